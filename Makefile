@@ -20,6 +20,7 @@ lint: .venv/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 reproduce-thesis: .venv/has-base
 	@$(MAKE) --no-print-directory -j $(CORES) reproduce OUT=results/thesis

@@ -13,9 +13,10 @@ from markdown_table import print_table
 from scipy.special import softmax
 
 from nldacli.data.dataset import Column, Dataset
-from nldacli.models.network import Shape
-from nldacli.models.options import FisherOptions, NldaOptions
-from nldacli.models.predictor import encoded_sample, scaling_for
+from nldacli.models.linear.fisher import FisherOptions
+from nldacli.models.network.options import NldaOptions
+from nldacli.models.network.shape import Shape
+from nldacli.models.predictor import encoded_sample
 from nldacli.selection.procedure import input_test, last_layer_test
 from nldacli.selection.subjects import Inputs
 
@@ -51,7 +52,7 @@ def simulate(rows: int, classes: str, rng: np.random.Generator) -> tuple[np.ndar
 def as_inputs(x: np.ndarray, labels: np.ndarray, model: NldaOptions | FisherOptions) -> Inputs:
     columns, classes = tuple(map(Column, USEFUL + NOISE)), tuple(map(str, range(labels.max() + 1)))
     data = Dataset("simulated", x, columns, labels, ("class",), classes)
-    sample = encoded_sample(data, np.arange(len(x)), scaling_for(model))[1]
+    sample = encoded_sample(data, np.arange(len(x)), model.chosen_scaling)[1]
     return Inputs(sample, tuple(range(len(columns))), (1,) * len(columns))
 
 

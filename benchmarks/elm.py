@@ -21,7 +21,9 @@ from threadpoolctl import threadpool_limits
 
 from nldacli.data.loading import load_dataset
 from nldacli.data.source import DataSource
-from nldacli.models.elm import ElmOptions, fit_elm, fit_elm_with_best
+from nldacli.models.elm.model import fit_elm
+from nldacli.models.interface import Sample
+from nldacli.models.kinds import KINDS
 
 SETS = ("friedman", "elevators", "stock", "bank")
 SEEDS = range(10)
@@ -55,15 +57,15 @@ def speed() -> Cells:
     import hpelm
 
     np.linalg.linalg = np.linalg  # hpelm catches a singular matrix by this name, which NumPy has dropped
-    options = ElmOptions(kind="op-elm")
+    options = KINDS["op-elm"].options(kind="op-elm")
     for name in SETS:
         x, test_x, target, test_target = own_split(name)
         centre, spread = target.mean(), target.std()
-        fit_elm(x, target, options, classes=None, rng=np.random.default_rng(0))  # compiles
+        fit_elm(options, Sample(x, target, None), np.random.default_rng(0))  # compiles
         seconds, errors = [], []
         for seed in SEEDS:
             start = time.perf_counter()
-            ours, _ = fit_elm(x, target, options, classes=None, rng=np.random.default_rng(seed))
+            ours = fit_elm(options, Sample(x, target, None), np.random.default_rng(seed)).model
             middle = time.perf_counter()
             np.random.seed(seed)
             with contextlib.redirect_stdout(io.StringIO()):
@@ -88,13 +90,13 @@ def accuracy() -> Cells:
     for name in SETS:
         x, test_x, target, test_target = own_split(name)
         for preset in ("paper", "default"):
-            options, results = ElmOptions(kind="committee", preset=preset), defaultdict(list)
+            options, results = KINDS["committee"].options(kind="committee", preset=preset), defaultdict(list)
             for seed in SEEDS:
                 rng = np.random.default_rng(seed)
-                model, figures, best, best_figures = fit_elm_with_best(x, target, options, classes=None, rng=rng)
+                fit = fit_elm(options, Sample(x, target, None), rng)
                 for label, fitted, kept in (
-                    ("best member", best, best_figures["neurons_kept"]),
-                    ("committee", model, figures["members_kept"]),
+                    ("best member", fit.best_member.model, fit.best_member.details["neurons_kept"]),
+                    ("committee", fit.model, fit.details["members_kept"]),
                 ):
                     results[label].append((mean_squared_error(test_target, fitted.outputs(test_x)), kept))
             for label, values in results.items():
@@ -105,7 +107,7 @@ def accuracy() -> Cells:
 def predictions_of_each_model(split: Split, classes: int | None, seed: int) -> Iterator[tuple[str, np.ndarray]]:
     x, test_x, target, _ = split
     for kind in ("elm", "op-elm", "committee"):
-        model, _ = fit_elm(x, target, ElmOptions(kind=kind), classes=classes, rng=np.random.default_rng(seed))
+        model = fit_elm(KINDS[kind].options(kind=kind), Sample(x, target, classes), np.random.default_rng(seed)).model
         yield f"`{kind}`", model.outputs(test_x) if classes is None else model.probabilities(test_x)
     if classes is None:
         centre, spread = target.mean(), target.std()

@@ -19,13 +19,13 @@ from markdown_table import print_table
 
 from nldacli.data.loading import load_dataset
 from nldacli.data.source import DataSource
-from nldacli.models.alternating import AlternatingCriterion
-from nldacli.models.batch import Batch, Passes, class_scores
-from nldacli.models.eliminated import EliminatedCriterion
-from nldacli.models.network import Shape
-from nldacli.models.options import NldaOptions
+from nldacli.models.network.batch import Batch, Passes, class_scores
+from nldacli.models.network.objectives.alternating import AlternatingCriterion
+from nldacli.models.network.objectives.profiled_criterion import ProfiledCriterion
+from nldacli.models.network.options import NldaOptions
+from nldacli.models.network.shape import Shape
+from nldacli.models.network.trainer import Trainer
 from nldacli.models.predictor import encoded_sample
-from nldacli.models.trainer import Trainer
 
 SHAPES = [(150, 4, 5, 3), (3840, 21, 10, 3), (102_400, 30, 16, 2), (19_968, 16, 64, 26)]  # N, D, K, C
 ROUNDS, DGEMM_SIZE = 20, 1000
@@ -62,7 +62,7 @@ def for_peers(x: np.ndarray, labels: np.ndarray, shape: Shape, weights: np.ndarr
 def gradient_row(rows: int, inputs: int, units: int, classes: int) -> Cells:
     x, labels, shape, weights = problem(rows, inputs, units, classes)
     double, single = (
-        EliminatedCriterion(Passes(Batch.of(x, labels, dtype=dtype), shape), "J3", 0) for dtype in ("f8", "f4")
+        ProfiledCriterion(Passes(Batch.of(x, labels, dtype=dtype), shape), "J3", 0) for dtype in ("f8", "f4")
     )
     point, others = double.evaluate(weights), list(peers.versions(*for_peers(x, labels, shape, weights)))
     for _, evaluate in others:

@@ -16,7 +16,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # scikit-learn takes seconds to import, and the commands seldom need it.
     if name in __all__:
-        from nldacli import estimators
+        from nldacli.api import estimators
 
         return getattr(estimators, name)
     raise AttributeError(f"module 'nldacli' has no attribute {name!r}")

@@ -7,9 +7,8 @@ import numpy as np
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.loading import load_dataset
 from nldacli.data.source import DataSource
-from nldacli.models.options import KINDS
+from nldacli.models.kinds import KINDS, check_model
 from nldacli.models.predictor import fit_predictor
-from nldacli.models.suitability import check_model
 
 
 @cache
@@ -31,7 +30,7 @@ def rings(rows=300, noise_inputs=0, seed=0):
 
 
 def options_of(kind="nlda", **options):
-    return KINDS[kind].model_validate({"kind": kind} | options)
+    return KINDS[kind].options.model_validate({"kind": kind} | options)
 
 
 def fit(data, kind="nlda", seed=0, threads=1, tracing=None, **options):

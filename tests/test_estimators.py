@@ -15,7 +15,7 @@ from tables import rings
 
 import nldacli
 from nldacli import CommitteeRegressor, FisherDiscriminant, NLDAClassifier
-from nldacli.models.options import NldaOptions
+from nldacli.models.network.options import NldaOptions
 
 X, Y = rings()
 

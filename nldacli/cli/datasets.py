@@ -5,8 +5,8 @@ import click
 def datasets() -> None:
     """List the built-in data sets."""
     from nldacli.cli.display import print_sheets
-    from nldacli.data.catalogue import describe_datasets
-    from nldacli.report.sheets import Sheet
+    from nldacli.data.builtin.catalogue import describe_datasets
+    from nldacli.report.tables.sheets import Sheet
 
     entries = describe_datasets()
     rows = [

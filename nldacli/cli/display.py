@@ -8,12 +8,12 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
 
-from nldacli.report.choices import finding_sheets, step_sheets
-from nldacli.report.contrasts import contrast_sheets
-from nldacli.report.results import Results
-from nldacli.report.scores import confusion_sheets, score_sheets
-from nldacli.report.sheets import Sheet, visible
+from nldacli.report.tables.differences import contrast_sheets
+from nldacli.report.tables.scores import confusion_sheets, score_sheets
+from nldacli.report.tables.selection import finding_sheets, step_sheets
+from nldacli.report.tables.sheets import Sheet, visible
 from nldacli.report.terminal import show
+from nldacli.results.reading import Results
 
 _MOST_CONFUSIONS = 8
 _MOST_CLASSES = 30

@@ -31,10 +31,10 @@ def predict(model: Path, table: Path, output: Path | None, transform: bool, sett
     """
     from nldacli.cli.display import say
     from nldacli.cli.predictions import write_predictions
-    from nldacli.data.formats import NON_CSV_SUFFIXES
     from nldacli.data.loading import load_inputs
-    from nldacli.files import replacing
+    from nldacli.data.readers.formats import NON_CSV_SUFFIXES
     from nldacli.models.archive import load_model
+    from nldacli.results.files import replacing
 
     if output is not None and output.exists() and (output.samefile(table) or output.samefile(model)):
         raise InputError(f"The predictions would replace {output}. Give -o another file.")
@@ -58,9 +58,9 @@ def predict(model: Path, table: Path, output: Path | None, transform: bool, sett
 
 def _reading(table: Path, settings: tuple[str, ...]) -> "DataSource":
     from nldacli.data.source import READING_KEYS, DataSource
-    from nldacli.experiment.document import parse
-    from nldacli.experiment.overrides import apply_setting
-    from nldacli.experiment.spec import check
+    from nldacli.experiment.spec.document import parse
+    from nldacli.experiment.spec.overrides import apply_setting
+    from nldacli.experiment.spec.parsing import check
 
     allowed = [f"data.{key}" for key in (*READING_KEYS, "missing")]
     document = parse("data: {}", "--set")

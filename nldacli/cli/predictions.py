@@ -4,10 +4,10 @@ from typing import IO
 
 import numpy as np
 
-from nldacli.files import csv_writer, guarded
 from nldacli.models.archive import SavedModel
-from nldacli.models.network import row_blocks
-from nldacli.report.sheets import visible
+from nldacli.models.network.shape import row_blocks
+from nldacli.report.tables.sheets import visible
+from nldacli.results.files import csv_writer, guarded
 
 _ROWS_AT_ONCE = 65_536
 

@@ -29,11 +29,11 @@ def report(folders: tuple[Path, ...], html: str | None, baseline: str | None, pu
     DIR is a results folder, or has some below it; the default is results/. Several folders are compared.
     """
     from nldacli.cli.display import print_results, print_sheets, say
-    from nldacli.files import write_table
-    from nldacli.report.contrasts import contrast_sheets
-    from nldacli.report.published import COLUMNS, compare, comparison_sheets
-    from nldacli.report.results import find_results
-    from nldacli.report.scores import overview_sheet
+    from nldacli.report.tables.differences import contrast_sheets
+    from nldacli.report.tables.published import COLUMNS, compare, comparison_sheets
+    from nldacli.report.tables.scores import overview_sheet
+    from nldacli.results.files import write_table
+    from nldacli.results.reading import find_results
 
     folders = folders or (Path("results"),)
     page = None if html is None else folders[0] / "report.html" if html == _BESIDE_RESULTS else Path(html)

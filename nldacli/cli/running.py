@@ -49,12 +49,12 @@ def run_experiment(
     **how: Any,
 ) -> None:
     from nldacli.cli.display import Terminal, print_results, print_sheets, say
-    from nldacli.experiment.execution import Execution
-    from nldacli.experiment.spec import load_spec
-    from nldacli.experiment.store import Store, check_folder, locked_store
+    from nldacli.experiment.execution.scheduling import Execution
+    from nldacli.experiment.spec.parsing import load_spec
     from nldacli.experiment.study import open_study
-    from nldacli.report.results import find_results
-    from nldacli.report.sheets import Sheet
+    from nldacli.report.tables.sheets import Sheet
+    from nldacli.results.reading import find_results
+    from nldacli.results.store import Store, check_folder, locked_store
 
     spec = load_spec(source, target, settings)
     folder = out or Path("results") / spec.name

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from nldacli.data.catalogue import open_built_in
+from nldacli.data.builtin.catalogue import open_built_in
+from nldacli.data.builtin.downloads import openml_file
+from nldacli.data.columns.fields import Fields, Kind, read_fields
+from nldacli.data.columns.inputs import choose_columns, fill_inputs, redundancy_notices
+from nldacli.data.columns.matching import match_columns
+from nldacli.data.columns.roles import Roles, assign_roles
+from nldacli.data.columns.targets import Target, infer_task, read_target
 from nldacli.data.dataset import Column, Dataset, Task
-from nldacli.data.downloads import openml_file
-from nldacli.data.fields import Fields, Kind, read_fields
-from nldacli.data.formats import open_table
-from nldacli.data.inputs import choose_columns, fill_inputs, redundancy_notices
-from nldacli.data.matching import match_columns
-from nldacli.data.roles import Roles, assign_roles
+from nldacli.data.readers.formats import open_table
+from nldacli.data.readers.table import Table, counted, quoted
 from nldacli.data.source import DataSource
-from nldacli.data.table import Table, counted, quoted
-from nldacli.data.targets import Target, infer_task, read_target
 from nldacli.errors import InputError
 
 Part = tuple[Fields, Target]  # one file's share of a data set

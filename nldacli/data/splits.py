@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from nldacli.data.dataset import Dataset
-from nldacli.data.table import quoted
+from nldacli.data.readers.table import quoted
 from nldacli.errors import InputError
 
 SplitKind = Literal["train", "test", "holdout", "cv"]

@@ -1,7 +1,7 @@
 """One run: a model fitted on one split and tested. It is sent to workers, and its settings are its key."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -9,46 +9,36 @@ import numpy as np
 from nldacli.data.dataset import Dataset
 from nldacli.data.splits import Split, SplitKind, make_split
 from nldacli.errors import InputError, TrainingError
-from nldacli.experiment.metrics import classification_scores, regression_scores
-from nldacli.experiment.warming import warm_up
+from nldacli.evidence.metrics import classification_scores, regression_scores
 from nldacli.models.archive import SavedModel, model_bytes
-from nldacli.models.history import HistoryOptions
+from nldacli.models.interface import Fit
+from nldacli.models.kinds import kind_of
+from nldacli.models.network.history import HistoryOptions
 from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor, fit_predictor
-from nldacli.models.sample import Fit
+from nldacli.models.warming import warm_up
+from nldacli.results.store import RunResult
 
 BEST_MEMBER = "-best-member"
 _REPEATS_WITH_CURVES = 5
 _POINTS_SHOWN = 1500
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What is stored: plain data, and perhaps a model file."""
-
-    record: dict[str, Any] = field(default_factory=dict)
-    model: bytes | None = None
-
-    @property
-    def error(self) -> str | None:
-        return self.record.get("error")
-
-
 class Job(Protocol):
     def settings(self) -> Any:
         """All that the outcome depends on, besides the data and the code."""
 
-    def perform(self, data: Dataset, threads: int) -> Outcome: ...
+    def perform(self, data: Dataset, threads: int) -> RunResult: ...
 
 
-def attempt(job: Job, data: Dataset, threads: int = 1) -> Outcome:
+def attempt(job: Job, data: Dataset, threads: int = 1) -> RunResult:
     """A failure is an outcome too, so that the other runs go on."""
     try:
         return job.perform(data, threads)
     except (TrainingError, InputError) as error:
-        return Outcome({"error": str(error)})
+        return RunResult({"error": str(error)})
     except Exception as error:
-        return Outcome({"error": f"{type(error).__name__}: {error}"})
+        return RunResult({"error": f"{type(error).__name__}: {error}"})
 
 
 class Draw(NamedTuple):
@@ -84,16 +74,16 @@ class Run:
     def settings(self) -> Any:
         return [self.options.model_dump(), self.draw, self.tracing and self.tracing.model_dump(), self.is_final]
 
-    def perform(self, data: Dataset, threads: int) -> Outcome:
+    def perform(self, data: Dataset, threads: int) -> RunResult:
         split = self.draw.split(data)
         fit, seconds = timed_fit(self.options, data, split, self.draw.seed, threads, self.tracing)
         results = {"": tested(fit, data, split, seconds)}
         if fit.best_member is not None:
             results[BEST_MEMBER] = tested(fit.best_member, data, split, None)
         if not self.is_final:
-            return Outcome({"results": results})
-        model = None if self.options.kind == "sklearn" else model_bytes(SavedModel.of(fit.model, data))
-        return Outcome({"results": results, "points": _points(fit.model, data, split.test)}, model)
+            return RunResult({"results": results})
+        model = None if kind_of(self.options).archive is None else model_bytes(SavedModel.of(fit.model, data))
+        return RunResult({"results": results, "points": _points(fit.model, data, split.test)}, model)
 
 
 def timed_fit(
@@ -120,7 +110,7 @@ def tested(fit: Fit, data: Dataset, split: Split, seconds: float | None) -> dict
         with_curves = split.repeat < _REPEATS_WITH_CURVES
         result = classification_scores(prediction, actual, weights, len(data.classes), with_curves)
     sizes = {"seconds": seconds, "train_rows": len(split.train), "test_rows": len(split.test)}
-    return result | {"figures": fit.figures | result["figures"] | sizes, "history": fit.history}
+    return result | {"figures": fit.details | result["figures"] | sizes, "history": fit.history}
 
 
 def shown_rows(data: Dataset, rows: np.ndarray) -> np.ndarray:

@@ -11,17 +11,19 @@ import yaml
 
 from nldacli.data.dataset import Task
 from nldacli.errors import InputError, suggest
-from nldacli.experiment.execution import Execution
+from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.runs import Job, Run
 from nldacli.experiment.selection_run import OnInputs, Selectable, SelectionRun, with_hidden
-from nldacli.experiment.spec import Model
+from nldacli.experiment.spec.parsing import Model
 from nldacli.experiment.study import USUAL_REPEATS, Study
 from nldacli.experiment.tables import Result, Tables, resolved_spec, results_of, score_tables, write_folder
-from nldacli.files import Row, write_whole
-from nldacli.folder import SELECTED_SPEC
-from nldacli.knee import knee
-from nldacli.models.options import FisherOptions, NldaOptions
-from nldacli.models.suitability import MOST_MATRIX_WEIGHTS, usual_shape
+from nldacli.models.kinds import kind_of
+from nldacli.models.linear.fisher import FisherOptions
+from nldacli.models.network.options import NldaOptions
+from nldacli.models.network.sizing import MOST_MATRIX_WEIGHTS
+from nldacli.results.files import Row, write_whole
+from nldacli.results.folder import SELECTED_SPEC
+from nldacli.selection.knee import knee
 from nldacli.selection.options import SelectionOptions
 
 MOST_INPUTS = 500
@@ -183,9 +185,9 @@ def _subject(study: Study, options: SelectionOptions) -> Model:
         raise document.error(
             ("selection", "model"), f"there is no model '{options.model}'. {suggest(options.model, names)}"
         )
-    for kind in ("fisher", "nlda") if options.inputs == "wilks" else ("nlda", "fisher"):
+    for family in ("linear", "network") if options.inputs == "wilks" else ("network", "linear"):
         for model in study.models:
-            if model.options.kind == kind and options.model in (None, model.name):
+            if kind_of(model.options).selection == family and options.model in (None, model.name):
                 return model
     raise document.error(("models",), "select-architecture needs a model of kind nlda or fisher. Add one.")
 
@@ -212,7 +214,7 @@ def _check(study: Study, model: Selectable, options: SelectionOptions) -> None:
         raise refuse("model", "this network has no hidden layer. Use kind fisher.")
     if min(options.widths, default=np.inf) < (fewest := len(study.data.classes or ()) - 1):
         raise refuse("widths", f"{fewest + 1} classes need at least {fewest} units. Raise the widths.")
-    shape = usual_shape(model, study.data)
+    shape = model.usual_shape(study.data)
     needs_hessian = (
         options.inputs == "wald" or options.weights != "none" or (options.units == "wilks" and shape.widths[2:])
     )

@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from nldacli.data.columns.encoding import Encoder
 from nldacli.data.dataset import Dataset
-from nldacli.data.encoding import Encoder
 from nldacli.data.splits import Split
-from nldacli.experiment.runs import Draw, Outcome, Run, tested, timed_fit
+from nldacli.experiment.runs import Draw, Run, tested, timed_fit
 from nldacli.models.archive import SavedModel, model_bytes
 from nldacli.models.decisions import Decision
-from nldacli.models.network import Shape
-from nldacli.models.options import FisherOptions, NldaOptions
-from nldacli.models.predictor import Predictor, encoded_sample, scaling_for
-from nldacli.models.sample import Fit
+from nldacli.models.interface import Fit
+from nldacli.models.linear.fisher import FisherOptions
+from nldacli.models.network.options import NldaOptions
+from nldacli.models.network.shape import Shape
+from nldacli.models.predictor import Predictor, encoded_sample
+from nldacli.results.store import RunResult
 from nldacli.selection.elimination import Elimination
 from nldacli.selection.options import SelectionOptions
 from nldacli.selection.procedure import Selection, select
@@ -37,7 +39,7 @@ class OnInputs:
     def settings(self) -> Any:
         return [self.names, self.job.settings()]
 
-    def perform(self, data: Dataset, threads: int) -> Outcome:
+    def perform(self, data: Dataset, threads: int) -> RunResult:
         return self.job.perform(data.keeping(self.names), threads)
 
 
@@ -51,13 +53,13 @@ class SelectionRun:
     def settings(self) -> Any:
         return [self.model.model_dump(), self.options.model_dump(exclude={"model"}), self.draw, self.keeps_pruned]
 
-    def perform(self, data: Dataset, threads: int) -> Outcome:
+    def perform(self, data: Dataset, threads: int) -> RunResult:
         split, seed, names = self.draw.split(data), self.draw.seed, [column.name for column in data.columns]
-        encoder, sample = encoded_sample(data, split.train, scaling_for(self.model))
+        encoder, sample = encoded_sample(data, split.train, self.model.chosen_scaling)
         inputs = Inputs(sample, tuple(range(len(names))), tuple(map(len, encoder.spans)))
         selection = select(inputs, self.model, self.options, [names.index(name) for name in self.options.keep], seed)
 
-        review = _Review(data, split, encoder, Decision.of(self.model, data.classes or (), sample.priors))
+        review = _Review(data, split, encoder, self.model.decision(data.classes or (), sample.priors))
         kept = data.keeping([names[index] for index in selection.inputs.kept])
         chosen = with_hidden(self.model, list(selection.hidden))
         results, saved = {}, None
@@ -72,7 +74,7 @@ class SelectionRun:
             results["pruned"] = tested(Fit(predictor, figures), kept, split, None)
             saved = model_bytes(SavedModel.of(predictor, kept)) if self.keeps_pruned else None
         choice = {"inputs": [column.name for column in kept.columns], "hidden": selection.hidden}
-        return Outcome({"results": results, "choice": choice, "tables": review.tables(selection)}, saved)
+        return RunResult({"results": results, "choice": choice, "tables": review.tables(selection)}, saved)
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class _Review:
     data: Dataset
     split: Split
     encoder: Encoder
-    decision: Decision
+    decision: Decision | None
 
     def predictor(self, snapshot: Snapshot) -> Predictor:
         encoder = Encoder(tuple(self.encoder.codes[index] for index in snapshot.inputs))

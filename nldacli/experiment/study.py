@@ -17,12 +17,12 @@ from nldacli.data.loading import load_dataset
 from nldacli.data.splits import SplitKind, check_split
 from nldacli.errors import InputError, suggest
 from nldacli.experiment.runs import BEST_MEMBER, Draw, Job
-from nldacli.experiment.spec import Evaluation, Model, Spec
-from nldacli.models.options import NetworkOptions
-from nldacli.models.suitability import CLASSIFIERS, check_model
+from nldacli.experiment.spec.parsing import Evaluation, Model, Spec
+from nldacli.models.kinds import check_model, kind_of
 
 MOST_RUNS = 100_000
 USUAL_REPEATS = 5  # of a split other than cross-validation, which has its folds
+_PRESENTATION_FOLDERS = ("cli/", "report/")  # they show results and cannot change one
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,9 @@ class Study:
 
 
 def open_study(spec: Spec, default_task: Task | None = None) -> Study:
-    kinds, document = spec.kinds, spec.document
-    data = load_dataset(spec.data, "classification" if kinds & set(CLASSIFIERS) else default_task)
+    document = spec.document
+    needs_classes = any("regression" not in kind_of(model.options).tasks for model in spec.models(None))
+    data = load_dataset(spec.data, "classification" if needs_classes else default_task)
     models, evaluation, notices = spec.models(data.task), spec.section("evaluation", Evaluation), list(data.notices)
     split: SplitKind = "cv" if data.test_start is None else "test"
     split = split if evaluation.split == "auto" else evaluation.split
@@ -82,13 +83,11 @@ def open_study(spec: Spec, default_task: Task | None = None) -> Study:
     for model in models:
         try:
             check_model(model.options, data)
-            if model.options.kind == "committee" and model.name + BEST_MEMBER in names:
+            if kind_of(model.options).has_best_member and model.name + BEST_MEMBER in names:
                 raise InputError(f"its best member is reported as '{model.name}{BEST_MEMBER}'. Rename that model.")
         except InputError as error:
             raise InputError(f"{model.origin}: model '{model.name}': {error}") from None
-        if isinstance(model.options, NetworkOptions) and model.options.idle:
-            idle, optimizer = ", ".join(model.options.idle), model.options.optimizer
-            notices.append(f"{model.origin}: with optimizer {optimizer} and these options, {idle} has no effect.")
+        notices += [f"{model.origin}: {notice}" for notice in model.options.notices]
     if evaluation.baseline is not None and evaluation.baseline not in names:
         message = f"there is no model '{evaluation.baseline}'. {suggest(evaluation.baseline, names)}"
         raise document.error(("evaluation", "baseline"), message)
@@ -105,8 +104,9 @@ def _data_hash(data: Dataset) -> str:
 def code_digest() -> str:
     """Of the code that computes results, so that runs of two versions are never mixed."""
     package = Path(nldacli.__file__).parent
-    folders = ("data", "kernels", "optim", "models", "selection", "experiment")
-    return _digest([path.read_text("utf-8") for folder in folders for path in sorted((package / folder).glob("*.py"))])
+    sources = {path.relative_to(package).as_posix(): path for path in package.rglob("*.py")}
+    computing = sorted(name for name in sources if not name.startswith(_PRESENTATION_FOLDERS))
+    return _digest([(name, sources[name].read_text("utf-8")) for name in computing])
 
 
 def _digest(plain: Any, arrays: Sequence[np.ndarray | None] = ()) -> str:

@@ -12,11 +12,12 @@ import numpy as np
 
 import nldacli
 from nldacli.data.dataset import Dataset
-from nldacli.experiment.metrics import CURVE_POINTS
-from nldacli.experiment.runs import Draw, Outcome, shown_rows
+from nldacli.evidence.metrics import CURVE_POINTS
+from nldacli.experiment.runs import Draw, shown_rows
 from nldacli.experiment.study import Study
-from nldacli.files import Row, write_table, write_whole
-from nldacli.folder import FORMAT_VERSION, MANIFEST, METRICS, MODELS, TABLES
+from nldacli.results.files import Row, write_table, write_whole
+from nldacli.results.folder import FORMAT_VERSION, MANIFEST, METRICS, MODELS, TABLES
+from nldacli.results.store import RunResult
 
 _MOST_INPUTS_DRAWN = 3
 
@@ -29,7 +30,7 @@ class Result(NamedTuple):
     scores: Mapping[str, Any]  # from `runs.tested`, or only an error
 
 
-def results_of(name: str, draw: Draw, outcome: Outcome) -> Iterator[Result]:
+def results_of(name: str, draw: Draw, outcome: RunResult) -> Iterator[Result]:
     """A run can report on more than one model, each named by what it adds to `name`."""
     for suffix, scores in outcome.record.get("results", {"": outcome.record}).items():
         yield Result(name + suffix, draw, scores)

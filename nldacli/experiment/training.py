@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 from nldacli.data.dataset import Task
-from nldacli.experiment.execution import Execution
+from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.runs import Job, Run
 from nldacli.experiment.study import USUAL_REPEATS, Study
 from nldacli.experiment.tables import resolved_spec, results_of, scatter_table, score_tables, write_folder
-from nldacli.models.history import HistoryOptions
-from nldacli.models.options import NetworkOptions
+from nldacli.models.kinds import kind_of
+from nldacli.models.network.history import HistoryOptions
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,10 @@ class Training:
         history = study.spec.section("history", HistoryOptions)
         tests, finals = [], {}
         for name, options, _ in study.models:
-            tracing = history if isinstance(options, NetworkOptions) else None
+            tracing = history if kind_of(options).learning_curve else None
             # Where the first run already has all training rows, it is the final one.
             tests += [(name, Run(options, draw, tracing, draw == study.final_draw)) for draw in draws]
-            if options.kind != "sklearn":
+            if kind_of(options).archive is not None:
                 finals[name] = Run(options, study.final_draw, tracing, True)
         return cls(study, repeats, tests, finals)
 

@@ -11,19 +11,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from nldacli.data.columns.encoding import CategoryEncoding, Encoder, NumberEncoding, encoding_of_format_1
 from nldacli.data.dataset import Column, Dataset
-from nldacli.data.encoding import ColumnCode, Encoder
 from nldacli.errors import InputError
-from nldacli.models.baselines import Constant
-from nldacli.models.calibration import Calibration
 from nldacli.models.decisions import Decision
-from nldacli.models.discriminant import Discriminant
-from nldacli.models.elm import ElmModel
-from nldacli.models.elm_layer import HiddenLayer
-from nldacli.models.network import Shape
+from nldacli.models.kinds import KINDS
 from nldacli.models.predictor import Predictor
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_BYTES = 2**32
 
 
@@ -49,14 +44,11 @@ _PARTS: dict[str, Any] = {
     "column": Column,
     "predictor": Predictor,
     "encoder": Encoder,
-    "column-code": ColumnCode,
+    "number-encoding": NumberEncoding,
+    "category-encoding": CategoryEncoding,
+    "column-code": encoding_of_format_1,
     "decision": Decision,
-    "discriminant": Discriminant,
-    "shape": Shape,
-    "calibration": Calibration,
-    "elm": ElmModel,
-    "elm-layer": HiddenLayer,
-    "constant": Constant,
+    **{name: part for kind in KINDS.values() for name, part in (kind.archive or {}).items()},
 }
 _PART_NAMES = {part: name for name, part in _PARTS.items()}
 
@@ -87,11 +79,13 @@ def model_bytes(model: SavedModel) -> bytes:
     return file.getvalue()
 
 
-def load_model(path: Path) -> SavedModel:
+def load_model(path: Path | io.BytesIO) -> SavedModel:
     try:
         with zipfile.ZipFile(path) as packed:
             if sum(member.file_size for member in packed.infolist()) > MOST_BYTES:
                 raise InputError(f"{path} unpacks to more than {MOST_BYTES // 2**30} GB, the limit for a model.")
+        if isinstance(path, io.BytesIO):
+            path.seek(0)
         with np.load(path, allow_pickle=False) as archive:
             if (version := int(archive["format_version"])) > FORMAT_VERSION:
                 raise InputError(

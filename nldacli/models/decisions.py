@@ -2,49 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import field_validator, model_validator
 
 from nldacli.errors import InputError, suggest
-from nldacli.settings import NonNegative, Positive, Settings
 
 Rule = Literal["bayes", "compromise", "balanced", "nearest-mean"]
 
 # Each of these rules is the best one for (1 − share) · accuracy + share · balanced accuracy.
 _BALANCED_SHARE = {"bayes": 0.0, "compromise": 0.3, "balanced": 1.0}
-
-
-class DecisionOptions(Settings):
-    rule: Rule | None = None
-    priors: dict[str, Positive] | None = None
-    costs: dict[str, dict[str, NonNegative]] | None = None  # actual class → predicted class → cost
-
-    @field_validator("priors", "costs", mode="before")
-    @classmethod
-    def _by_name(cls, value: Any) -> Any:
-        if isinstance(value, list):
-            raise ValueError("name the classes, as in priors: {ill: 0.1, well: 0.9} or costs: {ill: {well: 5}}")
-        return value
-
-    @model_validator(mode="after")
-    def _nearest_mean_stands_alone(self) -> Self:
-        if self.rule == "nearest-mean" and (self.priors or self.costs):
-            raise ValueError("the rule nearest-mean takes neither priors nor costs. Use rule: bayes")
-        return self
-
-    @property
-    def usual_rule(self) -> Rule:
-        return "bayes"
-
-    @property
-    def chosen_rule(self) -> Rule:
-        return self.rule or ("bayes" if self.priors or self.costs else self.usual_rule)
-
-    @property
-    def steers_decisions(self) -> bool:
-        return bool(self.rule or self.priors or self.costs)
 
 
 @dataclass(frozen=True)
@@ -53,14 +20,21 @@ class Decision:
     costs: np.ndarray | None  # (actual, predicted); None for the nearest mean
 
     @classmethod
-    def of(cls, options: DecisionOptions, classes: Sequence[str], shares: np.ndarray) -> Self:
+    def of(
+        cls,
+        rule: Rule,
+        classes: Sequence[str],
+        shares: np.ndarray,
+        priors: Mapping[str, float] | None = None,
+        costs: Mapping[str, Mapping[str, float]] | None = None,
+    ) -> Self:
         """`shares` are the classes' shares of the training rows."""
-        priors = shares if options.priors is None else _priors(options.priors, classes)
-        if options.chosen_rule == "nearest-mean":
-            return cls(priors / shares, None)
-        balance = _BALANCED_SHARE[options.chosen_rule]
-        importance = (1 - balance) + balance / (len(classes) * priors)
-        return cls(priors / shares, importance[:, None] * _costs(options.costs or {}, classes))
+        expected = shares if priors is None else _priors(priors, classes)
+        if rule == "nearest-mean":
+            return cls(expected / shares, None)
+        balance = _BALANCED_SHARE[rule]
+        importance = (1 - balance) + balance / (len(classes) * expected)
+        return cls(expected / shares, importance[:, None] * _costs(costs or {}, classes))
 
     def adjust(self, probabilities: np.ndarray) -> np.ndarray:
         probabilities *= self.prior_ratios

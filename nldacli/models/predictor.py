@@ -6,17 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nldacli.data.columns.encoding import Encoder, Scaling
 from nldacli.data.dataset import Dataset
-from nldacli.data.encoding import Encoder, Scaling
-from nldacli.models.baselines import Peer, fit_constant, fit_peer
-from nldacli.models.decisions import Decision, DecisionOptions
-from nldacli.models.discriminant import Discriminant, fit_fisher
-from nldacli.models.elm import fit_elm_with_best
-from nldacli.models.elm_options import ElmOptions
-from nldacli.models.history import History, HistoryOptions
-from nldacli.models.network import row_blocks
-from nldacli.models.options import FisherOptions, MlpOptions, ModelOptions, NldaOptions, SklearnOptions
-from nldacli.models.sample import Fit, Sample
+from nldacli.models.decisions import Decision
+from nldacli.models.interface import Fit, FitContext, Sample
+from nldacli.models.kinds import kind_of
+from nldacli.models.network.history import History, HistoryOptions
+from nldacli.models.network.shape import row_blocks
+from nldacli.models.options import ModelOptions
 
 _ROWS_AT_ONCE = 65_536
 
@@ -42,7 +39,7 @@ class Predictor:
 
     @property
     def projects(self) -> bool:
-        return isinstance(self.model, Discriminant) and self.model.vectors.size > 0
+        return hasattr(self.model, "project") and self.model.vectors.size > 0
 
     def _by_blocks(self, apply: Callable[[np.ndarray], Any], inputs: np.ndarray, rows: np.ndarray | None) -> list[Any]:
         rows = np.arange(len(inputs)) if rows is None else rows
@@ -57,14 +54,6 @@ class Predictor:
         probabilities, costs = self.decision.adjust(probabilities), self.decision.costs
         labels = self.model.nearest_mean(x) if costs is None else np.argmin(probabilities @ costs, axis=1)
         return Prediction(labels, probabilities)
-
-
-def scaling_for(options: ModelOptions) -> Scaling:
-    if isinstance(options, NldaOptions | MlpOptions):
-        return options.scaling or ("none" if options.widths == () else "standard" if options.is_plain else "auto")
-    if isinstance(options, SklearnOptions):
-        return options.scaling
-    return "none" if isinstance(options, FisherOptions) else "standard"
 
 
 def encoded_sample(data: Dataset, rows: np.ndarray, scaling: Scaling) -> tuple[Encoder, Sample]:
@@ -86,31 +75,14 @@ def fit_predictor(
     test_accuracy: Callable[[Predictor], float] | None = None,
 ) -> Fit:
     """Fit on these rows and no others. The result's `model` is a Predictor, as is its best member's."""
-    encoder, sample = encoded_sample(data, rows, scaling_for(options))
-    steering = options if isinstance(options, DecisionOptions) else DecisionOptions()
-    decision = None if data.classes is None else Decision.of(steering, data.classes, sample.priors)
+    encoder, sample = encoded_sample(data, rows, options.chosen_scaling)
+    decision = None if data.classes is None else options.decision(data.classes, sample.priors)
 
     def wrap(model: Any) -> Predictor:
-        decides_itself = isinstance(model, Peer) and not steering.steers_decisions
-        return Predictor(encoder, model, data.classes is not None, None if decides_itself else decision)
+        return Predictor(encoder, model, data.classes is not None, decision)
 
     watch = None if test_accuracy is None else lambda model: test_accuracy(wrap(model))
-    fit = _fit(options, sample, seed, threads, None if tracing is None else History(tracing, watch))
+    history = None if tracing is None else History(tracing, watch)
+    fit = kind_of(options).fit(options, sample, FitContext(seed, threads, history))
     best = fit.best_member and replace(fit.best_member, model=wrap(fit.best_member.model))
     return replace(fit, model=wrap(fit.model), best_member=best)
-
-
-def _fit(options: ModelOptions, sample: Sample, seed: int, threads: int, history: History | None) -> Fit:
-    if isinstance(options, FisherOptions) or (isinstance(options, NldaOptions) and options.widths == ()):
-        return fit_fisher(sample, options.criterion)
-    if isinstance(options, NldaOptions | MlpOptions):
-        from nldacli.models.recipe import fit_network  # brings in Numba, which prediction does without
-
-        return fit_network(options, sample, seed, threads, history)
-    if isinstance(options, ElmOptions):
-        rng = np.random.default_rng(seed)
-        model, figures, best, best_figures = fit_elm_with_best(
-            sample.x, sample.target, options, classes=sample.classes, rng=rng, weights=sample.weights
-        )
-        return Fit(model, figures, best_member=None if best is None else Fit(best, best_figures))
-    return fit_peer(options, sample, seed) if isinstance(options, SklearnOptions) else fit_constant(sample)

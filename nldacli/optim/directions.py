@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nldacli.kernels.recursion import remember, two_loop
+from nldacli.kernels.lbfgs import remember, two_loop
 from nldacli.optim.objective import Metric, Point
 
 

@@ -9,16 +9,16 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader
 from joblib import Parallel, delayed
 
-from nldacli.files import write_whole
-from nldacli.report.canvas import Picture, render, styled
-from nldacli.report.choice_plots import choice_plots
-from nldacli.report.choices import finding_sheets, step_sheets
-from nldacli.report.learning_plots import learning_plots
-from nldacli.report.markup import as_latex, as_markdown
-from nldacli.report.results import Results
-from nldacli.report.score_plots import score_plots
-from nldacli.report.scores import confusion_sheets, score_sheets
-from nldacli.report.sheets import Sheet, visible
+from nldacli.report.figures.canvas import Picture, render, styled
+from nldacli.report.figures.learning import learning_plots
+from nldacli.report.figures.scores import score_plots
+from nldacli.report.figures.selection import choice_plots
+from nldacli.report.tables.markup import as_latex, as_markdown
+from nldacli.report.tables.scores import confusion_sheets, score_sheets
+from nldacli.report.tables.selection import finding_sheets, step_sheets
+from nldacli.report.tables.sheets import Sheet, visible
+from nldacli.results.files import write_whole
+from nldacli.results.reading import Results
 
 _FOLDERS_WORTH_WORKERS = 4
 _MOST_CONFUSIONS_OPEN = 4

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from nldacli.report.sheets import Sheet, visible
+from nldacli.report.tables.sheets import Sheet, visible
 
 _GAP = 2
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial import KDTree
 
-from nldacli.models.elm import fit_elm
-from nldacli.models.elm_options import ElmOptions
+from nldacli.models.elm.model import fit_elm
+from nldacli.models.elm.options import CommitteeOptions
+from nldacli.models.interface import Sample
 
 DRAWS = 8
 _NEIGHBOURS = 24
 _FEW_VALUES = 12
-_REGRESSOR = ElmOptions(kind="committee", neurons=60, members=4)
+_REGRESSOR = CommitteeOptions(kind="committee", neurons=60, members=4)
 
 
 def conditional_draws(x: np.ndarray, span: range, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -23,7 +24,7 @@ def conditional_draws(x: np.ndarray, span: range, rng: np.random.Generator) -> I
     values, others = x[:, span], np.delete(x, span, axis=1)
     expected = np.zeros_like(values)
     if others.size and np.ptp(others, axis=0).any():
-        expected = fit_elm(others, values, _REGRESSOR, classes=None, rng=rng)[0].outputs(others)
+        expected = fit_elm(_REGRESSOR, Sample(others, values, None), rng).model.outputs(others)
     # The jitter breaks ties at random, and not by the order of the rows.
     places = expected + 1e-6 * (values.std() or 1) * rng.normal(size=expected.shape)
     count = min(_NEIGHBOURS, max(1, len(x) // 4))

@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from nldacli.data.settings import NonNegative, Settings, Share
 from nldacli.data.source import Names
-from nldacli.models.options import MOST_UNITS
-from nldacli.settings import NonNegative, Settings, Share
+from nldacli.models.network.options import MOST_UNITS
 
 
 class SelectionOptions(Settings):

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from nldacli.knee import knee
-from nldacli.models.network import Shape
-from nldacli.models.options import FisherOptions, NldaOptions
-from nldacli.models.sizing import network_shape
+from nldacli.models.linear.fisher import FisherOptions
+from nldacli.models.network.options import NldaOptions
+from nldacli.models.network.shape import Shape
 from nldacli.selection.elimination import Elimination, Test, eliminate
+from nldacli.selection.knee import knee
 from nldacli.selection.options import SelectionOptions
 from nldacli.selection.pruning import Removal, prune
 from nldacli.selection.subjects import FisherInputs, Inputs, ResampledInputs, Snapshot, Trained, Units, WaldInputs
@@ -80,7 +80,7 @@ def last_layer_test(inputs: Inputs, model: NldaOptions, shape: Shape, holds_out:
 
 
 def _shape(model: NldaOptions, inputs: Inputs) -> Shape:
-    return network_shape(model, len(inputs.sample.x), sum(inputs.sizes), len(inputs.sample.priors))
+    return model.shape(len(inputs.sample.x), sum(inputs.sizes), len(inputs.sample.priors))
 
 
 def _eliminate_units(

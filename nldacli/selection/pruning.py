@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nldacli.errors import TrainingError
-from nldacli.models.alternating import AlternatingCriterion
+from nldacli.models.network.objectives.alternating import AlternatingCriterion
 from nldacli.selection.subjects import Trained
 from nldacli.selection.wald import spectrum
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtr
 
-from nldacli.models.sample import Sample
-from nldacli.models.trainer import Network
+from nldacli.models.interface import Sample
+from nldacli.models.network.trainer import TrainedNetwork
 from nldacli.selection.conditional import conditional_draws
 from nldacli.selection.elimination import Verdict
 
@@ -17,7 +17,7 @@ _CROSS_FITTING = 2.0
 
 def resampling(
     sample: Sample,
-    networks: Sequence[Network],
+    networks: Sequence[TrainedNetwork],
     held: Sequence[np.ndarray],
     spans: Sequence[range],
     rng: np.random.Generator,

@@ -8,12 +8,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nldacli.errors import TrainingError
-from nldacli.models.discriminant import Discriminant, fit_fisher
-from nldacli.models.network import Shape
-from nldacli.models.options import NldaOptions
-from nldacli.models.recipe import Trials, stage_epochs
-from nldacli.models.sample import Sample
-from nldacli.models.trainer import Network, Trainer
+from nldacli.models.interface import Sample
+from nldacli.models.linear.discriminant import Discriminant
+from nldacli.models.linear.fisher import fit_fisher
+from nldacli.models.network.options import NldaOptions
+from nldacli.models.network.recipe import Trials, stage_epochs
+from nldacli.models.network.shape import Shape
+from nldacli.models.network.trainer import TrainedNetwork, Trainer
 from nldacli.selection.elimination import Verdict
 from nldacli.selection.resampling import resampling
 from nldacli.selection.wald import wald
@@ -62,7 +63,7 @@ class Trained:
 
     options: NldaOptions
     trainer: Trainer
-    network: Network
+    network: TrainedNetwork
 
     @classmethod
     def afresh(cls, options: NldaOptions, shape: Shape, sample: Sample, seed: int) -> Self:
@@ -117,7 +118,7 @@ class FisherInputs(_Subject):
 
     def snapshot(self) -> Snapshot:
         fit = fit_fisher(self.inputs.sample, self._criterion)
-        return Snapshot(self.inputs.kept, (), fit.figures["criterion_value"], fit.model)
+        return Snapshot(self.inputs.kept, (), fit.details["criterion_value"], fit.model)
 
 
 class WaldInputs(_Subject):

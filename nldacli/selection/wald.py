@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtrc
 
-from nldacli.models.alternating import AlternatingCriterion
-from nldacli.models.trainer import Network, Trainer
+from nldacli.models.network.objectives.alternating import AlternatingCriterion
+from nldacli.models.network.trainer import TrainedNetwork, Trainer
 from nldacli.optim.metrics import BlockMetric
 from nldacli.selection.elimination import Verdict
 
@@ -21,7 +21,9 @@ def spectrum(hessian: np.ndarray) -> tuple[np.ndarray, np.ndarray, str]:
     return values[kept], vectors[:, kept], state
 
 
-def wald(trainer: Trainer, network: Network, criterion: str, level: int, parts: Sequence[range]) -> list[Verdict]:
+def wald(
+    trainer: Trainer, network: TrainedNetwork, criterion: str, level: int, parts: Sequence[range]
+) -> list[Verdict]:
     """Each part is some of the sources of hidden layer `level`, counted from 0. Σ = H⁻¹ I H⁻¹ within that layer."""
     objective = AlternatingCriterion(trainer.passes, criterion, network.penalty)
     point = objective.evaluate(network.weights)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import fdtrc
 
 from nldacli.errors import TrainingError
-from nldacli.models.discriminant import moments_of
-from nldacli.models.sample import Sample
+from nldacli.models.interface import Sample
+from nldacli.models.linear.discriminant import moments_of
 from nldacli.selection.elimination import Verdict
 
 # On the scale of correlations. It gives Λ = 1 to a constant or repeated feature, and Λ ≈ 0 to one that is the class.

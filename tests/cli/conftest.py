@@ -8,7 +8,7 @@ from nldacli.cli.main import commands
 def workspace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "80")
-    monkeypatch.setattr("nldacli.data.downloads.user_cache_path", lambda name: tmp_path / "cache")
+    monkeypatch.setattr("nldacli.data.builtin.downloads.user_cache_path", lambda name: tmp_path / "cache")
 
 
 @pytest.fixture

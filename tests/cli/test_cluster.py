@@ -59,6 +59,6 @@ def test_a_cluster_gives_the_local_results_even_if_a_worker_is_killed(cluster):
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(nlda, monkeypatch):
-    monkeypatch.setattr("nldacli.experiment.cluster._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("nldacli.experiment.execution.cluster._CONNECT_SECONDS", 0.3)
     result = nlda("train", "iris", "--scheduler", f"tcp://127.0.0.1:{free_port()}", status=2)
     assert "No Dask scheduler answers" in result.stderr

@@ -60,7 +60,7 @@ def test_kernels_run_uncached_where_no_folder_is_writable():
 import numba.core.caching as caching, numpy as np
 def refuse(self): raise PermissionError
 caching._CacheLocator.ensure_cache_path = refuse
-from nldacli.kernels.recursion import remember
+from nldacli.kernels.lbfgs import remember
 print(remember(np.zeros((1, 2, 1)), 0, np.zeros(1), np.ones(1), np.zeros(1), np.ones(1)), remember.stats.cache_path)
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1 None\n"

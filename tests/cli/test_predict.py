@@ -74,7 +74,7 @@ def test_a_truncated_or_newer_model_says_so(nlda, table):
     train(nlda)
     Path("cut.npz").write_bytes(Path(MODEL).read_bytes()[:-40])
     assert "truncated" in nlda("predict", "cut.npz", "t.csv", status=2).stderr
-    np.savez("newer.npz", **(dict(np.load(MODEL)) | {"format_version": 2}))
+    np.savez("newer.npz", **(dict(np.load(MODEL)) | {"format_version": 99}))
     assert "newer format" in nlda("predict", "newer.npz", "t.csv", status=2).stderr
 
 

@@ -8,7 +8,7 @@ import pytest
 from folders import read, write
 from scipy import stats
 
-from nldacli.report.published import verdict
+from nldacli.report.tables.published import verdict
 
 MODELS = "models: [{name: linear, kind: fisher}, {name: net, hidden: [3], penalty: 0, epochs: 20}]\n"
 LABELS = ["dose [mg]", "[/x]", ":smile:", "$a_b$", "<b>", "=1+1"]
@@ -109,5 +109,5 @@ def test_a_missing_or_newer_folder_is_refused(nlda):
     assert "no results" in nlda("report", status=2).stderr
     nlda("train", write("s.yaml", "data: iris\nmodels: [{kind: fisher}]"))
     manifest = Path("results/s/manifest.json")
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 2}))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
     assert "newer format" in nlda("report", status=2).stderr

@@ -1,14 +1,16 @@
 """Folders and models as earlier releases wrote them. Add a sample for a new format; never regenerate one."""
 
+import pickle
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from folders import read
 
-from nldacli import folder
 from nldacli.models import archive
+from nldacli.results import folder
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -17,7 +19,7 @@ def labelled(paths):
     return [pytest.param(path, id=path.relative_to(STORED).as_posix()) for path in sorted(paths)]
 
 
-@pytest.mark.parametrize("version", [folder.FORMAT_VERSION, archive.FORMAT_VERSION])
+@pytest.mark.parametrize("version", sorted({folder.FORMAT_VERSION, archive.FORMAT_VERSION}))
 def test_the_current_format_has_a_sample(version):
     assert list(STORED.glob(f"format-{version}/*/models/*.npz"))
 
@@ -44,3 +46,18 @@ def test_a_stored_folder_is_reported_whole(nlda, manifest):
 def test_a_stored_spec_is_still_accepted(nlda, spec):
     command = "select-architecture" if spec.stem == "selection" else "train"
     assert "runs, split by holdout" in nlda(command, spec, "--dry-run").stdout
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("path", labelled(STORED.glob("*/pickles/*.pickle")))
+def test_a_pickled_estimator_predicts_as_it_did_and_can_be_pickled_again(path):
+    expected, rows = pd.read_csv(path.with_suffix(".csv")), pd.read_csv(path.with_name("rows.csv")).head(20)
+    first = pickle.loads(path.read_bytes())
+    again = pickle.dumps(first)
+    assert b"nldacli." not in again
+    for model in first, pickle.loads(again):
+        assert model.get_params().keys() == type(model)().get_params().keys()
+        pd.testing.assert_series_equal(pd.Series(model.predict(rows), name="prediction"), expected["prediction"])
+        for method, letter in ("predict_proba", "p"), ("transform", "y"):
+            if hasattr(model, method):
+                np.testing.assert_allclose(getattr(model, method)(rows), expected.filter(regex=rf"^{letter}\d"), 1e-9)

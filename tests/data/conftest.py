@@ -7,7 +7,7 @@ from nldacli.data.source import DataSource
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     """An empty cache, so that no test sees or changes the user's."""
-    monkeypatch.setattr("nldacli.data.downloads.user_cache_path", lambda name: tmp_path / "cache")
+    monkeypatch.setattr("nldacli.data.builtin.downloads.user_cache_path", lambda name: tmp_path / "cache")
     return tmp_path / "cache"
 
 

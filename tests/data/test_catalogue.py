@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from nldacli.data.catalogue import BUILT_IN_NAMES, describe_datasets
+from nldacli.data.builtin.catalogue import BUILT_IN_NAMES, describe_datasets
+from nldacli.data.builtin.downloads import verified_file
 from nldacli.data.dataset import Column
-from nldacli.data.downloads import verified_file
 from nldacli.data.loading import load_dataset
 from nldacli.data.source import DataSource
 from nldacli.errors import DataUnavailableError, InputError

@@ -132,7 +132,7 @@ def test_bad_columns_are_explained(load, text, keys, message):
 
 
 def test_too_many_rows_are_refused(load, monkeypatch):
-    monkeypatch.setattr("nldacli.data.fields.MAX_ROWS", 19)
+    monkeypatch.setattr("nldacli.data.columns.fields.MAX_ROWS", 19)
     with pytest.raises(InputError, match="limit of 19 rows"):
         load(table(x=X, y=Y))
 

@@ -146,7 +146,7 @@ class TestLaterBlocks:
     @pytest.fixture(autouse=True)
     def small_blocks(self, monkeypatch):
         for module in ("formats", "delimited"):
-            monkeypatch.setattr(f"nldacli.data.{module}.BLOCK_CHARACTERS", 300)
+            monkeypatch.setattr(f"nldacli.data.readers.{module}.BLOCK_CHARACTERS", 300)
 
     @pytest.mark.parametrize(
         "rows",

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nldacli.data.dataset import Column
-from nldacli.data.frames import from_frame
 from nldacli.data.loading import load_inputs
+from nldacli.data.readers.frames import from_frame
 from nldacli.errors import InputError
 
 ROWS = "0.5,red,3,a\n1.5,blue,4,b\n2.5,red,5,a\n3.5,blue,7,b\n"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from nldacli.experiment.metrics import classification_scores, regression_scores
+from nldacli.evidence.metrics import classification_scores, regression_scores
 from nldacli.models.predictor import Prediction
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from nldacli.errors import InputError
-from nldacli.experiment.spec import Evaluation, load_spec
+from nldacli.experiment.spec.parsing import Evaluation, load_spec
 from nldacli.experiment.study import open_study
 from nldacli.experiment.training import Training
 

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from nldacli.kernels.activation import activated
-from nldacli.models import batch as batch_module
-from nldacli.models.alternating import AlternatingCriterion
-from nldacli.models.batch import Batch, Passes
-from nldacli.models.eliminated import EliminatedCriterion
-from nldacli.models.network import Shape
-from nldacli.models.squared_error import SquaredError
+from nldacli.models.network import batch as batch_module
+from nldacli.models.network.batch import Batch, Passes
+from nldacli.models.network.objectives.alternating import AlternatingCriterion
+from nldacli.models.network.objectives.profiled_criterion import ProfiledCriterion
+from nldacli.models.network.objectives.squared_error import SquaredError
+from nldacli.models.network.shape import Shape
 
 LAYERS = [(8,), (9, 7), (8, 9, 7)]
 
@@ -57,7 +57,7 @@ class TestGradients:
             values = twins.fisher_step(twins.hidden(at, widths, activation, x), labels, ridge)[1]
             return -np.log(values.prod() if name == "J1" else values.sum()) + ridge * mask @ at**2
 
-        point = EliminatedCriterion(passes_for(x, labels, widths, activation), name, penalty).evaluate(weights)
+        point = ProfiledCriterion(passes_for(x, labels, widths, activation), name, penalty).evaluate(weights)
         assert point.value == pytest.approx(twin(weights), abs=1e-7)
         assert twins.relative_error(*slopes_along(twin, weights, point.gradient)) < 1e-6
 
@@ -109,7 +109,7 @@ def test_a_row_weight_acts_as_repeating_the_row():
     counts = np.random.default_rng(0).integers(1, 4, len(x))
     weighted = passes_for(x, labels, (4, 5), weights=counts.astype(float))
     repeated = passes_for(x.repeat(counts, axis=0), labels.repeat(counts), (4, 5))
-    first, second = (EliminatedCriterion(passes, "J1", 0).evaluate(weights) for passes in (weighted, repeated))
+    first, second = (ProfiledCriterion(passes, "J1", 0).evaluate(weights) for passes in (weighted, repeated))
     np.testing.assert_allclose(first.gradient, second.gradient, atol=1e-11)
 
 
@@ -118,7 +118,7 @@ def test_neither_threads_nor_recomputed_units_change_a_bit(monkeypatch):
     x, labels, weights = twins.problem(3, widths, rows=40_000)
 
     def evaluate(threads):
-        return EliminatedCriterion(passes_for(x, labels, widths, threads=threads), "J3", 0).evaluate(weights)
+        return ProfiledCriterion(passes_for(x, labels, widths, threads=threads), "J3", 0).evaluate(weights)
 
     alone, shared = evaluate(1), evaluate(3)
     monkeypatch.setattr(batch_module, "_MOST_KEPT_BYTES", 0)
@@ -135,7 +135,7 @@ def test_neither_threads_nor_recomputed_units_change_a_bit(monkeypatch):
 def test_single_precision_is_close_to_double():
     x, labels, weights = twins.problem(3, (6, 8), rows=5000)
     double, single = (
-        EliminatedCriterion(passes_for(x, labels, (6, 8), dtype=dtype), "J1", 1).evaluate(weights)
+        ProfiledCriterion(passes_for(x, labels, (6, 8), dtype=dtype), "J1", 1).evaluate(weights)
         for dtype in (np.float64, np.float32)
     )
     assert 0 < abs(single.value - double.value) < 1e-6

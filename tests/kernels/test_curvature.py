@@ -4,11 +4,11 @@ import scipy.linalg
 import twins
 
 from nldacli.kernels.fourth_moments import BLAS_HEIGHT
-from nldacli.models.alternating import AlternatingCriterion
-from nldacli.models.batch import Batch, Passes
-from nldacli.models.information import RowGradients
-from nldacli.models.network import Shape
-from nldacli.models.squared_error import OnlineDescent, SquaredError
+from nldacli.models.network.batch import Batch, Passes
+from nldacli.models.network.objectives.alternating import AlternatingCriterion
+from nldacli.models.network.objectives.information import RowGradients
+from nldacli.models.network.objectives.squared_error import OnlineDescent, SquaredError
+from nldacli.models.network.shape import Shape
 
 WIDTHS = [(3, 4), (3, 4, 3), (3, 3, 4, 3)]
 

@@ -8,8 +8,10 @@ from pydantic import ValidationError
 from scipy.special import softmax
 from sklearn.datasets import make_friedman1
 
-from nldacli.models import elm_pruning
-from nldacli.models.elm import ElmOptions, fit_elm, fit_elm_with_best
+from nldacli.models import kinds
+from nldacli.models.elm import pruning as elm_pruning
+from nldacli.models.elm.model import fit_elm
+from nldacli.models.interface import Sample
 
 KINDS = ["elm", "op-elm", "committee"]
 every_model = pytest.mark.parametrize(
@@ -19,9 +21,13 @@ every_model = pytest.mark.parametrize(
 )
 
 
+def options_of(**given):
+    return kinds.KINDS[given["kind"]].options(**given)
+
+
 def fit(x, target, classes=None, weights=None, seed=0, **options):
-    rng = np.random.default_rng(seed)
-    return fit_elm(x, target, ElmOptions(**options), classes=classes, rng=rng, weights=weights)
+    result = fit_elm(options_of(**options), Sample(x, target, classes, weights), np.random.default_rng(seed))
+    return result.model, result.details
 
 
 def wave(rows, seed=0):
@@ -44,10 +50,10 @@ def error(model, x, target):
 
 
 def test_options_are_read_from_text_and_from_their_own_dump():
-    options = ElmOptions.model_validate({"kind": "op-elm", "neurons": "30"})
+    options = options_of(kind="op-elm", neurons="30")
     assert options.neurons == 30
-    assert ElmOptions.model_validate(options.model_dump()) == options
-    assert ElmOptions(kind="committee", members=3).model_dump()["members"] == 3
+    assert options_of(**options.model_dump()) == options
+    assert options_of(kind="committee", members=3).model_dump()["members"] == 3
 
 
 @pytest.mark.parametrize(
@@ -55,23 +61,23 @@ def test_options_are_read_from_text_and_from_their_own_dump():
 )
 def test_bad_options_are_refused(bad):
     with pytest.raises(ValidationError, match=next(iter(bad))):
-        ElmOptions(kind="op-elm", **bad)
+        options_of(kind="op-elm", **bad)
 
 
 def test_prediction_needs_neither_numba_nor_scipy():
-    code = "import sys, nldacli.models.elm; sys.exit('numba' in sys.modules or 'scipy' in sys.modules)"
+    code = "import sys, nldacli.models.elm.model; sys.exit('numba' in sys.modules or 'scipy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 @pytest.mark.parametrize("types", [None, ["logistic"], ["gaussian"], ["linear", "logistic", "gaussian"]])
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_curve_is_learnt_and_the_leave_one_out_error_foretells_the_test_error(kind, types):
-    model, figures = fit(*wave(1500), kind=kind, neuron_types=types)
+    model, details = fit(*wave(1500), kind=kind, neuron_types=types)
     x, target = wave(2000, seed=1)
     inside = np.abs(x).max(axis=1) < 2.5
     assert error(model, x[inside], target[inside]) < 0.02
-    assert error(model, x[inside], target[inside]) == pytest.approx(figures["loo_mse"], rel=0.5)
-    assert figures["neurons_kept"] == len(model.layer) == len(model.output_weights)
+    assert error(model, x[inside], target[inside]) == pytest.approx(details["loo_mse"], rel=0.5)
+    assert details["neurons_kept"] == len(model.layer) == len(model.output_weights)
     assert (len(model.layer.gaussian_centres) > 0) == ("gaussian" in (types or []))
 
 
@@ -86,21 +92,22 @@ def test_linear_neurons_alone_give_linear_regression():
 def test_a_committee_beats_its_best_member_on_friedman(preset, limit):
     x, target = make_friedman1(6000, noise=1, random_state=0)
     x, target = (x - 0.5) * 12**0.5, target[:, None]
-    options, rng = ElmOptions(kind="committee", preset=preset), np.random.default_rng(0)
-    model, figures, best, best_figures = fit_elm_with_best(x[:3000], target[:3000], options, classes=None, rng=rng)
-    assert error(model, x[3000:], target[3000:]) < min(limit, error(best, x[3000:], target[3000:]))
-    assert 1 < figures["members_kept"] <= 20
-    assert best_figures["neurons_kept"] < 100 < figures["neurons_kept"]
+    options, rng = options_of(kind="committee", preset=preset), np.random.default_rng(0)
+    whole = fit_elm(options, Sample(x[:3000], target[:3000], None), rng)
+    best = whole.best_member
+    assert error(whole.model, x[3000:], target[3000:]) < min(limit, error(best.model, x[3000:], target[3000:]))
+    assert 1 < whole.details["members_kept"] <= 20
+    assert best.details["neurons_kept"] < 100 < whole.details["neurons_kept"]
 
 
 def test_the_best_member_is_the_one_of_least_leave_one_out_error():
     x, target = wave(200)
     rng = np.random.default_rng(0)
-    alone = [fit_elm_with_best(x, target, ElmOptions(kind="op-elm"), classes=None, rng=rng) for _ in range(5)]
-    options, rng = ElmOptions(kind="committee", members=5), np.random.default_rng(0)
-    *_, best_figures = fit_elm_with_best(x, target, options, classes=None, rng=rng)
-    assert best_figures == min((figures for _, figures, *_ in alone), key=lambda figures: figures["loo_mse"])
-    assert alone[0][2:] == (None, {})
+    alone = [fit_elm(options_of(kind="op-elm"), Sample(x, target, None), rng) for _ in range(5)]
+    options, rng = options_of(kind="committee", members=5), np.random.default_rng(0)
+    best = fit_elm(options, Sample(x, target, None), rng).best_member
+    assert best.details == min((member.details for member in alone), key=lambda details: details["loo_mse"])
+    assert alone[0].best_member is None
 
 
 def test_outputs_on_unlike_scales_are_all_learnt():
@@ -132,10 +139,10 @@ def test_noise_is_only_slightly_overfitted(kind):
     for seed in range(8):
         rng = np.random.default_rng(seed)
         x, fresh = rng.normal(size=(2, 200, 5))
-        regressor, figures = fit(x, rng.normal(size=(200, 1)), seed=seed, kind=kind)
+        regressor, details = fit(x, rng.normal(size=(200, 1)), seed=seed, kind=kind)
         classifier, _ = fit(x, np.arange(200) % 2, classes=2, seed=seed, kind=kind)
         log_loss = -np.log(classifier.probabilities(fresh)).mean()
-        results.append((figures["loo_mse"], regressor.outputs(fresh).var(), log_loss))
+        results.append((details["loo_mse"], regressor.outputs(fresh).var(), log_loss))
     loo_mse, variance, log_loss = np.mean(results, axis=0)
     assert loo_mse > 0.7
     assert variance < 0.2
@@ -160,9 +167,9 @@ def test_the_units_of_the_target_change_nothing(options, scale, shift):
 @every_model
 def test_a_constant_target_is_predicted_exactly(options):
     x, _ = wave(30)
-    model, figures = fit(x, np.full((30, 1), 0.1), **options)
+    model, details = fit(x, np.full((30, 1), 0.1), **options)
     assert np.all(model.outputs(x) == 0.1)
-    assert figures["loo_mse"] == 0
+    assert details["loo_mse"] == 0
 
 
 @every_model
@@ -176,8 +183,8 @@ def test_with_only_constant_inputs_the_mean_or_the_class_shares_are_predicted(op
 @pytest.mark.parametrize(("rows", "inputs"), [(1, 2), (2, 1), (3, 2), (5, 300)])
 def test_a_handful_of_rows_gives_finite_results(options, rows, inputs):
     x, fresh = np.random.default_rng(0).normal(size=(2, rows, inputs))
-    model, figures = fit(x, x[:, :1], **options)
-    assert np.isfinite([*model.outputs(fresh).ravel(), *figures.values()]).all()
+    model, details = fit(x, x[:, :1], **options)
+    assert np.isfinite([*model.outputs(fresh).ravel(), *details.values()]).all()
     assert np.all(fit(x, np.arange(rows) % 2, classes=2, **options)[0].probabilities(fresh) > 0)
 
 

@@ -4,8 +4,8 @@ from scipy.optimize import brentq
 from sklearn.linear_model import lars_path
 
 from nldacli.kernels.ranking import rank_columns
-from nldacli.models import elm_pruning
-from nldacli.models.elm_pruning import RIDGE, fit_pruned
+from nldacli.models.elm import pruning as elm_pruning
+from nldacli.models.elm.pruning import RIDGE, fit_pruned
 
 
 def neurons_and_target(seed, rows=60, columns=14, outputs=1):

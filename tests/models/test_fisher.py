@@ -24,7 +24,7 @@ def test_the_published_matrix_on_the_official_thyroid_split(reference_data, monk
 
 
 def test_the_published_criteria_of_iris():
-    figures = fit(built_in("iris"), "fisher").figures
+    figures = fit(built_in("iris"), "fisher").details
     published = {"rho_1": 0.969872, "rho_2": 0.222027, "J1": 4.643874, "J2": 1.031064, "J3": 0.838997}
     assert {key: figures[key] for key in published} == pytest.approx(published, abs=5e-7)
 
@@ -50,7 +50,7 @@ def test_a_weight_counts_as_repeated_rows():
     iris, counts = built_in("iris"), np.random.default_rng(0).integers(1, 4, 150)
     weighted = fit(table_of(iris.inputs, iris.target, weights=counts.astype(float)), "fisher")
     repeated = fit(table_of(np.repeat(iris.inputs, counts, axis=0), np.repeat(iris.target, counts)), "fisher")
-    assert weighted.figures == pytest.approx(repeated.figures)
+    assert weighted.details == pytest.approx(repeated.details)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pytest
 from tables import accuracy, built_in, fit, rings, table_of
 
 from nldacli.errors import InputError, TrainingError
-from nldacli.models.history import HistoryOptions
+from nldacli.models.network.history import HistoryOptions
 
 LINEAR_IRIS = {"J1": 4.643874, "J2": 1.031064, "J3": 0.838997}
 METHODS = [
@@ -27,7 +27,7 @@ def named(method):
 def test_every_method_goes_well_below_the_linear_criterion(method, criterion, hidden):
     iris = built_in("iris")
     found = fit(iris, hidden=hidden, criterion=criterion, **method)
-    assert found.figures["criterion_value"] < 0.75 * LINEAR_IRIS[criterion]
+    assert found.details["criterion_value"] < 0.75 * LINEAR_IRIS[criterion]
     assert accuracy(found.model, iris) > 0.96
 
 
@@ -51,7 +51,7 @@ def test_natural_descent_ends_below_ordinary_descent_as_in_the_thesis(criterion,
     ordinary, natural = (
         np.mean(
             [
-                fit(built_in("iris"), seed=seed, optimizer=name, learning_rate=rate, **settings).figures[
+                fit(built_in("iris"), seed=seed, optimizer=name, learning_rate=rate, **settings).details[
                     "criterion_value"
                 ]
                 for seed in range(4)
@@ -66,7 +66,7 @@ def test_natural_descent_ends_below_ordinary_descent_as_in_the_thesis(criterion,
 def test_natural_descent_copes_with_a_criterion_that_starts_in_the_thousands():
     found = fit(built_in("thyroid-redrawn"), criterion="J1", optimizer="natural", epochs=400, tracing=HistoryOptions())
     assert found.history[0]["criterion_value"] > 500
-    assert found.figures["criterion_value"] < 5
+    assert found.details["criterion_value"] < 5
 
 
 def test_methods_share_their_first_weights():
@@ -80,14 +80,14 @@ def test_methods_share_their_first_weights():
 def test_the_history_ends_at_the_reported_criterion():
     found = fit(built_in("iris"), optimizer="gradient", epochs=25, tracing=HistoryOptions(every=10, seconds=True))
     assert [row["epoch"] for row in found.history] == [0, 10, 20, 25]
-    assert found.history[-1]["criterion_value"] == found.figures["criterion_value"]
-    assert found.figures["stop_reason"] == "epochs"
+    assert found.history[-1]["criterion_value"] == found.details["criterion_value"]
+    assert found.details["stop_reason"] == "epochs"
 
 
 def test_early_stopping_guards_an_unpenalised_network():
     pima = built_in("pima")
     stopped, overfitted = (fit(pima, hidden=[10], penalty=0, **more) for more in ({"validation_share": 0.3}, {}))
-    assert stopped.figures["stop_reason"] == "validation"
+    assert stopped.details["stop_reason"] == "validation"
     assert accuracy(stopped.model, pima) > accuracy(overfitted.model, pima)
 
 
@@ -112,7 +112,7 @@ def test_what_cannot_work_is_refused_with_the_remedy(options, message):
 
 
 def test_a_classifier_is_refused_a_quantity():
-    with pytest.raises(InputError, match="Use kind committee"):
+    with pytest.raises(InputError, match="Use one of elm, op-elm, committee"):
         fit(built_in("sines"))
 
 
@@ -146,5 +146,5 @@ def test_a_large_fit_does_not_depend_on_its_threads():
 
 def test_single_precision_reaches_the_same_criterion():
     data = table_of(*rings(2000))
-    double, single = (fit(data, hidden=[6], penalty=1, members=1, precision=p).figures for p in ("float64", "float32"))
+    double, single = (fit(data, hidden=[6], penalty=1, members=1, precision=p).details for p in ("float64", "float32"))
     assert single["criterion_value"] == pytest.approx(double["criterion_value"], rel=0.01)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from tables import options_of, rings
 
-from nldacli.models.network import Shape
-from nldacli.models.sample import Sample
+from nldacli.models.interface import Sample
+from nldacli.models.network.shape import Shape
 from nldacli.selection.options import SelectionOptions
 from nldacli.selection.procedure import input_test, last_layer_test, select
 from nldacli.selection.subjects import Inputs

@@ -4,10 +4,10 @@ import twins
 from scipy import stats
 from tables import built_in, options_of, rings
 
-from nldacli.knee import knee
-from nldacli.models.network import Shape
-from nldacli.models.sample import Sample
+from nldacli.models.interface import Sample
+from nldacli.models.network.shape import Shape
 from nldacli.selection.conditional import conditional_draws
+from nldacli.selection.knee import knee
 from nldacli.selection.pruning import cut, prune
 from nldacli.selection.subjects import Trained
 from nldacli.selection.wald import spectrum, wald

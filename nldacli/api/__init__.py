@@ -1,0 +1,1 @@
+"""The Python interface: the estimators, the selector, `load` and `run`."""

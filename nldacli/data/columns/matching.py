@@ -1,0 +1,40 @@
+"""Matching the columns of a second file, for testing or prediction, with those of the training table."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from nldacli.data.readers.layout import positions
+from nldacli.data.readers.table import Table, counted, quoted
+from nldacli.errors import InputError, suggest
+
+
+def match_columns(table: Table, needed: Sequence[str], trained: Sequence[str], optional: Sequence[str]) -> Table:
+    """The table with its columns called as in training, where `trained` were all and `optional` the targets."""
+    numbered = tuple(trained) == positions(len(trained))
+    table = _respelt(table, needed, trained)
+    present = set(table.names)
+    absent = [name for name in needed if name not in present]
+    if table.has_header and not absent:
+        return table
+    if table.has_header and not numbered:
+        raise InputError(
+            f"{table.label} lacks {quoted(absent)}, which the model needs. Add or rename the column. "
+            + suggest(absent[0], present.difference(needed) or table.names)
+        )
+    without_target = [name for name in trained if name not in optional]
+    for names in (trained, without_target, needed):
+        if len(names) == len(table.names):
+            notice = f"{table.label} has no header, so its columns are taken to be {quoted(names)}, in this order."
+            return replace(table, names=tuple(names), notices=table.notices if numbered else (*table.notices, notice))
+    raise InputError(
+        f"{table.label} has {counted(len(table.names), 'column')} and no names to match them by; the training table "
+        f"had {len(trained)}. Give the same columns in the same order: {quoted(trained)}."
+    )
+
+
+def _respelt(table: Table, needed: Sequence[str], trained: Sequence[str]) -> Table:
+    """A needed column may differ in case, if each table has only one column that is spelt that way."""
+    present, wanted = (Counter(map(str.casefold, names)) for names in (table.names, {*needed, *trained}))
+    spellings = {name.casefold(): name for name in needed if present[name.casefold()] == wanted[name.casefold()] == 1}
+    return replace(table, names=tuple(spellings.get(name.casefold(), name) for name in table.names))

@@ -1,0 +1,156 @@
+"""Finding the table among the rows of a text file or a sheet: titles, the header, the width."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from nldacli.data.limits import MAX_COLUMNS
+from nldacli.data.notation import clean, is_blank, is_number, is_word
+from nldacli.data.readers.table import Block, counted, quoted
+from nldacli.errors import InputError
+
+Row = tuple[int, list[str]]  # the line number and the cells
+
+_ROWS_EXAMINED = 200
+_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: tuple[str, ...]
+    has_header: bool
+    rows: Sequence[Row]
+    notices: tuple[str, ...]
+
+
+def find_layout(label: str, rows: Sequence[Row], header: bool | None, expected: Collection[str]) -> Layout:
+    """Split non-blank rows into a title, a header and data. `expected` are names that a header would hold."""
+    if not rows:
+        raise InputError(f"{label} is empty. Give a table with one row for each case.")
+    check_width(label, max(len(cells) for _, cells in rows))
+    top = [[clean(cell) for cell in cells] for _, cells in rows[:_ROWS_EXAMINED]]
+    length = most_common([len(cells) for cells in top])
+    start = _first_table_row(top, length)
+    first = top[start]
+    if header is None:
+        header = _is_header(first, [cells for _, cells in rows[start + 1 :]], expected)
+    if header is None:
+        raise InputError(
+            f"{label}, line {rows[start][0]}: {quoted(first)} could be column names or a row of data. "
+            "Set data.header to true or false."
+        )
+    width = max(_extent(cells) for _, cells in rows[start:] if len(cells) <= max(length, len(first)))
+    data = rows[start + header :]
+    if header and len(first) == width - 1 and _are_row_names([cells[0] for _, cells in data]):
+        first = ["", *first]  # R gives them no heading
+    if header and len(first) < width:
+        raise InputError(
+            f"{label}, line {rows[start][0]}: the header has {counted(len(first), 'name')} for {width} columns. "
+            "Name every column, or set data.delimiter or data.skip_rows."
+        )
+    names = tuple(" ".join(name.split()) for name in first[:width]) if header else positions(width)
+    notices = [f"Skipped {counted(start, 'line')} above the table in {label}."] if start else []
+    if _ends_with_totals(data):
+        notices.append(f"Left out line {data[-1][0]} of {label}, a row of totals.")
+        data = data[:-1]
+    return Layout((names[0].removeprefix("# "), *names[1:]), header, data, tuple(notices))
+
+
+def positions(width: int) -> tuple[str, ...]:
+    return tuple(str(position) for position in range(1, width + 1))
+
+
+def most_common(lengths: Sequence[int]) -> int:
+    counts = Counter(lengths)
+    return max(counts, key=lambda length: (counts[length], length))
+
+
+def check_width(label: str, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise InputError(f"{label} has {width} columns; the limit is {MAX_COLUMNS}. Give one row for each case.")
+
+
+def to_block(label: str, rows: Sequence[Row], width: int) -> Block:
+    """Turn rows into columns. Comments are passed over, and any other row of the wrong width is refused."""
+    kept = []
+    for line, cells in rows:
+        if len(cells) == width or (len(cells) > width and _extent(cells) <= width):
+            kept.append((line, cells))
+        elif not cells[0].lstrip().startswith("#"):
+            raise InputError(
+                f"{label}, line {line} has {counted(len(cells), 'cell')} where the table has {width}: "
+                f"{quoted(cells)}. Correct or delete the line, or set data.delimiter or data.skip_rows."
+            )
+    columns = list(zip(*(cells for _, cells in kept), strict=False))[:width]
+    return Block([line for line, _ in kept], columns or [()] * width)
+
+
+def _extent(cells: Sequence[str]) -> int:
+    """The number of cells up to the last one that is filled."""
+    extent = len(cells)
+    while extent and not cells[extent - 1].strip():
+        extent -= 1
+    return extent
+
+
+def _first_table_row(top: Sequence[list[str]], length: int) -> int:
+    extent = most_common([_extent(cells) for cells in top])
+    for index, cells in enumerate(top):
+        filled = [cell for cell in cells if cell]
+        if len(cells) != length and cells[0].startswith("#"):
+            continue
+        spans_table = (_extent(cells) >= extent and len(filled) > extent / 2) or len(filled) >= max(extent - 1, 3)
+        lacks_one_name = length > 2 and len(cells) == len(filled) == length - 1 and not any(map(is_number, cells))
+        if lacks_one_name and index + 1 < len(top):
+            spans_table = any(map(is_number, top[index + 1]))
+        if spans_table or sum(map(is_number, filled)) > len(filled) / 2:
+            return index
+    return 0
+
+
+def _is_header(first: list[str], body: Sequence[list[str]], expected: Collection[str]) -> bool | None:
+    """Compare the first row with the columns below it. None where the evidence is divided."""
+    named = set(expected) - set(positions(len(first)))
+    if any(cell in named for cell in first if not is_number(cell)):
+        return True
+    if not body:
+        return not expected and all(map(is_word, first))
+    if len(first) < len(body[0]) and all(map(is_word, first)):
+        return True
+    words = unseen = seen = 0
+    numbers = []
+    for cell, column in zip(first, zip_longest(*body, fillvalue=""), strict=False):
+        below = [text for text in map(clean, column[:_ROWS_EXAMINED]) if not is_blank(text)]
+        if is_blank(cell) or not below:
+            continue
+        if sum(map(is_number, below)) > len(below) / 2:
+            if is_number(cell):
+                numbers.append(cell)
+            else:
+                words += 1
+        elif cell in (labels := set(map(clean, set(column)))):
+            seen += 1
+        elif len(labels) <= len(column) / 2:
+            unseen += 1
+    if len(numbers) > 2 and numbers == [str(number) for number in range(len(numbers))] and not seen:
+        return True  # pandas' names for the columns of an array
+    if not numbers:
+        return words + unseen >= seen
+    if words >= len(numbers) or (words and unseen) or named.intersection(first):
+        return not seen or None
+    return False if seen or not (words or unseen) else None
+
+
+def _are_row_names(cells: Sequence[str]) -> bool:
+    return len(set(cells)) == len(cells) and all(text.isdigit() or is_word(text) for text in map(clean, cells))
+
+
+def _ends_with_totals(rows: Sequence[Row]) -> bool:
+    if len(rows) < 3:
+        return False
+    caption, *sums = rows[-1][1]
+    if not _TOTAL.fullmatch(caption.strip()) or any(is_word(clean(cell)) for cell in sums):
+        return False
+    return all(cells[0] != caption for _, cells in rows[:-1])

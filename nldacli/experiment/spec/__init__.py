@@ -1,0 +1,1 @@
+"""Parsing a spec, applying `--set` to it, and expanding its grids."""

@@ -1,0 +1,49 @@
+"""A model's `grid`: the product of its lists, in which a key "a,b" pairs its values."""
+
+import math
+import re
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+from nldacli.experiment.spec.document import Document, Place
+
+MOST_MODELS = 2000
+
+
+def expand(document: Document, place: Place, grid: Any, taken: set[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """For each point, what it adds to the model's name, and its options. `taken` are the options set outside it."""
+    if not isinstance(grid, dict):
+        raise document.error(place, "grid must map options to lists of values, as in criterion: [J1, J3].")
+    axes = []
+    for key, values in grid.items():
+        names = [name.strip() for name in key.split(",")]
+        for name in names:
+            if name in taken or name == "name":
+                raise document.error((*place, key), f"'{name}' is set twice, or cannot vary. Remove it from one place.")
+            taken = taken | {name}
+            document.origins[(*place[:-1], name)] = document.origin((*place, key))
+        if not isinstance(values, list) or not values:
+            raise document.error((*place, key), f"in a grid, '{key}' takes a list of values, in square brackets.")
+        rows = values if len(names) > 1 else [[value] for value in values]
+        if not all(isinstance(row, list) and len(row) == len(names) for row in rows):
+            raise document.error((*place, key), f"each value of '{key}' must be a list of {len(names)} values.")
+        axes.append([dict(zip(names, row, strict=True)) for row in rows])
+    if (size := math.prod(map(len, axes))) > MOST_MODELS:
+        raise document.error(place, f"the grid has {size} points; the limit is {MOST_MODELS} models. Shorten it.")
+    for point in product(*axes):
+        options = {name: value for part in point for name, value in part.items()}
+        yield "".join(f"-{_label(name, value)}" for name, value in options.items()), options
+
+
+def _label(name: str, value: Any) -> str:
+    """A word speaks for itself; a number or a truth value needs its option's name."""
+    text = _text(value)
+    is_word = text[:1].isalpha() and text.lower() not in ("true", "false", "yes", "no", "auto", "none")
+    return re.sub(r"[^\w.+=-]+", "_", text if is_word else f"{name}={text}")
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return "-".join(f"{key}={_text(item)}" for key, item in value.items())
+    return "x".join(map(_text, value)) if isinstance(value, list) else str(value)

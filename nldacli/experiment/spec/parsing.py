@@ -1,0 +1,194 @@
+"""A spec, from its file or from a bare table, checked so that every error names its line."""
+
+import re
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from nldacli.data.builtin.catalogue import BUILT_IN_NAMES
+from nldacli.data.dataset import Task
+from nldacli.data.settings import Count, Settings, Share, explain
+from nldacli.data.source import DataSource
+from nldacli.errors import InputError, suggest
+from nldacli.experiment.spec.document import MOST_BYTES, Document, Place, parse, typed
+from nldacli.experiment.spec.grids import MOST_MODELS, expand
+from nldacli.experiment.spec.overrides import apply_setting, put
+from nldacli.models.kinds import KINDS
+from nldacli.models.network.history import HistoryOptions
+from nldacli.models.options import ModelOptions
+from nldacli.selection.options import SelectionOptions
+
+_SPEC_SUFFIXES = {".yaml", ".yml", ".json"}
+_KEYS = ("name", "data", "evaluation", "history", "models", "selection")
+_UNSAFE_IN_NAMES = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f]|^\.|^\s*$')
+_LONGEST_NAME = 200  # bytes, which leaves room in a file's name
+
+DEFAULT_MODELS: dict[Task, list[dict[str, Any]]] = {
+    "classification": [{"kind": "fisher"}, {"kind": "nlda"}, {"kind": "majority"}],
+    "regression": [
+        {"name": "linear", "kind": "elm", "neuron_types": ["linear"]},
+        {"kind": "committee"},
+        {"kind": "mean"},
+    ],
+}
+
+Checked = TypeVar("Checked", bound=BaseModel)
+
+
+class Evaluation(Settings):
+    split: Literal["auto", "train", "test", "holdout", "cv"] = "auto"
+    folds: Annotated[int, Field(ge=2)] = 5
+    test_share: Share = 0.25
+    repeats: Count | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    baseline: str | None = None
+
+
+class Model(NamedTuple):
+    name: str
+    options: ModelOptions
+    origin: str
+
+
+@dataclass(frozen=True)
+class Spec:
+    """The parts that say which table to read. The models follow from `models()`, since their default depends on it."""
+
+    document: Document
+    name: str
+    data: DataSource
+    settings: Sequence[str]
+
+    def section(self, key: str, kind: type[Checked]) -> Checked:
+        return check(kind, self.document.content.get(key) or {}, self.document, (key,))
+
+    def models(self, task: Task | None) -> list[Model]:
+        document = Document(self.document.label, dict(self.document.content), dict(self.document.origins))
+        entries = document.content.get("models")
+        if entries is None:
+            if task is None:
+                return []
+            entries = DEFAULT_MODELS[task]
+        if not isinstance(entries, list) or not entries or not all(isinstance(entry, dict) for entry in entries):
+            raise document.error(("models",), "models must be a list of mappings, each like '- {kind: nlda}'.")
+        document.content["models"] = deepcopy(entries)
+        for setting in self.settings:
+            apply_setting(document, setting)
+        return _models(document)
+
+
+def load_spec(source: Path, target: str | None = None, settings: Sequence[str] = ()) -> Spec:
+    """`source` is a spec, a table, or the name of a built-in set."""
+    document = _document(source)
+    content = document.content
+    for key in content:
+        if key not in _KEYS:
+            raise document.error((key,), f"unknown key '{key}'. {suggest(key, _KEYS)}")
+    _spell_out_data(document, source.parent if _is_spec(source) else Path())
+    if target is not None:
+        put(document, ("data", "target"), target, "--target")
+    for_models = [setting for setting in settings if setting.startswith("models.")]
+    for setting in settings:
+        if setting not in for_models:
+            apply_setting(document, setting)
+            if (key := setting.partition("=")[0].split(".")[0].strip()) not in _KEYS:
+                raise InputError(f"--set {setting}: a spec has no key '{key}'. {_where_it_belongs(key)}")
+            _spell_out_data(document, Path())
+    if content.get("data") is None:
+        raise InputError(f"{document.label} names no data. Add 'data: iris' or 'data: {{path: rows.csv}}'.")
+    data = check(DataSource, content["data"], document, ("data",))
+    name = content.get("name") or Path(source.name.removesuffix(".gz")).stem
+    if "name" in content:
+        _check_name(name, document, ("name",))
+    spec = Spec(document, name, data, for_models)
+    for key, kind in (("evaluation", Evaluation), ("history", HistoryOptions), ("selection", SelectionOptions)):
+        spec.section(key, kind)
+    return spec
+
+
+def _is_spec(source: Path) -> bool:
+    return not _SPEC_SUFFIXES.isdisjoint(suffix.lower() for suffix in source.suffixes)
+
+
+def _document(source: Path) -> Document:
+    if not source.is_file() and str(source) in BUILT_IN_NAMES:
+        return Document(str(source), {"data": {"name": str(source)}})
+    if not source.is_file():
+        raise InputError(f"{source}: there is no such file. Give a spec, a table, or a name from 'nlda datasets'.")
+    if not _is_spec(source):
+        return Document(str(source), {"data": {"path": source}})
+    with source.open("rb") as file:
+        document = parse(file.read(MOST_BYTES + 1), str(source))
+    if not isinstance(document.content, dict):
+        raise InputError(f"{source} is not a spec. The shortest one is the line 'data: iris'.")
+    return document
+
+
+def _spell_out_data(document: Document, folder: Path) -> None:
+    """Turn `data: iris` or `data: rows.csv` into a mapping, and paths as typed into paths from `folder`."""
+    data = document.content.get("data")
+    if isinstance(data, str):
+        data = document.content["data"] = {"path" if Path(data).suffix else "name": data}
+    for key in ("path", "test_path"):
+        if isinstance(data, dict) and isinstance(data.get(key), str):
+            data[key] = folder / Path(data[key]).expanduser()
+
+
+def _where_it_belongs(key: str) -> str:
+    if key in Evaluation.model_fields:
+        return f"Did you mean 'evaluation.{key}'?"
+    if any(key in kind.options.model_fields for kind in KINDS.values()):
+        return f"Did you mean 'models.NAME.{key}'?"
+    return suggest(key, _KEYS)
+
+
+def _models(document: Document) -> list[Model]:
+    models: dict[str, Model] = {}
+    for index, entry in enumerate(document.content["models"]):
+        place: Place = ("models", index)
+        name, grid = entry.pop("name", None), entry.pop("grid", None)
+        for suffix, point in expand(document, (*place, "grid"), grid or {}, set(entry)):
+            values = {"kind": "nlda"} | entry | point
+            if not isinstance(kind := values["kind"], str) or kind not in KINDS:
+                raise document.error((*place, "kind"), f"unknown kind '{kind}'. {suggest(str(kind), KINDS)}")
+            if "params" in values:
+                values["params"] = typed(values["params"])
+            options = check(KINDS[kind].options, values, document, place, also=("name", "grid"))
+            _check_name(name or kind, document, (*place, "name"))
+            full_name = f"{name or ('model' if 'kind' in point else kind)}{suffix}"
+            _check_name(full_name, document, (*place, "name"))
+            # Some file systems do not tell capitals from small letters.
+            if full_name.casefold() in models:
+                raise document.error((*place, "name"), f"two models are called '{full_name}'. Give each its own name.")
+            models[full_name.casefold()] = Model(full_name, options, document.origin(place))
+            if len(models) > MOST_MODELS:
+                raise document.error(place, f"the spec has more than {MOST_MODELS} models, which is the limit.")
+    return list(models.values())
+
+
+def _check_name(name: Any, document: Document, place: Place) -> None:
+    if not isinstance(name, str) or _UNSAFE_IN_NAMES.search(name) or len(name.encode()) > _LONGEST_NAME:
+        raise document.error(
+            place,
+            f"the name '{name}' cannot be a file's name. Use up to {_LONGEST_NAME} letters, digits and signs, with "
+            'no dot first and none of / \\ : * ? " < > |.',
+        )
+
+
+def check(kind: type[Checked], values: Any, document: Document, place: Place, also: Sequence[str] = ()) -> Checked:
+    if not isinstance(values, dict):
+        raise document.error(place, f"'{place[-1]}' must be a mapping of keys to values.")
+    for key in values:
+        if key not in kind.model_fields:
+            owner = f" for kind {values['kind']}" if "kind" in kind.model_fields else f" in {place[-1]}"
+            raise document.error(
+                (*place, key), f"unknown key '{key}'{owner}. {suggest(key, [*kind.model_fields, *also])}"
+            )
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        raise document.error((*place, *error.errors()[0]["loc"]), f"{explain(error)}.") from None

@@ -1,0 +1,1 @@
+"""Extreme learning machines: plain, optimally pruned (OP-ELM), and committees of pruned ones."""

@@ -1,0 +1,109 @@
+"""Extreme learning machines: plain, optimally pruned (OP-ELM), and committees of pruned ones."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nldacli.models.calibration import Calibration, calibrate
+from nldacli.models.elm.layer import HiddenLayer
+from nldacli.models.elm.options import CommitteeOptions, ElmOptions, PrunedOptions
+from nldacli.models.interface import Fit, FitContext, Kind, Sample
+
+BLOCK_VALUES = 2**18  # activations held at once in prediction
+
+
+@dataclass(frozen=True)
+class ElmModel:
+    """One hidden layer and a linear map from it. A committee is the union of its members' neurons."""
+
+    used_inputs: np.ndarray  # (used,) int64: the columns of x that the layer sees
+    lower_limits: np.ndarray  # (used,) inputs are clipped to these
+    upper_limits: np.ndarray  # (used,)
+    layer: HiddenLayer
+    output_weights: np.ndarray  # (neurons, outputs or classes)
+    output_biases: np.ndarray  # (outputs or classes,)
+    calibration: Calibration | None  # None for regression
+
+    def outputs(self, x: np.ndarray) -> np.ndarray:
+        """(rows, outputs) in the target's units; for a classifier, (rows, classes) estimates of class indicators."""
+        result = np.empty((len(x), len(self.output_biases)))
+        block_rows = max(64, BLOCK_VALUES // (1 + len(self.layer) + len(self.used_inputs)))
+        for start in range(0, len(x), block_rows):
+            rows = slice(start, start + block_rows)
+            block = np.clip(x[rows, self.used_inputs], self.lower_limits, self.upper_limits)
+            result[rows] = self.layer.activations(block).T @ self.output_weights + self.output_biases
+        return result
+
+    def probabilities(self, x: np.ndarray) -> np.ndarray:
+        """(rows, classes), positive and summing to 1."""
+        if self.calibration is None:
+            raise TypeError("A regression model has no class probabilities.")
+        result = self.outputs(x)
+        for block in np.array_split(result, 1 + result.size // BLOCK_VALUES):
+            block[:] = self.calibration.probabilities(block)
+        return result
+
+
+def fit_elm(options: ElmOptions, sample: Sample, rng: np.random.Generator) -> Fit:
+    """The inputs are standardised, and a numeric target may have any units.
+
+    The details are `neurons_kept`, `loo_mse` and, for a committee, `members_kept`. A committee's best member is the
+    one of least leave-one-out error.
+    """
+    # This brings in Numba and SciPy, which prediction does without.
+    from nldacli.models.elm.training import Network, best_member, combine, train_members
+
+    x, target, classes = sample.x, sample.target, sample.classes
+    weights = None if sample.weights is None else sample.weights / sample.weights.mean()
+    values = target if classes is None else (target[:, None] == np.arange(classes)).astype(float)
+    scaled, centre, spread = _standardise(values, weights, rescale=classes is None)
+    lower, upper = x.min(axis=0), x.max(axis=0)
+    used = _distinct_columns(x, np.flatnonzero(lower < upper))
+    if options.preset == "paper":
+        lower, upper = np.full_like(lower, -np.inf), np.full_like(upper, np.inf)
+
+    def finish(network: Network) -> Fit:
+        calibration = None if classes is None else calibrate(network.left_out.T + centre, target, weights)
+        output_weights, output_biases = network.output_weights * spread, network.output_biases * spread + centre
+        model = ElmModel(used, lower[used], upper[used], network.layer, output_weights, output_biases, calibration)
+        errors = np.average((network.left_out - scaled) ** 2, axis=1, weights=weights) * spread**2
+        return Fit(model, {"neurons_kept": len(network.layer), "loo_mse": float(errors.mean())})
+
+    members = train_members(x if len(used) == x.shape[1] else x[:, used], scaled, weights, options, rng)
+    best = finish(best_member(members).network)
+    if not isinstance(options, CommitteeOptions):
+        return best
+    committee, members_kept = combine(members, scaled, weights, options)
+    fit = finish(committee)
+    return Fit(fit.model, fit.details | {"members_kept": members_kept}, best_member=best)
+
+
+def _standardise(
+    values: np.ndarray, weights: np.ndarray | None, rescale: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(values − centre) / spread as (outputs, rows), the centre and the spread, which is 1 unless `rescale`."""
+    shifted = values - values[0]  # exact for a constant target, and keeps the digits of one near 1e12
+    mean = np.average(shifted, axis=0, weights=weights)
+    centred = shifted - mean
+    spread = np.sqrt(np.average(centred**2, axis=0, weights=weights)) if rescale else np.ones_like(mean)
+    return np.ascontiguousarray((centred / np.where(spread > 0, spread, 1.0)).T), values[0] + mean, spread
+
+
+def _distinct_columns(x: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """The candidates, less each exact copy of an earlier one."""
+    alike: dict[bytes, list[int]] = {}
+    for column in candidates:
+        earlier = alike.setdefault(x[:: 1 + len(x) // 256, column].tobytes(), [])
+        if not any(np.array_equal(x[:, column], x[:, other]) for other in earlier):
+            earlier.append(column)
+    return np.array(sorted(column for group in alike.values() for column in group), dtype=np.int64)
+
+
+def _fit(options: ElmOptions, sample: Sample, context: FitContext) -> Fit:
+    return fit_elm(options, sample, np.random.default_rng(context.seed))
+
+
+_ARCHIVE: dict[str, type] = {"elm": ElmModel, "elm-layer": HiddenLayer, "calibration": Calibration}
+ELM = Kind(ElmOptions, _fit, _ARCHIVE, tasks=("classification", "regression"))
+OP_ELM = replace(ELM, options=PrunedOptions)
+COMMITTEE = replace(ELM, options=CommitteeOptions, has_best_member=True)

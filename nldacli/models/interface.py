@@ -1,0 +1,119 @@
+"""What a kind of model is given, what it gives back, and what its entry in the table of kinds says."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from nldacli.data.dataset import Task
+from nldacli.data.splits import assign_folds, hold_out
+from nldacli.models.options import ModelOptions
+
+FitDetails = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Sample:
+    x: np.ndarray
+    target: np.ndarray  # (rows,) labels, each of which occurs, or (rows, outputs) in regression
+    classes: int | None
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
+
+    @property
+    def priors(self) -> np.ndarray:
+        totals = np.bincount(self.target, self.weights)
+        return totals / totals.sum()
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.weights is None else self.weights[rows] / self.weights[rows].mean()
+
+    def subset(self, rows: np.ndarray) -> "Sample":
+        groups = None if self.groups is None else self.groups[rows]
+        return Sample(self.x[rows], self.target[rows], self.classes, self.weights_of(rows), groups)
+
+    def folds(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """A fold for each row. A class that lies in one fold alone gets −1: it can never be held out."""
+        folds = assign_folds(self.target, len(self.target), count, rng, self.groups)
+        table = np.zeros((self.target.max() + 1, count), bool)
+        table[self.target, folds] = True
+        return np.where(table.sum(axis=1)[self.target] > 1, folds, -1)
+
+    def hold_out(self, share: float, rng: np.random.Generator) -> np.ndarray:
+        """A mask of about that share of each class, and never all of one."""
+        return hold_out(self.target, share, rng, self.groups)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """What a fit's own inner folds gave: predictions for rows, from models that were not trained on them."""
+
+    rows: np.ndarray  # positions in the sample; on a large table, not all of them
+    folds: np.ndarray  # for each of these rows, which of `models` left it out
+    probabilities: np.ndarray  # (these rows, classes)
+    models: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Any
+    details: FitDetails = field(default_factory=dict)  # columns of runs.csv
+    history: list[FitDetails] = field(default_factory=list)
+    best_member: "Fit | None" = None
+    held_out: HeldOut | None = None  # from a kind that has inner folds anyway
+
+
+class Recorder(Protocol):
+    """Keeps the course of an iterative fit, for history.csv."""
+
+    rows: list[FitDetails]
+
+    def is_due(self, epoch: int) -> bool: ...
+
+    def record(self, epoch: int, value: float, model: Callable[[], Any]) -> None: ...
+
+
+@dataclass(frozen=True)
+class FitContext:
+    seed: int
+    threads: int = 1
+    history: Recorder | None = None
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One kind of model.
+
+    Attributes
+    ----------
+    options
+        The class of its keys in a spec.
+    fit
+        From options, encoded rows and a context to a Fit. The fitted model has `probabilities(x)` for classes and
+        `outputs(x)` for a quantity.
+    archive
+        The dataclasses of a fitted model, by their names in a model file. None for a kind that cannot be saved.
+    tasks
+        The targets that it can predict.
+    projects
+        Whether a fitted model has a discriminant projection: `project(x)` and `nearest_mean(x)`.
+    learning_curve
+        For a kind that trains in epochs, the title of what it minimises, given its options as a spec has them.
+    is_constant
+        Whether it gives every row the same answer. Reports show such a model in tables, but not in figures.
+    has_best_member
+        Whether its fit also reports a `best_member`.
+    selection
+        Which family of tests `select-architecture` can apply to it.
+    """
+
+    options: type[ModelOptions]
+    fit: Callable[[Any, Sample, FitContext], Fit]
+    archive: Mapping[str, type] | None
+    tasks: tuple[Task, ...] = ("classification",)
+    projects: bool = False
+    learning_curve: Callable[[Mapping[str, Any]], str] | None = None
+    is_constant: bool = False
+    has_best_member: bool = False
+    selection: Literal["network", "linear"] | None = None

@@ -1,0 +1,42 @@
+"""The table of model kinds. The rest of the package asks an entry what it can do, and never which kind it is."""
+
+from nldacli.data.dataset import Dataset
+from nldacli.errors import InputError
+from nldacli.models import constant, peer
+from nldacli.models.elm import model as elm
+from nldacli.models.interface import Kind
+from nldacli.models.linear import fisher
+from nldacli.models.network import kinds as network
+from nldacli.models.options import ModelOptions
+
+KINDS: dict[str, Kind] = {
+    "nlda": network.NLDA,
+    "fisher": fisher.FISHER,
+    "mlp": network.MLP,
+    "elm": elm.ELM,
+    "op-elm": elm.OP_ELM,
+    "committee": elm.COMMITTEE,
+    "sklearn": peer.SKLEARN,
+    "majority": constant.MAJORITY,
+    "mean": constant.MEAN,
+}
+
+
+def kind_of(options: ModelOptions) -> Kind:
+    return KINDS[options.kind]
+
+
+def check_model(options: ModelOptions, data: Dataset) -> None:
+    """Raise an InputError that names the remedy, unless the model suits the table."""
+    kind, target = kind_of(options), ", ".join(data.target_names)
+    if data.task not in kind.tasks:
+        suited = ", ".join(name for name, other in KINDS.items() if data.task in other.tasks)
+        if data.classes is None:
+            raise InputError(
+                f"kind {options.kind} separates classes, and '{target}' is a quantity. Use one of {suited} or, if "
+                "its values are classes, set data.task to classification."
+            )
+        raise InputError(f"kind {options.kind} predicts a quantity, and '{target}' holds classes. Use one of {suited}.")
+    options.check(data)
+    if options.needs_projection and not kind.projects:
+        raise InputError("the rule nearest-mean needs a projection, which this kind has not. Use bayes or balanced.")

@@ -1,0 +1,1 @@
+"""Linear models: Fisher's discriminant and logistic regression."""

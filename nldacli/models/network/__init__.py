@@ -1,0 +1,1 @@
+"""Networks trained on Fisher's criterion or on squared error."""

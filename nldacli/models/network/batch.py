@@ -1,0 +1,123 @@
+"""Training rows laid out for the kernels, and the passes over them on one thread or several."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from nldacli.kernels.criteria import merge_moments
+from nldacli.kernels.layers import BLOCK
+from nldacli.kernels.passes import sum_gradient, sum_moments
+from nldacli.kernels.tiles import ROW_MULTIPLE
+from nldacli.models.network.shape import Shape, row_blocks
+
+_BLOCKS_PER_CHUNK = 32  # less than this is not worth handing to a thread
+_MOST_CHUNKS = 64
+_MOST_KEPT_BYTES = 256 * 2**20  # beyond this the backward pass computes the units again
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def class_scores(priors: np.ndarray) -> np.ndarray:
+    """(C, C−1) scores with mean 0 and covariance Id over rows drawn with these priors."""
+    roots = np.sqrt(priors)[:, None]
+    return np.ascontiguousarray(np.linalg.qr(roots, mode="complete")[0][:, 1:] / roots)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows sorted by class, in blocks of (inputs + 1, BLOCK) that end in a row of ones."""
+
+    inputs: np.ndarray
+    roots: np.ndarray  # square roots of the rows' weights, which sum to 1
+    bounds: np.ndarray  # where each class starts; the last also takes the padding
+    priors: np.ndarray
+    rows: int
+
+    @classmethod
+    def of(
+        cls,
+        x: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray | None = None,
+        subset: np.ndarray | None = None,
+        dtype: DTypeLike = np.float64,
+    ) -> Self:
+        """Lay out x[subset] without copying it first. Every class up to the largest label must have a row."""
+        subset = np.arange(len(x)) if subset is None else subset
+        order = subset[np.argsort(labels[subset], kind="stable")]
+        rows, blocks = len(order), -(-len(order) // BLOCK)
+        inputs = aligned_zeros((blocks, x.shape[1] + 1, BLOCK), dtype)
+        inputs[:, -1] = 1
+        for block, part in enumerate(row_blocks(rows, BLOCK)):
+            inputs[block, :-1, : len(order[part])] = x[order[part]].T
+        shares = np.full(rows, 1 / rows) if weights is None else weights[order] / weights[order].sum()
+        roots = aligned_zeros((blocks, BLOCK))
+        roots.reshape(-1)[:rows] = np.sqrt(shares)
+        bounds = np.concatenate([[0], np.cumsum(np.bincount(labels[order]))])
+        bounds[-1] += -rows % ROW_MULTIPLE
+        return cls(inputs, roots, bounds, np.bincount(labels[order], shares), rows)
+
+    def block(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """One block as ordinary rows: inputs, labels and weights."""
+        rows = np.arange(index * BLOCK, min((index + 1) * BLOCK, self.rows))
+        labels = np.searchsorted(self.bounds, rows, side="right") - 1
+        return self.inputs[index, :-1, : len(rows)].T.astype(float), labels, self.roots[index, : len(rows)] ** 2
+
+
+class Passes:
+    """One network's working memory over a batch. Results do not depend on the number of threads."""
+
+    def __init__(self, batch: Batch, shape: Shape, threads: int = 1) -> None:
+        self.batch, self.shape, self.dtype = batch, shape, batch.inputs.dtype
+        blocks, classes, width = len(batch.inputs), len(batch.priors), shape.widths[-1]
+        self.chunks = max(1, min(blocks // _BLOCKS_PER_CHUNK, _MOST_CHUNKS))
+        self._threads = min(threads, self.chunks)
+        self._pool = ThreadPoolExecutor(self._threads - 1) if self._threads > 1 else None
+        ones = np.cumsum(np.array(shape.widths[1:]) + 1) - 1
+        stacked = int(ones[-1]) + 1
+        fits = blocks * stacked * BLOCK * self.dtype.itemsize <= _MOST_KEPT_BYTES
+        self.kept = aligned_zeros((blocks if fits else 0, stacked, BLOCK), self.dtype)
+        self.work = aligned_zeros((self._threads, 3, max(stacked, classes), BLOCK), self.dtype)
+        self.kept[:, ones] = self.work[:, 0, ones] = 1
+        self.centred = aligned_zeros((self._threads, width, BLOCK))
+        self.moment_sums = np.zeros((self.chunks, width + classes + 1, width))
+        self._gradient_sums = np.zeros((self.chunks, shape.size))
+        self.table = (np.array(shape.widths), shape.gain, batch.inputs, batch.roots, batch.bounds)
+        self.weights = np.zeros(shape.size, self.dtype)
+
+    def moments(self, weights: np.ndarray) -> np.ndarray:
+        """S_T, the centred class means and the mean of the last hidden layer, stacked. `gradient` follows on."""
+        self.weights = weights.astype(self.dtype, copy=False)
+        self._share(self._sum_moments)
+        return merge_moments(self.moment_sums, self.batch.priors)
+
+    def gradient(self, readout: np.ndarray, aims: np.ndarray, back: np.ndarray) -> np.ndarray:
+        """The mean back-propagation of back @ (readout @ h − aims[class])."""
+
+        def task(thread: int) -> None:
+            work, sums = self.work[thread], self._gradient_sums
+            sum_gradient(self.weights, *self.table, self.kept, work, readout, aims, back, sums, thread, self._threads)
+
+        self._share(task)
+        return self._gradient_sums.sum(axis=0) if self.chunks > 1 else self._gradient_sums[0].copy()
+
+    def _sum_moments(self, thread: int) -> None:
+        work, centred = self.work[thread], self.centred[thread]
+        sum_moments(self.weights, *self.table, self.kept, work, centred, self.moment_sums, thread, self._threads)
+
+    def _share(self, task: Callable[[int], None]) -> None:
+        others = [self._pool.submit(task, thread) for thread in range(1, self._threads)] if self._pool else []
+        task(0)
+        for other in others:
+            other.result()

@@ -1,0 +1,29 @@
+"""The entries of the discriminant network and of the perceptron in the table of kinds."""
+
+from nldacli.models.interface import Fit, FitContext, Kind, Sample
+from nldacli.models.linear.discriminant import ARCHIVE
+from nldacli.models.linear.fisher import fit_fisher
+from nldacli.models.network.options import MlpOptions, NldaOptions
+
+
+def _fit_network(options: NldaOptions | MlpOptions, sample: Sample, context: FitContext) -> Fit:
+    from nldacli.models.network.recipe import fit_network  # brings in Numba, which prediction does without
+
+    return fit_network(options, sample, context.seed, context.threads, context.history)
+
+
+def _fit_nlda(options: NldaOptions, sample: Sample, context: FitContext) -> Fit:
+    if options.widths == ():
+        return fit_fisher(sample, options.criterion)
+    return _fit_network(options, sample, context)
+
+
+NLDA = Kind(
+    NldaOptions,
+    _fit_nlda,
+    ARCHIVE,
+    projects=True,
+    learning_curve=lambda options: options.get("criterion", "J3"),
+    selection="network",
+)
+MLP = Kind(MlpOptions, _fit_network, ARCHIVE, projects=True, learning_curve=lambda options: "Squared error")

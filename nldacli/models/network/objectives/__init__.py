@@ -1,0 +1,1 @@
+"""The functions that a network minimises, and their derivatives."""

@@ -1,0 +1,164 @@
+"""What can be chosen about a discriminant network or a perceptron."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, WrapValidator, model_validator
+
+from nldacli.data.columns.encoding import Scaling
+from nldacli.data.dataset import Dataset
+from nldacli.data.settings import AS_IT_IS, Count, NonNegative, Positive, Share, auto_or, listed
+from nldacli.errors import InputError
+from nldacli.models.decisions import Rule
+from nldacli.models.linear.fisher import Criterion
+from nldacli.models.network.shape import Shape
+from nldacli.models.network.sizing import check_size, usual_widths
+from nldacli.models.options import DecisionOptions
+
+MOST_LAYERS = 10
+MOST_UNITS = 2048
+MOST_MEMBERS = 100
+MOST_EPOCHS = 10_000_000
+
+Optimizer = Literal["lbfgs", "gradient", "natural", "conjugate-gradient", "bfgs", "dfp", "newton"]
+
+_Widths = Annotated[list[Annotated[int, Field(ge=1, le=MOST_UNITS)]], Field(max_length=MOST_LAYERS)]
+_ALWAYS_SEARCH = ("lbfgs", "conjugate-gradient", "bfgs", "dfp")
+
+
+class NetworkOptions(DecisionOptions):
+    """What a discriminant network and a perceptron share. None stands for a default that depends on the rest."""
+
+    hidden: Annotated[_Widths, BeforeValidator(listed), WrapValidator(auto_or), AS_IT_IS] | None = None
+    activation: Literal["tanh", "logistic"] = "tanh"
+    penalty: Annotated[NonNegative, WrapValidator(auto_or), AS_IT_IS] | None = None
+    members: Annotated[int, Field(ge=1, le=MOST_MEMBERS)] | None = None
+    scaling: Scaling | None = None
+    precision: Literal["float64", "float32"] = "float64"
+
+    optimizer: str = "lbfgs"
+    line_search: bool | None = None
+    inner_steps: Count | None = None
+    learning_rate: Positive | None = None
+    schedule: Literal["thesis", "constant", "inverse", "relative"] | None = None
+    information: Literal["full", "layer", "kronecker", "diagonal"] = "full"
+    variant: Literal["polak-ribiere", "fletcher-reeves", "hestenes-stiefel"] = "polak-ribiere"
+
+    epochs: Annotated[int, Field(ge=1, le=MOST_EPOCHS)] | None = None
+    tolerance: NonNegative | None = None
+    max_seconds: Positive | None = None
+    target_value: NonNegative | None = None
+    validation_share: Share | None = None
+    patience: Count = 20
+
+    @model_validator(mode="after")
+    def _step_rule_suits_optimizer(self) -> Self:
+        if self.line_search is False and self.optimizer in _ALWAYS_SEARCH:
+            raise ValueError(f"{self.optimizer} needs its line search. Remove line_search: false")
+        if self.line_search and self.optimizer == "online":
+            raise ValueError("online descent has no line search. Remove line_search")
+        if self.schedule == "relative" and self.optimizer in ("gradient", "online"):
+            raise ValueError("the schedule relative is for the natural gradient. Use thesis, constant or inverse")
+        if self.schedule == "thesis" and (self.learning_rate or 0) >= 1:
+            raise ValueError("the thesis's schedule, η ← η(1 − η), needs a learning_rate below 1")
+        return self
+
+    @property
+    def widths(self) -> tuple[int, ...] | None:
+        """The hidden layers, unless they are left to the recipe."""
+        return tuple(self.hidden) if isinstance(self.hidden, list) else None
+
+    @property
+    def fixed_penalty(self) -> float | None:
+        """None where it is chosen on held-out rows. The thesis's optimisers have none unless it is asked for."""
+        if self.penalty is None:
+            return None if self.optimizer == "lbfgs" else 0.0
+        return None if isinstance(self.penalty, str) else self.penalty
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether this is the thesis's model: one network with no penalty and no calibration."""
+        return self.fixed_penalty == 0 and (self.members or 1) == 1
+
+    @property
+    def searches(self) -> bool:
+        return self.optimizer in (*_ALWAYS_SEARCH, "newton") if self.line_search is None else self.line_search
+
+    @property
+    def usual_rule(self) -> Rule:
+        return "bayes" if self.is_plain else "compromise"
+
+    @property
+    def chosen_scaling(self) -> Scaling:
+        if self.scaling is not None:
+            return self.scaling
+        if self.widths == ():
+            return "none"
+        return "standard" if self.is_plain else "auto"
+
+    @property
+    def miniature(self) -> dict[str, Any]:
+        penalty = 0 if self.is_plain else 1
+        return {"optimizer": self.optimizer, "precision": self.precision, "penalty": penalty, "epochs": 2}
+
+    @property
+    def notices(self) -> list[str]:
+        applies = {
+            "learning_rate": not self.searches,
+            "schedule": not self.searches,
+            "information": self.optimizer in ("natural", "levenberg-marquardt"),
+            "variant": self.optimizer == "conjugate-gradient",
+            "inner_steps": self.optimizer != "online",
+            "patience": self.validation_share is not None,
+        }
+        idle = [name for name, used in applies.items() if name in self.model_fields_set and not used]
+        if not idle:
+            return []
+        return [f"with optimizer {self.optimizer} and these options, {', '.join(idle)} has no effect."]
+
+    def shape(self, rows: int, inputs: int, classes: int) -> Shape:
+        hidden = usual_widths(rows, classes, self.is_plain) if self.widths is None else self.widths
+        return Shape((inputs, *hidden), self.activation)
+
+    def usual_shape(self, data: Dataset) -> Shape:
+        """The network that all training rows would get, flags for missing values aside."""
+        levels = [len(column.categories or ()) for column in data.columns]
+        inputs = sum(count if count > 2 else 1 for count in levels)
+        return self.shape(data.test_start or len(data.inputs), inputs, len(data.classes or ()))
+
+    def check(self, data: Dataset) -> None:
+        super().check(data)
+        if self.widths != ():
+            check_size(self.usual_shape(data), self.optimizer, self.information)
+
+
+class NldaOptions(NetworkOptions):
+    criterion: Criterion = "J3"
+    optimizer: Optimizer = "lbfgs"
+
+    def check(self, data: Dataset) -> None:
+        super().check(data)
+        if self.widths == ():
+            return
+        classes, shape = len(data.classes or ()), self.usual_shape(data)
+        if shape.widths[-1] < classes - 1:
+            raise InputError(
+                f"{classes} classes need at least {classes - 1} units in the last hidden layer, and it has "
+                f"{shape.widths[-1]}. Raise hidden."
+            )
+        takes_plain_steps = self.optimizer in ("gradient", "natural") and not self.searches
+        if self.criterion == "J2" and classes > 2 and not (takes_plain_steps and (self.inner_steps or 1) == 1):
+            raise InputError(
+                "with more than two classes, J2 admits only plain steps: its weights Λ change with every step, so "
+                "there is no one function to search along. Use optimizer gradient or natural, without line_search "
+                "or inner_steps, or use criterion J1 or J3."
+            )
+
+
+class MlpOptions(NetworkOptions):
+    targets: Literal["one-hot", "webb-lowe"] = "one-hot"
+    optimizer: Literal[Optimizer, "online", "levenberg-marquardt"] = "lbfgs"
+
+    def check(self, data: Dataset) -> None:
+        super().check(data)
+        if self.widths == ():
+            raise InputError("a perceptron needs a hidden layer. Give hidden a width, or use kind fisher.")

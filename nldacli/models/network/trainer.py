@@ -1,0 +1,168 @@
+"""Training one network, discriminant or perceptron, on one set of rows."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from nldacli.kernels.activation import activated
+from nldacli.kernels.criteria import VARIANCE_FLOOR
+from nldacli.models.calibration import Calibration
+from nldacli.models.interface import Recorder, Sample
+from nldacli.models.linear.discriminant import Discriminant, fisher_step
+from nldacli.models.network.batch import Batch, Passes
+from nldacli.models.network.objectives.alternating import AlternatingCriterion
+from nldacli.models.network.objectives.profiled_criterion import ProfiledCriterion
+from nldacli.models.network.objectives.squared_error import SquaredError
+from nldacli.models.network.optimizers import build_method, usual_length
+from nldacli.models.network.options import MlpOptions, NldaOptions
+from nldacli.models.network.shape import Shape
+from nldacli.optim.loop import minimise
+from nldacli.optim.objective import Masked, Point
+from nldacli.optim.stopping import Stopping
+
+_LBFGS_TOLERANCE = 1e-6
+_RELEVANCE_FLOOR = 0.1  # an input's weights decay at most 1/this times as fast as is usual
+
+
+class TrainedNetwork(NamedTuple):
+    """Trained weights and the least-squares estimate of the class indicators: h @ slopes + intercepts."""
+
+    shape: Shape
+    weights: np.ndarray  # a perceptron's end in its output layer
+    slopes: np.ndarray
+    intercepts: np.ndarray
+    penalty: float
+    criterion_value: float = np.nan
+    epochs: int = 0
+    reason: str = ""
+
+    @property
+    def hidden_weights(self) -> np.ndarray:
+        return self.weights[: self.shape.size]
+
+    def estimates(self, x: np.ndarray) -> np.ndarray:
+        return self.shape.hidden(self.hidden_weights, x, self._activate) @ self.slopes + self.intercepts
+
+    def _activate(self, net_input: np.ndarray) -> np.ndarray:
+        """NumPy's tanh is slow where there is no AVX-512."""
+        return activated(np.ascontiguousarray(net_input), self.shape.gain)
+
+
+def brier_score(estimates: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> float:
+    """Of estimates cut to [0, 1] and scaled to sum to 1."""
+    shares = estimates.clip(1e-9, 1)
+    shares /= shares.sum(axis=1, keepdims=True)
+    shares[np.arange(len(labels)), labels] -= 1
+    return float(np.average((shares**2).sum(axis=1), weights=weights))
+
+
+@dataclass(frozen=True)
+class Trainer:
+    options: NldaOptions | MlpOptions
+    passes: Passes
+    validation: Sample | None = None
+
+    @classmethod
+    def on(
+        cls,
+        options: NldaOptions | MlpOptions,
+        shape: Shape,
+        sample: Sample,
+        rows: np.ndarray | None = None,
+        threads: int = 1,
+        validation: Sample | None = None,
+    ) -> "Trainer":
+        batch = Batch.of(sample.x, sample.target, sample.weights, rows, options.precision)
+        return cls(options, Passes(batch, shape, threads), validation)
+
+    @property
+    def _trained_shape(self) -> Shape:
+        shape, classes = self.passes.shape, len(self.passes.batch.priors)
+        return replace(shape, widths=(*shape.widths, classes)) if isinstance(self.options, MlpOptions) else shape
+
+    def first_weights(self, seed: int, member: int) -> np.ndarray:
+        """They depend on nothing but the shape, so that methods are compared from one start."""
+        return self._trained_shape.first_weights(np.random.default_rng([seed, member]))
+
+    def relevance_decay(self, weights: np.ndarray) -> np.ndarray:
+        """Each weight's share of the penalty: more for an input that these weights make little use of."""
+        shape = self._trained_shape
+        sizes = np.linalg.norm(shape.layers(weights)[0][:, :-1], axis=0)
+        decay = shape.penalised()
+        shape.layers(decay)[0][:, :-1] = 1 / (sizes / (np.sqrt(np.mean(sizes**2)) or 1) + _RELEVANCE_FLOOR)
+        return decay
+
+    def train(
+        self,
+        weights: np.ndarray,
+        penalty: float,
+        *,
+        decay: np.ndarray | None = None,
+        epochs: int | None = None,
+        history: Recorder | None = None,
+        alive: np.ndarray | None = None,
+    ) -> TrainedNetwork:
+        """`alive` is 0 for each weight that must stay 0, and 1 for the others."""
+        options, objective = self.options, self._objective(penalty, decay)
+        usual_tolerance = _LBFGS_TOLERANCE if options.optimizer == "lbfgs" else 0.0
+        stopping = Stopping(
+            epochs or options.epochs or usual_length(options)[0],
+            usual_tolerance if options.tolerance is None else options.tolerance,
+            options.max_seconds,
+            options.target_value,
+            None if self.validation is None else lambda point: self._validation_error(point, penalty),
+            options.patience,
+        )
+
+        def observe(epoch: int, point: Point, last: bool = False) -> None:
+            if history is not None and (last or history.is_due(epoch)):
+                history.record(epoch, objective.criterion(point), lambda: self.plain_model(point.weights, penalty))
+
+        # On-line descent's order of rows; the weights make it differ from seed to seed.
+        rng = np.random.default_rng(weights[:4].view(np.uint64))
+        method = build_method(options, objective, len(weights), rng)
+        free = objective if alive is None else Masked(objective, alive)
+        point, epochs, reason = minimise(free, weights, method, stopping, observe if history else None)
+        if history is not None and not history.is_due(epochs):
+            observe(epochs, point, last=True)
+        network = self.read_out(point.weights, penalty)
+        return network._replace(criterion_value=objective.criterion(point), epochs=epochs, reason=reason)
+
+    def read_out(self, weights: np.ndarray, penalty: float) -> TrainedNetwork:
+        shape, batch = self.passes.shape, self.passes.batch
+        if isinstance(self.options, MlpOptions):
+            error = SquaredError(self.passes, self.options.targets)
+            output = error.split(weights)[1].T / np.diag(error.targets)
+            return TrainedNetwork(shape, weights, output[:-1], output[-1], penalty)
+        moments, width = self.passes.moments(weights), shape.widths[-1]
+        total = moments[:width] + (penalty / batch.rows + VARIANCE_FLOOR) * np.eye(width)
+        slopes = np.linalg.solve(total, moments[width:-1].T * batch.priors)
+        return TrainedNetwork(shape, weights, slopes, batch.priors - moments[-1] @ slopes, penalty)
+
+    def plain_model(self, weights: np.ndarray, penalty: float) -> Discriminant:
+        """The model as the thesis has it: Gaussian classes along Fisher's vectors, or a perceptron's own outputs."""
+        shape, priors = self.passes.shape, self.passes.batch.priors
+        moments = self.passes.moments(weights[: shape.size])
+        width = shape.widths[-1]
+        moments[:width] += (penalty / self.passes.batch.rows + VARIANCE_FLOOR) * np.eye(width)
+        model = Discriminant.gaussian(shape, weights[: shape.size], fisher_step(moments, priors)[0], moments, priors)
+        if isinstance(self.options, NldaOptions):
+            return model
+        network = self.read_out(weights, penalty)
+        return replace(
+            model, slopes=network.slopes, intercepts=network.intercepts, calibration=Calibration.neutral(len(priors))
+        )
+
+    def _objective(
+        self, penalty: float, decay: np.ndarray | None
+    ) -> SquaredError | ProfiledCriterion | AlternatingCriterion:
+        if isinstance(self.options, MlpOptions):
+            return SquaredError(self.passes, self.options.targets, penalty, decay)
+        kind = ProfiledCriterion if self.options.optimizer == "lbfgs" else AlternatingCriterion
+        return kind(self.passes, self.options.criterion, penalty, decay)
+
+    def _validation_error(self, point: Point, penalty: float) -> float:
+        rows = self.validation
+        assert rows is not None
+        return brier_score(self.read_out(point.weights, penalty).estimates(rows.x), rows.target, rows.weights)

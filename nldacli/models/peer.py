@@ -1,0 +1,95 @@
+"""Any scikit-learn estimator, to stand beside our models on the same splits."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from nldacli.data.columns.encoding import Scaling
+from nldacli.data.dataset import Dataset
+from nldacli.errors import InputError, suggest
+from nldacli.models.decisions import Decision
+from nldacli.models.interface import Fit, FitContext, Kind, Sample
+from nldacli.models.options import DecisionOptions
+
+
+class SklearnOptions(DecisionOptions):
+    estimator: str
+    params: dict[str, Any] = Field(default_factory=dict)
+    scaling: Scaling = "standard"
+
+    @property
+    def chosen_scaling(self) -> Scaling:
+        return self.scaling
+
+    @property
+    def miniature(self) -> dict[str, Any]:
+        return {"estimator": "DummyClassifier"}
+
+    def check(self, data: Dataset) -> None:
+        super().check(data)
+        build_peer(self, data.classes is not None, data.weights is not None)
+
+    def decision(self, classes: Sequence[str], shares: np.ndarray) -> Decision | None:
+        return super().decision(classes, shares) if self.steers_decisions else None
+
+
+@dataclass(frozen=True)
+class Peer:
+    estimator: Any
+
+    def outputs(self, x: np.ndarray) -> np.ndarray:
+        return self.estimator.predict(x).reshape(len(x), -1)
+
+    def probabilities(self, x: np.ndarray) -> np.ndarray | None:
+        return self.estimator.predict_proba(x).astype(float) if hasattr(self.estimator, "predict_proba") else None
+
+
+@cache
+def peer_classes(role: str) -> dict[str, Any]:
+    """scikit-learn's own classifiers or regressors. A spec can name these and nothing else."""
+    from sklearn.utils import all_estimators
+
+    return dict(all_estimators(type_filter=role))
+
+
+def build_peer(options: SklearnOptions, classifies: bool, weighted: bool) -> Any:
+    from sklearn.utils.validation import has_fit_parameter
+
+    role, other = ("classifier", "regressor") if classifies else ("regressor", "classifier")
+    name, known = options.estimator, peer_classes(role)
+    if name in peer_classes(other):
+        raise InputError(f"{name} is a {other}, and this target needs a {role}. Choose one, or set data.task.")
+    if name not in known:
+        raise InputError(f"scikit-learn has no {role} '{name}'. Give a class name alone. {suggest(name, known)}")
+    try:
+        estimator = known[name]()
+    except TypeError:
+        raise InputError(f"{name} wraps other estimators, which a spec cannot describe. Choose another.") from None
+    for key in options.params:
+        if key not in (accepted := estimator.get_params()):
+            raise InputError(f"{name} has no parameter '{key}'. {suggest(key, accepted)}")
+    estimator.set_params(**options.params)
+    if weighted and not has_fit_parameter(estimator, "sample_weight"):
+        raise InputError(f"{name} cannot weigh rows. Remove data.weight, or choose another estimator.")
+    if options.steers_decisions and not hasattr(estimator, "predict_proba"):
+        raise InputError(f"{name} gives no probabilities, which rule, priors and costs need. Remove them.")
+    return estimator
+
+
+def _fit(options: SklearnOptions, sample: Sample, context: FitContext) -> Fit:
+    estimator = build_peer(options, sample.classes is not None, sample.weights is not None)
+    if "random_state" in estimator.get_params() and "random_state" not in options.params:
+        estimator.set_params(random_state=context.seed)
+    target = sample.target[:, 0] if sample.target.shape[1:] == (1,) else sample.target
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        estimator.fit(sample.x, target, **({} if sample.weights is None else {"sample_weight": sample.weights}))
+    return Fit(Peer(estimator), {"warning": str(caught[0].message).splitlines()[0]} if caught else {})
+
+
+SKLEARN = Kind(SklearnOptions, _fit, None, tasks=("classification", "regression"))

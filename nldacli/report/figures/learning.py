@@ -1,0 +1,78 @@
+"""Learning curves, with their spread over runs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FormatStrFormatter, LogLocator
+
+from nldacli.report.figures.canvas import COLOURS, Plot, label, line_style, panels
+from nldacli.results.reading import Results, Row, grouped, number
+
+_MOST_PANELS = 9
+_CURVES = (
+    ("learning", "epoch", "criterion_value", "Criterion on the training rows, by epoch"),
+    ("learning-accuracy", "epoch", "accuracy", "Test accuracy by epoch"),
+    ("learning-time", "seconds", "criterion_value", "Criterion on the training rows, by time"),
+)
+_AXES = {"epoch": "Epoch", "seconds": "Seconds", "criterion_value": "Criterion", "accuracy": "Test accuracy, %"}
+
+
+def learning_plots(results: Results) -> Iterator[Plot]:
+    history = results.table("history")
+    groups = _comparable(results, grouped(history, "model"))
+    for name, across, up, caption in _CURVES:
+        if not history or across not in history[0] or up not in history[0]:
+            continue
+        figure, axes = panels(len(groups), height=3.8)
+        for panel, (title, models) in zip(axes, groups, strict=True):
+            lines = [_draw(panel, rows, across, up, index) for index, rows in enumerate(models.values())]
+            panel.set(title=title, xlabel=_AXES[across], ylabel=_AXES[up], xscale="log")
+            panel.xaxis.set_major_formatter(FormatStrFormatter("%g"))
+            if up == "criterion_value":
+                _fit_criterion_axis(panel, np.concatenate([line.get_ydata() for line in lines]))
+            panel.minorticks_off()
+            panel.legend(lines, map(label, models), handlelength=3, frameon=True, framealpha=0.7, edgecolor="none")
+        yield Plot(name, f"{caption}: mean ± sd over runs. A run that has stopped keeps its last value.", figure)
+
+
+def _comparable(results: Results, models: dict[str, list[Row]]) -> list[tuple[str, dict[str, list[Row]]]]:
+    """A panel holds models that minimise the same thing, and no more of them than there are colours."""
+    alike: dict[str, list[str]] = {}
+    for model in models:
+        kind = results.kind(model)
+        title = kind.learning_curve(results.options(model)) if kind and kind.learning_curve else ""
+        alike.setdefault(title, []).append(model)
+    return [
+        (title, {name: models[name] for name in names[start : start + len(COLOURS)]})
+        for title, names in sorted(alike.items())
+        for start in range(0, len(names), len(COLOURS))
+    ][:_MOST_PANELS]
+
+
+def _draw(panel: Axes, rows: list[Row], across: str, up: str, index: int) -> Line2D:
+    runs: dict[tuple[str, str], list[tuple[float, float]]] = {}
+    for row in rows:
+        runs.setdefault((row["repeat"], row["fold"]), []).append((number(row, across), number(row, up)))
+    curves = [np.array(points).T for points in runs.values()]
+    places = np.concatenate([curve[0] for curve in curves])
+    places = places[places > 0] if places.max() > 0 else np.ones(1)
+    grid = np.geomspace(places.min(), places.max(), 120)
+    values = np.array([np.interp(grid, *curve) for curve in curves]) * (100 if up == "accuracy" else 1)
+    values[~np.isfinite(values)] = np.nan
+    mean, sd = values.mean(axis=0), values.std(axis=0)
+    style = line_style(index)
+    panel.fill_between(
+        grid, np.maximum(mean - sd, values.min(axis=0)), mean + sd, color=style["color"], alpha=0.15, lw=0
+    )
+    return panel.plot(grid, mean, **style, marker="o" if len(set(places)) == 1 else "")[0]
+
+
+def _fit_criterion_axis(panel: Axes, means: np.ndarray) -> None:
+    """The first epochs can lie far above the rest."""
+    means = means[np.isfinite(means) & (means > 0)]
+    if len(means) and means.max() > 4 * means.min():
+        panel.set(yscale="log", ylim=(0.9 * means.min(), min(1.3 * means.max(), 100 * means.min())))
+        panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        panel.yaxis.set_major_formatter(FormatStrFormatter("%g"))

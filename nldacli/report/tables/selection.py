@@ -1,0 +1,104 @@
+"""The sheets of a selection: its steps in the first repeat, and what all repeats found."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from nldacli.report.tables.sheets import Sheet, figure, p_value, spread
+from nldacli.results.reading import Results, Row, grouped, number
+
+_STATISTICS = {"resampling": "t", "wald": "Wald", "wilks": "F"}
+_MOST_ROWS_A_STEP = 30
+_RANKS = "{} use the training rows: they rank, and do not test."
+
+
+def step_sheets(results: Results) -> Iterator[Sheet]:
+    options = results.selection or {}
+    for step, rows in grouped(_first_repeat(results.table("inputs")), "step").items():
+        shown = sorted(rows, key=lambda row: (number(row, "p_value"), -number(row, "statistic")))[-_MOST_ROWS_A_STEP:]
+        cells = [[row["input"], *_verdict(row), figure(number(row, "wald_statistic")), _dropped(row)] for row in shown]
+        notes = [f"The {len(shown)} least relevant of {len(rows)}."] * (len(shown) < len(rows))
+        if options["inputs"] == "wald":
+            notes += _hessian_notes(rows)
+        header = ["Input", _STATISTICS[options["inputs"]], "p", "Wald", ""]
+        yield Sheet.filled(f"inputs-step-{step}", f"Inputs, step {step}", header, cells, " ".join(notes))
+    if units := _first_repeat(results.table("units")):
+        cells = []
+        for step, rows in grouped(units, "step").items():
+            weakest = min(rows, key=lambda row: (-number(row, "p_value"), number(row, "statistic")))
+            cells.append(
+                [step, weakest["layer"], str(len(rows)), weakest["unit"], *_verdict(weakest), _dropped(weakest)]
+            )
+        header = ["Step", "Layer", "Units", "Least relevant", "Statistic", "p", ""]
+        yield Sheet.filled("units", "Units, step by step", header, cells, " ".join(_hessian_notes(units)))
+    if weights := _first_repeat(results.table("weights")):
+        cells = [
+            [step, str(len(rows)), figure(number(rows[-1], "saliency")), figure(number(rows[-1], "criterion_value"))]
+            for step, rows in grouped(weights, "step").items()
+        ]
+        note = " ".join(["Saliencies rank weights, and do not test them.", *_hessian_notes(weights)])
+        yield Sheet("weights", "Single weights removed", ["Step", "Removed", "Saliency", "Criterion"], cells, note)
+
+
+def finding_sheets(results: Results) -> Iterator[Sheet]:
+    options, choice = results.selection or {}, results.manifest.get("choice")
+    if choice is None:
+        return
+    if options["exhaustive"] and results.table("inputs"):
+        yield _order_sheet(results)
+    if widths := grouped(results.table("widths"), "width"):
+        columns = ("r", "criterion_value", "accuracy")
+        cells = [[width, *(spread(rows, column) for column in columns)] for width, rows in widths.items()]
+        note = f"The knee of R is at {choice['hidden'][-1]} units."
+        yield Sheet("widths", "R against width: mean ± sd", ["Width", "R", "Criterion", "Accuracy %"], cells, note)
+    survival = sorted(
+        results.table("survival"), key=lambda row: (-number(row, "survived"), -number(row, "last_step_mean"))
+    )
+    cells = [
+        [
+            row["input"],
+            f"{100 * number(row, 'survived'):.0f}",
+            p_value(number(row, "first_p_value")),
+            "selected" * (row["selected"] == "true"),
+        ]
+        for row in survival
+    ]
+    hidden = f", hidden {'x'.join(map(str, choice['hidden']))}" * bool(choice["hidden"])
+    notes = [f"Selected: {len(choice['inputs'])} of {len(survival)} inputs{hidden}."]
+    if options["inputs"] != "none":
+        notes.append("Only the first step's p-values (median shown) are free of selection effects.")
+    if options["inputs"] == "wald":
+        notes.append(_RANKS.format("Wald's p-values"))
+    if options["inputs"] == "wilks":
+        notes.append("Wilks's F tests a linear model of Gaussian classes; otherwise it only ranks.")
+    if options["units"] in ("wilks", "r-curve") and choice["hidden"]:
+        notes.append(_RANKS.format("Wilks's p-values for units"))
+    header = ["Input", "Survived %", "First p", ""]
+    yield Sheet.filled("survival", "How often each input survived", header, cells, "\n".join(notes))
+
+
+def _order_sheet(results: Results) -> Sheet:
+    by_input = grouped(results.table("inputs"), "input")
+    places = {name: [len(steps) for steps in grouped(rows, "repeat").values()] for name, rows in by_input.items()}
+    steps = range(1, max(map(max, places.values())) + 1)
+    cells = [
+        [name, *(str(Counter(left)[step] or "·") for step in steps), f"{sum(left) / len(left):.2f}"]
+        for name, left in sorted(places.items(), key=lambda pair: sum(pair[1]))
+    ]
+    return Sheet("order", "How many repeats each input left at each step", ["Input", *map(str, steps), "Mean"], cells)
+
+
+def _first_repeat(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if row["repeat"] == rows[0]["repeat"]]
+
+
+def _verdict(row: Row) -> list[str]:
+    return [f"{number(row, 'statistic'):.2f}", p_value(number(row, "p_value"))]
+
+
+def _dropped(row: Row) -> str:
+    return "dropped" * (row["dropped"] == "true")
+
+
+def _hessian_notes(rows: list[Row]) -> list[str]:
+    faults = sorted({row.get("hessian", "") for row in rows} - {"", "definite"})
+    return [f"The Hessian was {' or '.join(faults)}."] if faults else []

@@ -1,0 +1,85 @@
+"""A table of text, and how figures are written in one. Every medium shows the same sheets."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from nldacli.results.reading import Row, mean_and_sd
+
+SHARES = ("accuracy", "balanced_accuracy", "roc_auc", "average_precision", "recall", "precision")
+TITLES = {
+    "accuracy": "Accuracy %",
+    "balanced_accuracy": "Balanced %",
+    "roc_auc": "ROC AUC %",
+    "average_precision": "Avg prec. %",
+    "log_loss": "Log loss",
+    "mse": "MSE",
+    "rmse": "RMSE",
+    "r2": "R²",
+    "criterion_value": "Criterion",
+    "neurons_kept": "Neurons",
+    "members_kept": "Members",
+    "inputs": "Inputs",
+    "weights": "Weights",
+    "seconds": "Seconds",
+}
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str  # for its files
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+    labels: int = 1  # how many columns, from the left, are names and not figures
+
+    @classmethod
+    def filled(
+        cls,
+        name: str,
+        title: str,
+        header: Sequence[str],
+        rows: Sequence[Sequence[str]],
+        note: str = "",
+        labels: int = 1,
+    ) -> "Sheet":
+        """Without the columns of figures that are empty."""
+        kept = [index for index in range(len(header)) if index < labels or any(row[index] for row in rows)]
+        return cls(name, title, [header[i] for i in kept], [[row[i] for i in kept] for row in rows], note, labels)
+
+
+def visible(text: str) -> str:
+    """With control characters spelt out, so that none can act on a terminal or reorder a line."""
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def figure(value: float, metric: str = "", sd: float = math.nan) -> str:
+    if math.isnan(value):
+        return ""
+    parts = [value] if math.isnan(sd) else [value, sd]
+    if metric in SHARES:
+        return " ± ".join(f"{100 * part:.2f}" for part in parts)
+    if metric in ("neurons_kept", "members_kept", "inputs", "weights"):
+        if value % 1 == 0 and not sd > 0:
+            return f"{value:.0f}"
+        return " ± ".join(f"{part:.1f}" for part in parts)
+    if math.isinf(value):
+        return "∞"
+    if value and not 1e-2 <= abs(value) < 1e6:
+        power = math.floor(math.log10(abs(value)))
+        digits = " ± ".join(f"{part / 10.0**power:.2f}" for part in parts)
+        return f"({digits})e{power}" if parts[1:] else f"{digits}e{power}"
+    decimals = 3 if abs(value) < 10 else 2 if abs(value) < 100 else 1
+    return " ± ".join(f"{part:.{decimals}f}" for part in parts)
+
+
+def spread(rows: Sequence[Row], metric: str) -> str:
+    mean, sd = mean_and_sd(rows, metric)
+    return figure(mean, metric, sd)
+
+
+def p_value(value: float) -> str:
+    return "" if math.isnan(value) else "<0.0001" if value < 1e-4 else f"{value:.4f}"

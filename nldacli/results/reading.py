@@ -1,0 +1,125 @@
+"""Reading results folders."""
+
+import csv
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from nldacli.errors import InputError
+from nldacli.models.interface import Kind
+from nldacli.models.kinds import KINDS
+from nldacli.results.files import read_table
+from nldacli.results.folder import MANIFEST, TABLES, is_results_folder, read_manifest
+
+Row = dict[str, str]
+Cell = TypeVar("Cell")
+
+
+def number(row: Row, column: str) -> float:
+    """NaN where the cell is empty or the table has no such column."""
+    text = row.get(column) or "nan"
+    try:
+        return float({"true": "1", "false": "0"}.get(text.lower(), text))
+    except ValueError:
+        raise InputError(f"The column '{column}' holds '{text}', where a number should be.") from None
+
+
+def grouped(rows: Iterable[dict[str, Cell]], column: str) -> dict[Cell, list[dict[str, Cell]]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row[column]].append(row)
+    return dict(groups)
+
+
+def mean_and_sd(rows: Iterable[Row], column: str) -> tuple[float, float]:
+    values = [value for row in rows if not math.isnan(value := number(row, column))]
+    if not values:
+        return math.nan, math.nan
+    mean = math.fsum(values) / len(values)
+    squares = math.fsum((value - mean) ** 2 for value in values)
+    return mean, math.sqrt(squares / (len(values) - 1)) if len(values) > 1 else math.nan
+
+
+@dataclass
+class Results:
+    folder: Path
+    label: str
+    manifest: dict[str, Any]
+    _tables: dict[str, list[Row]] = field(default_factory=dict)
+
+    def table(self, name: str) -> list[Row]:
+        """Empty for one that the last command on this folder did not write."""
+        if name not in self._tables:
+            self._tables[name] = self._read(name) if name in self.manifest["tables"] else []
+        return self._tables[name]
+
+    @property
+    def evaluation(self) -> dict[str, Any]:
+        return self.manifest["spec"]["evaluation"]
+
+    @property
+    def classes(self) -> list[str] | None:
+        return self.manifest["data"]["classes"]
+
+    @property
+    def selection(self) -> dict[str, Any] | None:
+        return self.manifest["spec"].get("selection")
+
+    @property
+    def models(self) -> list[str]:
+        return [row["model"] for row in self.table("summary")]
+
+    def options(self, model: str) -> dict[str, Any]:
+        return next((entry for entry in self.manifest["spec"]["models"] if entry["name"] == model), {})
+
+    def kind(self, model: str) -> Kind | None:
+        """None for a model that the spec does not list, such as a committee's best member."""
+        return KINDS.get(self.options(model).get("kind", ""))
+
+    def is_constant(self, model: str) -> bool:
+        return (kind := self.kind(model)) is not None and kind.is_constant
+
+    @property
+    def description(self) -> str:
+        settings = self.evaluation
+        split = {
+            "cv": f"{settings['folds']}-fold cross-validation",
+            "holdout": f"{100 * settings['test_share']:g} % of the rows held out",
+            "test": "its own test rows",
+            "train": "tested on the training rows",
+        }[settings["split"]]
+        if self.selection and settings["split"] == "cv":
+            split = f"one of {settings['folds']} folds held out"
+        return (
+            f"{self.manifest['data']['name']}, {split}, {settings['repeats']} repeat{'s' * (settings['repeats'] > 1)}"
+        )
+
+    def _read(self, name: str) -> list[Row]:
+        path = self.folder / f"{name}.csv"
+        try:
+            rows = read_table(path)
+            if not rows or set(TABLES[name]) <= set(rows[0]):
+                return rows
+        except (FileNotFoundError, ValueError, csv.Error):
+            pass
+        raise InputError(
+            f"{path} is missing or has been changed. Run the command that made it again: it will be quick."
+        )
+
+
+def find_results(paths: Sequence[Path]) -> list[Results]:
+    """Each path is a results folder, or has some below it."""
+    folders: dict[Path, Path] = {}
+    for path in paths:
+        below = [path] if is_results_folder(path) else sorted(found.parent for found in path.rglob(MANIFEST))
+        if not (below := list(filter(is_results_folder, below))):
+            raise InputError(f"There are no results in {path}. Run nlda train first, or name another folder.")
+        folders |= {folder.resolve(): folder for folder in below}
+    names = [folder.name for folder in folders]
+    return [
+        Results(given, folder.name if names.count(folder.name) == 1 else given.as_posix(), read_manifest(given))
+        for folder, given in folders.items()
+    ]
