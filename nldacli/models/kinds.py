@@ -5,13 +5,14 @@ from nldacli.errors import InputError
 from nldacli.models import constant, peer
 from nldacli.models.elm import model as elm
 from nldacli.models.interface import Kind
-from nldacli.models.linear import fisher
+from nldacli.models.linear import fisher, logistic
 from nldacli.models.network import kinds as network
 from nldacli.models.options import ModelOptions
 
 KINDS: dict[str, Kind] = {
     "nlda": network.NLDA,
     "fisher": fisher.FISHER,
+    "logistic": logistic.LOGISTIC,
     "mlp": network.MLP,
     "elm": elm.ELM,
     "op-elm": elm.OP_ELM,
