@@ -15,8 +15,8 @@ def neurons_and_target(seed, rows=60, columns=14, outputs=1):
     return z, np.sin(x @ rng.normal(size=(4, outputs)) / 2) + 0.1 * rng.normal(size=(rows, outputs)) + 0.5
 
 
-def fit(z, target, weights=None, *, intercept=True, most=1000, shrinkage=0.0):
-    return fit_pruned(lambda rows: z[rows].T, target.T, weights, intercept=intercept, most=most, shrinkage=shrinkage)
+def fit(z, target, weights=None, *, intercept=True, most=1000, **more):
+    return fit_pruned(lambda rows: z[rows].T, target.T, weights, intercept=intercept, most=most, **more)
 
 
 def unit_columns(z):
@@ -77,17 +77,22 @@ def test_a_dependent_column_is_passed_over():
     ("outputs", "intercept", "weighted", "shrinkage"),
     [(1, True, False, 0), (1, False, False, 0), (3, True, True, 0), (2, False, True, 0.5)],
 )
-def test_leave_one_out_equals_refitting_without_each_row(monkeypatch, outputs, intercept, weighted, shrinkage):
+@pytest.mark.parametrize("sizes", [None, [1, 1, 2, 2, 2, 3, 3, 7, 12, 13, 14], [2] * 30, [30, 30]], ids=str)
+def test_leaving_out_equals_refitting_without_each_row_or_group(
+    monkeypatch, sizes, outputs, intercept, weighted, shrinkage
+):
     monkeypatch.setattr(elm_pruning, "BLOCK_ROWS", 25)
     z, target = neurons_and_target(1, outputs=outputs)
+    groups = sizes and np.random.default_rng(0).permutation(np.repeat(np.arange(len(sizes)), sizes))
+    group_of_row = np.arange(len(z)) if groups is None else groups
     weights = np.random.default_rng(0).uniform(0.2, 3, len(z)) if weighted else np.ones(len(z))
     weights /= weights.mean()
-    result = fit(z, target, weights if weighted else None, intercept=intercept, shrinkage=shrinkage)
+    result = fit(z, target, weights if weighted else None, intercept=intercept, shrinkage=shrinkage, groups=groups)
     penalties = RIDGE * weights @ (z - intercept * np.average(z, axis=0, weights=weights)) ** 2 + shrinkage
 
     left_out = np.empty((z.shape[1] + 1, *target.shape))
     for size, row in np.ndindex(left_out.shape[:2]):
-        prefix, others = result.order[:size], np.arange(len(z)) != row
+        prefix, others = result.order[:size], group_of_row != group_of_row[row]
         solution = refit(z[others][:, prefix], target[others], weights[others], penalties[prefix], intercept)
         left_out[size, row] = solution[0] + z[row, prefix] @ solution[1:]
     errors = np.mean(weights[:, None] * (left_out - target) ** 2, axis=(1, 2))

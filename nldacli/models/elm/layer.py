@@ -43,12 +43,12 @@ class HiddenLayer:
         np.reciprocal(logistic, out=logistic)
 
         if len(gaussian):
-            pull = self.gaussian_precisions * self.gaussian_centres
-            exponent = 2.0 * pull @ x.T - self.gaussian_precisions @ (x * x).T
-            np.exp(exponent - (pull * self.gaussian_centres).sum(axis=1)[:, None], out=gaussian)
+            weighted_centres = self.gaussian_precisions * self.gaussian_centres
+            exponent = 2.0 * weighted_centres @ x.T - self.gaussian_precisions @ (x * x).T
+            np.exp(exponent - (weighted_centres * self.gaussian_centres).sum(axis=1)[:, None], out=gaussian)
         return values
 
-    def keeping(self, kept: np.ndarray) -> "HiddenLayer":
+    def subset(self, kept: np.ndarray) -> "HiddenLayer":
         """The neurons that the mask `kept` marks."""
         linear, logistic, gaussian = self.by_type(kept)
         return HiddenLayer(
@@ -80,13 +80,14 @@ def merge_layers(layers: Sequence[HiddenLayer], output_weights: Sequence[np.ndar
 def draw_layer(x: np.ndarray, relevance: np.ndarray, options: ElmOptions, rng: np.random.Generator) -> HiddenLayer:
     """Random neurons for standardised x (rows, inputs).
 
-    `relevance` (inputs,) is positive. It favours an input wherever neurons cannot see them all.
+    `relevance` (inputs,) is positive. A neuron that uses only some inputs is likelier to get the relevant ones.
     """
     inputs = x.shape[1]
-    # Half of the chances are equal, for the inputs that matter without being correlated with the target.
+    # Half of the probability is shared equally, since an input can matter without being correlated with the target.
     chances = inputs * relevance + relevance.sum()
-    linear, logistic, gaussian = _counts(options.neuron_types or PRESET_TYPES[options.preset], options.neurons, inputs)
-    linear_inputs = np.flatnonzero(_turns(1, relevance**2, rng)[0] < linear)
+    types = options.neuron_types or PRESET_TYPES[options.preset]
+    linear, logistic, gaussian = _neuron_counts(types, options.neurons, inputs)
+    linear_inputs = np.flatnonzero(_draw_order(1, relevance**2, rng)[0] < linear)
 
     if options.preset == "paper":
         weights, biases = rng.uniform(-5, 5, (logistic, inputs)), rng.uniform(-5, 5, logistic)
@@ -100,7 +101,7 @@ def draw_layer(x: np.ndarray, relevance: np.ndarray, options: ElmOptions, rng: n
     return HiddenLayer(linear_inputs, weights, biases, centres, shares * _log_uniform(0.05, 1, (gaussian, 1), rng))
 
 
-def _counts(types: Collection[str], neurons: int, inputs: int) -> tuple[int, int, int]:
+def _neuron_counts(types: Collection[str], neurons: int, inputs: int) -> tuple[int, int, int]:
     """How many neurons are linear, logistic and Gaussian. Beside other types, at most half are linear."""
     if inputs == 0:
         return 0, 0, 0
@@ -113,14 +114,14 @@ def _counts(types: Collection[str], neurons: int, inputs: int) -> tuple[int, int
 
 
 def _input_shares(neurons: int, chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(neurons, inputs): 1/k at the k inputs that a neuron sees, which are all of them for one in four, else 1 to 3."""
+    """(neurons, inputs): 1/k at the k inputs that a neuron uses. One neuron in four uses all, the others 1 to 3."""
     inputs = len(chances)
     seen = np.where(rng.random(neurons) < 0.25, inputs, np.minimum(inputs, rng.integers(1, 4, neurons)))[:, None]
-    return (_turns(neurons, chances, rng) < seen) / seen
+    return (_draw_order(neurons, chances, rng) < seen) / seen
 
 
-def _turns(draws: int, chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(draws, inputs): each input's turn, from 0, when all are drawn without replacement in proportion to `chances`."""
+def _draw_order(draws: int, chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(draws, inputs): each input's place, from 0, in a draw without replacement in proportion to `chances`."""
     return (rng.exponential(size=(draws, len(chances))) / chances).argsort(axis=1).argsort(axis=1)
 
 

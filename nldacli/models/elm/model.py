@@ -1,4 +1,4 @@
-"""Extreme learning machines: plain, optimally pruned (OP-ELM), and committees of pruned ones."""
+"""The fitted model of the three ELM kinds, their fit, and their entries in the table of kinds."""
 
 from dataclasses import dataclass, replace
 
@@ -48,13 +48,14 @@ def fit_elm(options: ElmOptions, sample: Sample, rng: np.random.Generator) -> Fi
     """The inputs are standardised, and a numeric target may have any units.
 
     The details are `neurons_kept`, `loo_mse` and, for a committee, `members_kept`. A committee's best member is the
-    one of least leave-one-out error.
+    one of least leave-one-out error. Where the sample has groups, each is left out whole.
     """
     # This brings in Numba and SciPy, which prediction does without.
-    from nldacli.models.elm.training import Network, best_member, combine, train_members
+    from nldacli.models.elm.groups import merge_copies
+    from nldacli.models.elm.training import Network, Problem, best_member, combine, train_members
 
-    x, target, classes = sample.x, sample.target, sample.classes
-    weights = None if sample.weights is None else sample.weights / sample.weights.mean()
+    sample = merge_copies(sample)
+    x, target, classes, weights = sample.x, sample.target, sample.classes, sample.weights
     values = target if classes is None else (target[:, None] == np.arange(classes)).astype(float)
     scaled, centre, spread = _standardise(values, weights, rescale=classes is None)
     lower, upper = x.min(axis=0), x.max(axis=0)
@@ -62,19 +63,20 @@ def fit_elm(options: ElmOptions, sample: Sample, rng: np.random.Generator) -> Fi
     if options.preset == "paper":
         lower, upper = np.full_like(lower, -np.inf), np.full_like(upper, np.inf)
 
-    def finish(network: Network) -> Fit:
+    def as_fit(network: Network) -> Fit:
         calibration = None if classes is None else calibrate(network.left_out.T + centre, target, weights)
         output_weights, output_biases = network.output_weights * spread, network.output_biases * spread + centre
         model = ElmModel(used, lower[used], upper[used], network.layer, output_weights, output_biases, calibration)
         errors = np.average((network.left_out - scaled) ** 2, axis=1, weights=weights) * spread**2
         return Fit(model, {"neurons_kept": len(network.layer), "loo_mse": float(errors.mean())})
 
-    members = train_members(x if len(used) == x.shape[1] else x[:, used], scaled, weights, options, rng)
-    best = finish(best_member(members).network)
+    problem = Problem(x if len(used) == x.shape[1] else x[:, used], scaled, weights, sample.groups)
+    members = train_members(problem, options, rng)
+    best = as_fit(best_member(members).network)
     if not isinstance(options, CommitteeOptions):
         return best
-    committee, members_kept = combine(members, scaled, weights, options)
-    fit = finish(committee)
+    committee, members_kept = combine(members, problem, options)
+    fit = as_fit(committee)
     return Fit(fit.model, fit.details | {"members_kept": members_kept}, best_member=best)
 
 
@@ -90,7 +92,7 @@ def _standardise(
 
 
 def _distinct_columns(x: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    """The candidates, less each exact copy of an earlier one."""
+    """The candidate columns that are not exact copies of an earlier one. A sample of rows finds the likely copies."""
     alike: dict[bytes, list[int]] = {}
     for column in candidates:
         earlier = alike.setdefault(x[:: 1 + len(x) // 256, column].tobytes(), [])

@@ -7,51 +7,120 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from nldacli.kernels.ranking import LEAST_SLACK, add_prefix_errors, rank_columns
+from nldacli.models.elm.groups import (
+    LARGEST_SMALL_GROUP,
+    Batch,
+    Rows,
+    fit_without_group,
+    make_batches,
+    small_group_residuals,
+)
 
 RIDGE = 1e-6  # on unit-norm columns; without it, a row of leverage 1 can hide a wild fit
 LEAST_SPREAD = 1e-4  # columns are of order 1; a flatter one would need a huge weight
 BLOCK_ROWS = 512
 KEPT_VALUES = 2**24  # 128 MB of columns stay in memory between passes; the rest are computed again
 
-Columns = Callable[[slice], np.ndarray]  # the values (columns, rows) at some rows
+Columns = Callable[[Rows], np.ndarray]  # the values (columns, rows) at some rows
 
 
 @dataclass(frozen=True)
 class PrunedFit:
-    order: np.ndarray  # (ranked,) the columns as they were admitted
+    order: np.ndarray  # (ranked,) the columns, best first
     errors: np.ndarray  # (ranked + 1,) the mean squared leave-one-out error with the first 0, 1, … of them
     kept: np.ndarray  # (columns,) bool
     coefficients: np.ndarray  # (columns, outputs), zero where not kept
     intercept: np.ndarray  # (outputs,)
     fitted: np.ndarray  # (outputs, rows)
-    left_out: np.ndarray  # (outputs, rows): each row's output from the fit to the other rows
+    left_out: np.ndarray  # (outputs, rows): each row's output from the fit without that row, or without its group
 
 
 class _Design:
-    """The matrix [1; Zᵀ] in blocks of rows, beside Tᵀ, both times √weight. Without an intercept the 1 is a 0."""
+    """The matrix [1; Zᵀ] and Tᵀ in blocks of rows, both times √weight. Without an intercept the 1 is a 0."""
 
-    def __init__(self, columns: Columns, target: np.ndarray, weights: np.ndarray | None, intercept: bool) -> None:
-        self._columns, self._intercept = columns, intercept
-        self._kept: dict[int, np.ndarray] = {}
-        self._roots = None if weights is None else np.sqrt(weights)
-        self._target = target if self._roots is None else target * self._roots
+    def __init__(
+        self, columns: Columns, target: np.ndarray, weights: np.ndarray | None, batches: list[Batch], intercept: bool
+    ) -> None:
+        self.batches = batches
+        self.roots = np.ones(target.shape[1]) if weights is None else np.sqrt(weights)
+        self._columns, self._intercept, self._is_weighted = columns, intercept, weights is not None
+        self._target = target * self.roots
+        self._cache: dict[int, np.ndarray] = {}
+        self._cached_values = 0
 
-    def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for start in range(0, self._target.shape[1], BLOCK_ROWS):
-            rows = slice(start, start + BLOCK_ROWS)
-            block = self._kept.get(start)
+    def blocks(self, batch: Batch) -> Iterator[tuple[Rows, np.ndarray, np.ndarray]]:
+        """The rows, the matrix and the target of each block of a batch."""
+        for rows in batch.blocks:
+            first_row = rows.start if isinstance(rows, slice) else int(rows[0])
+            block = self._cache.get(first_row)
             if block is None:
                 values = self._columns(rows)
                 block = np.concatenate([np.full((1, values.shape[1]), float(self._intercept)), values])
-                if self._roots is not None:
-                    block *= self._roots[rows]
-                if len(block) * rows.stop <= KEPT_VALUES:
-                    self._kept[start] = block
-            yield block, self._target[:, rows]
+                if self._is_weighted:
+                    block *= self.roots[rows]
+                if self._cached_values + block.size <= KEPT_VALUES:
+                    self._cache[first_row] = block
+                    self._cached_values += block.size
+            yield rows, block, np.ascontiguousarray(self._target[:, rows])
 
-    def unweighted(self, blocks: list[np.ndarray]) -> np.ndarray:
-        joined = np.concatenate(blocks, axis=1)
-        return joined if self._roots is None else joined / self._roots
+
+@dataclass(frozen=True)
+class _Factored:
+    """The fits on every prefix of some columns.
+
+    With L Lᵀ their penalised Gram matrix, the first k columns of Q = Z L⁻ᵀ depend only on the first k of Z, so one
+    factor serves every prefix.
+    """
+
+    design: _Design
+    columns: np.ndarray
+    inverse: np.ndarray  # L⁻¹
+    coordinates: np.ndarray  # (columns, outputs) QᵀT
+
+    def prefix(self, size: int) -> "_Factored":
+        inverse = np.asfortranarray(self.inverse[:size, :size])
+        return _Factored(self.design, self.columns[:size], inverse, self.coordinates[:size])
+
+    def blocks(self, batch: Batch) -> Iterator[tuple[Rows, np.ndarray, np.ndarray]]:
+        """The rows, Qᵀ and Tᵀ of each block of a batch."""
+        for rows, block, target in self.design.blocks(batch):
+            yield rows, _triangular_product(self.inverse, block[self.columns]), target
+
+    def prefix_errors(self) -> np.ndarray:
+        """The sum of squared left-out residuals with the first 1, 2, … columns."""
+        errors = np.zeros(len(self.columns))
+        for batch in self.design.batches:
+            if batch.group_size > LARGEST_SMALL_GROUP:
+                inverse, coordinates = fit_without_group(self.blocks(batch), self.coordinates)
+                for _, basis, target in self.blocks(batch):
+                    basis = _triangular_product(inverse, basis)
+                    for values, weights in zip(target, coordinates.T, strict=True):
+                        errors += np.sum((np.cumsum(basis * weights[:, None], axis=0) - values) ** 2, axis=1)
+                continue
+            for _, basis, target in self.blocks(batch):
+                if batch.group_size == 1:
+                    add_prefix_errors(basis, self.coordinates, target.copy(), errors)
+                else:
+                    steps = small_group_residuals(basis, self.coordinates, target, batch.group_size)
+                    errors += [np.vdot(residuals, residuals) for residuals in steps]
+        return errors
+
+    def residuals(self) -> tuple[np.ndarray, np.ndarray]:
+        """The residuals (outputs, rows) of the fit on all the columns, and the left-out ones."""
+        fitted, left_out = np.empty((2, self.coordinates.shape[1], len(self.design.roots)))
+        for batch in self.design.batches:
+            size = batch.group_size
+            if size > LARGEST_SMALL_GROUP:
+                inverse, coordinates = fit_without_group(self.blocks(batch), self.coordinates)
+            for rows, basis, target in self.blocks(batch):
+                fitted[:, rows] = residuals = target - self.coordinates.T @ basis
+                if size == 1:
+                    left_out[:, rows] = residuals / np.maximum(1.0 - np.einsum("kr,kr->r", basis, basis), LEAST_SLACK)
+                elif size <= LARGEST_SMALL_GROUP:
+                    *_, left_out[:, rows] = small_group_residuals(basis, self.coordinates, target, size)
+                else:
+                    left_out[:, rows] = target - coordinates.T @ inverse @ basis
+        return fitted / self.design.roots, left_out / self.design.roots
 
 
 def fit_pruned(
@@ -62,52 +131,44 @@ def fit_pruned(
     intercept: bool,
     most: int | None,
     shrinkage: float = 0.0,
+    groups: np.ndarray | None = None,
 ) -> PrunedFit:
     """Rank up to `most` columns and keep the prefix of least leave-one-out error; with None, keep all as they come.
 
     A fit minimises Σ_i weight_i ‖t_i − b − Vᵀz_i‖² + Σ_j (RIDGE·‖z_j‖² + shrinkage) ‖V_j‖², where column z_j is
     centred if there is an intercept b. `target` is (outputs, rows) and `weights` (rows,) have mean 1.
-
-    With L Lᵀ the penalised Gram matrix of the ranked columns, the first k columns of Q = Z L⁻ᵀ depend only on the
-    first k of Z, so one factor serves every prefix.
+    With `groups` (rows,), numbered from 0, each group is left out whole.
     """
-    design = _Design(columns, target, weights, intercept)
+    design = _Design(columns, target, weights, make_batches(target.shape[1], groups, BLOCK_ROWS), intercept)
     gram, moments = _moments(design)
     order = _penalise_and_rank(gram, moments, target.shape[1], most, shrinkage)
 
-    chosen = np.concatenate([[0], order + 1])
-    inverse, _ = lapack.dtrtri(np.linalg.cholesky(gram[np.ix_(chosen, chosen)]), lower=True)
-    coordinates = inverse @ moments[chosen]
-    errors = np.zeros(len(chosen))
-    for block, block_target in design:
-        add_prefix_errors(_basis(inverse, block[chosen]), coordinates, block_target.copy(), errors)
-
-    size = len(chosen) if most is None else int(errors.argmin()) + 1
-    chosen, inverse, coordinates = chosen[:size], np.asfortranarray(inverse[:size, :size]), coordinates[:size]
-    residuals, left_out_residuals = [], []
-    for block, block_target in design:
-        basis = _basis(inverse, block[chosen])
-        residuals.append(block_target - coordinates.T @ basis)
-        left_out_residuals.append(residuals[-1] / np.maximum(1.0 - np.einsum("kr,kr->r", basis, basis), LEAST_SLACK))
+    ranked = np.concatenate([[0], order + 1])
+    inverse, _ = lapack.dtrtri(np.linalg.cholesky(gram[np.ix_(ranked, ranked)]), lower=True)
+    fits = _Factored(design, ranked, inverse, inverse @ moments[ranked])
+    errors = fits.prefix_errors()
+    best = fits if most is None else fits.prefix(int(errors.argmin()) + 1)
+    residuals, left_out_residuals = best.residuals()
 
     solution = np.zeros_like(moments)
-    solution[chosen] = inverse.T @ coordinates
+    solution[best.columns] = best.inverse.T @ best.coordinates
     kept = np.zeros(len(gram), dtype=bool)
-    kept[chosen] = True
+    kept[best.columns] = True
     return PrunedFit(
         order=order,
         errors=errors / target.size,
         kept=kept[1:],
         coefficients=solution[1:],
         intercept=solution[0],
-        fitted=target - design.unweighted(residuals),
-        left_out=target - design.unweighted(left_out_residuals),
+        fitted=target - residuals,
+        left_out=target - left_out_residuals,
     )
 
 
 def _moments(design: _Design) -> tuple[np.ndarray, np.ndarray]:
     """[1 Z]ᵀ[1 Z] and [1 Z]ᵀT."""
-    products = ((block @ block.T, block @ block_target.T) for block, block_target in design)
+    blocks = (block for batch in design.batches for block in design.blocks(batch))
+    products = ((block @ block.T, block @ target.T) for _, block, target in blocks)
     gram, moments = next(products)
     for block_gram, block_moments in products:
         gram += block_gram
@@ -136,6 +197,6 @@ def _penalise_and_rank(
     return usable[order[: rank_columns(unit_gram, correlations, order)]]
 
 
-def _basis(inverse: np.ndarray, block: np.ndarray) -> np.ndarray:
+def _triangular_product(inverse: np.ndarray, block: np.ndarray) -> np.ndarray:
     """The lower triangular `inverse` times `block`, which is overwritten."""
     return blas.dtrmm(1.0, inverse, block.T, side=1, lower=True, trans_a=True, overwrite_b=True).T

@@ -1,16 +1,26 @@
-"""Training one network of random neurons, and a committee of them, on a centred target of order 1."""
+"""Training one network of random neurons, and a committee of them."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from nldacli.models.elm.groups import independent_rows
 from nldacli.models.elm.layer import HiddenLayer, draw_layer, merge_layers
 from nldacli.models.elm.options import CommitteeOptions, ElmOptions
 from nldacli.models.elm.pruning import fit_pruned
 
-ROWS_PER_NEURON = 3  # the ranking sees every row, so a longer prefix earns its leave-one-out error by selection alone
+# The ranking sees every row. With fewer rows a neuron, it would overfit without raising the leave-one-out error.
+ROWS_PER_NEURON = 3
 SHARE_VARIANCE = 0.01  # of the Gaussian prior on a member's share, which keeps a small table's committee near a mean
+
+
+@dataclass(frozen=True)
+class Problem:
+    x: np.ndarray  # (rows, inputs), standardised
+    target: np.ndarray  # (outputs, rows), centred and of order 1
+    weights: np.ndarray | None  # (rows,) with mean 1
+    groups: np.ndarray | None  # (rows,) numbered from 0
 
 
 @dataclass(frozen=True)
@@ -18,29 +28,30 @@ class Network:
     layer: HiddenLayer
     output_weights: np.ndarray  # (neurons, outputs)
     output_biases: np.ndarray  # (outputs,)
-    left_out: np.ndarray  # (outputs, rows): leave-one-out outputs
+    left_out: np.ndarray  # (outputs, rows): each row's outputs from a fit without it and its group
 
 
 @dataclass(frozen=True)
 class Member:
     network: Network
-    error: float  # of its leave-one-out outputs
-    votes: np.ndarray  # (outputs, rows): the outputs that a committee is fitted on
+    error: float  # the mean squared error of its left-out outputs
+    outputs: np.ndarray  # (outputs, rows): what a committee is fitted on
 
 
-def train_members(
-    x: np.ndarray, target: np.ndarray, weights: np.ndarray | None, options: ElmOptions, rng: np.random.Generator
-) -> list[Member]:
-    """The members of a committee, or the one network of another kind. x is (rows, inputs), target (outputs, rows)."""
-    paper = options.preset == "paper"
-    most = math.ceil(len(x) / ROWS_PER_NEURON) if options.prunes else None
+def train_members(problem: Problem, options: ElmOptions, rng: np.random.Generator) -> list[Member]:
+    """The members of a committee, or the one network of another kind."""
+    x, target, weights, groups = problem.x, problem.target, problem.weights, problem.groups
+    is_paper = options.preset == "paper"
+    most = math.ceil(independent_rows(target, groups) / ROWS_PER_NEURON) if options.prunes else None
     relevance = np.linalg.norm((target if weights is None else target * weights) @ x, axis=0) / len(x) + 1e-6
 
     def train() -> Member:
         layer = draw_layer(x, relevance, options, rng)
-        fit = fit_pruned(lambda rows: layer.activations(x[rows]), target, weights, intercept=not paper, most=most)
-        network = Network(layer.keeping(fit.kept), fit.coefficients[fit.kept], fit.intercept, fit.left_out)
-        return Member(network, fit.errors[fit.kept.sum()], fit.fitted if paper else fit.left_out)
+        fit = fit_pruned(
+            lambda rows: layer.activations(x[rows]), target, weights, intercept=not is_paper, most=most, groups=groups
+        )
+        network = Network(layer.subset(fit.kept), fit.coefficients[fit.kept], fit.intercept, fit.left_out)
+        return Member(network, fit.errors[fit.kept.sum()], fit.fitted if is_paper else fit.left_out)
 
     return [train() for _ in range(options.members if isinstance(options, CommitteeOptions) else 1)]
 
@@ -49,34 +60,41 @@ def best_member(members: list[Member]) -> Member:
     return min(members, key=lambda member: member.error)
 
 
-def combine(
-    members: list[Member], target: np.ndarray, weights: np.ndarray | None, options: ElmOptions
-) -> tuple[Network, int]:
+def combine(members: list[Member], problem: Problem, options: ElmOptions) -> tuple[Network, int]:
     """The committee Σ share_m · member_m as one network, and the number of members in it.
 
-    A member has one share for all outputs, so each pair of an output and a row is a case of the second fit.
+    A member has one share for all outputs, so each pair of an output and a row is a case of this second fit.
     """
-    best = best_member(members)
-    # The leave-one-out output of a member with no neurons is the target times −1/(rows − 1), which a fit would find.
+    best, target = best_member(members), problem.target
+    # The left-out output of a member with no neurons is the target times −1/(rows − 1), which the fit would exploit.
     members = [member for member in members if len(member.network.layer)]
     if not members:
         return best.network, 1
-    votes = np.stack([member.votes.ravel() for member in members])
-    case_weights = None if weights is None else np.tile(weights, len(target))
+    outputs = np.stack([member.outputs.ravel() for member in members])
+    weights, groups = (
+        None if per_row is None else np.tile(per_row, len(target)) for per_row in (problem.weights, problem.groups)
+    )
+    rows_per_independent_row = len(problem.x) / independent_rows(target, problem.groups)
     fit = fit_pruned(
-        lambda cases: votes[:, cases],
+        lambda cases: outputs[:, cases],
         target.reshape(1, -1),
-        case_weights,
+        weights,
         intercept=False,
         most=len(members),
-        shrinkage=0.0 if options.preset == "paper" else best.error / SHARE_VARIANCE,
+        shrinkage=0.0 if options.preset == "paper" else rows_per_independent_row * best.error / SHARE_VARIANCE,
+        groups=groups,
     )
     if not fit.kept.any():
         return best.network, 1
-    kept = [(fit.coefficients[place, 0], members[place].network) for place in np.flatnonzero(fit.kept)]
+    networks = [members[place].network for place in np.flatnonzero(fit.kept)]
+    return weighted_sum(networks, fit.coefficients[fit.kept, 0]), len(networks)
+
+
+def weighted_sum(networks: list[Network], shares: np.ndarray) -> Network:
+    pairs = list(zip(shares, networks, strict=True))
     layer, output_weights = merge_layers(
-        [network.layer for _, network in kept], [share * network.output_weights for share, network in kept]
+        [network.layer for network in networks], [share * network.output_weights for share, network in pairs]
     )
-    output_biases = np.sum([share * network.output_biases for share, network in kept], axis=0)
-    left_out = np.sum([share * network.left_out for share, network in kept], axis=0)
-    return Network(layer, output_weights, output_biases, left_out), len(kept)
+    output_biases = np.sum([share * network.output_biases for share, network in pairs], axis=0)
+    left_out = np.sum([share * network.left_out for share, network in pairs], axis=0)
+    return Network(layer, output_weights, output_biases, left_out)
