@@ -1,66 +1,138 @@
-"""How good a prediction is. Row weights enter every figure but the confusion counts."""
+"""The table of metrics. The CSV columns, the intervals, the comparisons, the terminal and the page all come from it.
 
-from typing import Any
+To add a metric, write a function of the tested rows and add a line to `METRICS`. The function is given a `Tested` or,
+for a metric of one class, a `OneClass` (both in tested.py). It returns a number, or None where the figure is
+undefined, and should honour the rows' weights. Its interval is then found by the jackknife. Returning an `Estimate`,
+as `weighted_mean` does, gives a faster interval.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
-from nldacli.models.predictor import Prediction
+from nldacli.evidence.ranking import average_precision, roc_auc
+from nldacli.evidence.tested import Estimate, Tested, weighted_mean
 
-_LEAST_PROBABILITY = 1e-15
-# A rare class's false alarms all lie near 0, so the ROC curve is read more finely there.
-CURVE_POINTS = {"roc": np.linspace(0, 1, 61) ** 2, "precision-recall": np.linspace(0, 1, 51)}
+LEAST_PROBABILITY = 1e-15
 
-
-def regression_scores(prediction: Prediction, actual: np.ndarray, weights: np.ndarray | None) -> dict[str, Any]:
-    """Means over the outputs."""
-    errors = np.average((prediction.values - actual) ** 2, axis=0, weights=weights)
-    variances = np.average((actual - np.average(actual, axis=0, weights=weights)) ** 2, axis=0, weights=weights)
-    r2 = float(np.mean(1 - errors / variances)) if variances.all() else None
-    return {"figures": {"mse": float(errors.mean()), "rmse": float(np.sqrt(errors.mean())), "r2": r2}}
+Scope = Literal["classes", "one class", "quantity", "fit"]
 
 
-def classification_scores(
-    prediction: Prediction, actual: np.ndarray, weights: np.ndarray | None, classes: int, with_curves: bool
-) -> dict[str, Any]:
-    """Means over classes take those that the rows have."""
-    weights = np.ones(len(actual)) if weights is None else weights
-    cells = actual * classes + prediction.values
-    confusion = np.bincount(cells, weights, classes**2).reshape(classes, classes)
-    hits, totals = np.diag(confusion), confusion.sum(axis=1)
-    present = np.flatnonzero(totals)
-    figures = {
-        "accuracy": float(hits.sum() / totals.sum()),
-        "balanced_accuracy": float(np.mean(hits[present] / totals[present])),
-    }
-    rankings = {}
-    if (probabilities := prediction.probabilities) is not None:
-        if len(present) > 1:
-            rankings = {int(c): _ranking(probabilities[:, c], actual == c, weights, with_curves) for c in present}
-            for name in ("roc_auc", "average_precision"):
-                figures[name] = float(np.mean([ranking[name] for ranking in rankings.values()]))
-        likelihoods = probabilities[np.arange(len(actual)), actual].clip(_LEAST_PROBABILITY)
-        figures["log_loss"] = float(np.average(-np.log(likelihoods), weights=weights))
-    return {
-        "figures": figures,
-        "confusion": np.column_stack(np.unique(cells, return_counts=True)).tolist(),
-        "tallies": [hits.tolist(), totals.tolist(), confusion.sum(axis=0).tolist()],
-        "rankings": [{"class": label, **ranking} for label, ranking in rankings.items()],
-    }
+@dataclass(frozen=True)
+class Metric:
+    """One figure of a run.
+
+    Attributes
+    ----------
+    name
+        Its column in runs.csv, and its name in intervals.csv.
+    heading
+        Its heading in tables. A share's gets a per cent sign.
+    better
+        Which direction is better. None if neither is.
+    format
+        A share is shown in per cent, and a count without decimals.
+    function
+        Computes it from tested rows. None for a detail that a fit reports itself.
+    scope
+        What it describes: all classes at once, one class against the rest, a quantity, or the fit.
+    interval
+        How its interval is made: by Wilson's method for a share of rows, or else symmetric on the logit, log or plain
+        scale. `delong` is the logit scale with DeLong's variance.
+    is_averaged
+        For a metric of one class: whether its mean over the classes is reported too.
+    is_headline
+        Whether it is in the main table, and models are compared by it. The others follow in a second table.
+    """
+
+    name: str
+    heading: str
+    better: Literal["higher", "lower"] | None
+    format: Literal["share", "number", "count"]
+    function: Callable[[Any], Estimate | float | None] | None = None
+    scope: Scope = "classes"
+    interval: Literal["wilson", "delong", "logit", "log", "plain"] = "plain"
+    is_averaged: bool = False
+    is_headline: bool = False
+
+    @property
+    def title(self) -> str:
+        return f"{self.heading} %" if self.format == "share" else self.heading
 
 
-def _ranking(scores: np.ndarray, positive: np.ndarray, weights: np.ndarray, with_curves: bool) -> dict[str, Any]:
-    """One class against the rest, with a threshold at every distinct score."""
-    order = np.argsort(-scores)
-    ends = np.append(np.flatnonzero(np.diff(scores[order])), len(scores) - 1)
-    found, alarms = (np.cumsum((weights * side)[order])[ends] for side in (positive, ~positive))
-    precision = found / (found + alarms)
-    recall, false_rate = np.append(0, found / found[-1]), np.append(0, alarms / alarms[-1])
-    ranking: dict[str, Any] = {
-        "roc_auc": float(np.trapezoid(recall, false_rate)),
-        "average_precision": float(np.diff(recall) @ precision),
-    }
-    if with_curves:
-        reached = np.searchsorted(recall[1:], CURVE_POINTS["precision-recall"].clip(1e-12))
-        ranking["roc"] = np.interp(CURVE_POINTS["roc"], false_rate, recall).round(4).tolist()
-        ranking["precision-recall"] = precision[reached].round(4).tolist()
-    return ranking
+def accuracy(rows: Tested) -> Estimate | None:
+    return weighted_mean(rows.predicted == rows.actual, rows.weights)
+
+
+def balanced_accuracy(rows: Tested) -> Estimate:
+    """The mean recall of the classes that the rows have."""
+    hits, totals = rows.predicted == rows.actual, np.where(rows.class_weights > 0, rows.class_weights, 1)
+    recalls = np.bincount(rows.actual[hits], rows.weights[hits], len(totals)) / totals
+
+    def influence() -> np.ndarray:
+        return (hits - recalls[rows.actual]) * rows.weights / (len(rows.present) * totals[rows.actual])
+
+    return Estimate(float(recalls[rows.present].mean()), influence, rows.in_rarest_class)
+
+
+def log_loss(rows: Tested) -> Estimate | None:
+    if rows.probabilities is None:
+        return None
+    likelihoods = rows.probabilities[np.arange(len(rows.actual)), rows.actual]
+    return weighted_mean(-np.log(likelihoods.clip(LEAST_PROBABILITY)), rows.weights)
+
+
+def mse(rows: Tested) -> Estimate | None:
+    """With several outputs, this and the next two are means over them."""
+    return weighted_mean(((rows.predicted - rows.actual) ** 2).mean(axis=1), rows.weights)
+
+
+def rmse(rows: Tested) -> Estimate | None:
+    if (square := mse(rows)) is None:
+        return None
+    root = square.value**0.5
+    return Estimate(root, lambda: square.influence() / (2 * root or 1))
+
+
+def r2(rows: Tested) -> Estimate | None:
+    shares = rows.weights / rows.weights.sum()
+    errors = (rows.predicted - rows.actual) ** 2
+    deviations = (rows.actual - np.average(rows.actual, axis=0, weights=rows.weights)) ** 2
+    if not (variances := shares @ deviations).all():
+        return None
+    unexplained = shares @ errors / variances
+    return Estimate(
+        float(np.mean(1 - unexplained)), lambda: shares * ((unexplained * deviations - errors) / variances).mean(axis=1)
+    )
+
+
+_TABLE = (
+    Metric("criterion_value", "Criterion", "lower", "number", scope="fit"),
+    Metric("accuracy", "Accuracy", "higher", "share", accuracy, interval="wilson", is_headline=True),
+    Metric("balanced_accuracy", "Balanced", "higher", "share", balanced_accuracy, interval="logit", is_headline=True),
+    Metric("roc_auc", "ROC AUC", "higher", "share", roc_auc, "one class", "delong", is_averaged=True, is_headline=True),
+    Metric(
+        *("average_precision", "Avg prec.", "higher", "share", average_precision, "one class", "logit"),
+        is_averaged=True,
+        is_headline=True,
+    ),
+    Metric("log_loss", "Log loss", "lower", "number", log_loss, interval="log", is_headline=True),
+    Metric("mse", "MSE", "lower", "number", mse, "quantity", "log", is_headline=True),
+    Metric("rmse", "RMSE", "lower", "number", rmse, "quantity", "log", is_headline=True),
+    Metric("r2", "R²", "higher", "number", r2, "quantity", is_headline=True),
+    Metric("loo_mse", "Leave-one-out MSE", "lower", "number", scope="fit"),
+    Metric("neurons_kept", "Neurons", None, "count", scope="fit"),
+    Metric("members_kept", "Members", None, "count", scope="fit"),
+    Metric("inputs", "Inputs", None, "count", scope="fit"),
+    Metric("weights", "Weights", None, "count", scope="fit"),
+    *(Metric(name, name, "lower", "number", scope="fit") for name in ("J1", "J2", "J3")),
+    Metric("epochs", "Epochs", None, "count", scope="fit"),
+    Metric("seconds", "Seconds", "lower", "number", scope="fit"),
+)
+METRICS = {metric.name: metric for metric in _TABLE}
+
+
+def metrics_of(*scopes: Scope) -> list[Metric]:
+    return [metric for metric in METRICS.values() if metric.scope in scopes]

@@ -9,7 +9,9 @@ import numpy as np
 from nldacli.data.dataset import Dataset
 from nldacli.data.splits import Split, SplitKind, make_split
 from nldacli.errors import InputError, TrainingError
-from nldacli.evidence.metrics import classification_scores, regression_scores
+from nldacli.evidence.curves import ranking_curves
+from nldacli.evidence.figures import figures_of
+from nldacli.evidence.tested import Tested
 from nldacli.models.archive import SavedModel, model_bytes
 from nldacli.models.interface import Fit
 from nldacli.models.kinds import kind_of
@@ -101,16 +103,27 @@ def timed_fit(
 
 def tested(fit: Fit, data: Dataset, split: Split, seconds: float | None) -> dict[str, Any]:
     prediction, actual = fit.model.predict(data.inputs, split.test), data.target[split.test]
-    weights = None if data.weights is None else data.weights[split.test]
+    weights = np.ones(len(actual)) if data.weights is None else data.weights[split.test]
     if not all(np.isfinite(part).all() for part in prediction if part is not None):
         raise TrainingError("the model's outputs are not finite on the test rows")
-    if data.classes is None:
-        result = regression_scores(prediction, actual, weights)
-    else:
-        with_curves = split.repeat < _REPEATS_WITH_CURVES
-        result = classification_scores(prediction, actual, weights, len(data.classes), with_curves)
+    rows = Tested(actual, *prediction, weights, None if data.classes is None else len(data.classes))
+    figures, by_class = figures_of(rows)
     sizes = {"seconds": seconds, "train_rows": len(split.train), "test_rows": len(split.test)}
-    return result | {"figures": fit.details | result["figures"] | sizes, "history": fit.history}
+    result = {"figures": fit.details | figures | sizes, "history": fit.history}
+    if classes := rows.classes:
+        with_curves = split.repeat < _REPEATS_WITH_CURVES
+        hits, cells = actual == prediction.values, actual * classes + prediction.values
+        tallies = np.bincount(actual[hits], weights[hits], classes), rows.class_weights
+        result["confusion"] = np.column_stack(np.unique(cells, return_counts=True)).tolist()
+        result["tallies"] = [part.tolist() for part in (*tallies, np.bincount(prediction.values, weights, classes))]
+        result["rankings"] = [
+            {"class": label}
+            | {name: values[label] for name, values in by_class.items()}
+            | {n: y.round(4).tolist() for n, y in ranking_curves(ranking).items() if with_curves}
+            for label in rows.present
+            if (ranking := rows.one_class(label).ranking) is not None
+        ]
+    return result
 
 
 def shown_rows(data: Dataset, rows: np.ndarray) -> np.ndarray:

@@ -12,11 +12,12 @@ import numpy as np
 
 import nldacli
 from nldacli.data.dataset import Dataset
-from nldacli.evidence.metrics import CURVE_POINTS
+from nldacli.evidence.curves import CURVE_POINTS
+from nldacli.evidence.metrics import METRICS
 from nldacli.experiment.runs import Draw, shown_rows
 from nldacli.experiment.study import Study
 from nldacli.results.files import Row, write_table, write_whole
-from nldacli.results.folder import FORMAT_VERSION, MANIFEST, METRICS, MODELS, TABLES
+from nldacli.results.folder import FORMAT_VERSION, MANIFEST, MODELS, TABLES
 from nldacli.results.store import RunResult
 
 _MOST_INPUTS_DRAWN = 3

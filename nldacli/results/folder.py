@@ -11,12 +11,6 @@ MANIFEST = "manifest.json"
 SELECTED_SPEC = "selected.yaml"
 MODELS = "models"
 
-# The figures of a run that are summarised over runs.
-METRICS = (
-    *("criterion_value", "accuracy", "balanced_accuracy", "roc_auc", "average_precision", "log_loss"),
-    *("mse", "rmse", "r2", "loo_mse", "neurons_kept", "members_kept", "inputs", "weights"),
-    *("J1", "J2", "J3", "epochs", "seconds"),
-)
 CORE_METRICS = ("criterion_value", "accuracy", "balanced_accuracy", "mse", "seconds")
 
 # Each table, and the columns that it always has.

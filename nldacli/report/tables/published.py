@@ -11,8 +11,8 @@ from nldacli.data.columns.fields import Labels, read_fields
 from nldacli.data.readers.formats import open_table
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, suggest
-from nldacli.report.tables.sheets import SHARES, Sheet
-from nldacli.results.folder import METRICS
+from nldacli.evidence.metrics import METRICS
+from nldacli.report.tables.sheets import SHARES, Sheet, better_of
 from nldacli.results.reading import Results, Row, grouped, mean_and_sd, number
 
 COLUMNS = (
@@ -22,7 +22,6 @@ COLUMNS = (
 VERDICTS = ("matches", "better", "worse", "not-run")
 _KNOWN = (*COLUMNS[:6], "folder", "table", "where", "column", "average", "better", "note", "if_worse", "if_not_run")
 _NUMBERS = ("published", "published_sd")
-_LOWER_IS_BETTER = ("criterion_value", "log_loss", "mse", "rmse", "loo_mse", "seconds")
 
 
 def verdict(published: float, sd: float, measured: float, is_share: bool, better: str) -> str:
@@ -61,7 +60,7 @@ def _read_figures(path: Path) -> list[Row]:
 
 def _compared(figure: Row, folders: Sequence[Results]) -> dict[str, Any]:
     column, published, sd = figure.get("column") or figure["metric"], *(number(figure, key) for key in _NUMBERS)
-    better = figure.get("better") or ("higher" if column in (*SHARES, "r2") else "lower" * (column in _LOWER_IS_BETTER))
+    better = figure.get("better") or better_of(column)
     if better not in ("higher", "lower", "neither", ""):
         raise InputError(f"better is higher, lower or neither, not '{better}'.")
     if figure.get("average") not in (None, "", "mean", "median"):

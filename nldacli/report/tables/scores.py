@@ -3,11 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from nldacli.evidence.metrics import metrics_of
 from nldacli.report.tables.sheets import TITLES, Sheet, figure, spread
 from nldacli.results.reading import Results, Row, grouped, number
-
-_CLASS_METRICS = ("accuracy", "balanced_accuracy", "roc_auc", "average_precision", "log_loss")
-_QUANTITY_METRICS = ("mse", "rmse", "r2")
 
 
 def _cell(row: Row, metric: str) -> str:
@@ -16,7 +14,7 @@ def _cell(row: Row, metric: str) -> str:
 
 def score_sheets(results: Results) -> Iterator[Sheet]:
     summary, runs = results.table("summary"), grouped(results.table("runs"), "model")
-    metrics = _CLASS_METRICS if results.classes else _QUANTITY_METRICS
+    metrics = [m.name for m in (metrics_of("classes", "one class") if results.classes else metrics_of("quantity"))]
     yield Sheet.filled(
         "summary",
         f"{results.description}: mean ± sd",

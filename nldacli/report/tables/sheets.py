@@ -5,25 +5,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from nldacli.evidence.metrics import METRICS
 from nldacli.results.reading import Row, mean_and_sd
 
-SHARES = ("accuracy", "balanced_accuracy", "roc_auc", "average_precision", "recall", "precision")
-TITLES = {
-    "accuracy": "Accuracy %",
-    "balanced_accuracy": "Balanced %",
-    "roc_auc": "ROC AUC %",
-    "average_precision": "Avg prec. %",
-    "log_loss": "Log loss",
-    "mse": "MSE",
-    "rmse": "RMSE",
-    "r2": "R²",
-    "criterion_value": "Criterion",
-    "neurons_kept": "Neurons",
-    "members_kept": "Members",
-    "inputs": "Inputs",
-    "weights": "Weights",
-    "seconds": "Seconds",
-}
+SHARES = (*(name for name, metric in METRICS.items() if metric.format == "share"), "recall", "precision")
+TITLES = {name: metric.title for name, metric in METRICS.items()}
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -51,6 +37,13 @@ class Sheet:
         return cls(name, title, [header[i] for i in kept], [[row[i] for i in kept] for row in rows], note, labels)
 
 
+def better_of(column: str) -> str:
+    """Which direction is better in a column of the results. Empty if neither is, or if it is no metric."""
+    if column in METRICS:
+        return METRICS[column].better or ""
+    return "higher" if column in SHARES else ""
+
+
 def visible(text: str) -> str:
     """With control characters spelt out, so that none can act on a terminal or reorder a line."""
     return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
@@ -62,7 +55,7 @@ def figure(value: float, metric: str = "", sd: float = math.nan) -> str:
     parts = [value] if math.isnan(sd) else [value, sd]
     if metric in SHARES:
         return " ± ".join(f"{100 * part:.2f}" for part in parts)
-    if metric in ("neurons_kept", "members_kept", "inputs", "weights"):
+    if metric in METRICS and METRICS[metric].format == "count":
         if value % 1 == 0 and not sd > 0:
             return f"{value:.0f}"
         return " ± ".join(f"{part:.1f}" for part in parts)

@@ -1,0 +1,108 @@
+"""What a metric is given, the tested rows with a model's answers for them, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Estimate(NamedTuple):
+    """A figure, with what its interval needs.
+
+    Attributes
+    ----------
+    value
+        The figure.
+    influence
+        Computes each row's weight times the derivative of the figure by that weight. The sum of their squares is the
+        figure's sampling variance.
+    among
+        For a share, a mask of the rows that it is a share of. None stands for all rows.
+    """
+
+    value: float
+    influence: Callable[[], np.ndarray]
+    among: np.ndarray | None = None
+
+
+def weighted_mean(values: np.ndarray, weights: np.ndarray, among: np.ndarray | None = None) -> Estimate | None:
+    """The mean over the rows of a mask, or over all. None if there are no such rows."""
+    weights = weights if among is None else weights * among
+    if not (total := weights.sum()):
+        return None
+    mean = float((weights * values).sum() / total)
+    return Estimate(mean, lambda: (values - mean) * weights / total, among)
+
+
+@dataclass(frozen=True)
+class Tested:
+    """Rows on which a model was tested."""
+
+    actual: np.ndarray  # (rows,) positions in the classes, or (rows, outputs) for a quantity
+    predicted: np.ndarray  # likewise
+    probabilities: np.ndarray | None  # (rows, classes)
+    weights: np.ndarray  # (rows,) all 1 unless the table has weights
+    classes: int | None = None
+    positive: int | None = None  # the class of interest
+
+    __test__ = False  # not a test class, whatever pytest makes of its name
+
+    @cached_property
+    def class_weights(self) -> np.ndarray:
+        return np.bincount(self.actual, self.weights, self.classes or 0)
+
+    @cached_property
+    def present(self) -> list[int]:
+        """The classes that occur in these rows."""
+        return np.flatnonzero(self.class_weights).tolist()
+
+    @property
+    def in_rarest_class(self) -> np.ndarray:
+        return self.actual == min(self.present, key=self.class_weights.__getitem__)
+
+    def one_class(self, label: int) -> "OneClass":
+        scores = None if self.probabilities is None else np.ascontiguousarray(self.probabilities[:, label])
+        return OneClass(self.actual == label, self.predicted == label, scores, self.weights)
+
+    def subset(self, rows: np.ndarray) -> "Tested":
+        probabilities = None if self.probabilities is None else self.probabilities[rows]
+        answers = self.actual[rows], self.predicted[rows], probabilities
+        return Tested(*answers, self.weights[rows], self.classes, self.positive)
+
+
+class Ranking(NamedTuple):
+    """A cut-off at every distinct score, from the highest down."""
+
+    order: np.ndarray  # the rows, by falling score
+    ends: np.ndarray  # for each cut-off, the last place in `order` that is at or above it
+    found: np.ndarray  # the weight of the class's rows at or above each cut-off
+    false_alarms: np.ndarray  # and of the other rows
+
+    def by_row(self, values: np.ndarray) -> np.ndarray:
+        """From a value for each cut-off, the value at each row's own score."""
+        spread = np.empty(len(self.order))
+        spread[self.order] = values if len(values) == len(spread) else values.repeat(np.diff(self.ends, prepend=-1))
+        return spread
+
+
+@dataclass(frozen=True)
+class OneClass:
+    """Tested rows, seen as one class against the rest."""
+
+    actual: np.ndarray  # (rows,) whether the row is of this class
+    predicted: np.ndarray  # (rows,) whether it was called so
+    probabilities: np.ndarray | None  # (rows,) of this class
+    weights: np.ndarray
+
+    @cached_property
+    def ranking(self) -> Ranking | None:
+        """None without probabilities, or unless there are rows on both sides."""
+        if self.probabilities is None or self.actual.all() or not self.actual.any():
+            return None
+        order = np.argsort(-self.probabilities)
+        ends = np.append(np.flatnonzero(np.diff(self.probabilities[order])), len(order) - 1)
+        weights = self.weights[order]
+        own = np.where(self.actual[order], weights, 0.0)
+        return Ranking(order, ends, np.cumsum(own)[ends], np.cumsum(weights - own)[ends])
