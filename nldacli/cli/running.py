@@ -54,26 +54,25 @@ def run_experiment(
     from nldacli.experiment.study import open_study
     from nldacli.report.tables.sheets import Sheet
     from nldacli.results.reading import find_results
-    from nldacli.results.store import Store, check_folder, locked_store
+    from nldacli.results.store import Store
+    from nldacli.results.writing import check_folder, locked_folder
 
     spec = load_spec(source, target, settings)
     folder = out or Path("results") / spec.name
-    earlier = check_folder(folder)
+    check_folder(folder, spec.files)
     plan = work.plan(study := open_study(spec, work.USUAL_TASK))
     notices = [*study.notices, *plan.notices]
-    if earlier not in (None, work.COMMAND):
-        notices.append(f"This replaces the tables of nlda {earlier} in {folder}. To have both, give each its --out.")
     say("\n".join([study.data.summary, *(f"Note: {notice}" for notice in notices)]))
     if dry_run:
         store = Store(folder)
         rows = [
-            [name, str(len(runs)), str(0 if how["force"] else sum(store.has(study.key(run)) for run in runs))]
+            [name, str(len(runs)), str(0 if how["force"] else sum(bool(store.load(study.key(run))) for run in runs))]
             for name, runs in plan.runs_by_model.items()
         ]
         title = f"{sum(int(row[1]) for row in rows)} runs, split by {study.split}, into {folder}"
         return print_sheets([Sheet("plan", title, ["Model", "Runs", "Done"], rows)])
-    with locked_store(folder) as store:
-        failures = plan.carry_out(Execution(study, store, Terminal(), **how), folder)
+    with locked_folder(folder):
+        failures = plan.carry_out(Execution(study, Store(folder), Terminal(), **how), folder)
         print_results(find_results([folder])[0])
     for failure, count in Counter(failures).most_common(_MOST_FAILURES_SHOWN):
         say(f"Failed{f' {count} times' * (count > 1)}: {failure}.")

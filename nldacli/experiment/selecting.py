@@ -21,7 +21,7 @@ from nldacli.models.kinds import kind_of
 from nldacli.models.linear.fisher import FisherOptions
 from nldacli.models.network.options import NldaOptions
 from nldacli.models.network.sizing import MOST_MATRIX_WEIGHTS
-from nldacli.results.files import Row, write_whole
+from nldacli.results.files import Row
 from nldacli.results.folder import SELECTED_SPEC
 from nldacli.selection.knee import knee
 from nldacli.selection.options import SelectionOptions
@@ -80,7 +80,7 @@ class Selecting:
             for name, rows in outcome.record.get("tables", {}).items():
                 found[name] += [{"repeat": job.draw.repeat} | row for row in rows]
         failures = [f"{self.name}: {outcome.error}" for outcome in outcomes if outcome.error]
-        models, choice = {}, None
+        models, files, choice = {}, {}, None
         if choices := [outcome.record["choice"] for outcome in outcomes if not outcome.error]:
             choice = self._agreed(choices, found["widths"])
             found["survival"] = _survival(study, choices, choice["inputs"], found["inputs"])
@@ -90,11 +90,11 @@ class Selecting:
             for name, outcome in zip(finals, execution.outcomes(list(finals.values())), strict=True):
                 models[name] = outcome.model
                 failures += [f"{name}, on all rows: {outcome.error}"] if outcome.error else []
-            write_whole(folder / SELECTED_SPEC, self._selected_spec(folder, chosen, choice["inputs"]))
+            files[SELECTED_SPEC] = self._selected_spec(folder, chosen, choice["inputs"])
         selection = self.options.model_dump(mode="json") | {"model": self.name}
         spec = resolved_spec(study, folder, len(self.jobs)) | {"selection": selection}
         details = {"command": self.COMMAND, "spec": spec, "choice": choice}
-        write_folder(folder, study, score_tables(results, study.data) | found, models, details)
+        execution.note(write_folder(folder, study, score_tables(results, study.data) | found, models, details, files))
         return failures
 
     def _agreed(self, choices: Sequence[dict[str, Any]], curve: Sequence[Row]) -> dict[str, Any]:

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -50,6 +51,13 @@ class Study:
     def key(self, job: Job) -> str:
         return _digest([type(job).__name__, job.settings(), self.data_hash, code_digest()])[:32]
 
+    def facts(self, resolved: Mapping[str, Any]) -> list[Any]:
+        """What defines the experiment of a resolved spec. More models or repeats add facts, and change none."""
+        evaluation = dict(resolved["evaluation"], baseline=None)
+        repeats = range(evaluation.pop("repeats"))
+        others = {key: value for key, value in resolved.items() if key not in ("name", "data", "models")}
+        return [self.data_hash, others | {"evaluation": evaluation}, *resolved["models"], *repeats]
+
     def check_size(self, runs: int) -> None:
         if runs > MOST_RUNS:
             message = f"the spec asks for {runs} runs; the limit is {MOST_RUNS}. Lower the repeats, or shorten a grid."
@@ -59,7 +67,10 @@ class Study:
         """The spec's `data`, with paths that hold from `folder`."""
         mapping = self.spec.data.model_dump(mode="json", exclude_defaults=True)
         for key in {"path", "test_path"} & set(mapping):
-            mapping[key] = Path(os.path.relpath(Path(mapping[key]).resolve(), folder.resolve())).as_posix()
+            path = Path(mapping[key]).resolve()
+            with suppress(ValueError):  # on Windows, no relative path leads to another drive
+                path = Path(os.path.relpath(path, folder.resolve()))
+            mapping[key] = path.as_posix()
         return mapping
 
     @property

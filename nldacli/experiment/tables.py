@@ -1,24 +1,21 @@
 """From the outcomes of runs to the files of a results folder."""
 
-import json
-import platform
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-import nldacli
 from nldacli.data.dataset import Dataset
 from nldacli.evidence.curves import CURVE_POINTS
 from nldacli.evidence.metrics import METRICS
 from nldacli.experiment.runs import Draw, shown_rows
 from nldacli.experiment.study import Study
-from nldacli.results.files import Row, write_table, write_whole
-from nldacli.results.folder import FORMAT_VERSION, MANIFEST, MODELS, TABLES
+from nldacli.results.files import Row
+from nldacli.results.folder import MODELS
 from nldacli.results.store import RunResult
+from nldacli.results.writing import Content, write_results
 
 _MOST_INPUTS_DRAWN = 3
 
@@ -106,20 +103,16 @@ def scatter_table(study: Study) -> list[Row]:
 
 
 def write_folder(
-    folder: Path, study: Study, tables: Tables, models: Mapping[str, bytes | None], details: Mapping[str, Any]
-) -> None:
-    """A model of None has no file, and loses the one that an earlier version of it left."""
-    for name, rows in tables.items():
-        write_table(folder / f"{name}.csv", rows, TABLES[name])
-    for name, content in models.items():
-        if content is None:
-            (folder / MODELS / f"{name}.npz").unlink(missing_ok=True)
-        else:
-            write_whole(folder / MODELS / f"{name}.npz", content)
-    data, packages = study.data, ("numpy", "scipy", "numba", "scikit-learn")
+    folder: Path,
+    study: Study,
+    tables: Tables,
+    models: Mapping[str, bytes | None],
+    details: Mapping[str, Any],
+    files: Mapping[str, Content] | None = None,
+) -> list[str]:
+    """`details` go into the manifest. A model of None has no file. Returns the notes to show to the user."""
+    data = study.data
     manifest = {
-        "program": "nlda",
-        "format_version": FORMAT_VERSION,
         "data_hash": study.data_hash,
         "rows_hash": study.rows_hash,
         "data": {
@@ -129,12 +122,12 @@ def write_folder(
             "target": data.target_names,
             "classes": data.classes,
         },
-        "tables": list(tables),
-        "versions": {"nldacli": nldacli.__version__, "python": platform.python_version()}
-        | {package: version(package) for package in packages},
         **details,
     }
-    write_whole(folder / MANIFEST, json.dumps(manifest, indent=1, ensure_ascii=False) + "\n")
+    files = {f"{MODELS}/{name}.npz": content for name, content in models.items() if content} | dict(files or {})
+    return write_results(
+        folder, manifest, tables, files, inputs=study.spec.files, experiment=study.facts(details["spec"])
+    )
 
 
 def resolved_spec(study: Study, folder: Path, repeats: int) -> dict[str, Any]:

@@ -65,7 +65,7 @@ class Training:
         models = {model.name: finals[model.name].model if model.name in finals else None for model in study.models}
         history = study.spec.section("history", HistoryOptions).model_dump()
         spec = resolved_spec(study, folder, self.repeats) | {"history": history}
-        write_folder(folder, study, tables, models, {"command": self.COMMAND, "spec": spec})
+        execution.note(write_folder(folder, study, tables, models, {"command": self.COMMAND, "spec": spec}))
         failures = [f"{model}: {scores['error']}" for model, _, scores in results if "error" in scores]
         if study.split in ("cv", "holdout"):
             failures += [f"{name}, on all rows: {final.error}" for name, final in finals.items() if final.error]

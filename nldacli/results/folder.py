@@ -1,6 +1,7 @@
 """What a results folder holds: the agreement between the commands that write one and the report that reads it."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,10 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 SELECTED_SPEC = "selected.yaml"
 MODELS = "models"
+STORE = ".runs"  # the lock, and the finished runs that let a command resume
+MOVES = f"{STORE}/moves"  # exists only while new results are taking the place of the old
+EARLIER = "earlier-"  # with a number, a subfolder of results that were set aside
+RUN_AGAIN = "Run the command that made these results again. It will not repeat the runs that are finished."
 
 CORE_METRICS = ("criterion_value", "accuracy", "balanced_accuracy", "mse", "seconds")
 
@@ -31,19 +36,32 @@ TABLES: dict[str, tuple[str, ...]] = {
     "widths": ("repeat", "width", "r"),
     "weights": ("repeat", "step", "layer", "unit", "source", "saliency"),
 }
-OUR_FILES = (*(f"{table}.csv" for table in TABLES), SELECTED_SPEC, MODELS)
+
+
+class DamagedResultsError(InputError):
+    """A results folder that is unfinished, or of which a file is missing or cut short."""
 
 
 def is_results_folder(folder: Path) -> bool:
+    """Whether nlda has written here, even if it did not finish."""
     try:
-        return json.loads((folder / MANIFEST).read_bytes())["program"] == "nlda"
-    except (OSError, ValueError, KeyError, TypeError):
+        return (folder / STORE).is_dir() or bool(re.search(rb'"program":\s*"nlda"', (folder / MANIFEST).read_bytes()))
+    except OSError:
         return False
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
-    manifest = json.loads((folder / MANIFEST).read_bytes())
-    if manifest["format_version"] > FORMAT_VERSION:
+    path = folder / MANIFEST
+    if (folder / MOVES).exists() or not path.exists():
+        raise DamagedResultsError(f"The results in {folder} are unfinished. {RUN_AGAIN}")
+    try:
+        manifest = json.loads(path.read_bytes())
+        is_newer = manifest["format_version"] > FORMAT_VERSION
+        if not is_newer and not {"command", "tables"} <= set(manifest):
+            raise KeyError
+    except (ValueError, KeyError, TypeError):
+        raise DamagedResultsError(f"{path} is damaged. {RUN_AGAIN}") from None
+    if is_newer:
         raise InputError(
             f"{folder} holds results of a newer format, version {manifest['format_version']}; this nlda reads up to "
             f"{FORMAT_VERSION}. Upgrade nlda."

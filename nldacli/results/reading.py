@@ -2,8 +2,10 @@
 
 import csv
 import math
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,7 +14,17 @@ from nldacli.errors import InputError
 from nldacli.models.interface import Kind
 from nldacli.models.kinds import KINDS
 from nldacli.results.files import read_table
-from nldacli.results.folder import MANIFEST, TABLES, is_results_folder, read_manifest
+from nldacli.results.folder import (
+    EARLIER,
+    MANIFEST,
+    MOVES,
+    RUN_AGAIN,
+    STORE,
+    TABLES,
+    DamagedResultsError,
+    is_results_folder,
+    read_manifest,
+)
 
 Row = dict[str, str]
 Cell = TypeVar("Cell")
@@ -99,27 +111,43 @@ class Results:
 
     def _read(self, name: str) -> list[Row]:
         path = self.folder / f"{name}.csv"
-        try:
-            rows = read_table(path)
-            if not rows or set(TABLES[name]) <= set(rows[0]):
-                return rows
-        except (FileNotFoundError, ValueError, csv.Error):
-            pass
-        raise InputError(
-            f"{path} is missing or has been changed. Run the command that made it again: it will be quick."
-        )
+        with suppress(FileNotFoundError, ValueError, csv.Error):
+            content = path.read_bytes()
+            # A manifest of the first release has no counts of lines. A whole table at least ends with a line's end.
+            lines = self.manifest.get("files", {}).get(path.name, {}).get("lines", 1)
+            if content.count(b"\n") >= lines and content.endswith(b"\n"):
+                rows = read_table(path)
+                if not rows or set(TABLES.get(name, ())) <= set(rows[0]):
+                    return rows
+        raise DamagedResultsError(f"{path} is missing, is cut short or has been changed. {RUN_AGAIN}")
 
 
 def find_results(paths: Sequence[Path]) -> list[Results]:
-    """Each path is a results folder, or has some below it."""
+    """Each path is a results folder, or has some below it. Results that were set aside count only if named."""
     folders: dict[Path, Path] = {}
     for path in paths:
-        below = [path] if is_results_folder(path) else sorted(found.parent for found in path.rglob(MANIFEST))
-        if not (below := list(filter(is_results_folder, below))):
+        found = [path] if _has_results(path) else _results_below(path)
+        if not found and is_results_folder(path):
+            raise DamagedResultsError(f"The results in {path} are unfinished. {RUN_AGAIN}")
+        if not found:
             raise InputError(f"There are no results in {path}. Run nlda train first, or name another folder.")
-        folders |= {folder.resolve(): folder for folder in below}
+        folders |= {folder.resolve(): folder for folder in found}
     names = [folder.name for folder in folders]
     return [
         Results(given, folder.name if names.count(folder.name) == 1 else given.as_posix(), read_manifest(given))
         for folder, given in folders.items()
     ]
+
+
+def _has_results(folder: Path) -> bool:
+    return is_results_folder(folder) and ((folder / MANIFEST).exists() or (folder / MOVES).exists())
+
+
+def _results_below(path: Path) -> list[Path]:
+    found = []
+    for folder, subfolders, _ in os.walk(path):
+        if is_results_folder(Path(folder)):
+            subfolders[:] = [name for name in subfolders if not name.startswith((STORE, EARLIER))]
+        if _has_results(Path(folder)):
+            found.append(Path(folder))
+    return sorted(found)

@@ -1,19 +1,13 @@
-"""A results folder while a command is writing to it: its lock, and the finished runs that let the command resume."""
+"""The finished runs that a results folder keeps, so that a command can resume."""
 
+import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from nldacli.errors import InputError
 from nldacli.results.files import write_whole
-from nldacli.results.folder import MANIFEST, OUR_FILES, is_results_folder, read_manifest
-
-_STORE = ".runs"
+from nldacli.results.folder import STORE
 
 
 @dataclass(frozen=True)
@@ -30,48 +24,28 @@ class RunResult:
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder / _STORE
+        self._folder = folder / STORE
 
     def load(self, key: str) -> RunResult | None:
-        """None for a run that is not there, or that a power cut has damaged."""
+        """None for a run that is not there or is damaged, as after a power cut."""
+        record_file, model_file = self._files(key)
         try:
-            record = json.loads((self._folder / f"{key}.json").read_bytes())
-            size = record.pop("model_size")
-            model = None if size is None else (self._folder / f"{key}.npz").read_bytes()
-        except (FileNotFoundError, ValueError):
+            stored = json.loads(record_file.read_bytes())
+            result = RunResult(stored["record"], model_file.read_bytes() if stored["has_model"] else None)
+            return result if stored["checksum"] == _checksum(result) else None
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
-        return RunResult(record, model) if model is None or len(model) == size else None
 
-    def has(self, key: str) -> bool:
-        return (self._folder / f"{key}.json").exists()
+    def save(self, key: str, result: RunResult) -> None:
+        record_file, model_file = self._files(key)
+        if result.model is not None:
+            write_whole(model_file, result.model)
+        stored = {"record": result.record, "has_model": result.model is not None, "checksum": _checksum(result)}
+        write_whole(record_file, json.dumps(stored))
 
-    def save(self, key: str, outcome: RunResult) -> None:
-        if outcome.model is not None:
-            write_whole(self._folder / f"{key}.npz", outcome.model)
-        size = None if outcome.model is None else len(outcome.model)
-        write_whole(self._folder / f"{key}.json", json.dumps(outcome.record | {"model_size": size}))
-
-
-def check_folder(folder: Path) -> str | None:
-    """Refuse a folder in which results would replace somebody else's files. Returns the command that last wrote it."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file, and results need a folder. Choose another with --out.")
-    if is_results_folder(folder):
-        return read_manifest(folder)["command"]
-    if not (folder / _STORE).is_dir() and (taken := [n for n in (MANIFEST, *OUR_FILES) if (folder / n).exists()]):
-        raise InputError(
-            f"{folder} is not a results folder, and results would replace its {taken[0]}. Choose another with --out."
-        )
-    return None
+    def _files(self, key: str) -> tuple[Path, Path]:
+        return self._folder / f"{key}.json", self._folder / f"{key}.npz"
 
 
-@contextmanager
-def locked_store(folder: Path) -> Iterator[Store]:
-    (folder / _STORE).mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / _STORE / "lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"Another nlda command is writing to {folder}. Wait for it, or use another --out.") from None
-    with lock:
-        write_whole(folder / _STORE / ".gitignore", "*\n")
-        yield Store(folder)
+def _checksum(result: RunResult) -> str:
+    return hashlib.sha256(json.dumps(result.record).encode() + (result.model or b"")).hexdigest()

@@ -67,11 +67,9 @@ def test_an_unknown_input_to_keep_is_refused(nlda):
     assert "'glu'" in nlda("select-architecture", "pima", "--set", "selection.keep=gluc", status=2).stderr
 
 
-def test_notes_say_that_the_model_is_fishers_and_that_a_folder_changes_hands(nlda):
+def test_a_note_says_that_the_model_is_fishers(nlda):
     linear = ("select-architecture", save_rings(), "--set", "selection.inputs=wilks")
     assert "Fisher's linear discriminant" in nlda(*linear).stderr
-    assert "replaces" not in nlda(*linear).stderr
-    assert "replaces the tables of nlda select-architecture" in nlda("train", "t.csv", "--dry-run").stderr
 
 
 def test_a_comparison_with_training_says_how_few_splits_they_share(nlda):

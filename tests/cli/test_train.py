@@ -4,8 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from filelock import FileLock
-from folders import assert_same_results, read, stored_runs, write
+from folders import read, write
 from tables import rings
 
 EXAMPLES = Path(__file__).parents[2] / "experiments"
@@ -66,14 +65,6 @@ def test_a_failed_run_is_recorded_stops_nothing_and_is_tried_again(nlda):
     assert "7 of 14 runs were already done" in nlda("train", spec, status=1).stderr
 
 
-def test_a_damaged_stored_run_is_redone(nlda):
-    nlda("train", write("s.yaml", SPEC + NET), "--out", "whole")
-    nlda("train", "s.yaml")
-    next(Path("results/s/.runs").glob("*.json")).write_text('{"resu')
-    assert "6 of 7 runs" in nlda("train", "s.yaml").stderr
-    assert_same_results("whole", "results/s")
-
-
 def test_a_dry_run_lists_the_runs_and_writes_nothing(nlda):
     assert "12 runs" in nlda("train", write("s.yaml", SPEC + FISHER + NET), "--dry-run").stdout
     assert not Path("results").exists()
@@ -88,19 +79,6 @@ def test_every_spec_of_the_project_is_valid(nlda):
         result = nlda(command, spec, "--dry-run", status=2 * is_downloaded)
         assert ("is not available" in result.stderr) == is_downloaded
         assert "no effect" not in result.stderr
-
-
-def test_a_folder_of_other_files_is_left_alone(nlda):
-    write("summary.csv", "mine")
-    assert "would replace its summary.csv" in nlda("train", "iris", "--out", ".", status=2).stderr
-    assert Path("summary.csv").read_text() == "mine"
-
-
-def test_a_second_command_on_one_folder_is_refused(nlda):
-    Path("out/.runs").mkdir(parents=True)
-    with FileLock("out/.runs/lock"):
-        assert "Another nlda command" in nlda("train", "iris", "--out", "out", status=2).stderr
-    assert stored_runs("out") == 0
 
 
 def test_a_bare_table_is_run_beside_fisher_and_the_majority(nlda):

@@ -56,6 +56,10 @@ class Execution:
                 self._run(pending, done)
         return (known[key] for key in keys)
 
+    def note(self, notes: Sequence[str]) -> None:
+        for note in notes:
+            self.display.notify(f"Note: {note}")
+
     def _run(self, pending: dict[str, Job], done: Callable[[str, RunResult], None]) -> None:
         data = self.study.data
         if self.scheduler is not None:

@@ -62,6 +62,12 @@ class Spec:
     name: str
     data: DataSource
     settings: Sequence[str]
+    path: Path | None = None  # of the spec's own file
+
+    @property
+    def files(self) -> list[Path]:
+        """The spec and its tables, which results must never replace."""
+        return [path for path in (self.path, self.data.path, self.data.test_path) if path is not None]
 
     def section(self, key: str, kind: type[Checked]) -> Checked:
         return check(kind, self.document.content.get(key) or {}, self.document, (key,))
@@ -104,7 +110,7 @@ def load_spec(source: Path, target: str | None = None, settings: Sequence[str] =
     name = content.get("name") or Path(source.name.removesuffix(".gz")).stem
     if "name" in content:
         _check_name(name, document, ("name",))
-    spec = Spec(document, name, data, for_models)
+    spec = Spec(document, name, data, for_models, source if _is_spec(source) else None)
     for key, kind in (("evaluation", Evaluation), ("history", HistoryOptions), ("selection", SelectionOptions)):
         spec.section(key, kind)
     return spec
