@@ -1,18 +1,23 @@
 """The finished runs that a results folder keeps, so that a command can resume."""
 
 import hashlib
+import io
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from nldacli.results.files import write_whole
 from nldacli.results.folder import STORE
+
+_ARRAY = "stored array"  # the key that stands for an array in a record's JSON
 
 
 @dataclass(frozen=True)
 class RunResult:
-    """What is stored: plain data, and perhaps a model file."""
+    """What a run gave: a record of plain data and NumPy arrays, and perhaps a model file."""
 
     record: dict[str, Any] = field(default_factory=dict)
     model: bytes | None = None
@@ -23,29 +28,42 @@ class RunResult:
 
 
 class Store:
+    """A run is KEY.json, with KEY.npz for its model and KEY.arrays for its arrays if it has them."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder / STORE
 
     def load(self, key: str) -> RunResult | None:
         """None for a run that is not there or is damaged, as after a power cut."""
-        record_file, model_file = self._files(key)
         try:
-            stored = json.loads(record_file.read_bytes())
-            result = RunResult(stored["record"], model_file.read_bytes() if stored["has_model"] else None)
-            return result if stored["checksum"] == _checksum(result) else None
+            stored = json.loads((self._folder / f"{key}.json").read_bytes())
+            files = {suffix: (self._folder / f"{key}.{suffix}").read_bytes() for suffix in stored["files"]}
+            if stored["checksum"] != _checksum(stored["record"], files):
+                return None
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
+        arrays = np.load(io.BytesIO(files["arrays"])) if "arrays" in files else {}
+        record = json.loads(stored["record"], object_hook=lambda item: arrays[item[_ARRAY]] if _ARRAY in item else item)
+        return RunResult(record, files.get("npz"))
 
     def save(self, key: str, result: RunResult) -> None:
-        record_file, model_file = self._files(key)
-        if result.model is not None:
-            write_whole(model_file, result.model)
-        stored = {"record": result.record, "has_model": result.model is not None, "checksum": _checksum(result)}
-        write_whole(record_file, json.dumps(stored))
+        arrays: dict[str, Any] = {}
 
-    def _files(self, key: str) -> tuple[Path, Path]:
-        return self._folder / f"{key}.json", self._folder / f"{key}.npz"
+        def keep_array(array: np.ndarray) -> dict[str, str]:
+            name = f"a{len(arrays)}"
+            arrays[name] = array
+            return {_ARRAY: name}
+
+        record = json.dumps(result.record, default=keep_array)
+        files = {} if result.model is None else {"npz": result.model}
+        if arrays:
+            np.savez(packed := io.BytesIO(), **arrays)
+            files["arrays"] = packed.getvalue()
+        for suffix, content in files.items():
+            write_whole(self._folder / f"{key}.{suffix}", content)
+        stored = {"record": record, "files": list(files), "checksum": _checksum(record, files)}
+        write_whole(self._folder / f"{key}.json", json.dumps(stored))
 
 
-def _checksum(result: RunResult) -> str:
-    return hashlib.sha256(json.dumps(result.record).encode() + (result.model or b"")).hexdigest()
+def _checksum(record: str, files: dict[str, bytes]) -> str:
+    return hashlib.sha256(b"".join([record.encode(), *files.values()])).hexdigest()

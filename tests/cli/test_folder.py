@@ -13,6 +13,7 @@ from folders import read, stored_runs, write
 
 from nldacli.errors import InputError
 from nldacli.results.reading import find_results
+from nldacli.results.store import RunResult, Store
 from nldacli.results.writing import write_results
 
 SPEC = "data: {path: t.csv}\nevaluation: {folds: 2}\nmodels: [{name: a, kind: fisher}, {name: b, kind: fisher}]\n"
@@ -218,3 +219,9 @@ def test_a_table_on_another_windows_drive_is_recorded_by_its_full_path(nlda, mon
         patch.setattr("os.path.relpath", relpath)
         nlda(*TRAIN)
     assert find_results([Path("out")])[0].manifest["spec"]["data"]["path"] == Path("t.csv").resolve().as_posix()
+
+
+def test_a_stored_run_keeps_its_arrays_exactly():
+    rows, shares = np.arange(3, dtype=np.int32), np.array([[0.1, np.nan]])
+    Store(Path("out")).save("key", RunResult({"a": {"rows": rows, "more": [shares, 0.1]}}))
+    np.testing.assert_equal(Store(Path("out")).load("key").record, {"a": {"rows": rows, "more": [shares, 0.1]}})
