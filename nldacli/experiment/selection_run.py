@@ -17,10 +17,10 @@ from nldacli.models.network.options import NldaOptions
 from nldacli.models.network.shape import Shape
 from nldacli.models.predictor import Predictor, encoded_sample
 from nldacli.results.store import RunResult
-from nldacli.selection.elimination import Elimination
+from nldacli.selection.elimination import Elimination, Snapshot
+from nldacli.selection.inputs import Inputs
 from nldacli.selection.options import SelectionOptions
 from nldacli.selection.procedure import Selection, select
-from nldacli.selection.subjects import Inputs, Snapshot
 
 Selectable = NldaOptions | FisherOptions
 

@@ -4,11 +4,22 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+from nldacli.models.linear.discriminant import Discriminant
+
 
 class Verdict(NamedTuple):
     statistic: float
     p_value: float
     details: dict[str, Any]
+
+
+class Snapshot(NamedTuple):
+    """A step's model, so that it can be reported on once everything is decided."""
+
+    inputs: tuple[int, ...]
+    hidden: tuple[int, ...]
+    criterion_value: float | None
+    model: Discriminant | None
 
 
 class Test(Protocol):
@@ -24,7 +35,7 @@ class Test(Protocol):
 
     def drop(self, parts: list[int]) -> None: ...
 
-    def snapshot(self) -> Any:
+    def snapshot(self) -> Snapshot:
         """The model as it stands."""
 
 
@@ -32,7 +43,7 @@ class Test(Protocol):
 class Step:
     verdicts: dict[int, Verdict]
     dropped: list[int]
-    model: Any
+    model: Snapshot
 
 
 @dataclass

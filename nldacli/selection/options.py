@@ -7,11 +7,12 @@ from pydantic import Field, model_validator
 from nldacli.data.settings import NonNegative, Settings, Share
 from nldacli.data.source import Names
 from nldacli.models.network.options import MOST_UNITS
+from nldacli.selection.methods.table import METHODS
 
 
 class SelectionOptions(Settings):
     model: str | None = None
-    inputs: Literal["resampling", "wald", "wilks", "none"] = "resampling"
+    inputs: Literal[(*METHODS, "none")] = "resampling"  # type: ignore[valid-type]
     units: Literal["holdout-wilks", "wilks", "r-curve", "none"] = "holdout-wilks"
     weights: Literal["obd", "obs", "none"] = "none"
     alpha: Share = 0.05

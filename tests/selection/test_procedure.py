@@ -4,9 +4,9 @@ from tables import options_of, rings
 
 from nldacli.models.interface import Sample
 from nldacli.models.network.shape import Shape
+from nldacli.selection.inputs import Inputs
 from nldacli.selection.options import SelectionOptions
 from nldacli.selection.procedure import input_test, last_layer_test, select
-from nldacli.selection.subjects import Inputs
 
 SMALL = options_of(hidden=[6], penalty=1)
 PUBLISHED = options_of(hidden=[4], penalty=0, members=1)

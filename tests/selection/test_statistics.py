@@ -6,12 +6,12 @@ from tables import built_in, options_of, rings
 
 from nldacli.models.interface import Sample
 from nldacli.models.network.shape import Shape
-from nldacli.selection.conditional import conditional_draws
 from nldacli.selection.knee import knee
+from nldacli.selection.methods.conditional import conditional_draws
+from nldacli.selection.methods.wald import spectrum, wald
+from nldacli.selection.methods.wilks import wilks
 from nldacli.selection.pruning import cut, prune
-from nldacli.selection.subjects import Trained
-from nldacli.selection.wald import spectrum, wald
-from nldacli.selection.wilks import wilks
+from nldacli.selection.trained import Trained
 
 
 def partial_tests(x, labels, parts=None):
@@ -45,7 +45,7 @@ def test_groups_with_identical_means():
 def test_wald_equals_the_sandwich_built_from_finite_differences():
     x, labels = rings(200, noise_inputs=1)
     widths, options = (3, 2), options_of(penalty=0, criterion="J1", epochs=15)
-    trained = Trained.afresh(options, Shape(widths), Sample(x, labels, 2), 0)
+    trained = Trained.from_scratch(options, Shape(widths), Sample(x, labels, 2), 0)
     weights = trained.network.weights
     vectors, _ = twins.fisher_step(twins.hidden(weights, widths, "tanh", x), labels)
 
@@ -96,7 +96,7 @@ def test_the_surgeon_makes_the_cheapest_cut_of_a_quadratic_and_damage_only_zeroe
 @pytest.mark.parametrize("method", ["obd", "obs"])
 def test_pruning_removes_the_weights_of_noise_within_its_tolerance(method):
     shape = Shape((5, 4))
-    trained = Trained.afresh(options_of(penalty=1, members=1), shape, Sample(*rings(600, noise_inputs=3), 2), 0)
+    trained = Trained.from_scratch(options_of(penalty=1, members=1), shape, Sample(*rings(600, noise_inputs=3), 2), 0)
     pruned, removals = prune(trained, method, 0.05)
     layer = shape.layers(pruned.network.weights)[0]
     assert np.sum(layer == 0) == len(removals)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from nldacli.report.tables.sheets import Sheet, figure, p_value, spread
 from nldacli.results.reading import Results, Row, grouped, number
+from nldacli.selection.methods.table import METHODS
 
-_STATISTICS = {"resampling": "t", "wald": "Wald", "wilks": "F"}
 _MOST_ROWS_A_STEP = 30
 _RANKS = "{} use the training rows: they rank, and do not test."
 
@@ -19,7 +19,7 @@ def step_sheets(results: Results) -> Iterator[Sheet]:
         notes = [f"The {len(shown)} least relevant of {len(rows)}."] * (len(shown) < len(rows))
         if options["inputs"] == "wald":
             notes += _hessian_notes(rows)
-        header = ["Input", _STATISTICS[options["inputs"]], "p", "Wald", ""]
+        header = ["Input", METHODS[options["inputs"]].statistic, "p", "Wald", ""]
         yield Sheet.filled(f"inputs-step-{step}", f"Inputs, step {step}", header, cells, " ".join(notes))
     if units := _first_repeat(results.table("units")):
         cells = []

@@ -6,9 +6,12 @@ import numpy as np
 from scipy.special import chdtrc
 
 from nldacli.models.network.objectives.alternating import AlternatingCriterion
+from nldacli.models.network.options import NldaOptions
 from nldacli.models.network.trainer import TrainedNetwork, Trainer
 from nldacli.optim.metrics import BlockMetric
-from nldacli.selection.elimination import Verdict
+from nldacli.selection.elimination import Snapshot, Verdict
+from nldacli.selection.inputs import EncodedTest, Inputs
+from nldacli.selection.trained import Trained, shape_for_input_tests
 
 _SINGULAR = 1e-10  # of the largest eigenvalue
 
@@ -45,3 +48,21 @@ def wald(
         statistic = max(0.0, float(rows * network.weights[outgoing] @ solution))
         verdicts.append(Verdict(statistic, float(chdtrc(max(rank, 1), statistic)), {"hessian": state}))
     return verdicts
+
+
+class WaldTest(EncodedTest):
+    def __init__(self, inputs: Inputs, model: NldaOptions, seed: int) -> None:
+        super().__init__(inputs)
+        self._trained = Trained.from_scratch(model, shape_for_input_tests(model, inputs), inputs.sample, seed)
+
+    def verdicts(self) -> list[Verdict]:
+        trained = self._trained
+        return wald(trained.trainer, trained.network, trained.options.criterion, 0, self.inputs.spans)
+
+    def drop(self, parts: list[int]) -> None:
+        columns = self.inputs.columns_of(parts)
+        super().drop(parts)
+        self._trained = self._trained.without(0, columns, self.inputs.sample)
+
+    def snapshot(self) -> Snapshot:
+        return self._trained.snapshot(self.inputs)

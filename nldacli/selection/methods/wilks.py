@@ -8,7 +8,9 @@ from scipy.special import fdtrc
 from nldacli.errors import TrainingError
 from nldacli.models.interface import Sample
 from nldacli.models.linear.discriminant import moments_of
-from nldacli.selection.elimination import Verdict
+from nldacli.models.linear.fisher import FisherOptions, fit_fisher
+from nldacli.selection.elimination import Snapshot, Verdict
+from nldacli.selection.inputs import EncodedTest, Inputs
 
 # On the scale of correlations. It gives Λ = 1 to a constant or repeated feature, and Λ ≈ 0 to one that is the class.
 _RIDGE = 1e-11
@@ -54,3 +56,16 @@ def log_spread(verdicts: Sequence[Verdict]) -> dict[str, float]:
     logs = np.log10([max(verdict.statistic, 1e-12) for verdict in verdicts])
     mean, sd = float(logs.mean()), float(logs.std(ddof=1))
     return {"r": mean / max(sd, 1e-12), "log_mean": mean, "log_sd": sd}
+
+
+class WilksTest(EncodedTest):
+    def __init__(self, inputs: Inputs, model: FisherOptions, seed: int) -> None:
+        super().__init__(inputs)
+        self._criterion = model.criterion
+
+    def verdicts(self) -> list[Verdict]:
+        return wilks(self.inputs.sample, lambda x: x, self.inputs.spans)
+
+    def snapshot(self) -> Snapshot:
+        fit = fit_fisher(self.inputs.sample, self._criterion)
+        return Snapshot(self.inputs.kept, (), fit.details["criterion_value"], fit.model)

@@ -1,0 +1,1 @@
+"""The tests of inputs: one file each, and the table that lists them."""
