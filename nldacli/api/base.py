@@ -14,7 +14,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 from nldacli.data.dataset import Column, Dataset
-from nldacli.data.readers.frames import from_frame
+from nldacli.data.loading import table_inputs
+from nldacli.data.readers.frames import read_frame
 from nldacli.data.settings import explain
 from nldacli.errors import InputError
 from nldacli.models.archive import SavedModel, load_model, model_bytes
@@ -60,7 +61,7 @@ class Estimator(BaseEstimator):
         """Checked arrays, without the rows of weight 0."""
         if self.__sklearn_is_fitted__():
             del self._predictor
-        matrix, columns = from_frame(X) if isinstance(X, pd.DataFrame) else (X, None)
+        matrix, columns = table_inputs(read_frame("X", X)) if isinstance(X, pd.DataFrame) else (X, None)
         matrix, y = check_X_y(matrix, y, **_AS_MATRIX, **about_y, estimator=self)
         validate_data(self, X if columns else matrix, skip_check_array=True)
         self._columns = columns or tuple(Column(str(number + 1)) for number in range(matrix.shape[1]))
@@ -105,7 +106,8 @@ class Estimator(BaseEstimator):
             raise InputError("The model was fitted on a DataFrame with categories, and so needs a DataFrame.")
         else:
             return validate_data(self, X, reset=False, **_AS_MATRIX)
-        return check_array(from_frame(X, self._columns)[0], **_AS_MATRIX, estimator=self)
+        table = read_frame("X", X.set_axis([column.name for column in self._columns], axis=1))
+        return check_array(table_inputs(table, self._columns)[0], **_AS_MATRIX, estimator=self)
 
 
 def _canonical_order(inputs: np.ndarray, target: np.ndarray) -> np.ndarray:

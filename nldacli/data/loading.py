@@ -106,6 +106,21 @@ def load_inputs(
     return inputs, (*table.notices, *notices)
 
 
+def table_inputs(table: Table, columns: tuple[Column, ...] | None = None) -> tuple[np.ndarray, tuple[Column, ...]]:
+    """The inputs of a table that has no target. `columns` are those of a fitted model."""
+    source = DataSource(name=table.label, features=table.names)
+    kinds: dict[str, Kind] = {name: "labels" if name in table.categorical else "numbers" for name in table.names}
+    fields = read_fields(table, kinds if columns is None else _kinds(columns), source)
+    rows = np.arange(len(fields.lines))
+    columns = columns or tuple(
+        Column(name, fields.labels(name).select(rows).names or None if name in table.categorical else None)
+        for name in table.names
+    )
+    inputs = np.empty((len(rows), len(columns)))
+    fill_inputs(inputs, fields, columns, rows)
+    return inputs, columns
+
+
 @contextmanager
 def _open(source: DataSource) -> Iterator[tuple[str, Table, Task | None]]:
     """The data's name, its table and, for a built-in set, the task of its last column."""

@@ -59,6 +59,11 @@ def format_number(value: float) -> str:
     return "" if math.isnan(value) else repr(value).removesuffix(".0")
 
 
+def cell_text(value: object) -> str:
+    """A value of a spreadsheet or a data frame, as a CSV file would hold it."""
+    return format_number(float(value)) if isinstance(value, float) else str(value)
+
+
 def sort_labels(labels: Iterable[str]) -> tuple[str, ...]:
     """In numeric order if all are numbers, otherwise alphabetically."""
     ordered = sorted(labels)

@@ -165,6 +165,15 @@ class TestLaterBlocks:
         assert data.target.tolist() == [1, 0, 0, 1, 1] * 40
         assert not any("Left out" in notice for notice in data.notices)
 
+    @pytest.mark.parametrize(
+        ("cell", "label"),
+        [(' "Rome ""old"" town"', 'Rome "old" town'), ('"Rome"', "Rome"), ('Rome 5" wide', 'Rome 5" wide')],
+    )
+    def test_quotes_mean_the_same_in_every_block(self, load, cell, label):
+        data = load(HEADER + ROWS.replace("Rome", cell) * 40)
+        assert data.columns[2].categories == ("Oslo", label)
+        assert_array_equal(data.inputs, INPUTS * 40)
+
     @pytest.mark.parametrize("cell", ["high", "inf"])
     def test_errors_name_their_line(self, load, cell):
         with pytest.raises(InputError, match=f"line 203, column 'dose': '{cell}'"):

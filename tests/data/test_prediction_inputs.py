@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from nldacli.data.dataset import Column
-from nldacli.data.loading import load_inputs
-from nldacli.data.readers.frames import from_frame
+from nldacli.data.loading import load_inputs, table_inputs
+from nldacli.data.readers.frames import read_frame
 from nldacli.errors import InputError
 
 ROWS = "0.5,red,3,a\n1.5,blue,4,b\n2.5,red,5,a\n3.5,blue,7,b\n"
@@ -77,6 +77,10 @@ def test_a_file_that_does_not_fit_is_explained(read, training, new, message):
         read(training, new)
 
 
+def from_frame(frame, columns=None):
+    return table_inputs(read_frame("X", frame), columns)
+
+
 def test_frames_become_numbers_and_codes():
     frame = pd.DataFrame(
         {
@@ -91,7 +95,7 @@ def test_frames_become_numbers_and_codes():
     assert columns == (Column("n"), Column("flag"), Column("city", ("Oslo", "Rome")), Column("size", ("9", "10")))
     new = pd.DataFrame({"n": [2], "flag": [False], "city": ["Bern"], "size": [10.0]})
     assert_array_equal(from_frame(new, columns)[0], [[2, 0, np.nan, 1]])
-    with pytest.raises(InputError, match="'n' must hold numbers"):
+    with pytest.raises(InputError, match="column 'n': 'two' is not a finite number"):
         from_frame(new.assign(n="two"), columns)
     with pytest.raises(InputError, match="'day' holds datetime"):
         from_frame(pd.DataFrame({"day": pd.to_datetime(["2020-01-01"])}))

@@ -1,4 +1,7 @@
-"""Weka's ARFF, and KEEL's dialect of it: declarations, then comma-separated rows."""
+"""Weka's ARFF, and KEEL's dialect of it: declarations, then comma-separated rows.
+
+This reader is our own because liac-arff and SciPy each refuse or misread valid files: see tests/data/test_arff.py.
+"""
 
 import re
 from collections.abc import Sequence

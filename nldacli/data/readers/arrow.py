@@ -1,5 +1,6 @@
 """What is read through Apache Arrow: Parquet files, and the bulk of large text files."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,17 +21,22 @@ _BLOCK_CELLS = 1 << 20
 _COMMON_GAPS = ["", "?", "NA", "N/A", "NaN", "nan", "NULL", "null"]
 
 
-def parse_regular_text(
-    text: str, delimiter: str, quote: str, escape: str | None, width: int, notation: Notation, numeric: set[int]
+def split_plain_text(
+    text: str, delimiter: str, quote: str, width: int, notation: Notation, numeric: set[int]
 ) -> list[Cells] | None:
-    """The columns of the text, or None if it has a ragged or blank row, or a number that is not plainly written."""
+    """Cut lines at every delimiter and convert their numbers. None for text that needs a parser.
+
+    This is a shortcut for large files, where making a Python string of each number takes several times as long
+    (benchmarks/reading.py). Arrow's quoting is off, so it cannot disagree with the csv module: a quote that does more
+    than enclose a cell, a ragged or blank row, and a number that is not plainly written all give None.
+    """
     names = positions(width)
     types = {name: pa.float64() if index in numeric else pa.string() for index, name in enumerate(names)}
     try:
         parsed = pa.csv.read_csv(
             pa.py_buffer(text.encode()),
             pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=4 * len(text) + 1),
-            pa.csv.ParseOptions(delimiter=delimiter, quote_char=quote, escape_char=escape or False),
+            pa.csv.ParseOptions(delimiter=delimiter, quote_char=False),
             pa.csv.ConvertOptions(
                 column_types=types, null_values=[*_COMMON_GAPS, *notation.missing], decimal_point=notation.decimal
             ),
@@ -39,7 +45,12 @@ def parse_regular_text(
         return None
     columns = [_cells(column.combine_chunks()) for column in parsed.columns]
     empty = np.ones(parsed.num_rows, bool)
+    enclosed = re.compile(f" *{quote}[^{quote}]*{quote}")
     for cells in columns:
+        if isinstance(cells, list) and quote in "".join(cells):
+            if not all(enclosed.fullmatch(cell) for cell in set(cells) if quote in cell):
+                return None
+            cells[:] = [cell.replace(quote, "") for cell in cells]
         if empty.any():
             empty &= np.isnan(cells) if isinstance(cells, np.ndarray) else [not cell.strip() for cell in cells]
     return None if empty.any() else columns

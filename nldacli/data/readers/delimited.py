@@ -1,11 +1,11 @@
-"""Delimited text: CSV, TSV and columns set apart by spaces."""
+"""Delimited text: CSV, TSV and columns set apart by spaces. The csv module is the parser."""
 
 import csv
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import TextIO
+from itertools import chain, islice
+from typing import Any, TextIO
 
 from nldacli.data.notation import Notation, clean, is_word
 from nldacli.data.readers.layout import Row, find_layout, most_common, to_block
@@ -15,7 +15,6 @@ from nldacli.errors import InputError
 
 BLOCK_CHARACTERS = 1 << 21
 _LINES_EXAMINED = 50
-_LONGEST_CELL_LINES = 1000
 _QUOTED = re.compile(r'"[^"]*"')
 _EXCEL_DELIMITER_LINE = re.compile(r'"?sep=(.)"?\W*')
 
@@ -27,24 +26,13 @@ class Dialect:
     escape: str | None = None
     comment: str | None = None
 
-    def split(self, lines: Sequence[str], strict: bool = False) -> Iterator[Row]:
-        """Each record, with the number of lines that come before it."""
+    def split(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
         if self.delimiter == " ":
-            lines = [line.strip().replace("\t", " ") + "\n" for line in lines]
+            lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
         if self.comment:
-            lines = ["" if line.lstrip().startswith(self.comment) else line for line in lines]
-        reader = csv.reader(
-            lines,
-            delimiter=self.delimiter,
-            quotechar=self.quote,
-            escapechar=self.escape,
-            skipinitialspace=True,
-            strict=strict,
-        )
-        before = 0
-        for cells in reader:
-            yield before, cells
-            before = reader.line_num
+            lines = ("" if line.lstrip().startswith(self.comment) else line for line in lines)
+        marks: dict[str, Any] = {"delimiter": self.delimiter, "quotechar": self.quote, "escapechar": self.escape}
+        return csv.reader(lines, **marks, skipinitialspace=True, strict=strict)
 
 
 def read_delimited(
@@ -82,7 +70,7 @@ def _detect_delimiter(lines: Sequence[str], expected: Collection[str]) -> str:
 
     def merit(delimiter: str) -> float:
         try:
-            rows = [cells for _, cells in Dialect(delimiter).split(sample)]
+            rows = list(Dialect(delimiter).split(sample))
         except csv.Error:
             return 0.0
         width = most_common([len(cells) for cells in rows] or [0])
@@ -108,49 +96,41 @@ class DelimitedText:
     next_line: int
 
     def rows(self, lines: list[str]) -> list[Row]:
-        """The non-blank records of the lines that were just taken from the stream."""
-        lines = self._with_quotes_closed(lines)
-        rows, start = [], 0
+        """The non-blank records of lines just taken from the stream. A quoted cell may run on into further lines."""
+        rows, end = [], self.next_line + len(lines)
+        record: list[str] = []
+
+        def remembered(line: str) -> str:
+            record.append(line)
+            return line
+
+        records = self.dialect.split(map(remembered, chain(lines, self.stream)))
         try:
-            for start, cells in self.dialect.split(lines):
-                joined = "".join(cells)
-                if "\n" in joined or "\r" in joined:
-                    # A quote left open would otherwise swallow the rows after it.
-                    next(self.dialect.split(lines[start : start + _LONGEST_CELL_LINES], strict=True))
-                if joined.strip():
-                    rows.append((self.next_line + start, cells))
+            while self.next_line < end:
+                cells = next(records)
+                if len(record) > 1:  # an unclosed quote would otherwise swallow the rows after it
+                    next(self.dialect.split(record, strict=True))
+                if "".join(cells).strip():
+                    rows.append((self.next_line, cells))
+                self.next_line += len(record)
+                record.clear()
         except csv.Error as error:
-            raise InputError(
-                f"{self.label}, near line {self.next_line + start}: {error}. Check that every quote is closed."
-            ) from None
-        self.next_line += len(lines)
+            message = f"{self.label}, near line {self.next_line}: {error}. Check that every quote is closed."
+            raise InputError(message) from None
         return rows
 
     def blocks(self, width: int, notation: Notation, numeric: set[int]) -> Iterator[Block]:
+        marks = self.dialect
         while lines := self.stream.readlines(BLOCK_CHARACTERS):
-            yield self._regular_block(lines, width, notation, numeric) or to_block(self.label, self.rows(lines), width)
+            from nldacli.data.readers.arrow import split_plain_text  # a small file never gets here
 
-    def _with_quotes_closed(self, lines: list[str]) -> list[str]:
-        """Take more lines if these end within a quoted cell."""
-        quotes = "".join(lines).count(self.dialect.quote)
-        more: list[str] = []
-        while quotes % 2 and len(more) < _LONGEST_CELL_LINES and (line := self.stream.readline()):
-            more.append(line)
-            quotes += line.count(self.dialect.quote)
-        return lines + more
-
-    def _regular_block(self, lines: list[str], width: int, notation: Notation, numeric: set[int]) -> Block | None:
-        """Parse with Arrow, several times faster; None if any line needs the care of `rows`."""
-        from nldacli.data.readers.arrow import parse_regular_text
-
-        dialect = self.dialect
-        text = "".join(lines)
-        if (dialect.quote in text and text.count(dialect.quote) % 2) or (dialect.comment and dialect.comment in text):
-            return None
-        if dialect.delimiter == " " and dialect.quote not in text:
-            text = "\n".join(" ".join(line.split()) for line in lines)
-        columns = parse_regular_text(text, dialect.delimiter, dialect.quote, dialect.escape, width, notation, numeric)
-        if columns is None or len(columns[0]) != len(lines):
-            return None
-        self.next_line += len(lines)
-        return Block(range(self.next_line - len(lines), self.next_line), columns)
+            text = "\n".join(" ".join(line.split()) for line in lines) if marks.delimiter == " " else "".join(lines)
+            is_plain = not any(mark in text for mark in (marks.escape, marks.comment) if mark)
+            columns = (
+                split_plain_text(text, marks.delimiter, marks.quote, width, notation, numeric) if is_plain else None
+            )
+            if columns is None or len(columns[0]) != len(lines):
+                yield to_block(self.label, self.rows(lines), width)
+            else:
+                self.next_line += len(lines)
+                yield Block(range(self.next_line - len(lines), self.next_line), columns)
