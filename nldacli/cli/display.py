@@ -1,13 +1,16 @@
 """Tables go to standard output; progress and notices go to standard error."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from functools import partial
+import time
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 
 import click
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn, TimeRemainingColumn
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
 
+from nldacli.experiment.execution.progress import Display, Progress
 from nldacli.report.tables.differences import contrast_sheets
 from nldacli.report.tables.scores import confusion_sheets, score_sheets
 from nldacli.report.tables.selection import finding_sheets, step_sheets
@@ -17,21 +20,40 @@ from nldacli.results.reading import Results
 
 _MOST_CONFUSIONS = 8
 _MOST_CLASSES = 30
+_SECONDS_BEFORE_FORECAST = 3
 
 
 def say(text: str) -> None:
     click.echo("\n".join(map(visible, text.split("\n"))), err=True)
 
 
-class Terminal:
-    notify = staticmethod(say)
+class Terminal(Display):
+    def notify(self, text: str) -> None:
+        say(text)
 
-    @contextmanager
-    def progress(self, total: int) -> Iterator[Callable[[], None]]:
-        console = Console(stderr=True)
-        columns = ("Runs", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
-        with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-            yield partial(bar.advance, bar.add_task("", total=total))
+    def showing(self, progress: Progress) -> AbstractContextManager[object]:
+        console, started = Console(stderr=True), time.monotonic()
+        if not console.is_terminal:
+            return nullcontext()
+        return Live(
+            console=console, transient=True, get_renderable=lambda: progress_line(progress, time.monotonic() - started)
+        )
+
+
+def progress_line(progress: Progress, seconds: float) -> Table:
+    share = progress.share
+    text = f"{progress.finished} of {progress.total} runs, {share:.0%} in {duration(seconds)}"
+    if share > 0 and seconds >= _SECONDS_BEFORE_FORECAST:
+        text += f", about {duration(seconds * (1 - share) / share)} left"
+    line = Table.grid(padding=(0, 1))
+    line.add_row(ProgressBar(1, share, width=20), text)
+    return line
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
 def print_sheets(sheets: Iterable[Sheet]) -> None:

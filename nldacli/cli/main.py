@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 import nldacli
+from nldacli.cli import interrupts
 from nldacli.cli.datasets import datasets
 from nldacli.cli.predict import predict
 from nldacli.cli.report import report
@@ -18,27 +19,36 @@ from nldacli.cli.select_architecture import select_architecture
 from nldacli.cli.train import train
 from nldacli.errors import InputError
 
-_RESUME = "Finished runs are kept, and the same command resumes."
+
+def _how_to_resume() -> str:
+    resumes = {"train", "select-architecture"} & set(sys.argv[1:2])
+    return " Finished runs are kept, and the same command resumes." if resumes else ""
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """Turn what can be explained into one message and an exit status."""
-        resume = f" {_RESUME}" if {"train", "select-architecture"} & set(sys.argv) else ""
         try:
-            return super().invoke(ctx)
+            try:
+                return super().invoke(ctx)
+            finally:
+                if interrupts.pressed.is_set():  # a library may have discarded it, or raised something else
+                    raise KeyboardInterrupt
         except InputError as error:
             status, message = 2, f"Error: {error}"
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:
-            is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
             place = f"{error.filename}: " if error.filename else ""
-            status, message = 1 if is_full else 2, f"Error: {place}{error.strerror or error}.{resume * is_full}"
+            status, message = 2, f"Error: {place}{error.strerror or error}."
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                status, message = 1, message + _how_to_resume()
         except MemoryError:
             status, message = 1, "Error: this machine has run out of memory."
         except KeyboardInterrupt:
-            status, message = 130, f"Interrupted.{resume}"
+            click.echo(f"Interrupted.{_how_to_resume()}", err=True)
+            interrupts.answered.set()
+            ctx.exit(interrupts.STATUS)
         from nldacli.cli.display import say
 
         say(message)
@@ -62,6 +72,7 @@ for command in (train, select_architecture, report, predict, datasets):
 
 
 def main() -> None:
+    interrupts.stop_on_ctrl_c(f"Interrupted.{_how_to_resume()}")
     # The cores are shared out by --jobs. A BLAS with threads of its own would also make results depend on them.
     for name in ("OMP", "OPENBLAS", "MKL"):
         os.environ[f"{name}_NUM_THREADS"] = "1"

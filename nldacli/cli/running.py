@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from nldacli.experiment.selecting import Selecting
-    from nldacli.experiment.training import Training
+    from nldacli.experiment.running import Plan
 
 _MOST_FAILURES_SHOWN = 10
 
@@ -28,6 +27,13 @@ _OPTIONS = (
     ),
     click.option("--jobs", type=click.IntRange(1, 4096), metavar="N", help="Cores to use.  [default: all]"),
     click.option("--scheduler", metavar="ADDRESS", help="Send the runs to this Dask scheduler."),
+    click.option(
+        "--wait",
+        type=click.FloatRange(0),
+        default=30,
+        metavar="SECONDS",
+        help="How long to wait while the scheduler has no workers.  [default: 30]",
+    ),
     click.option("--dry-run", is_flag=True, help="Check everything and list the runs, but train nothing."),
     click.option("--force", is_flag=True, help="Redo runs that are already done."),
 )
@@ -40,7 +46,7 @@ def experiment_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def run_experiment(
-    work: "type[Training | Selecting]",
+    work: "type[Plan]",
     source: Path,
     target: str | None,
     out: Path | None,
@@ -49,18 +55,13 @@ def run_experiment(
     **how: Any,
 ) -> None:
     from nldacli.cli.display import Terminal, print_results, print_sheets, say
-    from nldacli.experiment.execution.scheduling import Execution
-    from nldacli.experiment.spec.parsing import load_spec
-    from nldacli.experiment.study import open_study
+    from nldacli.experiment.running import plan_experiment, run_plan
     from nldacli.report.tables.sheets import Sheet
     from nldacli.results.reading import find_results
     from nldacli.results.store import Store
-    from nldacli.results.writing import check_folder, locked_folder
 
-    spec = load_spec(source, target, settings)
-    folder = out or Path("results") / spec.name
-    check_folder(folder, spec.files)
-    plan = work.plan(study := open_study(spec, work.USUAL_TASK))
+    plan, folder = plan_experiment(work, source, target, out, settings)
+    study = plan.study
     notices = [*study.notices, *plan.notices]
     say("\n".join([study.data.summary, *(f"Note: {notice}" for notice in notices)]))
     if dry_run:
@@ -71,12 +72,11 @@ def run_experiment(
         ]
         title = f"{sum(int(row[1]) for row in rows)} runs, split by {study.split}, into {folder}"
         return print_sheets([Sheet("plan", title, ["Model", "Runs", "Done"], rows)])
-    with locked_folder(folder):
-        failures = plan.carry_out(Execution(study, Store(folder), Terminal(), **how), folder)
-        print_results(find_results([folder])[0])
+    failures = run_plan(plan, folder, Terminal(), **how)
+    print_results(find_results([folder])[0])
     for failure, count in Counter(failures).most_common(_MOST_FAILURES_SHOWN):
-        say(f"Failed{f' {count} times' * (count > 1)}: {failure}.")
-    say(
-        f"Results are in {folder}." + " Failed runs are listed in runs.csv, and tried again next time." * bool(failures)
-    )
-    click.get_current_context().exit(1 if failures else 0)
+        say(f"Failed {count} times: {failure}." if count > 1 else f"Failed: {failure}.")
+    if failures:
+        say(f"Results are in {folder}. Failed runs are listed in runs.csv, and will be tried again next time.")
+        click.get_current_context().exit(1)
+    say(f"Results are in {folder}.")

@@ -1,6 +1,8 @@
 """One run: a model fitted on one split and tested. It is sent to workers, and its settings are its key."""
 
 import time
+from collections.abc import Callable
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -33,10 +35,16 @@ class Job(Protocol):
     def perform(self, data: Dataset, threads: int) -> RunResult: ...
 
 
-def attempt(job: Job, data: Dataset, threads: int = 1) -> RunResult:
+# Takes the share of the current job that is done. A job reads it here, so that one with nothing to report ignores it.
+job_progress: ContextVar[Callable[[float], None] | None] = ContextVar("job_progress", default=None)
+
+
+def attempt(job: Job, data: Dataset, threads: int = 1, progress: Callable[[float], None] | None = None) -> RunResult:
     """A failure is an outcome too, so that the other runs go on."""
+    context = copy_context()
+    context.run(job_progress.set, progress)
     try:
-        return job.perform(data, threads)
+        return context.run(job.perform, data, threads)
     except (TrainingError, InputError) as error:
         return RunResult({"error": str(error)})
     except Exception as error:
@@ -78,7 +86,7 @@ class Run:
 
     def perform(self, data: Dataset, threads: int) -> RunResult:
         split = self.draw.split(data)
-        fit, seconds = timed_fit(self.options, data, split, self.draw.seed, threads, self.tracing)
+        fit, seconds = timed_fit(self.options, data, split, self.draw.seed, threads, self.tracing, job_progress.get())
         results = {"": tested(fit, data, split, seconds)}
         if fit.best_member is not None:
             results[BEST_MEMBER] = tested(fit.best_member, data, split, None)
@@ -89,7 +97,13 @@ class Run:
 
 
 def timed_fit(
-    options: ModelOptions, data: Dataset, split: Split, seed: int, threads: int, tracing: HistoryOptions | None = None
+    options: ModelOptions,
+    data: Dataset,
+    split: Split,
+    seed: int,
+    threads: int,
+    tracing: HistoryOptions | None = None,
+    progress: Callable[[float], None] | None = None,
 ) -> tuple[Fit, float]:
     def test_accuracy(predictor: Predictor) -> float:
         hits = predictor.predict(data.inputs, split.test).values == data.target[split.test]
@@ -97,7 +111,16 @@ def timed_fit(
 
     warm_up([options])
     started = time.perf_counter()
-    fit = fit_predictor(options, data, split.train, seed, threads=threads, tracing=tracing, test_accuracy=test_accuracy)
+    fit = fit_predictor(
+        options,
+        data,
+        split.train,
+        seed,
+        threads=threads,
+        tracing=tracing,
+        test_accuracy=test_accuracy,
+        progress=progress,
+    )
     return fit, time.perf_counter() - started
 
 

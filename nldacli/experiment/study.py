@@ -49,11 +49,11 @@ class Study:
         return Draw(kind, 0, 0.0, self.evaluation.seed, 0, 0)
 
     def key(self, job: Job) -> str:
-        return _digest([type(job).__name__, job.settings(), self.data_hash, code_digest()])[:32]
+        return code_version() + _digest([type(job).__name__, job.settings(), self.data_hash, code_digest()])[:32]
 
     def facts(self, resolved: Mapping[str, Any]) -> list[Any]:
         """What defines the experiment of a resolved spec. More models or repeats add facts, and change none."""
-        evaluation = dict(resolved["evaluation"], baseline=None)
+        evaluation = resolved["evaluation"] | {"baseline": None}
         repeats = range(evaluation.pop("repeats"))
         others = {key: value for key, value in resolved.items() if key not in ("name", "data", "models")}
         return [self.data_hash, others | {"evaluation": evaluation}, *resolved["models"], *repeats]
@@ -118,6 +118,11 @@ def code_digest() -> str:
     sources = {path.relative_to(package).as_posix(): path for path in package.rglob("*.py")}
     computing = sorted(name for name in sources if not name.startswith(_PRESENTATION_FOLDERS))
     return _digest([(name, sources[name].read_text("utf-8")) for name in computing])
+
+
+def code_version() -> str:
+    """The start of every run's key, by which the runs of other versions are recognised."""
+    return code_digest()[:8]
 
 
 def _digest(plain: Any, arrays: Sequence[np.ndarray | None] = ()) -> str:

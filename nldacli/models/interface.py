@@ -79,6 +79,7 @@ class FitContext:
     seed: int
     threads: int = 1
     history: Recorder | None = None
+    progress: Callable[[float], None] | None = None  # takes the share of the fit that is done, from 0 to 1
 
 
 @dataclass(frozen=True)

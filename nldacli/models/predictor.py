@@ -73,6 +73,7 @@ def fit_predictor(
     threads: int = 1,
     tracing: HistoryOptions | None = None,
     test_accuracy: Callable[[Predictor], float] | None = None,
+    progress: Callable[[float], None] | None = None,
 ) -> Fit:
     """Fit on these rows and no others. The result's `model` is a Predictor, as is its best member's."""
     encoder, sample = encoded_sample(data, rows, options.chosen_scaling)
@@ -83,6 +84,6 @@ def fit_predictor(
 
     watch = None if test_accuracy is None else lambda model: test_accuracy(wrap(model))
     history = None if tracing is None else History(tracing, watch)
-    fit = kind_of(options).fit(options, sample, FitContext(seed, threads, history))
+    fit = kind_of(options).fit(options, sample, FitContext(seed, threads, history, progress=progress))
     best = fit.best_member and replace(fit.best_member, model=wrap(fit.best_member.model))
     return replace(fit, model=wrap(fit.model), best_member=best)

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from nldacli.results.files import write_whole
 from nldacli.results.folder import STORE
 
 _ARRAY = "stored array"  # the key that stands for an array in a record's JSON
+_RUN_FILE = re.compile(r"\.?[0-9a-f]{32,}\.")
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,12 @@ class Store:
             write_whole(self._folder / f"{key}.{suffix}", content)
         stored = {"record": record, "files": list(files), "checksum": _checksum(record, files)}
         write_whole(self._folder / f"{key}.json", json.dumps(stored))
+
+    def remove_all_but(self, prefix: str) -> None:
+        """Remove the runs whose keys start otherwise, and files that a killed command left half written."""
+        for path in self._folder.iterdir():
+            if _RUN_FILE.match(path.name) and not path.name.startswith(prefix):
+                path.unlink()
 
 
 def _checksum(record: str, files: dict[str, bytes]) -> str:

@@ -201,9 +201,10 @@ def _finish_moves(folder: Path) -> list[str]:
 
 def _repoint_spec(path: Path) -> None:
     """A spec's paths start from its own folder, which is now one level deeper."""
-    with suppress(yaml.YAMLError, ValueError, KeyError, TypeError):  # it may have been edited
+    with suppress(yaml.YAMLError, ValueError, KeyError, TypeError, AttributeError):  # it may have been edited
         text = path.read_text("utf-8")
-        data = {key.value: value for key, value in yaml.compose(text, yaml.BaseLoader).value}["data"]
+        root: Any = yaml.compose(text, yaml.BaseLoader)
+        data = {key.value: value for key, value in root.value}["data"]
         for key, node in reversed(data.value):
             if key.value in ("path", "test_path"):
                 moved = json.dumps(Path("..", node.value).as_posix(), ensure_ascii=False)

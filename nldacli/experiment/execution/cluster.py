@@ -1,76 +1,147 @@
-"""Sending jobs to a Dask cluster. Workers need nlda, and no disk in common with this machine."""
+"""Sending jobs to a Dask cluster. Its workers need nlda, but no disk in common with this machine.
+
+The table and the jobs travel as bytes, which a worker unpacks only after it has checked its version of nlda. The table
+is the result of a task, so the scheduler forgets it when this command disconnects, even if the command is killed.
+"""
 
 import logging
-import uuid
-from collections.abc import Callable, Mapping
+import pickle
+import platform
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
+from queue import Empty, SimpleQueue
 from typing import Any
 
-from distributed import Client, KilledWorker, WorkerPlugin, as_completed, get_worker
+from distributed import Client, KilledWorker
+from distributed.versions import VersionMismatchWarning
 from threadpoolctl import threadpool_limits
 
 from nldacli.data.dataset import Dataset
 from nldacli.errors import InputError
-from nldacli.experiment.execution.workers import Done
+from nldacli.experiment.execution.progress import Listener
 from nldacli.experiment.runs import Job, attempt
 from nldacli.experiment.study import code_digest
 from nldacli.results.store import RunResult
 
 _CONNECT_SECONDS = 4
-
-
-class _Table(WorkerPlugin):
-    """The scheduler hands a plugin to each worker once, whenever that worker joins."""
-
-    def __init__(self, data: Dataset) -> None:
-        self.data = data
-
-    def setup(self, worker: Any) -> None:
-        import scipy.linalg  # noqa: F401 (it has a BLAS of its own, which the limit must find)
-
-        threadpool_limits(1)
-
-
-def _attempt_on_worker(job: Job, table: str, digest: str) -> RunResult:
-    if digest != code_digest():
-        return RunResult({"error": "the worker has another version of nlda. Install the same one everywhere"})
-    return attempt(job, get_worker().plugins[table].data)
+_POLL_SECONDS = 0.5
+_RESUME = "Finished runs are kept, and the same command resumes."
 
 
 def run_on_cluster(
-    jobs: Mapping[str, Job], data: Dataset, done: Done, address: str, notify: Callable[[str], None]
+    jobs: Mapping[str, Job], data: Dataset, listener: Listener, address: str, wait: float, notify: Callable[[str], None]
 ) -> None:
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")  # it is the table, and it is sent once
+        warnings.simplefilter("ignore", VersionMismatchWarning)  # _check_versions says so in one line
+        with _connect(address) as client:
+            try:
+                _check_versions(client, notify)
+                table = client.submit(bytes, pickle.dumps(data), pure=False)
+                packed = [pickle.dumps(job) for job in jobs.values()]
+                keys = dict(zip(client.map(_task(), packed, table=table, pure=False), jobs, strict=True))
+                for future in _as_finished(client, list(keys), wait, notify):
+                    listener.finish(keys[future], _result(future))
+                    future.release()
+            except (CancelledError, _LostError):
+                raise InputError(f"The connection to the scheduler at {address} was lost. {_RESUME}") from None
+
+
+class _LostError(Exception):
+    """The scheduler does not answer. An OSError would not do, since a full disk is one too."""
+
+
+def _connect(address: str) -> Any:
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError):
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(
-            f"No Dask scheduler answers at {address}. Start one with 'dask scheduler', and give the address that it "
-            "prints, such as tcp://HOST:8786."
+            f"No Dask scheduler answers at {address} ({error}). Start one with 'dask scheduler', and give the address "
+            "that it prints, such as tcp://HOST:8786."
         ) from None
-    table = f"nlda-{uuid.uuid4().hex}"
-    with client:
-        if not client.nthreads():
-            notify(f"The scheduler has no workers yet. Waiting for one: 'dask worker {address}'.")
+
+
+def _check_versions(client: Any, notify: Callable[[str], None]) -> None:
+    versions = client.get_versions()
+    ours = versions["client"]["packages"]
+    for name, other in {"the scheduler": versions["scheduler"], **versions["workers"]}.items():
+        theirs = other["packages"]
+        if theirs["python"].split(".")[:2] != ours["python"].split(".")[:2]:
+            raise InputError(
+                f"Dask needs one version of Python everywhere. This is {platform.python_version()}, and {name} has "
+                f"{theirs['python']}."
+            )
+        if others := [package for package in ("distributed", "numpy") if theirs.get(package) != ours[package]]:
+            return notify(f"Note: {name} has another version of {' and '.join(others)}, so runs may fail or differ.")
+
+
+def _task() -> Callable[[bytes, bytes], bytes | str]:
+    """Dask sends a nested function whole, so this one runs even where nlda is not installed, and can say so."""
+    digest = code_digest()
+
+    def run(job: bytes, table: bytes) -> bytes | str:
+        from distributed import get_worker
+
         try:
-            client.register_plugin(_Table(data), name=table)
+            from nldacli.experiment.study import code_digest
+
+            if code_digest() != digest:
+                return f"The worker {get_worker().address} has another version of nlda"
+            from nldacli.experiment.execution.cluster import attempt_packed
         except ImportError as error:
-            raise InputError(f"A worker at {address} cannot run nlda ({error}). Install nlda there.") from None
+            return f"The worker {get_worker().address} cannot run this version of nlda ({error})"
+        return attempt_packed(job, table)
+
+    return run
+
+
+def attempt_packed(job: bytes, table: bytes) -> bytes:
+    import scipy.linalg  # noqa: F401 (it has a BLAS of its own, which the limit must find)
+
+    threadpool_limits(1)
+    return pickle.dumps(attempt(pickle.loads(job), pickle.loads(table)))
+
+
+def _as_finished(client: Any, futures: list[Any], wait: float, notify: Callable[[str], None]) -> Iterator[Any]:
+    """Dask's as_completed would wait for ever on a cluster that has no workers, or has lost them all."""
+    finished: SimpleQueue[Any] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(finished.put)
+    left, deadline, address = len(futures), None, client.scheduler.address
+    while left:
         try:
-            futures = client.map(_attempt_on_worker, list(jobs.values()), table=table, digest=code_digest(), pure=False)
-            keys = dict(zip(futures, jobs, strict=True))
-            for future in as_completed(futures, loop=client.loop):
-                done(keys.pop(future), _outcome(future))
-                future.release()
-        finally:
-            if client.status == "running":
-                client.unregister_worker_plugin(table)
+            yield finished.get(timeout=_POLL_SECONDS)
+            left -= 1
+        except Empty:
+            if _has_workers(client):
+                deadline = None
+            elif deadline is None:
+                deadline = time.monotonic() + wait
+                notify(f"The scheduler has no workers. Waiting up to {wait:g} seconds for one.")
+            elif time.monotonic() > deadline:
+                raise InputError(
+                    f"The scheduler has had no workers for {wait:g} seconds. Start one with 'dask worker {address}', "
+                    f"or allow more time with --wait. {_RESUME}"
+                ) from None
 
 
-def _outcome(future: Any) -> RunResult:
+def _has_workers(client: Any) -> bool:
     try:
-        return future.result()
+        return bool(client.nthreads())
+    except (OSError, AttributeError):  # a client that has lost its scheduler has None in its place
+        raise _LostError from None
+
+
+def _result(future: Any) -> RunResult:
+    try:
+        answer = future.result()
     except KilledWorker:
-        return RunResult({"error": "every worker that tried it died, perhaps for want of memory"})
-    except (CancelledError, OSError):
-        return RunResult({"error": "the connection to the scheduler was lost"})
+        return RunResult({"error": "every worker that tried it died, perhaps because memory ran out"})
+    except OSError:
+        raise _LostError from None
+    if isinstance(answer, str):
+        raise InputError(f"{answer}. Install the same version on every machine. {_RESUME}")
+    return pickle.loads(answer)

@@ -1,31 +1,23 @@
-"""Getting the outcome of every job: from the store where it is there, and otherwise by running it."""
+"""Getting the result of every job: from the store if it is there, and otherwise by running the job."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from threading import Timer
-from typing import Protocol
 
 from nldacli.errors import InputError
+from nldacli.experiment.execution.progress import Display, Listener, Progress
 from nldacli.experiment.execution.workers import core_count, run_here
 from nldacli.experiment.runs import Job
-from nldacli.experiment.study import Study
+from nldacli.experiment.study import Study, code_version
 from nldacli.models.kinds import kind_of
 from nldacli.models.options import ModelOptions
 from nldacli.models.warming import warm_up
 from nldacli.results.store import RunResult, Store
 
-_SECONDS_TO_LOAD = 5  # any longer, and the kernels were not in the cache
+_SECONDS_TO_LOAD = 5  # if loading takes longer, the kernels were not in the cache and are being compiled
 _ROWS_WORTH_THREADS = 50_000
-_BYTES_WORTH_SHARING = 100 * 2**20  # a worker process would need its own copy
-
-
-class Display(Protocol):
-    def notify(self, text: str) -> None: ...
-
-    def progress(self, total: int) -> AbstractContextManager[Callable[[], None]]:
-        """Gives the function to call as each job ends."""
+_BYTES_WORTH_SHARING = 100 * 2**20  # each worker process would need its own copy of the table
 
 
 @dataclass(frozen=True)
@@ -36,52 +28,63 @@ class Execution:
     jobs: int | None = None  # cores to use
     scheduler: str | None = None
     force: bool = False
+    wait: float = 30  # seconds for which a cluster may have no workers
 
     def outcomes(self, jobs: Sequence[Job]) -> Iterator[RunResult]:
-        """In the jobs' order. A failure is not stored, and so is tried again next time."""
+        """In the order of the jobs. A failure is not stored, and so is tried again next time."""
         keys = [self.study.key(job) for job in jobs]
-        known = {} if self.force else {key: found for key in keys if (found := self.store.load(key)) is not None}
+        known = {key: found for key in keys if (found := self.stored(key)) is not None}
         pending = {key: job for key, job in zip(keys, jobs, strict=True) if key not in known}
         if known:
             self.display.notify(f"{len(known)} of {len(known) + len(pending)} runs were already done.")
         if pending:
-            with self.display.progress(len(pending)) as advance:
+            self.store.remove_all_but(code_version())
+            progress = Progress({key: repr(getattr(job, "options", None)) for key, job in pending.items()})
 
-                def done(key: str, outcome: RunResult) -> None:
-                    if outcome.error is None:
-                        self.store.save(key, outcome)
-                    known[key] = outcome
-                    advance()
+            def finish(key: str, result: RunResult) -> None:
+                if result.error is None:
+                    self.store.save(key, result)
+                known[key] = result
+                progress.finish(key)
 
-                self._run(pending, done)
+            self._run(pending, progress, Listener(progress.advance, finish))
         return (known[key] for key in keys)
+
+    def stored(self, key: str) -> RunResult | None:
+        return None if self.force else self.store.load(key)
 
     def note(self, notes: Sequence[str]) -> None:
         for note in notes:
             self.display.notify(f"Note: {note}")
 
-    def _run(self, pending: dict[str, Job], done: Callable[[str, RunResult], None]) -> None:
-        data = self.study.data
-        if self.scheduler is not None:
-            if find_spec("distributed") is None:
-                raise InputError("--scheduler needs Dask. Install nlda with its extra: pip install '.[cluster]'.")
-            from nldacli.experiment.execution.cluster import run_on_cluster
+    def share_cores(self, job_count: int) -> tuple[int, int]:
+        """How many processes, and how many threads in each. The results are the same either way."""
+        cores, data = self.jobs or core_count(), self.study.data
+        has_networks = any(kind_of(model.options).learning_curve for model in self.study.models)
+        is_long = has_networks and len(data.inputs) > _ROWS_WORTH_THREADS
+        if is_long or data.inputs.nbytes > _BYTES_WORTH_SHARING or job_count == 1:
+            return 1, cores
+        return min(cores, job_count), 1
 
-            return run_on_cluster(pending, data, done, self.scheduler, self.display.notify)
-        cores, models = self.jobs or core_count(), [model.options for model in self.study.models]
-        self._warm_up(models)
-        has_networks = any(kind_of(options).learning_curve for options in models)
-        is_large = data.inputs.nbytes > _BYTES_WORTH_SHARING or (
-            has_networks and len(data.inputs) > _ROWS_WORTH_THREADS
-        )
-        processes, threads = (1, cores) if is_large or len(pending) == 1 else (cores, 1)
-        run_here(pending, data, models, done, processes, threads)
-
-    def _warm_up(self, models: Sequence[ModelOptions]) -> None:
-        """Before any worker starts, so that what is compiled here is in the cache for them."""
+    def warm_up(self, models: Sequence[ModelOptions]) -> None:
+        """Load the compiled code before any worker starts, so that what is compiled here is in the cache for them."""
         notice = Timer(_SECONDS_TO_LOAD, self.display.notify, ["Compiling for this machine, which is needed once."])
         notice.start()
         try:
             warm_up(models)
         finally:
             notice.cancel()
+
+    def _run(self, pending: dict[str, Job], progress: Progress, listener: Listener) -> None:
+        data, models = self.study.data, [model.options for model in self.study.models]
+        if self.scheduler is None:
+            self.warm_up(models)
+            with self.display.showing(progress):
+                run_here(pending, data, models, listener, *self.share_cores(len(pending)))
+        elif find_spec("distributed") is None:
+            raise InputError("--scheduler needs Dask. Install nlda with its extra: pip install '.[cluster]'.")
+        else:
+            from nldacli.experiment.execution.cluster import run_on_cluster
+
+            with self.display.showing(progress):
+                run_on_cluster(pending, data, listener, self.scheduler, self.wait, self.display.notify)

@@ -1,28 +1,36 @@
 """Spreading jobs over this machine's cores.
 
-This process takes jobs from the start and workers join in as they become ready, so a short study never waits for them.
+joblib starts the worker processes, and jobs reach them through a pipe each. joblib's own pool, Parallel, is not used:
+when one of its workers dies, every other run is lost too (tests/cli/test_workers.py). It also leaves this process
+idle while workers start, which takes longer than a small study. Here this process takes jobs from the start, and each
+worker joins in when it is ready.
 """
 
 import os
 import signal
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from queue import SimpleQueue
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from nldacli.data.dataset import Dataset
+from nldacli.experiment.execution.progress import Listener
 from nldacli.experiment.runs import Job, attempt
 from nldacli.models.options import ModelOptions
 from nldacli.models.warming import warm_up
 from nldacli.results.store import RunResult
 
-Done = Callable[[str, RunResult], None]
+Queue = deque[tuple[str, Job]]
 
 _HEAD_START = 0.25  # seconds; a study that ends sooner starts no worker
-
-_worker_data: list[Dataset] = []
 
 
 def core_count() -> int:
@@ -32,92 +40,110 @@ def core_count() -> int:
 
 
 def run_here(
-    jobs: Mapping[str, Job], data: Dataset, models: Sequence[ModelOptions], done: Done, processes: int, threads: int
+    jobs: Mapping[str, Job],
+    data: Dataset,
+    models: Sequence[ModelOptions],
+    listener: Listener,
+    processes: int,
+    threads: int,
 ) -> None:
-    """`done` is called as each job ends, from any thread. A worker is ready once it has loaded the models' code."""
-    queue, stop = deque(jobs.items()), threading.Event()
-    lanes = [_Lane(data, models, stop) for _ in range(min(processes, len(jobs)) - 1)]
-    with ThreadPoolExecutor(max(1, len(lanes))) as pool:
-        working = [pool.submit(lane.work, queue, done) for lane in lanes]
+    """The listener is called from several threads."""
+    queue = deque(jobs.items())
+    workers = [_Worker(data, models) for _ in range(min(processes, len(jobs)) - 1)]
+    # A BLAS with threads of its own would round differently for each number of cores.
+    with ThreadPoolExecutor(max(1, len(workers))) as pool, threadpool_limits(1):
         try:
-            _drain(queue, lambda job: attempt(job, data, threads), done, stop)
-            for lane, future in zip(lanes, working, strict=True):
-                if lane.is_ready:
+            feeding = [pool.submit(worker.take_jobs, queue, listener) for worker in workers]
+            _take_jobs(queue, lambda job, progress: attempt(job, data, threads, progress), listener)
+            for worker, future in zip(workers, feeding, strict=True):
+                if worker.has_joined:
                     future.result()
         finally:
-            stop.set()
-            for lane in lanes:
-                lane.close()
+            queue.clear()
+            for worker in workers:
+                worker.stop()
 
 
-def _drain(
-    queue: deque[tuple[str, Job]], perform: Callable[[Job], RunResult], done: Done, stop: threading.Event
-) -> None:
-    while not stop.is_set():
+def _take_jobs(queue: Queue, perform: Callable[[Job, Callable[[float], None]], RunResult], listener: Listener) -> None:
+    while True:
         try:
             key, job = queue.popleft()
         except IndexError:
             return
-        outcome = perform(job)
-        if not stop.is_set():
-            done(key, outcome)
+        listener.advance(key, 0.0)
+        listener.finish(key, perform(job, partial(listener.advance, key)))
 
 
-class _Lane:
-    """One worker process with a pool of its own, so that its death costs one job and no other."""
+class _Worker:
+    """This process's end of one worker. A worker that dies costs the job that it had, and is replaced."""
 
-    def __init__(self, data: Dataset, models: Sequence[ModelOptions], stop: threading.Event) -> None:
-        self._data, self._models, self._stop, self._starting = data, models, stop, threading.Lock()
-        self._executor: Any = None
-        self.is_ready = False
+    def __init__(self, data: Dataset, models: Sequence[ModelOptions]) -> None:
+        self._data, self._models = data, models
+        self._stopped, self._starting = threading.Event(), threading.Lock()
+        self._process: Any = None
+        self.has_joined = False
 
-    def work(self, queue: deque[tuple[str, Job]], done: Done) -> None:
-        if not self._stop.wait(_HEAD_START) and queue:
+    def take_jobs(self, queue: Queue, listener: Listener) -> None:
+        if hasattr(signal, "pthread_sigmask"):  # the worker inherits this, so Ctrl-C cannot break into its imports
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        if not self._stopped.wait(_HEAD_START) and queue:
             self._start()
-            self.is_ready = True
+            self.has_joined = True
             try:
-                _drain(queue, self._perform, done, self._stop)
-            except BaseException:
-                self._stop.set()
-                raise
+                _take_jobs(queue, self._perform, listener)
+            finally:
+                queue.clear()  # after an error, such as a full disk, no other job is begun
 
-    def close(self) -> None:
+    def stop(self) -> None:
         with self._starting:
-            if self._executor is not None:
-                self._executor.shutdown(kill_workers=True)
+            self._stopped.set()
+            if self._process is not None:
+                self._process.terminate()
+                self._process.join()
 
     def _start(self) -> None:
-        from joblib.externals.loky import ProcessPoolExecutor
+        # Unlike the standard library's, these processes do not run the caller's script again.
+        from joblib.externals.loky.backend import get_context
 
         with self._starting:
-            if self._stop.is_set():
-                return
-            self._executor = ProcessPoolExecutor(1)
-            ready = self._executor.submit(_settle, self._data, self._models, os.getpid())
-        ready.result()
+            if self._stopped.is_set():
+                raise InterruptedError
+            self._pipe, far_end = Pipe()
+            process = get_context("loky").Process(target=_serve, args=[far_end])
+            with far_end:
+                process.start()
+            self._process = process
+        self._pipe.send((self._data, self._models))
+        self._pipe.recv()
 
-    def _perform(self, job: Job) -> RunResult:
-        from joblib.externals.loky import BrokenProcessPool
-
+    def _perform(self, job: Job, progress: Callable[[float], None]) -> RunResult:
         try:
-            return self._executor.submit(_attempt_in_worker, job).result()
-        except BrokenProcessPool:
-            self._start()
-            return RunResult({"error": "its worker process died, perhaps for want of memory. Try --jobs 1"})
+            self._pipe.send(job)
+            while not isinstance(message := self._pipe.recv(), RunResult):
+                progress(message)
+            return message
+        except (EOFError, OSError):
+            with suppress(EOFError, ConnectionError):  # if its replacement dies too, the next job tries again
+                self._start()
+            return RunResult({"error": "its worker process died, perhaps because memory ran out. Try --jobs 1"})
 
 
-def _settle(data: Dataset, models: Sequence[ModelOptions], parent: int) -> None:
+def _serve(pipe: Connection) -> None:
+    """The life of a worker process. It ends when the pipe closes, so it cannot outlive a parent that was killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
-    threading.Thread(target=_die_with, args=[parent], daemon=True).start()
-    _worker_data.append(data)
+    inbox: SimpleQueue[Any] = SimpleQueue()
+
+    def listen() -> None:
+        try:
+            while True:
+                inbox.put(pipe.recv())
+        finally:
+            os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    data, models = inbox.get()
     warm_up(models)
-
-
-def _die_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)
-
-
-def _attempt_in_worker(job: Job) -> RunResult:
-    return attempt(job, _worker_data[0])
+    with threadpool_limits(1), suppress(ConnectionError):
+        pipe.send("ready")
+        while True:
+            pipe.send(attempt(inbox.get(), data, 1, pipe.send))
