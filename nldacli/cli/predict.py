@@ -31,7 +31,7 @@ def predict(model: Path, table: Path, output: Path | None, transform: bool, sett
     """
     from nldacli.cli.display import say
     from nldacli.cli.predictions import write_predictions
-    from nldacli.data.loading import load_inputs
+    from nldacli.data.new_rows import load_new_rows
     from nldacli.data.readers.formats import NON_CSV_SUFFIXES
     from nldacli.models.archive import load_model
     from nldacli.results.files import replacing
@@ -46,8 +46,9 @@ def predict(model: Path, table: Path, output: Path | None, transform: bool, sett
         raise InputError(
             f"{model} has no discriminant projection. --transform needs a model of kind nlda, fisher or mlp."
         )
-    inputs, notices = load_inputs(table, saved.columns, saved.file_columns, saved.read_options, given)
-    for notice in notices:
+    rows = load_new_rows(table, saved, given)
+    inputs = rows.inputs
+    for notice in rows.notices:
         say(f"Note: {notice}")
     if output is None or (output.exists() and not output.is_file()):  # a pipe or a device cannot be replaced
         with click.open_file(str(output or "-"), "w", encoding="utf-8") as stream:

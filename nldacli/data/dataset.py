@@ -15,6 +15,8 @@ class Column:
 
     name: str
     categories: tuple[str, ...] | None = None
+    # The least and the greatest number in the training table. Models of format 1 have none.
+    range: tuple[float, float] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,26 @@ class Dataset:
     notices: tuple[str, ...] = ()
     file_columns: tuple[str, ...] = ()  # every column of the table, in order
     read_options: Mapping[str, Any] = field(default_factory=dict)  # JSON-able; helps to read a table at prediction
+    warnings: tuple[str, ...] = ()  # reasons to doubt the results, to be repeated beside them
+    id_name: str | None = None
+    ids: np.ndarray | None = None  # (rows,) str objects, as typed
+    # (rows,) int64: each row's position among the data rows of its own file, from 1
+    row_numbers: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    positive: int | None = None  # a position in `classes`; by default the rarer of two
+
+    def __post_init__(self) -> None:
+        if len(self.row_numbers) != len(self.inputs):
+            object.__setattr__(self, "row_numbers", np.arange(1, len(self.inputs) + 1))
+        if self.positive is None and self.classes is not None and len(self.classes) == 2:
+            object.__setattr__(self, "positive", self._rarer_class())
+
+    def _rarer_class(self) -> int:
+        """By weight, or by rows where the weights balance the classes. Of two equal classes, the second."""
+        is_second = self.target[: self.test_start] == 1
+        share = np.average(is_second, weights=None if self.weights is None else self.weights[: self.test_start])
+        if abs(share - 0.5) < 0.01:
+            share = is_second.mean()
+        return 1 if share <= 0.5 else 0
 
     @property
     def task(self) -> Task:

@@ -1,34 +1,40 @@
-"""From a spec's `data:` mapping to a Dataset, and from a file to the inputs of a trained model."""
+"""From a spec's `data:` mapping to a Dataset."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from nldacli.data.builtin.catalogue import open_built_in
 from nldacli.data.builtin.downloads import openml_file
-from nldacli.data.columns.fields import Fields, Kind, read_fields
-from nldacli.data.columns.inputs import choose_columns, fill_inputs, redundancy_notices
-from nldacli.data.columns.matching import match_columns
+from nldacli.data.columns.fields import Fields, Kind, Labels, read_fields
+from nldacli.data.columns.inputs import choose_columns, fill_inputs, redundancy_notices, with_ranges
+from nldacli.data.columns.matching import match_columns, read_like_training
 from nldacli.data.columns.roles import Roles, assign_roles
 from nldacli.data.columns.targets import Target, infer_task, read_target
 from nldacli.data.dataset import Column, Dataset, Task
+from nldacli.data.notation import clean
 from nldacli.data.readers.formats import open_table
 from nldacli.data.readers.table import Table, counted, quoted
-from nldacli.data.source import DataSource
-from nldacli.errors import InputError
+from nldacli.data.source import SAVED_KEYS, DataSource
+from nldacli.errors import InputError, suggest
 
-Part = tuple[Fields, Target]  # one file's share of a data set
+
+class Part(NamedTuple):
+    """The rows that one file gives to a data set."""
+
+    fields: Fields
+    target: Target
 
 
 def load_dataset(source: DataSource, default_task: Task | None = None) -> Dataset:
     """`default_task` settles a target of whole numbers that could be classes or a quantity."""
     with _open(source) as (name, table, own_task):
         roles = assign_roles(table, source)
-        fields = read_fields(table, roles.kinds, source)
+        fields = read_fields(table, roles.kinds, source, texts=_id_columns(source))
     if roles.kinds[roles.target[0]] == "labels":
         own_task = "classification"
     elif roles.target != table.names[-1:]:
@@ -36,74 +42,67 @@ def load_dataset(source: DataSource, default_task: Task | None = None) -> Datase
     task = source.task or own_task or infer_task(fields, roles.target, default_task)
     target = read_target(fields, roles.target, task)
     columns, notices = choose_columns(fields, roles.inputs, target.rows, source)
-    parts = [(fields, target)]
+    parts = [Part(fields, target)]
     test_start = None if table.test_start is None else int(np.searchsorted(target.rows, table.test_start))
     if source.test_path is not None:
         test_fields = _read_test_file(source.test_path, source, fields, roles, columns)
-        parts.append((test_fields, read_target(test_fields, roles.target, task, target.classes)))
+        parts.append(Part(test_fields, read_target(test_fields, roles.target, task, target.classes)))
         test_start = len(target.rows)
+    data = assemble(name, parts, columns, roles.target, source, test_start)
+    options = {key: getattr(source, key) for key in SAVED_KEYS} | {
+        "header": table.has_header,
+        "target": list(roles.target),
+        "missing": list(source.missing),
+        "decimal": fields.notation.decimal,
+        "positive": None if data.classes is None or data.positive is None else data.classes[data.positive],
+    }
+    return replace(
+        data,
+        columns=with_ranges(columns, data.inputs[:test_start]),
+        notices=(*notices, *data.notices, *redundancy_notices(data.inputs[:test_start], columns)),
+        file_columns=table.names,
+        read_options=options,
+    )
 
-    inputs = np.empty((sum(len(part.rows) for _, part in parts), len(columns)))
-    for (part_fields, part), rows in zip(parts, np.split(inputs, [len(target.rows)]), strict=False):
-        notices += [*part_fields.table.notices, *part.notices, *fill_inputs(rows, part_fields, columns, part.rows)]
+
+def assemble(
+    name: str,
+    parts: Sequence[Part],
+    columns: tuple[Column, ...],
+    target_names: tuple[str, ...],
+    source: DataSource,
+    test_start: int | None = None,
+) -> Dataset:
+    """The rows of the parts, one after another."""
+    inputs, notices = input_matrix(columns, [(fields, target.rows) for fields, target in parts])
+    classes = parts[0].target.classes
     data = Dataset(
         name=name,
         inputs=inputs,
         columns=columns,
-        target=np.concatenate([part.values for _, part in parts]),
-        target_names=roles.target,
-        classes=target.classes,
+        target=np.concatenate([target.values for _, target in parts]),
+        target_names=target_names,
+        classes=classes,
         test_start=test_start,
         weights=None if source.weight is None else _weights(parts, source.weight),
         groups=None if source.group is None else _groups(parts, source.group),
-        notices=(*notices, *redundancy_notices(inputs[:test_start], columns)),
-        file_columns=table.names,
-        read_options={
-            "header": table.has_header,
-            "target": list(roles.target),
-            "missing": list(source.missing),
-            "encoding": source.encoding,
-            "decimal": fields.notation.decimal,
-        },
+        notices=(*(text for fields, target in parts for text in (*fields.table.notices, *target.notices)), *notices),
+        id_name=source.id,
+        ids=None if source.id is None else np.concatenate([f.texts[source.id][target.rows] for f, target in parts]),
+        row_numbers=np.concatenate([target.rows for _, target in parts]) + 1,
+        positive=None if source.positive is None else _positive(source.positive, classes),
     )
-    return replace(data, summary=_summary(data, fields))
+    return replace(data, summary=_summary(data, parts[0].fields))
 
 
-def load_inputs(
-    path: Path,
-    columns: tuple[Column, ...],
-    file_columns: tuple[str, ...],
-    options: Mapping[str, Any],
-    given: DataSource | None = None,
-) -> tuple[np.ndarray, tuple[str, ...]]:
-    """A model's inputs from every data row of a file, and notices.
-
-    `file_columns` and `options` are the Dataset's. The keys that are set in `given` come before those of training.
-    """
-    source = DataSource(path=path, missing=options.get("missing", ()), encoding=options.get("encoding"))
-    names = [column.name for column in columns]
-    if not options.get("header", True):
-        source = source.model_copy(update={"header": False})
-    if given is not None:
-        source = source.model_copy(
-            update=given.model_dump(exclude_unset=True) | {"missing": (*source.missing, *given.missing)}
-        )
-    with open_table(path, source, file_columns or names) as table:
-        table = match_columns(table, names, file_columns, options.get("target", ()))
-        fields = read_fields(table, _kinds(columns), source, options.get("decimal"))
-    inputs = np.empty((len(fields.lines), len(columns)))
-    notices = fill_inputs(inputs, fields, columns, np.arange(len(inputs)))
-    if (empty := fields.lines[np.isnan(inputs).all(axis=1)]).size:
-        notices.append(
-            f"No input is known in {counted(len(empty), 'row')} of {table.label}, first in {table.row_word} "
-            f"{empty[0]}. Such a row is predicted too."
-        )
-    if (breaks := fields.lines[:-1][np.diff(fields.lines) > 1]).size:
-        notices.append(
-            f"The rows of {table.label} are not consecutive after {table.row_word} {breaks[0]}. An empty row gets no "
-            "prediction, so check before you paste the predictions beside the table."
-        )
-    return inputs, (*table.notices, *notices)
+def input_matrix(columns: Sequence[Column], parts: Sequence[tuple[Fields, np.ndarray]]) -> tuple[np.ndarray, list[str]]:
+    """The given rows of each part, and notices on what is missing or unknown in them."""
+    inputs = np.empty((sum(len(rows) for _, rows in parts), len(columns)))
+    notices, start = [], 0
+    for fields, rows in parts:
+        notices += fill_inputs(inputs[start : start + len(rows)], fields, columns, rows)
+        start += len(rows)
+    return inputs, notices
 
 
 def table_inputs(table: Table, columns: tuple[Column, ...] | None = None) -> tuple[np.ndarray, tuple[Column, ...]]:
@@ -140,10 +139,24 @@ def _kinds(columns: Sequence[Column]) -> dict[str, Kind]:
 
 
 def _read_test_file(path: Path, source: DataSource, train: Fields, roles: Roles, columns: Sequence[Column]) -> Fields:
-    kinds = {name: kind for name, kind in roles.kinds.items() if name not in roles.inputs} | _kinds(columns)
+    others = {name: kind for name, kind in roles.kinds.items() if name not in roles.inputs}
+    texts = _id_columns(source)
     with open_table(path, source, train.table.names) as table:
-        table = match_columns(table, list(kinds), train.table.names, ())
-        return read_fields(table, kinds, source, train.notation.decimal)
+        table = match_columns(table, [*others, *(column.name for column in columns), *texts], train.table.names, ())
+        return read_like_training(table, columns, others, source, train.notation.decimal, texts)
+
+
+def _id_columns(source: DataSource) -> list[str]:
+    return [] if source.id is None else [source.id]
+
+
+def _positive(label: str, classes: tuple[str, ...] | None) -> int:
+    if classes is None:
+        raise InputError("data.positive names a class, but the target is a quantity. Remove it, or set data.task.")
+    position = int(Labels((clean(label),), np.zeros(1, int)).positions_in(classes)[0])
+    if position < 0:
+        raise InputError(f"There is no class '{label}' (data.positive). {suggest(label, classes)}")
+    return position
 
 
 def _weights(parts: Sequence[Part], name: str) -> np.ndarray:

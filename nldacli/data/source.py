@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
 READING_KEYS = ("header", "delimiter", "decimal", "encoding", "sheet", "skip_rows")
+SAVED_KEYS = ("encoding", "id", "group", "weight", "positive")  # a model applies these to new tables too
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)]
 
@@ -25,8 +26,10 @@ class DataSource(BaseModel):
     features: Names = ()
     drop: Names = ()
     categorical: Names = ()
+    id: str | None = None
     weight: str | None = None
     group: str | None = None
+    positive: str | None = None
     task: Literal["classification", "regression"] | None = None
 
     header: bool | None = None
@@ -72,5 +75,15 @@ class DataSource(BaseModel):
 
     @property
     def named_columns(self) -> tuple[str, ...]:
-        single = (name for name in (self.weight, self.group) if name is not None)
-        return (*self.target, *self.features, *self.drop, *self.categorical, *single)
+        return (*self.target, *self.features, *self.drop, *self.categorical, *self.role_columns.values())
+
+    @property
+    def role_columns(self) -> dict[str, str]:
+        """The columns that describe a row and are no inputs, by their keys."""
+        return {key: name for key in ("id", "weight", "group") if (name := getattr(self, key)) is not None}
+
+    @property
+    def role_kinds(self) -> dict[str, Literal["numbers", "labels"]]:
+        """How to read the weights and the groups."""
+        kinds: dict[str | None, Literal["numbers", "labels"]] = {self.weight: "numbers", self.group: "labels"}
+        return {name: kind for name, kind in kinds.items() if name is not None}

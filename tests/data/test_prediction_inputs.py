@@ -1,12 +1,11 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
 from nldacli.data.dataset import Column
-from nldacli.data.loading import load_inputs, table_inputs
+from nldacli.data.loading import table_inputs
+from nldacli.data.new_rows import load_labelled, load_new_rows
 from nldacli.data.readers.frames import read_frame
 from nldacli.errors import InputError
 
@@ -17,9 +16,8 @@ NAMED = "x,colour,n,y\n" + ROWS
 @pytest.fixture
 def read(load, write):
     def read(training, new, **keys):
-        data = load(training, **keys)
-        options = json.loads(json.dumps(data.read_options))
-        return load_inputs(write(new, "new.csv"), data.columns, data.file_columns, options)
+        rows = load_new_rows(write(new, "new.csv"), load(training, **keys))
+        return rows.inputs, rows.notices
 
     return read
 
@@ -114,3 +112,44 @@ def test_an_empty_row_between_others_is_reported(read, empty):
     assert len(inputs) == 2
     assert "after line 2. An empty row gets no prediction" in notices[0]
     assert read(NAMED, f"x,colour,n\n1.5,red,2\n2.5,red,3\n{empty}\n")[1] == ()
+
+
+VISITS = "who,x,y\n007,0.5,well\n008,1.5,\n\nNA,2.5,ill\n1.50,3.5,well\n"
+
+
+def test_rows_keep_their_ids_and_numbers(load, write):
+    data = load(VISITS, id="who", test_path=write("x,y,who\n1,,a\n2,ill,b\n", "test.csv"))
+    assert (data.id_name, data.ids.tolist()) == ("who", ["007", "NA", "1.50", "b"])
+    assert data.row_numbers.tolist() == [1, 3, 4, 2]
+    assert [(column.name, column.range) for column in data.columns] == [("x", (0.5, 3.5))]
+
+
+def test_the_positive_class_is_the_rarer_of_two_unless_named(load):
+    assert [load(VISITS, id="who", positive=name).positive for name in (None, "well", "Well")] == [0, 1, 1]
+    assert load(NAMED).positive == 1
+    assert [load(NAMED + "1,red,2,c\n", positive=name).positive for name in (None, "c")] == [None, 2]
+    with pytest.raises(InputError, match=r"no class 'wel' \(data.positive\). Did you mean 'well'"):
+        load(VISITS, id="who", positive="wel")
+
+
+def test_cells_are_kept_as_typed_beside_predictions(load, write):
+    model = load(VISITS, id="who")
+    rows = load_new_rows(write("note,x,who\nhi,2.50,01\n,3,\n", "new.csv"), model, keep=["x", "note"])
+    assert {name: cells.tolist() for name, cells in rows.texts.items()} == {
+        "who": ["01", ""],
+        "x": ["2.50", "3"],
+        "note": ["hi", ""],
+    }
+    assert (rows.id_name, rows.has_target, rows.inputs.tolist()) == ("who", False, [[2.5], [3]])
+    assert load_new_rows(write("x\n1\n", "new.csv"), model).id_name is None
+    with pytest.raises(InputError, match=r"no column 'not'\. Did you mean 'note'"):
+        load_new_rows(write("x,note\n1,a\n", "new.csv"), model, keep=["not"])
+
+
+def test_a_labelled_table_gets_the_models_classes(load, write):
+    model = load("x,y\n1.5,01\n2.5,02\n3.5,02\n")
+    data = load_labelled(write("Y,x\n1,4\n,5\n1.0,6\n", "new.csv"), model)
+    assert (data.classes, data.target.tolist(), data.positive) == (("01", "02"), [0, 0], 0)
+    assert (data.inputs.tolist(), data.row_numbers.tolist()) == ([[4], [6]], [1, 3])
+    with pytest.raises(InputError, match="line 2, column 'y': the training rows have no class '3'"):
+        load_labelled(write("y,x\n3,4\n", "new.csv"), model)

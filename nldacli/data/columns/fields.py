@@ -1,8 +1,11 @@
 """Gathering a table's cells, block by block, into columns of numbers or of coded labels."""
 
+import re
+import unicodedata
 from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import chain
 from typing import Literal
 
@@ -10,13 +13,15 @@ import numpy as np
 
 from nldacli.data.columns.inference import count_texts, detect_decimal, holds_numbers, plain_numbers
 from nldacli.data.limits import MAX_CATEGORIES, MAX_CELLS, MAX_ROWS
-from nldacli.data.notation import ABSENT, Notation, clean, format_number, sort_labels, without_zero_fraction
-from nldacli.data.readers.table import Cells, Table, quoted
+from nldacli.data.notation import ABSENT, Notation, clean, sort_labels, without_zero_fraction
+from nldacli.data.readers.table import Cells, Table, as_text, quoted
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError
 
 # "input" and "target" are numbers or labels, as their cells suggest; a target keeps its spelling if it has few values.
 Kind = Literal["numbers", "labels", "input", "target"]
+
+_PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+|,\d\d?)?")
 
 
 @dataclass(frozen=True)
@@ -35,16 +40,26 @@ class Labels:
         return Labels(names, self.positions_in(names)[rows])
 
     def positions_in(self, known: Sequence[str]) -> np.ndarray:
-        """Each row's position in `known`, or -1. Failing an exact match, 1.0, 1, TRUE and True are alike."""
+        """Each row's position in `known`, or -1.
+
+        Failing an exact match, a label matches another spelling of it, if `known` has only one.
+        """
         exact = {name: position for position, name in enumerate(known)}
-        loose = {_loosely(name): position for name, position in exact.items()}
-        found = [exact.get(name, loose.get(_loosely(name), -1)) for name in self.names]
+        loose: dict[object, int] = {}
+        if not exact.keys() >= set(self.names):
+            for name, position in exact.items():
+                key = _meaning(name)
+                loose[key] = -1 if key in loose else position
+        found = [exact[name] if name in exact else loose.get(_meaning(name), -1) for name in self.names]
         return np.array([*found, -1], dtype=np.int64)[self.codes]
 
 
-def _loosely(label: str) -> str:
-    folded = without_zero_fraction(label).casefold()
-    return {"true": "1", "false": "0"}.get(folded, folded)
+def _meaning(label: str) -> object:
+    """The same for 1, 01, 1.0, 1,0, +1 and TRUE, and for words that differ in case or spacing."""
+    if _PLAIN_NUMBER.fullmatch(label):
+        return Decimal(label.replace(",", "."))
+    folded = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    return {"true": 1, "false": 0}.get(folded, folded)
 
 
 Field = np.ndarray | Labels
@@ -59,6 +74,7 @@ class Fields:
     lines: np.ndarray
     # Numbers stay in their blocks until a column is asked for: joining them all would double the memory.
     gathered: dict[str, list[np.ndarray] | Labels]
+    texts: dict[str, np.ndarray]  # cells as typed
 
     def __getitem__(self, name: str) -> Field:
         field = self.gathered[name]
@@ -87,8 +103,13 @@ class Fields:
 
 
 def read_fields(
-    table: Table, kinds: Mapping[str, Kind], source: DataSource, usual_decimal: str | None = None
+    table: Table,
+    kinds: Mapping[str, Kind],
+    source: DataSource,
+    usual_decimal: str | None = None,
+    texts: Sequence[str] = (),
 ) -> Fields:
+    """`texts` are the columns whose cells are wanted as typed, whether or not they are also in `kinds`."""
     index_of = {name: index for index, name in enumerate(table.names)}
     marks = Notation(missing=source.missing)
     numeric = {name for name, kind in kinds.items() if _is_numeric(kind, table.first.columns[index_of[name]], marks)}
@@ -103,6 +124,8 @@ def read_fields(
         else:
             gatherers[name] = _LabelGatherer(notation, MAX_CATEGORIES if kind == "input" else MAX_ROWS)
     as_numbers = {index_of[name] for name, gatherer in gatherers.items() if isinstance(gatherer, _NumberGatherer)}
+    as_numbers -= {index_of[name] for name in texts}
+    typed: dict[str, list[str]] = {name: [] for name in texts}
     lines = array("q")
     for block in chain([table.first], table.rest(notation, as_numbers)):
         lines.extend(block.lines)
@@ -113,8 +136,16 @@ def read_fields(
             )
         for name, gatherer in gatherers.items():
             gatherer.add(block.columns[index_of[name]], block.lines)
+        for name, kept in typed.items():
+            kept.extend(map(str.strip, as_text(block.columns[index_of[name]])))
     values = {name: gatherer.finish() for name, gatherer in gatherers.items()}
-    return Fields(table, notation, np.frombuffer(lines, np.int64), values)
+    return Fields(
+        table,
+        notation,
+        np.frombuffer(lines, np.int64),
+        values,
+        {name: np.array(kept, object) for name, kept in typed.items()},
+    )
 
 
 def _is_numeric(kind: Kind, cells: Cells, notation: Notation) -> bool:
@@ -142,7 +173,7 @@ class _NumberGatherer:
     def add(self, cells: Cells, lines: Sequence[int]) -> None:
         values = plain_numbers(cells) if self.notation.decimal == "." or isinstance(cells, np.ndarray) else None
         if values is None or np.isinf(values).any():
-            texts = list(map(format_number, cells.tolist())) if isinstance(cells, np.ndarray) else cells
+            texts = as_text(cells)
             parsed = {text: self.notation.number(clean(text)) for text in dict.fromkeys(texts)}
             for text, value in parsed.items():
                 if value is None:
@@ -168,7 +199,7 @@ class _LabelGatherer:
         if len(self.code_of) > self.most:
             self.complete = False
             return
-        texts = list(map(format_number, cells.tolist())) if isinstance(cells, np.ndarray) else cells
+        texts = as_text(cells)
         codes = {}
         for cell in dict.fromkeys(texts):
             text = clean(cell)

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -85,6 +86,14 @@ def fill_inputs(matrix: np.ndarray, fields: Fields, columns: Sequence[Column], r
             f"training rows: {listed}{', …' if len(gaps) > 6 else ''}."
         )
     return notices
+
+
+def with_ranges(columns: Sequence[Column], matrix: np.ndarray) -> tuple[Column, ...]:
+    ranges = zip(np.fmin.reduce(matrix).tolist(), np.fmax.reduce(matrix).tolist(), strict=True)
+    return tuple(
+        column if column.categories is not None or np.isnan(low) else replace(column, range=(low, high))
+        for column, (low, high) in zip(columns, ranges, strict=True)
+    )
 
 
 def redundancy_notices(matrix: np.ndarray, columns: Sequence[Column]) -> list[str]:

@@ -1,12 +1,28 @@
 """Matching the columns of a second file, for testing or prediction, with those of the training table."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from nldacli.data.columns.fields import Fields, Kind, read_fields
+from nldacli.data.dataset import Column
 from nldacli.data.readers.layout import positions
 from nldacli.data.readers.table import Table, counted, quoted
+from nldacli.data.source import DataSource
 from nldacli.errors import InputError, suggest
+
+
+def read_like_training(
+    table: Table,
+    columns: Sequence[Column],
+    others: Mapping[str, Kind],
+    source: DataSource,
+    decimal: str | None,
+    texts: Sequence[str] = (),
+) -> Fields:
+    """The inputs as the numbers or categories that they were in training, where the decimal mark was `decimal`."""
+    kinds: dict[str, Kind] = {column.name: "numbers" if column.categories is None else "labels" for column in columns}
+    return read_fields(table, {**others, **kinds}, source, decimal, texts)
 
 
 def match_columns(table: Table, needed: Sequence[str], trained: Sequence[str], optional: Sequence[str]) -> Table:
@@ -34,7 +50,11 @@ def match_columns(table: Table, needed: Sequence[str], trained: Sequence[str], o
 
 
 def _respelt(table: Table, needed: Sequence[str], trained: Sequence[str]) -> Table:
-    """A needed column may differ in case, if each table has only one column that is spelt that way."""
+    """A column may differ in case, if each table has only one column that is spelt that way."""
     present, wanted = (Counter(map(str.casefold, names)) for names in (table.names, {*needed, *trained}))
-    spellings = {name.casefold(): name for name in needed if present[name.casefold()] == wanted[name.casefold()] == 1}
+    spellings = {
+        name.casefold(): name
+        for name in {*needed, *trained}
+        if present[name.casefold()] == wanted[name.casefold()] == 1
+    }
     return replace(table, names=tuple(spellings.get(name.casefold(), name) for name in table.names))

@@ -16,24 +16,20 @@ class Roles:
 
 
 def assign_roles(table: Table, source: DataSource) -> Roles:
-    special: dict[str, Kind] = {}
-    if source.weight is not None:
-        special[source.weight] = "numbers"
-    if source.group is not None:
-        special[source.group] = "labels"
     _check_names(table, source)
+    special = set(source.role_columns.values())
     dropped = set(source.drop)
     remaining = [name for name in table.names if name not in special and name not in dropped]
     target = tuple(dict.fromkeys(source.target or table.target or remaining[-1:]))
     if clash := [name for name in target if name in special or name in dropped or name in source.features]:
         raise InputError(
-            f"{table.label}: the target {quoted(clash)} is also in data.features, data.drop, data.weight or "
-            "data.group. Take it out there, or set data.target to another column."
+            f"{table.label}: the target {quoted(clash)} is also in data.features, data.drop, data.id, "
+            "data.weight or data.group. Take it out there, or set data.target to another column."
         )
     if source.weight is not None and source.weight == source.group:
         raise InputError(f"{table.label}: data.weight and data.group both name '{source.weight}'. Change one.")
     if clash := [name for name in source.features if name in special]:
-        raise InputError(f"{table.label}: {quoted(clash)} is a weight or a group. Take it out of data.features.")
+        raise InputError(f"{table.label}: {quoted(clash)} is an id, a weight or a group. Take it out of data.features.")
     chosen = set(source.features or remaining).difference(target)
     inputs = tuple(name for name in remaining if name in chosen)
     if not inputs:
@@ -45,12 +41,12 @@ def assign_roles(table: Table, source: DataSource) -> Roles:
     kinds: dict[str, Kind] = {name: "labels" if name in categorical else "input" for name in inputs}
     for name in target:
         kinds[name] = "labels" if name in categorical else "target"
-    return Roles(target, inputs, kinds | special)
+    return Roles(target, inputs, kinds | source.role_kinds)
 
 
 def _check_names(table: Table, source: DataSource) -> None:
     known = set(table.names)
-    named = {key: getattr(source, key) for key in ("target", "features", "drop", "categorical", "weight", "group")}
+    named = {key: getattr(source, key) for key in ("target", "features", "drop", "categorical", *source.role_columns)}
     named["target"] = source.target or table.target
     for key, names in named.items():
         for name in [names] if isinstance(names, str) else names or ():

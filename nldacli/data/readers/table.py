@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nldacli.data.notation import Notation
+from nldacli.data.notation import Notation, format_number
 
 Cells = Sequence[str] | np.ndarray  # text as typed, or float64 where the format has numbers of its own
 
@@ -34,6 +34,10 @@ class Table:
 
     def place(self, line: int, column: str) -> str:
         return f"{self.label}, {self.row_word} {line}, column '{column}'"
+
+
+def as_text(cells: Cells) -> Sequence[str]:
+    return list(map(format_number, cells.tolist())) if isinstance(cells, np.ndarray) else cells
 
 
 def counted(number: int, noun: str) -> str:
