@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, RegressorMixin, TransformerMixin
 
 from nldacli.api.base import Classifier, Estimator, Seed
+from nldacli.api.docstrings import documented
 
 Priors = Mapping[Any, float] | Sequence[float] | None
 Costs = Mapping[Any, Mapping[Any, float]] | Sequence[Sequence[float]] | None
@@ -23,8 +24,31 @@ class _Discriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifie
         return self._predictor.model.vectors.shape[1]
 
 
+@documented
 class FisherDiscriminant(_Discriminant):
-    """Fisher's linear discriminant, in the data's own units. It draws nothing at random."""
+    """Fisher's linear discriminant, in the data's own units.
+
+    Parameters
+    ----------
+    {decision}
+    {random_state}
+
+    Attributes
+    ----------
+    {classes}
+    {fitted}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from nldacli import FisherDiscriminant
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = FisherDiscriminant().fit(X, y)
+    >>> model.predict([[5.0, 3.4, 1.5, 0.2], [6.9, 3.1, 5.8, 2.2]])
+    array([0, 2])
+    >>> model.transform(X).shape
+    (150, 2)
+    """
 
     _kind = "fisher"
 
@@ -37,10 +61,77 @@ class FisherDiscriminant(_Discriminant):
         self.random_state = random_state
 
 
+@documented
 class NLDAClassifier(_Discriminant):
-    """A small network trained on Fisher's criterion. A parameter left at None adapts to the table and to the others.
+    """Nonlinear discriminant analysis: small networks trained on Fisher's criterion.
 
-    After `fit`, `details_` holds the width and penalty that were chosen, the criterion and why training stopped.
+    A parameter that is left at None adapts to the table and to the other parameters. `penalty=0, members=1` is the
+    model of the thesis, with nothing added.
+
+    Parameters
+    ----------
+    hidden : int, sequence of int or "auto", optional
+        The widths of the hidden layers. The last needs at least one unit fewer than there are classes. An empty
+        sequence gives Fisher's linear discriminant.
+    activation : {"tanh", "logistic"}, default="tanh"
+        The hidden units' function.
+    criterion : {"J1", "J2", "J3"}, default="J3"
+        Which ratio of total to between-class scatter is minimised.
+    penalty : float or "auto", optional
+        The strength of the penalty on the weights. "auto" chooses it on held-out training rows, and is the default
+        with the optimizer "lbfgs"; with another, the default is 0.
+    members : int, optional
+        How many networks are averaged. The default depends on the table's size, and is 1 without a penalty.
+    scaling : {"auto", "standard", "none"}, optional
+        "standard" gives each input unit variance, "auto" also evens out skewed inputs, and "none" only centres.
+    precision : {"float64", "float32"}, default="float64"
+        Of the training passes. "float32" is faster on large tables.
+    optimizer : {"lbfgs", "gradient", "natural", "conjugate-gradient", "bfgs", "dfp", "newton"}, default="lbfgs"
+        How the weights are trained.
+    line_search : bool, optional
+        Whether "gradient" and "natural" search along each direction, in place of a learning rate.
+    inner_steps : int, optional
+        The most steps of the weights in an epoch, that is, between two Fisher steps.
+    learning_rate : float, optional
+        The first rate, where there is no line search.
+    schedule : {"thesis", "constant", "inverse", "relative"}, optional
+        How the learning rate changes. "thesis" is η ← η(1 − η).
+    information : {"full", "layer", "kronecker", "diagonal"}, default="full"
+        The form of the natural gradient's information matrix.
+    variant : {"polak-ribiere", "fletcher-reeves", "hestenes-stiefel"}, default="polak-ribiere"
+        The formula of "conjugate-gradient".
+    epochs : int, optional
+        The most epochs.
+    tolerance : float, optional
+        Stop when the criterion changes by less than this.
+    max_seconds : float, optional
+        Stop after this time.
+    target_value : float, optional
+        Stop when the criterion reaches this value.
+    validation_share : float, optional
+        Hold out this share of the training rows, and stop when their error no longer improves.
+    patience : int, default=20
+        How many epochs without improvement on those rows end the training.
+    {decision}
+    n_jobs : int, optional
+        Threads that share one large fit, with the same result. −1 uses every core.
+    {random_state}
+
+    Attributes
+    ----------
+    {classes}
+    {fitted}
+
+    Examples
+    --------
+    No line separates a disc from the ring around it:
+
+    >>> from sklearn.datasets import make_circles
+    >>> from nldacli import NLDAClassifier
+    >>> X, y = make_circles(300, noise=0.1, factor=0.3, random_state=0)
+    >>> model = NLDAClassifier(random_state=0).fit(X, y)
+    >>> model.predict([[0.0, 0.2], [1.0, 0.0]])
+    array([1, 0])
     """
 
     _kind = "nlda"
@@ -101,8 +192,30 @@ class NLDAClassifier(_Discriminant):
         self.random_state = random_state
 
 
+@documented
 class OPELMClassifier(Classifier):
-    """Random neurons, ranked and pruned by leave-one-out error, with calibrated class probabilities."""
+    """Random neurons, ranked and pruned by leave-one-out error, with calibrated class probabilities.
+
+    Parameters
+    ----------
+    {neurons}
+    {decision}
+    {random_state}
+
+    Attributes
+    ----------
+    {classes}
+    {fitted}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from nldacli import OPELMClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = OPELMClassifier(random_state=0).fit(X, y)
+    >>> model.predict([[5.0, 3.4, 1.5, 0.2], [6.9, 3.1, 5.8, 2.2]])
+    array([0, 2])
+    """
 
     _kind = "op-elm"
 
@@ -126,8 +239,31 @@ class OPELMClassifier(Classifier):
         self.random_state = random_state
 
 
+@documented
 class CommitteeClassifier(Classifier):
-    """The best combination of several OP-ELMs, with calibrated class probabilities."""
+    """The best combination of several OP-ELMs, with calibrated class probabilities.
+
+    Parameters
+    ----------
+    {neurons}
+    {committee}
+    {decision}
+    {random_state}
+
+    Attributes
+    ----------
+    {classes}
+    {fitted}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from nldacli import CommitteeClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = CommitteeClassifier(random_state=0).fit(X, y)
+    >>> model.predict([[5.0, 3.4, 1.5, 0.2], [6.9, 3.1, 5.8, 2.2]])
+    array([0, 2])
+    """
 
     _kind = "committee"
 
@@ -171,8 +307,28 @@ class _Regressor(RegressorMixin, Estimator):
         return tags
 
 
+@documented
 class OPELMRegressor(_Regressor):
-    """Random neurons, ranked by least-angle regression and pruned by leave-one-out error."""
+    """Random neurons, ranked by least-angle regression and pruned by leave-one-out error.
+
+    Parameters
+    ----------
+    {neurons}
+    {random_state}
+
+    Attributes
+    ----------
+    {fitted}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nldacli import OPELMRegressor
+    >>> X = np.linspace(-3, 3, 200)[:, None]
+    >>> model = OPELMRegressor(random_state=0).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[-1.0], [0.5]]).round(2)
+    array([-0.84,  0.48])
+    """
 
     _kind = "op-elm"
 
@@ -190,8 +346,29 @@ class OPELMRegressor(_Regressor):
         self.random_state = random_state
 
 
+@documented
 class CommitteeRegressor(_Regressor):
-    """The best combination of several OP-ELMs."""
+    """The best combination of several OP-ELMs, for one quantity or several.
+
+    Parameters
+    ----------
+    {neurons}
+    {committee}
+    {random_state}
+
+    Attributes
+    ----------
+    {fitted}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nldacli import CommitteeRegressor
+    >>> X = np.linspace(-3, 3, 200)[:, None]
+    >>> model = CommitteeRegressor(random_state=0).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[-1.0], [0.5]]).round(2)
+    array([-0.84,  0.48])
+    """
 
     _kind = "committee"
 

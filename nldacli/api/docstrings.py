@@ -1,0 +1,58 @@
+"""The numpydoc entries that several estimators have in common. A docstring takes one in with a line `{name}`."""
+
+import re
+from textwrap import indent
+from typing import TypeVar
+
+Class = TypeVar("Class", bound=type)
+
+_SHARED = {
+    "decision": """
+rule : {"bayes", "balanced", "compromise", "nearest-mean"}, optional
+    How probabilities become a class. "bayes" picks the likeliest class, "balanced" the best for balanced accuracy,
+    and "compromise" the best for 0.7 × accuracy + 0.3 × balanced accuracy. "nearest-mean" picks the nearest
+    projected class mean, and needs a model with `transform`. The default is "compromise" for a penalised network
+    without `priors` or `costs`, and otherwise "bayes".
+priors : mapping or sequence of float, optional
+    The classes' shares where the model will be used, by label or in the order of `classes_`. They change the
+    probabilities too. The default is the shares among the training rows.
+costs : mapping of mappings, or array-like of shape (n_classes, n_classes), optional
+    The cost of each error, by actual and then by predicted class. An error that is not named costs 1.
+""",
+    "random_state": """
+random_state : int, RandomState or None, default=None
+    Seeds the fit. With a number, the same rows give the same model, in whatever order they come.
+""",
+    "neurons": """
+neurons : int, default=100
+    How many random neurons a network draws, before it is pruned.
+preset : {"default", "paper"}, default="default"
+    How they are drawn. "paper" has logistic neurons with weights from U[−5, 5], and no intercept.
+neuron_types : sequence of {"linear", "logistic", "gaussian"}, optional
+    The default is linear and logistic ones, or logistic ones alone with the preset "paper".
+""",
+    "committee": """
+members : int, default=20
+    How many networks are trained. The committee keeps those that lower its leave-one-out error.
+""",
+    "classes": """
+classes_ : ndarray of shape (n_classes,)
+    The labels, in the order of the columns of `predict_proba`.
+""",
+    "fitted": """
+details_ : dict
+    What the fit chose and measured, as in the columns of runs.csv: a penalty, a width, why training stopped.
+n_features_in_ : int
+    The number of columns of X.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    Their names, if X was a frame whose columns are named by strings.
+""",
+}
+
+
+def documented(estimator: Class) -> Class:
+    if estimator.__doc__:  # python -OO drops docstrings
+        estimator.__doc__ = re.sub(
+            r"(?m)^( *)\{(\w+)\}$", lambda line: indent(_SHARED[line[2]].strip(), line[1]), estimator.__doc__
+        )
+    return estimator
