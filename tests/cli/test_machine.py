@@ -9,50 +9,120 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from folders import NLDA, assert_same_results, read, stored_runs, wait_until, write
 
+from nldacli.cli.main import commands
+
 SPEC = """data: pima
-evaluation: {repeats: 40}
-history: {every: auto}
-models: [{hidden: [8], optimizer: gradient}]
+evaluation: {repeats: 12}
+history: {every: 1}
+models: [{hidden: [3], optimizer: gradient, epochs: 200}]
 """
+TRAIN = ("train", "s.yaml", "--out", "out")
+
+# The command's own process never ends its first run, so all that is stored is the worker's. Neither has psutil.
+ONLY_THE_WORKER_FINISHES = """
+import sys, time
+sys.modules["psutil"] = None
+from nldacli.cli.main import main
+from nldacli.experiment.execution import workers
+workers.attempt = lambda *arguments: time.sleep(600)
+main()
+"""
+
+
+def start(code, *arguments, **options):
+    """Ctrl-C is ignored in a background job, such as these tests may be, unless it is asked for."""
+    code = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n{code}"
+    command = [sys.executable, "-c", code, *arguments]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True, **options)
 
 
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("undisturbed")
-    subprocess.run([*NLDA, "train", write(folder / "s.yaml", SPEC), "--jobs", "1", "--out", folder / "out"], check=True)
+    arguments = ["train", str(write(folder / "s.yaml", SPEC)), "--jobs", "1", "--out", str(folder / "out")]
+    assert CliRunner().invoke(commands, arguments).exit_code == 0
     return folder / "out"
 
 
-@pytest.mark.parametrize(("signal_number", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
-def test_two_workers_stopped_and_resumed_give_the_same_results(undisturbed, signal_number, status):
-    command = [*NLDA, "train", write("s.yaml", SPEC), "--jobs", "2", "--out", "out"]
-    with subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+@pytest.mark.parametrize(
+    ("stop", "status", "last_words"),
+    [
+        (lambda process: process.kill(), -9, "2 classes\n"),
+        (lambda process: os.killpg(process.pid, signal.SIGINT), 130, "the same command resumes.\n"),
+    ],
+    ids=["a kill", "Ctrl-C"],
+)
+def test_a_stopped_command_leaves_no_worker_and_resumes_to_the_same_results(
+    nlda, undisturbed, stop, status, last_words
+):
+    write("s.yaml", SPEC)
+    without_pgrep = os.environ | {"PATH": str(Path(sys.executable).parent)}
+    process = start(ONLY_THE_WORKER_FINISHES, *TRAIN, "--jobs", "2", env=without_pgrep)
+    try:
         wait_until(lambda: stored_runs("out") >= 3)
-        process.send_signal(signal_number)
+    finally:
+        stop(process)
+    said = process.communicate(timeout=30)[1]  # a worker that lived on would hold this pipe open
     assert process.returncode == status
-    assert 3 <= (kept := stored_runs("out")) < 40
-    assert f"{kept} of 40 runs were already done" in subprocess.run(command, capture_output=True, text=True).stderr
+    assert last_words in said
+    assert "Traceback" not in said
+    assert 3 <= (kept := stored_runs("out")) < 12
+    assert f"{kept} of 12 runs were already done" in nlda(*TRAIN, "--jobs", "1").stderr
     assert_same_results(undisturbed, "out")
 
 
-def test_a_full_disk_keeps_the_finished_runs(undisturbed):
-    command = [*NLDA, "train", write("s.yaml", SPEC), "--jobs", "1", "--out", "out"]
-    limit = (40_000, 40_000)
+@pytest.mark.parametrize(
+    "work",
+    [
+        "Finalised(); time.sleep(600)",
+        "try: press()\n    except KeyboardInterrupt: raise ImportError",
+        "threading.Timer(0.1, press).start(); hashlib.pbkdf2_hmac('sha256', b'', b'', 2**30)",
+    ],
+    ids=["discarded by a finaliser", "turned into another error", "held back by compiled code"],
+)
+def test_ctrl_c_stops_a_command_wherever_it_lands(work):
+    process = start(
+        f"""
+import hashlib, os, threading, time
+from nldacli.cli.main import commands, main
+def press():
+    os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(0.1)
+class Finalised:
+    __del__ = lambda self: press()
+@commands.command()
+def work():
+    {work}
+main()
+""",
+        "work",
+    )
+    try:
+        assert (process.communicate(timeout=30)[1], process.returncode) == ("Interrupted.\n", 130)
+    finally:
+        process.kill()
+
+
+def test_a_full_disk_keeps_the_finished_runs_and_a_second_process_compiles_nothing(nlda, undisturbed):
+    write("s.yaml", SPEC)
+    largest_run = max(path.stat().st_size for path in (undisturbed / ".runs").iterdir())
+    limit = largest_run + 1000
+    assert limit < (undisturbed / "history.csv").stat().st_size
     full = subprocess.run(
-        command, capture_output=True, text=True, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit)
+        [*NLDA, *TRAIN, "--jobs", "1"],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"NUMBA_DEBUG_CACHE": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
     )
     assert (full.returncode, "the same command resumes" in full.stderr) == (1, True)
-    assert "40 of 40 runs" in subprocess.run(command, capture_output=True, text=True).stderr
+    assert "data loaded" in full.stdout
+    assert "data saved" not in full.stdout
+    assert "12 of 12 runs" in nlda(*TRAIN).stderr
     assert_same_results(undisturbed, "out")
-
-
-def test_a_second_process_compiles_nothing(undisturbed):
-    command = [*NLDA, "train", write("s.yaml", SPEC), "--set", "evaluation.repeats=1"]
-    log = subprocess.check_output(command, env=os.environ | {"NUMBA_DEBUG_CACHE": "1"}, text=True)
-    assert "data loaded" in log
-    assert "data saved" not in log
 
 
 def test_kernels_run_uncached_where_no_folder_is_writable():
