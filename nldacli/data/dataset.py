@@ -39,6 +39,7 @@ class Dataset:
     ids: np.ndarray | None = None  # (rows,) str objects, as typed
     # (rows,) int64: each row's position among the data rows of its own file, from 1
     row_numbers: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    times: np.ndarray | None = None  # (rows,) float64 that rise with time
     positive: int | None = None  # a position in `classes`; by default the rarer of two
 
     def __post_init__(self) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from nldacli.data.builtin.catalogue import open_built_in
 from nldacli.data.builtin.downloads import openml_file
+from nldacli.data.columns.dates import DateError, read_times
 from nldacli.data.columns.fields import Fields, Kind, Labels, read_fields
 from nldacli.data.columns.inputs import choose_columns, fill_inputs, redundancy_notices, with_ranges
 from nldacli.data.columns.matching import match_columns, read_like_training
@@ -34,7 +35,7 @@ def load_dataset(source: DataSource, default_task: Task | None = None) -> Datase
     """`default_task` settles a target of whole numbers that could be classes or a quantity."""
     with _open(source) as (name, table, own_task):
         roles = assign_roles(table, source)
-        fields = read_fields(table, roles.kinds, source, texts=_id_columns(source))
+        fields = read_fields(table, roles.kinds, source, texts=_text_columns(source))
     if roles.kinds[roles.target[0]] == "labels":
         own_task = "classification"
     elif roles.target != table.names[-1:]:
@@ -90,6 +91,7 @@ def assemble(
         id_name=source.id,
         ids=None if source.id is None else np.concatenate([f.texts[source.id][target.rows] for f, target in parts]),
         row_numbers=np.concatenate([target.rows for _, target in parts]) + 1,
+        times=None if source.time is None else _times(parts, source.time, source.date_order),
         positive=None if source.positive is None else _positive(source.positive, classes),
     )
     return replace(data, summary=_summary(data, parts[0].fields))
@@ -140,14 +142,32 @@ def _kinds(columns: Sequence[Column]) -> dict[str, Kind]:
 
 def _read_test_file(path: Path, source: DataSource, train: Fields, roles: Roles, columns: Sequence[Column]) -> Fields:
     others = {name: kind for name, kind in roles.kinds.items() if name not in roles.inputs}
-    texts = _id_columns(source)
+    texts = _text_columns(source)
     with open_table(path, source, train.table.names) as table:
         table = match_columns(table, [*others, *(column.name for column in columns), *texts], train.table.names, ())
         return read_like_training(table, columns, others, source, train.notation.decimal, texts)
 
 
-def _id_columns(source: DataSource) -> list[str]:
-    return [] if source.id is None else [source.id]
+def _text_columns(source: DataSource) -> list[str]:
+    return [name for name in (source.id, source.time) if name is not None]
+
+
+def _times(parts: Sequence[Part], name: str, order: str | None) -> np.ndarray:
+    times = []
+    for fields, target in parts:
+        cells = fields.texts[name][target.rows].tolist()
+        distinct = list(dict.fromkeys(cells))
+        texts = list(map(clean, distinct))
+        try:
+            for position, text in enumerate(texts):
+                if fields.notation.is_missing(text):
+                    raise DateError(position, "the row has no time (data.time). Give it one, or delete the row.")
+            time_of = dict(zip(distinct, read_times(texts, fields.notation.decimal, order).tolist(), strict=True))
+        except DateError as error:
+            row = target.rows[cells.index(distinct[error.position])]
+            raise InputError(f"{fields.place(row, name)}: {error}") from None
+        times += map(time_of.__getitem__, cells)
+    return np.array(times)
 
 
 def _positive(label: str, classes: tuple[str, ...] | None) -> int:

@@ -29,6 +29,8 @@ class DataSource(BaseModel):
     id: str | None = None
     weight: str | None = None
     group: str | None = None
+    time: str | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
     positive: str | None = None
     task: Literal["classification", "regression"] | None = None
 
@@ -79,8 +81,8 @@ class DataSource(BaseModel):
 
     @property
     def role_columns(self) -> dict[str, str]:
-        """The columns that describe a row and are no inputs, by their keys."""
-        return {key: name for key in ("id", "weight", "group") if (name := getattr(self, key)) is not None}
+        """The columns that describe a row, by their keys."""
+        return {key: name for key in ("id", "weight", "group", "time") if (name := getattr(self, key)) is not None}
 
     @property
     def role_kinds(self) -> dict[str, Literal["numbers", "labels"]]:

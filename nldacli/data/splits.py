@@ -1,4 +1,4 @@
-"""Dividing rows into training and test: stratified by class, with each group's rows on one side."""
+"""Dividing rows into training and test: stratified by class or in order of time, with each group's rows on one side."""
 
 import heapq
 from dataclasses import dataclass
@@ -7,12 +7,14 @@ from typing import Literal
 import numpy as np
 
 from nldacli.data.dataset import Dataset
-from nldacli.data.readers.table import quoted
+from nldacli.data.readers.table import counted, quoted
 from nldacli.errors import InputError
 
-SplitKind = Literal["train", "test", "holdout", "cv"]
+SplitKind = Literal["train", "test", "holdout", "cv", "time"]
+KINDS_WITH_FOLDS = ("cv", "time")
 
 _SIZE_BLUR = 3  # groups within this factor in size can be dealt out in either order
+_LARGEST_GROUPS = 500  # of a class: these are placed one by one, and the rest in one step
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,12 @@ class Split:
     fold: int
     train: np.ndarray  # sorted row numbers
     test: np.ndarray
+
+
+def usual_split(data: Dataset) -> SplitKind:
+    if data.test_start is not None:
+        return "test"
+    return "cv" if data.times is None else "time"
 
 
 def make_split(
@@ -32,18 +40,17 @@ def make_split(
         return Split(repeat, fold, rows, rows)
     if kind == "test":
         return Split(repeat, fold, rows, np.arange(len(rows), len(data.inputs)))
+    if kind == "time":
+        return Split(repeat, fold, *_time_fold(_time_windows(data, folds), groups, fold))
     rng = np.random.default_rng([seed, repeat])
     free = ~_needed_for_training(labels, groups)
     free_groups = None if groups is None else groups[free]
     held_out = np.zeros(len(rows), bool)
     if kind == "cv":
         held_out[free] = assign_folds(labels[free], int(free.sum()), folds, rng, free_groups) == fold
+        _return_lost_classes(held_out, labels, groups)
     else:
         held_out[free] = hold_out(labels[free], test_share, rng, free_groups)
-    if groups is not None:
-        # Groups of mixed classes can, by chance, take all of a class with them.
-        for label in np.setdiff1d(labels, labels[~held_out]):
-            held_out[groups == groups[np.argmax(labels == label)]] = False
     return Split(repeat, fold, rows[~held_out], rows[held_out])
 
 
@@ -54,17 +61,18 @@ def check_split(data: Dataset, kind: SplitKind, *, folds: int, test_share: float
             f"{data.name} has no test rows of its own. Give data.test_path, or set evaluation.split to cv or holdout."
         )
     rows, labels, groups = _training_part(data)
-    if kind == "test" and groups is not None and data.groups is not None:
-        shared = len(np.intersect1d(groups, data.groups[len(rows) :]))
-        return (f"Groups with both training and test rows: {shared}.",) if shared else ()
-    if kind in ("train", "test"):
+    if kind == "test":
+        return _test_notices(data)
+    if kind == "time":
+        return _check_time_split(data, folds)
+    if kind == "train":
         return ()
     if kind == "cv" and folds < 2:
         raise InputError(f"Cross-validation needs at least 2 folds, not {folds}. Raise evaluation.folds.")
     if kind == "holdout" and not 0 < test_share < 1:
         raise InputError(f"evaluation.test_share must lie between 0 and 1, and {test_share} does not.")
     unit, members = ("row", rows) if groups is None else ("group", groups)
-    available = len(np.unique(members[~_needed_for_training(labels, groups)]))
+    available = np.count_nonzero(np.bincount(members[~_needed_for_training(labels, groups)]))
     if available < (needed := folds if kind == "cv" else 2):
         remedy = "Lower evaluation.folds" if available >= 2 else f"Give every class two {unit}s or more"
         raise InputError(
@@ -73,6 +81,8 @@ def check_split(data: Dataset, kind: SplitKind, *, folds: int, test_share: float
         )
     sizes = list(zip(data.classes or (), _units_per_class(labels, groups), strict=False))
     notices = []
+    if data.times is not None:
+        notices.append(f"evaluation.split is {kind}, which ignores data.time: later rows help to predict earlier ones.")
     if single := [name for name, size in sizes if size == 1]:
         notices.append(f"Classes with a single {unit} stay in the training rows and are not tested: {quoted(single)}.")
     if kind == "cv" and (small := [name for name, size in sizes if 1 < size < folds]):
@@ -84,26 +94,50 @@ def assign_folds(
     labels: np.ndarray | None, rows: int, folds: int, rng: np.random.Generator, groups: np.ndarray | None = None
 ) -> np.ndarray:
     """A fold number for each row, so that every fold has its share of each class."""
-    unit_of_row, strata, sizes = _units(np.zeros(rows, np.int64) if labels is None else labels, groups)
-    order = _shuffled_within(strata, rng)
-    fold_of_unit = np.empty(len(order), np.int64)
+    labels = np.zeros(rows, np.int64) if labels is None else labels
     if groups is None:
-        fold_of_unit[order] = np.arange(rows) % folds
-        return fold_of_unit
-    totals = [0] * folds
-    for units in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
-        # Large groups first, each to the fold that has least of this class. A strict order would repeat one split.
-        units = units[np.argsort(-sizes[units] * rng.uniform(1, _SIZE_BLUR, len(units)))]
-        loads = sorted((0, total, fold) for fold, total in enumerate(totals))
-        for unit, size in zip(units.tolist(), sizes[units].tolist(), strict=True):
-            load, total, fold = loads[0]
-            fold_of_unit[unit], totals[fold] = fold, total + size
-            heapq.heapreplace(loads, (load + size, total + size, fold))
-    return rng.permutation(folds)[fold_of_unit[unit_of_row]]
+        fold_of_row = np.empty(rows, np.int64)
+        fold_of_row[_shuffled_within(labels, rng)] = np.arange(rows) % folds
+        return fold_of_row
+    _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    fold_of_group = np.full(len(sizes), -1)
+    totals = np.zeros(folds)
+    # The rarest class goes first, since it most needs spreading. Its groups bring rows of other classes with them.
+    for members in sorted(_rows_by_class(labels), key=len):
+        own, counts = np.unique(group_of_row[members], return_counts=True)
+        placed = fold_of_group[own] >= 0
+        loads = np.bincount(fold_of_group[own[placed]], counts[placed], folds).astype(float)
+        new = own[~placed]
+        fold_of_group[new] = _deal(counts[~placed], sizes[new], loads, totals, rng)
+        totals += np.bincount(fold_of_group[new], sizes[new], folds)
+    return rng.permutation(folds)[fold_of_group[group_of_row]]
+
+
+def _deal(
+    counts: np.ndarray, sizes: np.ndarray, loads: np.ndarray, totals: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """A fold for each group, so that the rows of one class come out even.
+
+    The groups have `counts` rows of that class and `sizes` rows in all. The folds so far have `loads` and `totals`.
+    """
+    # A strict order of size would give the same split in every repeat.
+    order = np.argsort(-counts * rng.uniform(1, _SIZE_BLUR, len(counts)))
+    dealt = np.empty(len(counts), np.int64)
+    heap = sorted(zip(loads.tolist(), totals.tolist(), range(len(loads)), strict=True))
+    for group in order[:_LARGEST_GROUPS].tolist():
+        load, total, fold = heap[0]
+        dealt[group] = fold
+        heapq.heapreplace(heap, (load + counts[group], total + sizes[group], fold))
+    if len(rest := rng.permutation(order[_LARGEST_GROUPS:])):
+        loads = loads + np.bincount(dealt[order[:_LARGEST_GROUPS]], counts[order[:_LARGEST_GROUPS]], len(loads))
+        ends = np.cumsum(counts[rest])
+        room = np.maximum((loads.sum() + ends[-1]) / len(loads) - loads, 0)
+        dealt[rest] = np.searchsorted(np.cumsum(room) / room.sum() * ends[-1], ends - counts[rest] / 2)
+    return dealt
 
 
 def hold_out(labels: np.ndarray, share: float, rng: np.random.Generator, groups: np.ndarray | None) -> np.ndarray:
-    """A mask of about `share` of each class: never all of one, and never nothing at all."""
+    """A mask of about `share` of each class: never all of one, and nothing only if no group can be spared."""
     unit_of_row, strata, sizes = _units(labels, groups)
     order = _shuffled_within(strata, rng)
     chosen = np.zeros(len(order), bool)
@@ -116,7 +150,83 @@ def hold_out(labels: np.ndarray, share: float, rng: np.random.Generator, groups:
         owed -= sizes[taken].sum()
     if not chosen.any():
         chosen[max(by_class, key=len)[0]] = True
-    return chosen[unit_of_row]
+    held_out = chosen[unit_of_row]
+    _return_lost_classes(held_out, labels, groups)
+    if not held_out.any() and len(spare := unit_of_row[~_needed_for_training(labels, groups)]):
+        return unit_of_row == rng.choice(spare)
+    return held_out
+
+
+def _return_lost_classes(held_out: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> None:
+    """Groups of mixed classes can take all of a class with them. One of its groups then goes back to training."""
+    if groups is not None:
+        totals = np.bincount(labels)
+        for label in np.flatnonzero((totals > 0) & (np.bincount(labels[held_out], minlength=len(totals)) == totals)):
+            held_out[groups == groups[np.argmax(labels == label)]] = False
+
+
+def _time_windows(data: Dataset, folds: int) -> np.ndarray:
+    """Each row's window, from 0 to `folds`. Windows hold about equally many rows, and never part equal times.
+
+    The first window is only trained on, and is lengthened until it holds every class.
+    """
+    rows, labels, _ = _training_part(data)
+    if data.times is None:
+        raise InputError("A split by time needs the column that holds each row's date or time. Set data.time.")
+    _, moment_of_row, sizes = np.unique(data.times[: len(rows)], return_inverse=True, return_counts=True)
+    if len(sizes) <= folds:
+        raise InputError(
+            f"A split by time into {folds} folds needs {folds + 1} different times, and {data.name} has "
+            f"{len(sizes)}. Lower evaluation.folds."
+        )
+    first_seen = [moment_of_row[members].min() for members in _rows_by_class(labels)]
+    if max(first_seen) >= len(sizes) - folds:
+        late = (data.classes or ())[int(np.argmax(first_seen))]
+        raise InputError(
+            f"The class '{late}' first occurs too late to be trained on before {folds} windows of test rows. "
+            "Lower evaluation.folds, or check data.time."
+        )
+    rows_until, ends = np.cumsum(sizes), []  # `ends` are the windows' last moments
+    done, earliest = 0, max(first_seen)
+    for later_windows in range(folds, 0, -1):
+        nearest = np.abs(rows_until - done - (len(rows) - done) / (later_windows + 1)).argmin()
+        ends.append(min(max(nearest, earliest), len(sizes) - 1 - later_windows))
+        done, earliest = rows_until[ends[-1]], ends[-1] + 1
+    return np.searchsorted(ends, moment_of_row)
+
+
+def _time_fold(windows: np.ndarray, groups: np.ndarray | None, fold: int) -> tuple[np.ndarray, np.ndarray]:
+    """Train on the windows up to `fold`, and test on the next, without the groups that were trained on."""
+    train, test = np.flatnonzero(windows <= fold), np.flatnonzero(windows == fold + 1)
+    return train, test if groups is None else test[~np.isin(groups[test], groups[train])]
+
+
+def _check_time_split(data: Dataset, folds: int) -> tuple[str, ...]:
+    windows, groups = _time_windows(data, folds), _training_part(data)[2]
+    tested = [len(_time_fold(windows, groups, fold)[1]) for fold in range(folds)]
+    if not all(tested):
+        raise InputError(
+            f"In window {tested.index(0) + 1} of the split by time, every row is a copy of an earlier row or belongs "
+            "to an earlier group, so none can be tested. Lower evaluation.folds, or remove data.group to test on "
+            "groups that the model has met."
+        )
+    first = np.count_nonzero(windows == 0)
+    notices = [f"Split by time: the earliest {counted(first, 'row')} serve for training only."]
+    if seen := len(windows) - first - sum(tested):
+        notices.append(f"Not tested, as copies of earlier rows or members of earlier groups: {counted(seen, 'row')}.")
+    return tuple(notices)
+
+
+def _test_notices(data: Dataset) -> tuple[str, ...]:
+    if data.times is None:
+        return ()
+    early = np.count_nonzero(data.times[data.test_start :] <= data.times[: data.test_start].max())
+    return (f"Test rows that are not later than every training row (data.time): {early}.",) if early else ()
+
+
+def _rows_by_class(labels: np.ndarray) -> list[np.ndarray]:
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
 
 
 def _units(labels: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -146,11 +256,12 @@ def _training_part(data: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray | 
 def _units_per_class(labels: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     if groups is None:
         return np.bincount(labels)
-    classes = labels.max() + 1
-    return np.bincount(np.unique(groups * classes + labels) % classes)
+    return np.array([np.count_nonzero(np.diff(np.sort(groups[members]))) + 1 for members in _rows_by_class(labels)])
 
 
 def _needed_for_training(labels: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     """A mask of the rows, or whole groups, without which a class could not be learnt."""
-    alone = _units_per_class(labels, groups)[labels] == 1
-    return alone if groups is None else np.isin(groups, groups[alone])
+    if groups is None:
+        return np.bincount(labels)[labels] == 1
+    by_class = [groups[members] for members in _rows_by_class(labels)]
+    return np.isin(groups, [own[0] for own in by_class if (own == own[0]).all()])

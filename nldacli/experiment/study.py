@@ -15,7 +15,7 @@ import numpy as np
 import nldacli
 from nldacli.data.dataset import Dataset, Task
 from nldacli.data.loading import load_dataset
-from nldacli.data.splits import SplitKind, check_split
+from nldacli.data.splits import KINDS_WITH_FOLDS, SplitKind, check_split, usual_split
 from nldacli.errors import InputError, suggest
 from nldacli.experiment.runs import BEST_MEMBER, Draw, Job
 from nldacli.experiment.spec.parsing import Evaluation, Model, Spec
@@ -39,7 +39,8 @@ class Study:
     def draw(self, repeat: int, fold: int) -> Draw:
         """Settings that this kind of split does not read are left out, so that changing them redoes nothing."""
         settings = self.evaluation
-        folds, share = settings.folds * (self.split == "cv"), settings.test_share * (self.split == "holdout")
+        folds = settings.folds if self.split in KINDS_WITH_FOLDS else 0
+        share = settings.test_share if self.split == "holdout" else 0.0
         return Draw(self.split, folds, share, settings.seed, repeat, fold)
 
     @property
@@ -76,7 +77,8 @@ class Study:
     @property
     def rows_hash(self) -> str:
         """What the splits depend on, besides the evaluation's settings."""
-        return _digest(self.data.test_start, [self.data.target, self.data.groups])
+        times = [] if self.data.times is None else [self.data.times]
+        return _digest(self.data.test_start, [self.data.target, self.data.groups, *times])
 
 
 def open_study(spec: Spec, default_task: Task | None = None) -> Study:
@@ -84,8 +86,7 @@ def open_study(spec: Spec, default_task: Task | None = None) -> Study:
     needs_classes = any("regression" not in kind_of(model.options).tasks for model in spec.models(None))
     data = load_dataset(spec.data, "classification" if needs_classes else default_task)
     models, evaluation, notices = spec.models(data.task), spec.section("evaluation", Evaluation), list(data.notices)
-    split: SplitKind = "cv" if data.test_start is None else "test"
-    split = split if evaluation.split == "auto" else evaluation.split
+    split = usual_split(data) if evaluation.split == "auto" else evaluation.split
     try:
         notices += check_split(data, split, folds=evaluation.folds, test_share=evaluation.test_share)
     except InputError as error:
@@ -108,7 +109,7 @@ def open_study(spec: Spec, default_task: Task | None = None) -> Study:
 def _data_hash(data: Dataset) -> str:
     columns = [(column.name, column.categories) for column in data.columns]
     names = [columns, data.classes, data.target_names, data.test_start, data.file_columns, dict(data.read_options)]
-    return _digest(names, [data.inputs, data.target, data.weights, data.groups])
+    return _digest(names, [data.inputs, data.target, data.weights, data.groups, data.times])
 
 
 @cache

@@ -26,9 +26,9 @@ class Training:
 
     @classmethod
     def plan(cls, study: Study) -> Self:
-        is_cv = study.split == "cv"
-        repeats = study.evaluation.repeats or (1 if is_cv else USUAL_REPEATS)
-        folds = study.evaluation.folds if is_cv else 1
+        has_folds = study.split in ("cv", "time")
+        repeats = study.evaluation.repeats or (1 if has_folds else USUAL_REPEATS)
+        folds = study.evaluation.folds if has_folds else 1
         study.check_size(len(study.models) * repeats * folds)
         draws = [study.draw(repeat, fold) for repeat in range(repeats) for fold in range(folds)]
         history = study.spec.section("history", HistoryOptions)
@@ -67,6 +67,6 @@ class Training:
         spec = resolved_spec(study, folder, self.repeats) | {"history": history}
         execution.note(write_folder(folder, study, tables, models, {"command": self.COMMAND, "spec": spec}))
         failures = [f"{model}: {scores['error']}" for model, _, scores in results if "error" in scores]
-        if study.split in ("cv", "holdout"):
+        if study.split in ("cv", "holdout", "time"):
             failures += [f"{name}, on all rows: {final.error}" for name, final in finals.items() if final.error]
         return failures

@@ -99,6 +99,7 @@ class Results:
         settings = self.evaluation
         split = {
             "cv": f"{settings['folds']}-fold cross-validation",
+            "time": f"{settings['folds']} windows in order of time",
             "holdout": f"{100 * settings['test_share']:g} % of the rows held out",
             "test": "its own test rows",
             "train": "tested on the training rows",

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from nldacli.data.dataset import Column, Dataset
-from nldacli.data.splits import assign_folds, check_split, make_split
+from nldacli.data.splits import assign_folds, check_split, hold_out, make_split
 from nldacli.errors import InputError
 
 
@@ -97,3 +97,21 @@ def test_repeats_cut_a_few_unequal_groups_differently():
     assert len({frozenset(frozenset(groups[folds == fold]) for fold in range(5)) for folds in draws}) == 5
     assert len({frozenset(groups[folds == 0]) for folds in draws}) >= 4
     assert max(np.bincount(folds).max() for folds in draws) < 1.3 * len(groups) / 5
+
+
+def test_an_inner_hold_out_leaves_every_class_in_training():
+    labels, groups = np.array([0, 1, 1, 1, 0, 2, 2, 2, 2, 2, 2, 2]), np.array([0, 0, 0, 0, 1, 1, 2, 2, 3, 3, 4, 4])
+    for seed in range(30):
+        held_out = hold_out(labels, 0.4, np.random.default_rng(seed), groups)
+        assert held_out.any()
+        assert set(labels[~held_out]) == {0, 1, 2}
+
+
+@pytest.mark.parametrize("group_count", [400, 15_000])
+def test_groups_of_mixed_classes_are_stratified(group_count):
+    rng = np.random.default_rng(0)
+    labels, groups = rng.choice(3, 20_000, p=[0.9, 0.09, 0.01]), rng.integers(group_count, size=20_000)
+    folds = assign_folds(labels, len(labels), 5, rng, groups)
+    assert len(set(zip(groups, folds, strict=True))) == len(set(groups))
+    assert np.ptp(np.bincount(folds[labels == 2])) <= 1
+    assert np.bincount(folds) == pytest.approx(4000, rel=0.05)

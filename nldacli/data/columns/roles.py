@@ -18,13 +18,15 @@ class Roles:
 def assign_roles(table: Table, source: DataSource) -> Roles:
     _check_names(table, source)
     special = set(source.role_columns.values())
+    if source.time in source.features:
+        special.remove(source.time)
     dropped = set(source.drop)
     remaining = [name for name in table.names if name not in special and name not in dropped]
     target = tuple(dict.fromkeys(source.target or table.target or remaining[-1:]))
     if clash := [name for name in target if name in special or name in dropped or name in source.features]:
         raise InputError(
             f"{table.label}: the target {quoted(clash)} is also in data.features, data.drop, data.id, "
-            "data.weight or data.group. Take it out there, or set data.target to another column."
+            "data.time, data.weight or data.group. Take it out there, or set data.target to another column."
         )
     if source.weight is not None and source.weight == source.group:
         raise InputError(f"{table.label}: data.weight and data.group both name '{source.weight}'. Change one.")

@@ -40,7 +40,7 @@ Checked = TypeVar("Checked", bound=BaseModel)
 
 
 class Evaluation(Settings):
-    split: Literal["auto", "train", "test", "holdout", "cv"] = "auto"
+    split: Literal["auto", "train", "test", "holdout", "cv", "time"] = "auto"
     folds: Annotated[int, Field(ge=2)] = 5
     test_share: Share = 0.25
     repeats: Count | None = None

@@ -30,7 +30,7 @@ def contrast_sheets(folders: Sequence[Results], baseline: str | None = None) -> 
     sharing: dict[tuple[object, ...], list[Results]] = {}
     for results in folders:
         split = results.evaluation["split"]
-        settings = {"cv": ("folds", "seed"), "holdout": ("test_share", "seed")}.get(split, ())
+        settings = {"cv": ("folds", "seed"), "holdout": ("test_share", "seed"), "time": ("folds",)}.get(split, ())
         key = (results.manifest["rows_hash"], split, *(results.evaluation[name] for name in settings))
         sharing.setdefault(key, []).append(results)
     known = [name for results in folders for model in results.models for name in (model, f"{results.label}/{model}")]
