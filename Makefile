@@ -14,7 +14,7 @@ demo: .venv/has-base
 	$(NLDA) train experiments/examples/thyroid.yaml
 
 test: .venv/has-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

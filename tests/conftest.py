@@ -1,8 +1,12 @@
 import os
 from pathlib import Path
 
-import pytest
-from hypothesis import settings
+# As the command does. Two test processes with a BLAS thread for every core would also slow each other.
+for library in ("OMP", "OPENBLAS", "MKL"):
+    os.environ[f"{library}_NUM_THREADS"] = "1"
+
+import pytest  # noqa: E402
+from hypothesis import settings  # noqa: E402
 
 os.environ["NLDA_OFFLINE"] = "1"
 os.environ.pop("NLDA_DATA", None)

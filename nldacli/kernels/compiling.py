@@ -1,7 +1,9 @@
 """The one way in which kernels are compiled."""
 
 import hashlib
+import secrets
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,9 +23,19 @@ def kernel(function: Function) -> Function:
     # Numba's cache misses an edit to a callee in another file, so the entry is named after all the sources.
     function.__qualname__ += f"_{_DIGEST}"
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return _safe_across_processes(numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # no folder is writable
         return numba.njit(**_OPTIONS)(function)
+
+
+def _safe_across_processes(compiled: Any) -> Any:
+    """Numba numbers a kernel's cached files without a lock, so two processes that compile it for different types can
+    take the same number, and one type then gets the other's code. Random numbers cannot collide."""
+    with suppress(AttributeError):  # these names are private to Numba, and a test notices if they change
+        files = compiled._cache._cache_file
+        numbered = files._data_name
+        files._data_name = lambda _: numbered(secrets.randbits(48))
+    return compiled
 
 
 def helper(function: Function) -> Function:

@@ -136,6 +136,24 @@ print(remember(np.zeros((1, 2, 1)), 0, np.zeros(1), np.ones(1), np.zeros(1), np.
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1 None\n"
 
 
+def test_two_processes_that_cache_one_kernel_at_once_do_not_swap_their_code(monkeypatch):
+    write("one_kernel.py", "from nldacli.kernels.compiling import kernel\n@kernel\ndef same(x):\n    return x\n")
+    monkeypatch.syspath_prepend(Path.cwd())
+    from one_kernel import same
+
+    cache = same._cache._cache_file
+    save_index = cache._save_index
+
+    def let_the_other_process_in(index):
+        """It has read the index before this one's entry was there, and it writes its own entry last."""
+        cache._save_index = save_index
+        cache.save("other types", "other code")
+
+    cache._save_index = let_the_other_process_in
+    cache.save("these types", "this code")
+    assert cache.load("other types") == "other code"
+
+
 def test_a_wheel_holds_its_data_and_its_page(tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=Path(__file__).parents[2], check=True)
