@@ -1,17 +1,52 @@
-"""Curves of one class against the rest, each read at fixed points so that repeats can be averaged."""
+"""Curves of one class against the rest. Each has a fixed number of points, so that repeats can be averaged."""
 
 import numpy as np
 
 from nldacli.evidence.tested import Ranking
 
-# A rare class's false alarms all lie near 0, so the ROC curve is read more finely there.
-CURVE_POINTS = {"roc": np.linspace(0, 1, 61) ** 2, "precision-recall": np.linspace(0, 1, 51)}
+Curve = np.ndarray  # (2, points): x and y
+
+# A rare class's false alarms and useful thresholds all lie near 0, so the curves are read more finely there.
+_FALSE_RATES = np.linspace(0, 1, 61) ** 2
+_RECALLS = np.linspace(0, 1, 51)
+_THRESHOLDS = np.concatenate([np.arange(1, 10) / 10_000, np.arange(1, 10) / 1000, np.arange(1, 100) / 100])
+_CALIBRATION_GROUPS = 10
+_SLICES = 200
+_SMOOTHING = 0.08  # the standard deviation of the kernel, as a share of the slices
 
 
-def ranking_curves(ranking: Ranking) -> dict[str, np.ndarray]:
+def roc_curve(ranking: Ranking) -> Curve:
     recall, false_rate = (np.append(0, side / side[-1]) for side in (ranking.found, ranking.false_alarms))
-    reached = np.searchsorted(recall[1:], CURVE_POINTS["precision-recall"].clip(1e-12))
-    return {
-        "roc": np.interp(CURVE_POINTS["roc"], false_rate, recall),
-        "precision-recall": ranking.found[reached] / (ranking.found[reached] + ranking.false_alarms[reached]),
-    }
+    return np.array([_FALSE_RATES, np.interp(_FALSE_RATES, false_rate, recall)])
+
+
+def precision_recall_curve(ranking: Ranking) -> Curve:
+    reached = np.searchsorted(ranking.found / ranking.found[-1], _RECALLS.clip(1e-12))
+    return np.array([_RECALLS, ranking.found[reached] / (ranking.found[reached] + ranking.false_alarms[reached])])
+
+
+def decision_curve(ranking: Ranking) -> Curve:
+    """The net benefit of acting on the rows above each threshold t: TP/N − FP/N · t/(1 − t) (Vickers and Elkin)."""
+    above = np.searchsorted(-ranking.scores, -_THRESHOLDS)
+    found, false_alarms = (np.where(above > 0, side[above - 1], 0) for side in (ranking.found, ranking.false_alarms))
+    total = ranking.found[-1] + ranking.false_alarms[-1]
+    return np.array([_THRESHOLDS, (found - false_alarms * _THRESHOLDS / (1 - _THRESHOLDS)) / total])
+
+
+def calibration_curves(ranking: Ranking) -> dict[str, Curve]:
+    """The observed share against the mean probability: in ten groups of rows, and smoothed.
+
+    Rows are ordered by probability and cut into slices that have equal parts of the rows and of the expected events
+    together. Slices of equal rows would put nearly all events of a rare class into the last one.
+    """
+    rows = np.append(0, ranking.found + ranking.false_alarms)
+    expected = np.append(0, np.cumsum(ranking.scores * np.diff(rows)))
+    place = rows / rows[-1] + (expected / expected[-1] if expected[-1] else rows / rows[-1])
+    edges = np.linspace(0, 2, _SLICES + 1)
+    totals = (expected, np.append(0, ranking.found), rows)
+    slices = np.array([np.diff(np.interp(edges, place, total))[::-1] for total in totals])
+    groups = slices.reshape(3, _CALIBRATION_GROUPS, -1).sum(axis=2)
+    # Smoothing both coordinates alike keeps a calibrated model on the diagonal, also at the ends.
+    distances = np.linspace(0, 1, _SLICES)[:, None] - np.linspace(-_SMOOTHING, 1 + _SMOOTHING, 41)
+    smooth = slices @ np.exp(-0.5 * (distances / _SMOOTHING) ** 2)
+    return {"calibration": smooth[:2] / smooth[2], "calibration-groups": groups[:2] / groups[2]}

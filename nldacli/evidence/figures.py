@@ -7,6 +7,8 @@ import numpy as np
 from nldacli.evidence.metrics import METRICS, Metric, metrics_of
 from nldacli.evidence.tested import Estimate, OneClass, Tested
 
+POSITIVE = "positive_"  # before the name of an averaged metric, for the figure of the positive class alone
+
 
 class Figures(NamedTuple):
     overall: dict[str, float | None]  # by their columns in runs.csv
@@ -31,4 +33,11 @@ def figures_of(rows: Tested) -> Figures:
     for name, values in by_class.items():
         if defined := [value for value in values if value is not None]:
             found[name] = float(np.mean(defined))
-    return Figures({name: found[name] for name in METRICS if found.get(name) is not None}, by_class)
+    of_positive = {}
+    for metric in metrics_of("one class") if rows.positive is not None else ():
+        if not metric.is_averaged:
+            found[metric.name] = value_of(metric, rows.focus)
+        elif not (metric.is_symmetric and rows.classes == 2):
+            of_positive[POSITIVE + metric.name] = by_class[metric.name][rows.positive]
+    ordered = {name: found.get(name) for name in METRICS} | of_positive
+    return Figures({name: value for name, value in ordered.items() if value is not None}, by_class)

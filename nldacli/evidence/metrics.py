@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 
 from nldacli.evidence.ranking import average_precision, roc_auc
-from nldacli.evidence.tested import Estimate, Tested, weighted_mean
+from nldacli.evidence.tested import Estimate, OneClass, Tested, weighted_mean
 
 LEAST_PROBABILITY = 1e-15
 
@@ -33,16 +33,19 @@ class Metric:
     better
         Which direction is better. None if neither is.
     format
-        A share is shown in per cent, and a count without decimals.
+        A share is shown in per cent, a coefficient with two decimals, and a count without decimals.
     function
         Computes it from tested rows. None for a detail that a fit reports itself.
     scope
         What it describes: all classes at once, one class against the rest, a quantity, or the fit.
     interval
-        How its interval is made: by Wilson's method for a share of rows, or else symmetric on the logit, log or plain
-        scale. `delong` is the logit scale with DeLong's variance.
+        How its interval is made: by Wilson's method for a share of rows, or else symmetric on the scale that is
+        named. `delong` is the logit scale with DeLong's variance.
     is_averaged
-        For a metric of one class: whether its mean over the classes is reported too.
+        For a metric of one class: whether its mean over the classes is reported too. With two classes, tables
+        show the positive class's figure, since the mean would flatter a rare class.
+    is_symmetric
+        For a metric of one class: whether two classes always have the same figure, which is then an overall one.
     is_headline
         Whether it is in the main table, and models are compared by it. The others follow in a second table.
     """
@@ -50,11 +53,12 @@ class Metric:
     name: str
     heading: str
     better: Literal["higher", "lower"] | None
-    format: Literal["share", "number", "count"]
+    format: Literal["share", "number", "coefficient", "count"]
     function: Callable[[Any], Estimate | float | None] | None = None
     scope: Scope = "classes"
-    interval: Literal["wilson", "delong", "logit", "log", "plain"] = "plain"
+    interval: Literal["wilson", "delong", "logit", "log", "log of 1 minus", "plain"] = "plain"
     is_averaged: bool = False
+    is_symmetric: bool = False
     is_headline: bool = False
 
     @property
@@ -82,6 +86,55 @@ def log_loss(rows: Tested) -> Estimate | None:
         return None
     likelihoods = rows.probabilities[np.arange(len(rows.actual)), rows.actual]
     return weighted_mean(-np.log(likelihoods.clip(LEAST_PROBABILITY)), rows.weights)
+
+
+def brier(rows: Tested) -> Estimate | None:
+    """The squared error of the probabilities, summed over the classes. With two classes, that of one of them."""
+    if (probabilities := rows.probabilities) is None:
+        return None
+    if rows.classes == 2:
+        return weighted_mean((probabilities[:, 1] - rows.actual) ** 2, rows.weights)
+    likelihoods = probabilities[np.arange(len(rows.actual)), rows.actual]
+    squares = np.einsum("rc,rc->r", probabilities, probabilities)
+    return weighted_mean(squares - likelihoods**2 + (1 - likelihoods) ** 2, rows.weights)
+
+
+def calibration_intercept(rows: Tested) -> Estimate | None:
+    line = rows.focus.line
+    return None if line is None else Estimate(float(line.coefficients[0]), lambda: line.influences[0])
+
+
+def calibration_slope(rows: Tested) -> Estimate | None:
+    line = rows.focus.line
+    return None if line is None else Estimate(float(line.coefficients[1]), lambda: line.influences[1])
+
+
+def sensitivity(rows: OneClass) -> Estimate | None:
+    return weighted_mean(rows.predicted, rows.weights, among=rows.actual)
+
+
+def specificity(rows: OneClass) -> Estimate | None:
+    return weighted_mean(~rows.predicted, rows.weights, among=~rows.actual)
+
+
+def ppv(rows: OneClass) -> Estimate | None:
+    return weighted_mean(rows.actual, rows.weights, among=rows.predicted)
+
+
+def npv(rows: OneClass) -> Estimate | None:
+    return weighted_mean(~rows.actual, rows.weights, among=~rows.predicted)
+
+
+def alert_share(rows: OneClass) -> Estimate | None:
+    return weighted_mean(rows.predicted, rows.weights)
+
+
+def observed_expected(rows: OneClass) -> Estimate | None:
+    """The rows of the class, over the number that the probabilities foretell."""
+    if (probabilities := rows.probabilities) is None or not (expected := rows.weights @ probabilities):
+        return None
+    ratio = float(rows.weights @ rows.actual / expected)
+    return Estimate(ratio, lambda: (rows.actual - ratio * probabilities) * rows.weights / expected) if ratio else None
 
 
 def mse(rows: Tested) -> Estimate | None:
@@ -112,16 +165,31 @@ _TABLE = (
     Metric("criterion_value", "Criterion", "lower", "number", scope="fit"),
     Metric("accuracy", "Accuracy", "higher", "share", accuracy, interval="wilson", is_headline=True),
     Metric("balanced_accuracy", "Balanced", "higher", "share", balanced_accuracy, interval="logit", is_headline=True),
-    Metric("roc_auc", "ROC AUC", "higher", "share", roc_auc, "one class", "delong", is_averaged=True, is_headline=True),
+    Metric(
+        *("roc_auc", "ROC AUC", "higher", "share", roc_auc, "one class", "delong"),
+        is_averaged=True,
+        is_symmetric=True,
+        is_headline=True,
+    ),
     Metric(
         *("average_precision", "Avg prec.", "higher", "share", average_precision, "one class", "logit"),
         is_averaged=True,
         is_headline=True,
     ),
     Metric("log_loss", "Log loss", "lower", "number", log_loss, interval="log", is_headline=True),
+    Metric("sensitivity", "Sensitivity", "higher", "share", sensitivity, "one class", "wilson"),
+    Metric("specificity", "Specificity", "higher", "share", specificity, "one class", "wilson"),
+    Metric("ppv", "PPV", "higher", "share", ppv, "one class", "wilson"),
+    Metric("npv", "NPV", "higher", "share", npv, "one class", "wilson"),
+    Metric("alert_share", "Flagged", None, "share", alert_share, "one class", "wilson"),
+    Metric("brier", "Brier score", "lower", "number", brier, interval="log"),
+    Metric("calibration_slope", "Calibration slope", None, "coefficient", calibration_slope),
+    Metric("calibration_intercept", "Calibration intercept", None, "coefficient", calibration_intercept),
+    Metric("observed_expected", "Observed/expected", None, "coefficient", observed_expected, "one class", "log"),
     Metric("mse", "MSE", "lower", "number", mse, "quantity", "log", is_headline=True),
     Metric("rmse", "RMSE", "lower", "number", rmse, "quantity", "log", is_headline=True),
-    Metric("r2", "R²", "higher", "number", r2, "quantity", is_headline=True),
+    Metric("r2", "R²", "higher", "number", r2, "quantity", "log of 1 minus", is_headline=True),
+    Metric("threshold", "Cut-off", None, "number", scope="fit"),
     Metric("loo_mse", "Leave-one-out MSE", "lower", "number", scope="fit"),
     Metric("neurons_kept", "Neurons", None, "count", scope="fit"),
     Metric("members_kept", "Members", None, "count", scope="fit"),

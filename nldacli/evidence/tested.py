@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nldacli.evidence.calibration import Line, calibration_line
+
 
 class Estimate(NamedTuple):
     """A figure, with what its interval needs.
@@ -62,7 +64,20 @@ class Tested:
     def in_rarest_class(self) -> np.ndarray:
         return self.actual == min(self.present, key=self.class_weights.__getitem__)
 
+    @cached_property
+    def focus(self) -> "OneClass":
+        """The event whose probability is checked: the positive class or, without one, that the likeliest is right."""
+        if self.positive is not None:
+            return self._against_rest(self.positive)
+        if self.probabilities is None:
+            return OneClass(self.predicted == self.actual, np.ones(len(self.actual), bool), None, self.weights)
+        is_right = self.probabilities.argmax(axis=1) == self.actual
+        return OneClass(is_right, np.ones(len(is_right), bool), self.probabilities.max(axis=1), self.weights)
+
     def one_class(self, label: int) -> "OneClass":
+        return self.focus if label == self.positive else self._against_rest(label)
+
+    def _against_rest(self, label: int) -> "OneClass":
         scores = None if self.probabilities is None else np.ascontiguousarray(self.probabilities[:, label])
         return OneClass(self.actual == label, self.predicted == label, scores, self.weights)
 
@@ -77,6 +92,7 @@ class Ranking(NamedTuple):
 
     order: np.ndarray  # the rows, by falling score
     ends: np.ndarray  # for each cut-off, the last place in `order` that is at or above it
+    scores: np.ndarray  # the cut-offs
     found: np.ndarray  # the weight of the class's rows at or above each cut-off
     false_alarms: np.ndarray  # and of the other rows
 
@@ -102,7 +118,11 @@ class OneClass:
         if self.probabilities is None or self.actual.all() or not self.actual.any():
             return None
         order = np.argsort(-self.probabilities)
-        ends = np.append(np.flatnonzero(np.diff(self.probabilities[order])), len(order) - 1)
-        weights = self.weights[order]
+        scores, weights = self.probabilities[order], self.weights[order]
+        ends = np.append(np.flatnonzero(scores[1:] != scores[:-1]), len(order) - 1)
         own = np.where(self.actual[order], weights, 0.0)
-        return Ranking(order, ends, np.cumsum(own)[ends], np.cumsum(weights - own)[ends])
+        return Ranking(order, ends, scores[ends], np.cumsum(own)[ends], np.cumsum(weights - own)[ends])
+
+    @cached_property
+    def line(self) -> Line | None:
+        return None if self.probabilities is None else calibration_line(self.actual, self.probabilities, self.weights)
