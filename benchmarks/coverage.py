@@ -16,7 +16,6 @@ from nldacli.data.splits import make_split
 from nldacli.evidence.assessment import Repeat, assess
 from nldacli.evidence.figures import POSITIVE, figures_of
 from nldacli.evidence.intervals import difference
-from nldacli.evidence.metrics import METRICS
 from nldacli.evidence.tested import Tested
 from nldacli.models.kinds import KINDS
 from nldacli.models.predictor import fit_predictor
@@ -114,25 +113,28 @@ def print_coverage(tables: int) -> None:
         "Cross-validation": cross_validated(tables // 2, 400),
         "Cross-validation, 100 groups of 4": cross_validated(tables // 2, 400, visits=4),
     }
-    rows = []
-    for key in cases["New rows"]:
-        prefix, _, name = key.rpartition(" ")
-        shares = [f"{100 * np.mean(hits[key]):.1f}" if key in hits else "" for hits in cases.values()]
-        rows.append([f"{prefix.capitalize()} {METRICS[name].heading}".strip(), *shares])
-    print_table(["Coverage, %", *cases], rows)
+    cells = {
+        key: {case: f"{100 * np.mean(hits[key]):.1f}" for case, hits in cases.items() if key in hits}
+        for key in cases["New rows"]
+    }
+    print_table("Coverage, %", cells)
 
 
 def print_cutoffs(tables: int, kinds: list[str]) -> None:
     """Each training table has 3000 rows, and so about 300 events."""
-    rng, rows = np.random.default_rng(3), []
+    rng, cells = np.random.default_rng(3), {}
     population = simulate(100_000, rng)
     events = population.inputs[population.target == 1]
     for kind in kinds:
         models = (fit(kind, simulate(3000, rng), sensitivity=0.9) for _ in range(tables))
         found = np.array([model.predict(events).values.mean() for model in models])
         within = np.mean((found >= 0.87) & (found <= 0.93))
-        rows.append([kind, f"{found.mean():.3f}", f"{found.std(ddof=1):.3f}", f"{100 * within:.0f}"])
-    print_table(["`sensitivity: 0.9`", "Mean on new rows", "Standard deviation", "Within 0.87–0.93, %"], rows)
+        cells[kind] = {
+            "Mean on new rows": f"{found.mean():.3f}",
+            "Standard deviation": f"{found.std(ddof=1):.3f}",
+            "Within 0.87–0.93, %": f"{100 * within:.0f}",
+        }
+    print_table("`sensitivity: 0.9`", cells)
 
 
 if __name__ == "__main__":

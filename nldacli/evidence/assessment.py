@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nldacli.evidence import curves
+from nldacli.evidence.curves import Curve, calibration_curves, decision_curve, precision_recall_curve, roc_curve
 from nldacli.evidence.figures import value_of
 from nldacli.evidence.intervals import Interval, Sampled, interval
 from nldacli.evidence.metrics import Metric, metrics_of
@@ -30,7 +30,7 @@ class Repeat(NamedTuple):
 @dataclass
 class Assessment:
     intervals: dict[Key, Interval] = field(default_factory=dict)
-    curves: dict[Key, curves.Curve] = field(default_factory=dict)
+    curves: dict[Key, Curve] = field(default_factory=dict)
     headlines: dict[Key, Sampled] = field(default_factory=dict)  # what a comparison with another model needs
 
 
@@ -69,15 +69,15 @@ def assess(repeats: Sequence[Repeat], table_rows: int, groups: np.ndarray | None
 
 
 _CURVES: dict[str, Callable[[Any], Any]] = {
-    "roc": curves.roc_curve,
-    "precision-recall": curves.precision_recall_curve,
-    "decision": curves.decision_curve,
-    "calibration": curves.calibration_curves,
+    "roc": roc_curve,
+    "precision-recall": precision_recall_curve,
+    "decision": decision_curve,
+    "calibration": calibration_curves,
 }
 
 
-def _curves(parts: Sequence[OneClass], label: int | None, names: Sequence[str]) -> dict[Key, curves.Curve]:
-    drawn: dict[str, list[curves.Curve]] = {}
+def _curves(parts: Sequence[OneClass], label: int | None, names: Sequence[str]) -> dict[Key, Curve]:
+    drawn: dict[str, list[Curve]] = {}
     for ranking in (part.ranking for part in parts[:_REPEATS_WITH_CURVES] if part.ranking is not None):
         for name in names:
             curve = _CURVES[name](ranking)

@@ -17,6 +17,7 @@ from nldacli.errors import InputError
 from nldacli.models.decisions import Decision
 from nldacli.models.kinds import KINDS
 from nldacli.models.predictor import Predictor
+from nldacli.models.provenance import TrainingRows
 
 FORMAT_VERSION = 2
 MOST_BYTES = 2**32
@@ -32,10 +33,14 @@ class SavedModel:
     target_names: tuple[str, ...]
     file_columns: tuple[str, ...]
     read_options: Mapping[str, Any]
+    training: TrainingRows | None = None  # None in format 1
 
     @classmethod
     def of(cls, predictor: Predictor, data: Dataset) -> Self:
-        return cls(predictor, data.columns, data.classes, data.target_names, data.file_columns, data.read_options)
+        """For a predictor that was fitted on all training rows of `data`."""
+        names = data.columns, data.classes, data.target_names, data.file_columns
+        training = TrainingRows.of(data.inputs[: data.test_start], data.columns)
+        return cls(predictor, *names, data.read_options, training)
 
 
 # These names and the classes' fields are the format: a change to either needs a new version and a migration.
@@ -48,6 +53,7 @@ _PARTS: dict[str, Any] = {
     "category-encoding": CategoryEncoding,
     "column-code": encoding_of_format_1,
     "decision": Decision,
+    "training-rows": TrainingRows,
     **{name: part for kind in KINDS.values() for name, part in (kind.archive or {}).items()},
 }
 _PART_NAMES = {part: name for name, part in _PARTS.items()}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nldacli.models.interface import Fit, FitContext, Kind, Sample
-from nldacli.models.options import ModelOptions
+from nldacli.models.options import DecisionOptions, ModelOptions
 
 
 @dataclass(frozen=True)
@@ -22,5 +22,5 @@ def _fit(options: ModelOptions, sample: Sample, context: FitContext) -> Fit:
     return Fit(Constant(sample.priors if sample.classes else np.average(sample.target, 0, sample.weights)))
 
 
-MAJORITY = Kind(ModelOptions, _fit, {"constant": Constant}, is_constant=True)
+MAJORITY = Kind(DecisionOptions, _fit, {"constant": Constant}, is_constant=True)
 MEAN = Kind(ModelOptions, _fit, {"constant": Constant}, tasks=("regression",), is_constant=True)

@@ -1,4 +1,4 @@
-"""From class probabilities to a class: the rule, the user's priors, and the costs of errors."""
+"""From class probabilities to a class: the rule, the user's priors, the costs of errors, and a cut-off."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ _BALANCED_SHARE = {"bayes": 0.0, "compromise": 0.3, "balanced": 1.0}
 class Decision:
     prior_ratios: np.ndarray  # (classes,) the user's priors over the training rows'
     costs: np.ndarray | None  # (actual, predicted); None for the nearest mean
+    positive: int | None = None  # with a cut-off, the class that a row gets if its probability is above it
+    cutoff: float | None = None
 
     @classmethod
     def of(
@@ -40,6 +42,22 @@ class Decision:
         probabilities *= self.prior_ratios
         probabilities /= probabilities.sum(axis=1, keepdims=True)
         return probabilities
+
+    def labels(self, probabilities: np.ndarray) -> np.ndarray:
+        """From adjusted probabilities, the class of least expected cost. A cut-off alone decides on its class."""
+        expected_costs = probabilities @ self.costs
+        if self.cutoff is not None:
+            expected_costs[:, self.positive] = np.where(probabilities[:, self.positive] > self.cutoff, -np.inf, np.inf)
+        return np.argmin(expected_costs, axis=1)
+
+    def threshold(self, positive: int | None) -> float | None:
+        """The probability above which a row is called positive. With two classes, costs imply one."""
+        if self.cutoff is not None or positive is None or self.costs is None or len(self.costs) != 2:
+            return self.cutoff
+        false_alarm, miss = (
+            self.costs[label, 1 - label] - self.costs[label, label] for label in (1 - positive, positive)
+        )
+        return float(false_alarm / (false_alarm + miss)) if false_alarm + miss > 0 else None
 
 
 def _position(label: str, classes: Sequence[str], option: str) -> int:

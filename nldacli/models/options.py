@@ -8,9 +8,11 @@ from pydantic import field_validator, model_validator
 
 from nldacli.data.columns.encoding import Scaling
 from nldacli.data.dataset import Dataset
-from nldacli.data.settings import NonNegative, Positive, Settings
+from nldacli.data.settings import NonNegative, Positive, Settings, Share
 from nldacli.errors import InputError
 from nldacli.models.decisions import Decision, Rule
+
+_CUTOFF_OPTIONS = ("threshold", "sensitivity", "alert_share")
 
 
 class ModelOptions(Settings):
@@ -43,6 +45,11 @@ class ModelOptions(Settings):
         """`shares` are the classes' shares of the training rows. None leaves the decision to the fitted model."""
         return Decision.of("bayes", classes, shares)
 
+    @property
+    def cutoff_goal(self) -> tuple[str, float] | None:
+        """The option that sets a cut-off on the positive class's probability, and its value."""
+        return None
+
 
 class DecisionOptions(ModelOptions):
     """For a kind whose user can say how probabilities become a class."""
@@ -50,6 +57,9 @@ class DecisionOptions(ModelOptions):
     rule: Rule | None = None
     priors: dict[str, Positive] | None = None
     costs: dict[str, dict[str, NonNegative]] | None = None  # actual class → predicted class → cost
+    threshold: Share | None = None  # call a row positive above this probability
+    sensitivity: Share | None = None  # or above the cut-off that finds this share of the positive rows
+    alert_share: Share | None = None  # or above the cut-off that flags this share of all rows
 
     @field_validator("priors", "costs", mode="before")
     @classmethod
@@ -64,17 +74,28 @@ class DecisionOptions(ModelOptions):
             raise ValueError("the rule nearest-mean takes neither priors nor costs. Use rule: bayes")
         return self
 
+    @model_validator(mode="after")
+    def _cutoff_stands_alone(self) -> Self:
+        given = [name for name in (*_CUTOFF_OPTIONS, "rule", "costs") if getattr(self, name)]
+        if self.cutoff_goal and len(given) > 1:
+            raise ValueError(f"{given[0]} and {given[1]} both say when a row is called positive. Give one of them")
+        return self
+
+    @property
+    def cutoff_goal(self) -> tuple[str, float] | None:
+        return next(((name, value) for name in _CUTOFF_OPTIONS if (value := getattr(self, name)) is not None), None)
+
     @property
     def usual_rule(self) -> Rule:
         return "bayes"
 
     @property
     def chosen_rule(self) -> Rule:
-        return self.rule or ("bayes" if self.priors or self.costs else self.usual_rule)
+        return self.rule or ("bayes" if self.priors or self.costs or self.cutoff_goal else self.usual_rule)
 
     @property
     def steers_decisions(self) -> bool:
-        return bool(self.rule or self.priors or self.costs)
+        return bool(self.rule or self.priors or self.costs or self.cutoff_goal)
 
     @property
     def needs_projection(self) -> bool:
@@ -83,11 +104,17 @@ class DecisionOptions(ModelOptions):
     def check(self, data: Dataset) -> None:
         if data.classes is None:
             if self.steers_decisions:
-                raise InputError("rule, priors and costs are for classes, and the target is a quantity. Remove them.")
+                given = self.cutoff_goal[0] if self.cutoff_goal else "rule, priors and costs"
+                raise InputError(f"the target is a quantity, so there is no class to decide on. Remove {given}.")
             return
         counts = np.bincount(data.target[: data.test_start], minlength=len(data.classes))
         if not counts.all():
             raise InputError(f"the class '{data.classes[counts.argmin()]}' has no training rows. Add some, or drop it.")
+        if self.cutoff_goal and data.positive is None:
+            raise InputError(
+                f"{self.cutoff_goal[0]} is about one class, and there are {len(data.classes)}. Name it with "
+                "data.positive or, in Python, with positive."
+            )
         self.decision(data.classes, counts / counts.sum())
 
     def decision(self, classes: Sequence[str], shares: np.ndarray) -> Decision | None:

@@ -77,7 +77,7 @@ def build_peer(options: SklearnOptions, classifies: bool, weighted: bool) -> Any
     if weighted and not has_fit_parameter(estimator, "sample_weight"):
         raise InputError(f"{name} cannot weigh rows. Remove data.weight, or choose another estimator.")
     if options.steers_decisions and not hasattr(estimator, "predict_proba"):
-        raise InputError(f"{name} gives no probabilities, which rule, priors and costs need. Remove them.")
+        raise InputError(f"{name} gives no probabilities, which a rule, priors, costs and a cut-off need. Remove them.")
     return estimator
 
 

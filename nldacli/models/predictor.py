@@ -8,6 +8,7 @@ import numpy as np
 
 from nldacli.data.columns.encoding import Encoder, Scaling
 from nldacli.data.dataset import Dataset
+from nldacli.models.cutoffs import choose_cutoff, with_held_out
 from nldacli.models.decisions import Decision
 from nldacli.models.interface import Fit, FitContext, Sample
 from nldacli.models.kinds import kind_of
@@ -51,8 +52,8 @@ class Predictor:
         probabilities = self.model.probabilities(x)
         if self.decision is None:
             return Prediction(self.model.outputs(x)[:, 0], probabilities)
-        probabilities, costs = self.decision.adjust(probabilities), self.decision.costs
-        labels = self.model.nearest_mean(x) if costs is None else np.argmin(probabilities @ costs, axis=1)
+        probabilities = self.decision.adjust(probabilities)
+        labels = self.model.nearest_mean(x) if self.decision.costs is None else self.decision.labels(probabilities)
         return Prediction(labels, probabilities)
 
 
@@ -79,11 +80,26 @@ def fit_predictor(
     encoder, sample = encoded_sample(data, rows, options.chosen_scaling)
     decision = None if data.classes is None else options.decision(data.classes, sample.priors)
 
-    def wrap(model: Any) -> Predictor:
+    goal = options.cutoff_goal
+    if decision is not None and goal is not None:
+        decision = replace(decision, positive=data.positive, cutoff=goal[1] if goal[0] == "threshold" else None)
+
+    def wrap(model: Any, decision: Decision | None = decision) -> Predictor:
         return Predictor(encoder, model, data.classes is not None, decision)
 
     watch = None if test_accuracy is None else lambda model: test_accuracy(wrap(model))
     history = None if tracing is None else History(tracing, watch)
     fit = kind_of(options).fit(options, sample, FitContext(seed, threads, history, progress=progress))
-    best = fit.best_member and replace(fit.best_member, model=wrap(fit.best_member.model))
-    return replace(fit, model=wrap(fit.model), best_member=best)
+    if decision is not None and goal is not None and decision.cutoff is None:
+        inner = FitContext(seed, threads)
+        fit = with_held_out(fit, lambda part: kind_of(options).fit(options, part, inner), sample, seed)
+
+    def finished(fit: Fit) -> Fit:
+        own = decision
+        if own is not None and goal is not None:
+            if own.cutoff is None and fit.held_out is not None:
+                own = replace(own, cutoff=choose_cutoff(goal, own, sample, fit.held_out))
+            fit = replace(fit, details=fit.details | {"threshold": own.cutoff})
+        return replace(fit, model=wrap(fit.model, own), best_member=fit.best_member and finished(fit.best_member))
+
+    return finished(fit)
