@@ -85,6 +85,7 @@ class Estimator(BaseEstimator):
         """`named` are the options that refer to classes, by the names in `classes`."""
         given = self.get_params() | dict(named)
         state, threads = given.pop("random_state"), effective_n_jobs(given.pop("n_jobs", 1))
+        positive = given.pop("positive", None)
         try:
             options = KINDS[self._kind].options.model_validate({"kind": self._kind} | given)
         except ValidationError as error:
@@ -92,7 +93,7 @@ class Estimator(BaseEstimator):
         rows = _canonical_order(inputs, target)
         if weights is not None and (weights == weights.round()).all() and weights.mean() <= _MOST_MEAN_REPEATS:
             rows, weights = np.repeat(rows, weights[rows].astype(int)), None
-        data = Dataset("X", inputs, self._columns, target, ("y",), classes, weights=weights)
+        data = Dataset("X", inputs, self._columns, target, ("y",), classes, weights=weights, positive=positive)
         check_model(options, data)
         fit = fit_predictor(options, data, rows, int(check_random_state(state).randint(2**31)), threads=threads)
         self._predictor, self.details_ = fit.model, fit.details
@@ -127,7 +128,8 @@ class Classifier(ClassifierMixin, Estimator):
             raise InputError(f"y has one class, {self.classes_[0]}, and a classifier needs two or more.")
         priors, costs = self._by_name(self.priors, "priors"), self._by_name(self.costs, "costs")
         costs = costs and {actual: self._by_name(row, "costs") for actual, row in costs.items()}
-        return self._fit(inputs, labels, weights, tuple(map(str, self.classes_)), {"priors": priors, "costs": costs})
+        named = {"priors": priors, "costs": costs, "positive": self._positive_position()}
+        return self._fit(inputs, labels, weights, tuple(map(str, self.classes_)), named)
 
     def predict(self, X: Any) -> np.ndarray:
         """By the rule, priors and costs. Only `rule="bayes"` without costs always gives the likeliest class."""
@@ -138,6 +140,11 @@ class Classifier(ClassifierMixin, Estimator):
         """A column for each of `classes_`."""
         inputs = self._inputs(X)
         return np.asarray(self._predictor.predict(inputs).probabilities)
+
+    def _positive_position(self) -> int | None:
+        if self.positive is not None and self.positive not in (labels := self.classes_.tolist()):
+            raise InputError(f"positive is {self.positive!r}, and the classes of y are {labels}.")
+        return None if self.positive is None else labels.index(self.positive)
 
     def _by_name(self, values: Any, option: str) -> dict[str, Any] | None:
         """From a mapping of labels, or a sequence in the order of `classes_`."""

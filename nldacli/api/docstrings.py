@@ -18,6 +18,16 @@ priors : mapping or sequence of float, optional
     probabilities too. The default is the shares among the training rows.
 costs : mapping of mappings, or array-like of shape (n_classes, n_classes), optional
     The cost of each error, by actual and then by predicted class. An error that is not named costs 1.
+threshold : float, optional
+    Call a row positive if its probability is above this. Give at most one of `threshold`, `sensitivity`,
+    `alert_share`, `rule` and `costs`.
+sensitivity : float, optional
+    Use the cut-off that finds this share of the positive rows. It is chosen on rows that inner folds hold out, and
+    is then `details_["threshold"]`.
+alert_share : float, optional
+    Use the cut-off that flags this share of all rows, chosen in the same way.
+positive : label, optional
+    The class that these three are about. The default is the rarer of two.
 """,
     "random_state": """
 random_state : int, RandomState or None, default=None

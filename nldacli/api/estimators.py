@@ -53,11 +53,24 @@ class FisherDiscriminant(_Discriminant):
     _kind = "fisher"
 
     def __init__(
-        self, *, rule: str | None = None, priors: Priors = None, costs: Costs = None, random_state: Seed = None
+        self,
+        *,
+        rule: str | None = None,
+        priors: Priors = None,
+        costs: Costs = None,
+        threshold: float | None = None,
+        sensitivity: float | None = None,
+        alert_share: float | None = None,
+        positive: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.rule = rule
         self.priors = priors
         self.costs = costs
+        self.threshold = threshold
+        self.sensitivity = sensitivity
+        self.alert_share = alert_share
+        self.positive = positive
         self.random_state = random_state
 
 
@@ -162,6 +175,10 @@ class NLDAClassifier(_Discriminant):
         rule: str | None = None,
         priors: Priors = None,
         costs: Costs = None,
+        threshold: float | None = None,
+        sensitivity: float | None = None,
+        alert_share: float | None = None,
+        positive: Any = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
@@ -188,6 +205,10 @@ class NLDAClassifier(_Discriminant):
         self.rule = rule
         self.priors = priors
         self.costs = costs
+        self.threshold = threshold
+        self.sensitivity = sensitivity
+        self.alert_share = alert_share
+        self.positive = positive
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -228,6 +249,10 @@ class OPELMClassifier(Classifier):
         rule: str | None = None,
         priors: Priors = None,
         costs: Costs = None,
+        threshold: float | None = None,
+        sensitivity: float | None = None,
+        alert_share: float | None = None,
+        positive: Any = None,
         random_state: Seed = None,
     ) -> None:
         self.neurons = neurons
@@ -236,6 +261,10 @@ class OPELMClassifier(Classifier):
         self.rule = rule
         self.priors = priors
         self.costs = costs
+        self.threshold = threshold
+        self.sensitivity = sensitivity
+        self.alert_share = alert_share
+        self.positive = positive
         self.random_state = random_state
 
 
@@ -277,6 +306,10 @@ class CommitteeClassifier(Classifier):
         rule: str | None = None,
         priors: Priors = None,
         costs: Costs = None,
+        threshold: float | None = None,
+        sensitivity: float | None = None,
+        alert_share: float | None = None,
+        positive: Any = None,
         random_state: Seed = None,
     ) -> None:
         self.neurons = neurons
@@ -286,6 +319,10 @@ class CommitteeClassifier(Classifier):
         self.rule = rule
         self.priors = priors
         self.costs = costs
+        self.threshold = threshold
+        self.sensitivity = sensitivity
+        self.alert_share = alert_share
+        self.positive = positive
         self.random_state = random_state
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from nldacli.evidence.curves import Curve, calibration_curves, decision_curve, precision_recall_curve, roc_curve
 from nldacli.evidence.figures import value_of
 from nldacli.evidence.intervals import Interval, Sampled, interval
-from nldacli.evidence.metrics import Metric, metrics_of
+from nldacli.evidence.metrics import Metric, Scope, metrics_of
 from nldacli.evidence.tested import Estimate, OneClass, Tested
 
 _JACKKNIFE_BLOCKS = 40
@@ -29,14 +29,17 @@ class Repeat(NamedTuple):
 
 @dataclass
 class Assessment:
+    headlines_only: bool
     intervals: dict[Key, Interval] = field(default_factory=dict)
     curves: dict[Key, Curve] = field(default_factory=dict)
     headlines: dict[Key, Sampled] = field(default_factory=dict)  # what a comparison with another model needs
 
 
-def assess(repeats: Sequence[Repeat], table_rows: int, groups: np.ndarray | None = None) -> Assessment:
+def assess(
+    repeats: Sequence[Repeat], table_rows: int, groups: np.ndarray | None = None, headlines_only: bool = False
+) -> Assessment:
     """`groups` has a number, from 0, for each row of the table."""
-    first, sampler, found = repeats[0].tested, _Sampler(repeats, table_rows, groups), Assessment()
+    first, sampler, found = repeats[0].tested, _Sampler(repeats, table_rows, groups), Assessment(headlines_only)
     wholes = [repeat.tested for repeat in repeats]
 
     def add(metric: Metric, label: int | None, figure: Sampled | None) -> None:
@@ -45,7 +48,10 @@ def assess(repeats: Sequence[Repeat], table_rows: int, groups: np.ndarray | None
             if metric.is_headline and label in (None, first.positive):
                 found.headlines[metric.name, label] = figure
 
-    for metric in metrics_of("quantity" if first.classes is None else "classes"):
+    def wanted(scope: Scope) -> list[Metric]:
+        return [metric for metric in metrics_of(scope) if metric.is_headline or not headlines_only]
+
+    for metric in wanted("quantity" if first.classes is None else "classes"):
         add(metric, None, sampler.figure(metric, wholes))
     if first.classes is None:
         return found
@@ -53,18 +59,20 @@ def assess(repeats: Sequence[Repeat], table_rows: int, groups: np.ndarray | None
     sums: dict[Metric, _Mean] = {metric: _Mean() for metric in metrics_of("one class") if metric.is_averaged}
     for label in range(first.classes):
         parts = [whole.one_class(label) for whole in wholes]
-        found.curves |= _curves(parts, label, ("roc", "precision-recall"))
+        if not headlines_only:
+            found.curves |= _curves(parts, label, ("roc", "precision-recall"))
         if of_two and label != first.positive:
             continue  # its figures mirror those of the positive class
-        for metric in metrics_of("one class"):
+        for metric in wanted("one class"):
             figure = sampler.figure(metric, parts, label)
             add(metric, None if of_two and metric.is_symmetric else label, figure)
             if metric in sums and figure is not None and not of_two:
                 sums[metric].add(figure)
     for metric, mean in sums.items():
         add(metric, None, mean.figure())
-    names = ("calibration",) if first.positive is None else ("calibration", "decision")
-    found.curves |= _curves([whole.focus for whole in wholes], first.positive, names)
+    if not headlines_only:
+        names = ("calibration",) if first.positive is None else ("calibration", "decision")
+        found.curves |= _curves([whole.focus for whole in wholes], first.positive, names)
     return found
 
 

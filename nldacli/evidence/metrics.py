@@ -6,7 +6,7 @@ undefined, and should honour the rows' weights. Its interval is then found by th
 as `weighted_mean` does, gives a faster interval.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -204,3 +204,13 @@ METRICS = {metric.name: metric for metric in _TABLE}
 
 def metrics_of(*scopes: Scope) -> list[Metric]:
     return [metric for metric in METRICS.values() if metric.scope in scopes]
+
+
+def leading_metric(figures: Mapping[str, Mapping[str, float]]) -> tuple[Metric, list[str]]:
+    """From each model's overall figures: the metric that ranks the models, and their names from the best down.
+
+    Log loss judges both ranking and calibration, and no cut-off affects it. It needs probabilities from every model.
+    """
+    shared = (name for name in ("log_loss", "mse") if all(name in own for own in figures.values()))
+    metric = METRICS[next(shared, "balanced_accuracy")]
+    return metric, sorted(figures, key=lambda model: figures[model][metric.name], reverse=metric.better == "higher")

@@ -11,9 +11,8 @@ import numpy as np
 from nldacli.data.dataset import Dataset
 from nldacli.data.splits import Split, SplitKind, make_split
 from nldacli.errors import InputError, TrainingError
-from nldacli.evidence.curves import ranking_curves
+from nldacli.evidence.comparison import Answers, Truth
 from nldacli.evidence.figures import figures_of
-from nldacli.evidence.tested import Tested
 from nldacli.models.archive import SavedModel, model_bytes
 from nldacli.models.interface import Fit
 from nldacli.models.kinds import kind_of
@@ -24,7 +23,6 @@ from nldacli.models.warming import warm_up
 from nldacli.results.store import RunResult
 
 BEST_MEMBER = "-best-member"
-_REPEATS_WITH_CURVES = 5
 _POINTS_SHOWN = 1500
 
 
@@ -80,20 +78,24 @@ class Run:
     draw: Draw
     tracing: HistoryOptions | None
     is_final: bool  # fitted on all training rows, and saved
+    is_tested: bool = True  # a final run is tested only where its split is also one of the experiment's
 
     def settings(self) -> Any:
-        return [self.options.model_dump(), self.draw, self.tracing and self.tracing.model_dump(), self.is_final]
+        tracing = self.tracing and self.tracing.model_dump()
+        return [self.options.model_dump(), self.draw, tracing, self.is_final, self.is_tested]
 
     def perform(self, data: Dataset, threads: int) -> RunResult:
         split = self.draw.split(data)
         fit, seconds = timed_fit(self.options, data, split, self.draw.seed, threads, self.tracing, job_progress.get())
-        results = {"": tested(fit, data, split, seconds)}
-        if fit.best_member is not None:
+        results = {"": tested(fit, data, split, seconds)} if self.is_tested else {}
+        if self.is_tested and fit.best_member is not None:
             results[BEST_MEMBER] = tested(fit.best_member, data, split, None)
         if not self.is_final:
             return RunResult({"results": results})
         model = None if kind_of(self.options).archive is None else model_bytes(SavedModel.of(fit.model, data))
-        return RunResult({"results": results, "points": _points(fit.model, data, split.test)}, model)
+        details = fit.details | _threshold(fit.model, data)
+        points = drawn_points(fit.model, data, split.test)
+        return RunResult({"results": results, "details": details, "points": points}, model)
 
 
 def timed_fit(
@@ -124,29 +126,33 @@ def timed_fit(
     return fit, time.perf_counter() - started
 
 
+def truth_of(data: Dataset) -> Truth:
+    classes = None if data.classes is None else len(data.classes)
+    return Truth(data.target, data.weights, data.groups, classes, data.positive)
+
+
 def tested(fit: Fit, data: Dataset, split: Split, seconds: float | None) -> dict[str, Any]:
-    prediction, actual = fit.model.predict(data.inputs, split.test), data.target[split.test]
-    weights = np.ones(len(actual)) if data.weights is None else data.weights[split.test]
+    """The figures of a run, and its answers for the test rows."""
+    predicted, probabilities = prediction = fit.model.predict(data.inputs, split.test)
     if not all(np.isfinite(part).all() for part in prediction if part is not None):
         raise TrainingError("the model's outputs are not finite on the test rows")
-    rows = Tested(actual, *prediction, weights, None if data.classes is None else len(data.classes))
+    # The answers of all runs stay in memory until the end, so their whole numbers are kept short.
+    answers = Answers(split.test.astype(np.int32), predicted.astype(np.int16 if data.classes else float), probabilities)
+    rows = truth_of(data).tested(answers)
     figures, by_class = figures_of(rows)
     sizes = {"seconds": seconds, "train_rows": len(split.train), "test_rows": len(split.test)}
-    result = {"figures": fit.details | figures | sizes, "history": fit.history}
-    if classes := rows.classes:
-        with_curves = split.repeat < _REPEATS_WITH_CURVES
-        hits, cells = actual == prediction.values, actual * classes + prediction.values
-        tallies = np.bincount(actual[hits], weights[hits], classes), rows.class_weights
-        result["confusion"] = np.column_stack(np.unique(cells, return_counts=True)).tolist()
-        result["tallies"] = [part.tolist() for part in (*tallies, np.bincount(prediction.values, weights, classes))]
-        result["rankings"] = [
-            {"class": label}
-            | {name: values[label] for name, values in by_class.items()}
-            | {n: y.round(4).tolist() for n, y in ranking_curves(ranking).items() if with_curves}
-            for label in rows.present
-            if (ranking := rows.one_class(label).ranking) is not None
-        ]
+    figures = fit.details | figures | _threshold(fit.model, data) | sizes
+    result = {"figures": figures, "by_class": by_class, "answers": answers, "history": fit.history}
+    if rows.classes is not None:
+        is_right = rows.actual == predicted
+        hits = np.bincount(rows.actual[is_right], rows.weights[is_right], rows.classes)
+        result["tallies"] = np.array([hits, rows.class_weights, np.bincount(predicted, rows.weights, rows.classes)])
     return result
+
+
+def _threshold(predictor: Predictor, data: Dataset) -> dict[str, float]:
+    threshold = predictor.decision and predictor.decision.threshold(data.positive)
+    return {} if threshold is None else {"threshold": threshold}
 
 
 def shown_rows(data: Dataset, rows: np.ndarray) -> np.ndarray:
@@ -157,7 +163,7 @@ def shown_rows(data: Dataset, rows: np.ndarray) -> np.ndarray:
     return np.sort(np.concatenate([rng.permutation(rows[labels == label])[:most] for label in present]))
 
 
-def _points(predictor: Predictor, data: Dataset, rows: np.ndarray) -> list[dict[str, Any]]:
+def drawn_points(predictor: Predictor, data: Dataset, rows: np.ndarray) -> list[dict[str, Any]]:
     rows = shown_rows(data, rows)
     if data.classes is None:
         columns = {"actual": data.target[rows, 0], "predicted": predictor.predict(data.inputs, rows).values[:, 0]}
@@ -166,5 +172,5 @@ def _points(predictor: Predictor, data: Dataset, rows: np.ndarray) -> list[dict[
         columns = {"class": np.array(data.classes)[data.target[rows]]} | dict(zip(("y1", "y2"), y.T, strict=False))
     else:
         return []
-    columns = {"row": rows + 1} | columns
+    columns = {"row": data.row_numbers[rows]} | columns
     return [dict(zip(columns, row, strict=True)) for row in zip(*(c.tolist() for c in columns.values()), strict=True)]

@@ -13,10 +13,11 @@ from nldacli.data.dataset import Task
 from nldacli.errors import InputError, suggest
 from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.runs import Job, Run
+from nldacli.experiment.scoring import Result, results_of, score_tables
 from nldacli.experiment.selection_run import OnInputs, Selectable, SelectionRun, with_hidden
 from nldacli.experiment.spec.parsing import Model
 from nldacli.experiment.study import USUAL_REPEATS, Study
-from nldacli.experiment.tables import Result, Tables, resolved_spec, results_of, score_tables, write_folder
+from nldacli.experiment.tables import Tables, resolved_spec, write_folder
 from nldacli.models.kinds import kind_of
 from nldacli.models.linear.fisher import FisherOptions
 from nldacli.models.network.options import NldaOptions

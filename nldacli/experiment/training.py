@@ -7,8 +7,9 @@ from typing import ClassVar, Self
 from nldacli.data.dataset import Task
 from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.runs import Job, Run
+from nldacli.experiment.scoring import results_of, score_tables
 from nldacli.experiment.study import USUAL_REPEATS, Study
-from nldacli.experiment.tables import resolved_spec, results_of, scatter_table, score_tables, write_folder
+from nldacli.experiment.tables import resolved_spec, scatter_table, write_folder
 from nldacli.models.kinds import kind_of
 from nldacli.models.network.history import HistoryOptions
 
@@ -38,7 +39,7 @@ class Training:
             # Where the first run already has all training rows, it is the final one.
             tests += [(name, Run(options, draw, tracing, draw == study.final_draw)) for draw in draws]
             if kind_of(options).archive is not None:
-                finals[name] = Run(options, study.final_draw, tracing, True)
+                finals[name] = Run(options, study.final_draw, tracing, True, study.final_draw in draws)
         return cls(study, repeats, tests, finals)
 
     @property
@@ -57,7 +58,7 @@ class Training:
         study, outcomes = self.study, execution.outcomes(self.jobs)
         finals = {name: next(outcomes) for name in self.finals}
         results = [result for name, run in self.tests for result in results_of(name, run.draw, next(outcomes))]
-        tables = score_tables(results, study.data)
+        tables = score_tables(results, study.data, study.evaluation.baseline)
         tables["projection"] = [
             {"model": name} | point for name, final in finals.items() for point in final.record.get("points", ())
         ]
@@ -65,7 +66,9 @@ class Training:
         models = {model.name: finals[model.name].model if model.name in finals else None for model in study.models}
         history = study.spec.section("history", HistoryOptions).model_dump()
         spec = resolved_spec(study, folder, self.repeats) | {"history": history}
-        execution.note(write_folder(folder, study, tables, models, {"command": self.COMMAND, "spec": spec}))
+        details = {name: final.record["details"] for name, final in finals.items() if not final.error}
+        manifest = {"command": self.COMMAND, "spec": spec, "final_models": details}
+        execution.note(write_folder(folder, study, tables, models, manifest))
         failures = [f"{model}: {scores['error']}" for model, _, scores in results if "error" in scores]
         if study.split in ("cv", "holdout", "time"):
             failures += [f"{name}, on all rows: {final.error}" for name, final in finals.items() if final.error]

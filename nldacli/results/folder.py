@@ -7,7 +7,7 @@ from typing import Any
 
 from nldacli.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 SELECTED_SPEC = "selected.yaml"
 MODELS = "models"
@@ -26,6 +26,12 @@ TABLES: dict[str, tuple[str, ...]] = {
     "history": ("model", "repeat", "fold", "epoch", "criterion_value"),
     "classes": ("model", "class", "recall", "precision", "roc_auc", "average_precision"),
     "curves": ("model", "class", "curve", "x", "y"),
+    "predictions": ("model", "repeat", "fold", "row"),
+    "intervals": ("model", "metric", "class", "estimate", "low", "high", "method"),
+    "differences": ("model", "baseline", "metric", "class", "estimate", "low", "high", "p_value", "splits"),
+    "characteristics": ("input", "level", "part", "class", "rows", "described", "missing", "count", "median"),
+    "flow": ("part", "class", "rows", "share", "groups"),
+    "shifts": ("input", "moved_share", "p_value", "has_moved"),
     "projection": ("model", "row"),
     "scatter": ("row", "target"),
     "inputs": ("repeat", "step", "input", "statistic", "p_value", "dropped"),

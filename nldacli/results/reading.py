@@ -77,6 +77,11 @@ class Results:
         return self.manifest["data"]["classes"]
 
     @property
+    def positive(self) -> str | None:
+        """The class of interest. Format 1 has none."""
+        return self.manifest["data"].get("positive")
+
+    @property
     def selection(self) -> dict[str, Any] | None:
         return self.manifest["spec"].get("selection")
 

@@ -33,7 +33,7 @@ def test_a_results_folder_has_the_promised_columns_and_they_agree(nlda):
     assert runs.groupby(["repeat", "fold"]).seed.nunique().eq(1).all()
     last = read("results/s", "history").groupby(["repeat", "fold"]).criterion_value.last()
     np.testing.assert_allclose(last, runs[runs.model == "net"].criterion_value)
-    assert json.loads(Path("results/s/manifest.json").read_text())["format_version"] == 1
+    assert json.loads(Path("results/s/manifest.json").read_text())["format_version"] == 2
 
 
 def test_exactly_the_affected_runs_are_redone(nlda):

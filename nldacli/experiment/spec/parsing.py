@@ -28,7 +28,7 @@ _UNSAFE_IN_NAMES = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f]|^\.|^\s*$')
 _LONGEST_NAME = 200  # bytes, which leaves room in a file's name
 
 DEFAULT_MODELS: dict[Task, list[dict[str, Any]]] = {
-    "classification": [{"kind": "fisher"}, {"kind": "nlda"}, {"kind": "majority"}],
+    "classification": [{"kind": "fisher"}, {"kind": "logistic"}, {"kind": "nlda"}, {"kind": "majority"}],
     "regression": [
         {"name": "linear", "kind": "elm", "neuron_types": ["linear"]},
         {"kind": "committee"},

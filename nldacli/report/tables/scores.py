@@ -14,7 +14,7 @@ def _cell(row: Row, metric: str) -> str:
 
 def score_sheets(results: Results) -> Iterator[Sheet]:
     summary, runs = results.table("summary"), grouped(results.table("runs"), "model")
-    metrics = [m.name for m in (metrics_of("classes", "one class") if results.classes else metrics_of("quantity"))]
+    metrics = [m.name for m in metrics_of("classes", "one class", "quantity") if m.is_headline]
     yield Sheet.filled(
         "summary",
         f"{results.description}: mean ± sd",

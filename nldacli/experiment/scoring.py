@@ -1,0 +1,179 @@
+"""From the outcomes of runs to the tables that say how well each model did."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nldacli.data.dataset import Dataset
+from nldacli.evidence.assessment import Assessment
+from nldacli.evidence.comparison import Answers, Comparison
+from nldacli.evidence.figures import POSITIVE, figures_of
+from nldacli.evidence.metrics import METRICS, leading_metric
+from nldacli.experiment.description import characteristics, flow
+from nldacli.experiment.runs import Draw, truth_of
+from nldacli.results.columns import Cells, Coded, Texts, write_columns
+from nldacli.results.files import Row
+from nldacli.results.folder import TABLES
+from nldacli.results.predictions import write_predictions
+from nldacli.results.store import RunResult
+from nldacli.results.writing import Content
+
+_SUMMARISED = (*METRICS, *(POSITIVE + name for name, metric in METRICS.items() if metric.is_averaged))
+
+
+class Result(NamedTuple):
+    model: str
+    draw: Draw
+    scores: Mapping[str, Any]  # from `runs.tested`, or only an error
+
+
+def results_of(name: str, draw: Draw, outcome: RunResult) -> Iterator[Result]:
+    """A run can report on more than one model, each named by what it adds to `name`."""
+    for suffix, scores in outcome.record.get("results", {"": outcome.record}).items():
+        yield Result(name + suffix, draw, scores)
+
+
+def score_tables(results: Iterable[Result], data: Dataset, baseline: str | None = None) -> dict[str, Any]:
+    """Each table is its rows or, if it is long, a function that writes it to a path."""
+    by_model = defaultdict(list)
+    for result in results:
+        by_model[result.model].append(result)
+    finished = {model: [run for run in runs if "error" not in run.scores] for model, runs in by_model.items()}
+    answers = {
+        model: {(draw.repeat, draw.fold): Answers(*scores["answers"]) for _, draw, scores in runs}
+        for model, runs in finished.items()
+        if runs
+    }
+    comparison = Comparison(truth_of(data), answers)
+    assessments = {model: comparison.assessment(model) for model in answers}
+    tables: dict[str, Any] = {name: [] for name in ("runs", "summary", "history", "classes", "intervals")}
+    for model, runs in by_model.items():
+        for _, draw, scores in runs:
+            place = {"model": model, **draw.columns}
+            status = {"status": "failed", "error": scores["error"]} if "error" in scores else {"status": "ok"}
+            tables["runs"].append({**place, "seed": draw.seed, **status, **scores.get("figures", {})})
+            tables["history"] += [place | row for row in scores.get("history", ())]
+        figures = [(run.scores["figures"], run.scores["by_class"]) for run in finished[model]]
+        summary = _summary([overall for overall, _ in figures])
+        if _some_fold_lacks_a_class(finished[model]):
+            figures = [figures_of(repeat.tested) for repeat in comparison.repeats(model)]
+            pooled = _summary([overall for overall, _ in figures])
+            summary |= {name: value for name, value in pooled.items() if _needs_every_class(name)}
+        tables["summary"].append({"model": model, "runs": len(finished[model]), **summary})
+        if model in assessments:
+            tables["intervals"] += [
+                {"model": model, "metric": metric, "class": _class_name(data, label), **interval._asdict()}
+                for (metric, label), interval in assessments[model].intervals.items()
+            ]
+            rows = _class_rows(finished[model], [by_class for _, by_class in figures], data.classes or ())
+            tables["classes"] += [{"model": model, **row} for row in rows]
+    is_tested = np.zeros(len(data.inputs), bool)
+    for split in (split for splits in answers.values() for split in splits.values()):
+        is_tested[split.rows] = True
+    return tables | {
+        "flow": list(flow(data, is_tested)),
+        "characteristics": list(characteristics(data)),
+        "differences": list(_difference_rows(comparison, assessments, data, baseline)),
+        "confusion": partial(_write_confusion, comparison, data.classes or ()),
+        "curves": partial(_write_curves, assessments, data.classes or ()),
+        "predictions": partial(write_predictions, data, answers),
+    }
+
+
+def split_tables(tables: Mapping[str, Any]) -> tuple[dict[str, list[Row]], dict[str, Content]]:
+    """As `write_results` takes them: the tables of rows, and the long ones as files."""
+    short = {name: rows for name, rows in tables.items() if not callable(rows)}
+    return short, {f"{name}.csv": write for name, write in tables.items() if callable(write)}
+
+
+def _class_name(data: Dataset, label: int | None) -> str | None:
+    return None if label is None or data.classes is None else data.classes[label]
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    return float(np.mean(defined)) if (defined := [value for value in values if value is not None]) else None
+
+
+def _summary(figures: Sequence[Row]) -> dict[str, float]:
+    summary = {}
+    for metric in _SUMMARISED:
+        if values := [value for run in figures if (value := run.get(metric)) is not None]:
+            offsets = np.array(values, float) - values[0]  # so that equal values have a mean and sd that are exact
+            summary[f"{metric}_mean"] = float(values[0] + offsets.mean())
+            summary[f"{metric}_sd"] = float(offsets.std(ddof=1)) if len(values) > 1 else np.nan
+    return summary
+
+
+def _some_fold_lacks_a_class(runs: Sequence[Result]) -> bool:
+    """Then a mean over the folds would skip that fold, or count a figure that ignores the class."""
+    present = [tuple(run.scores["tallies"][1] > 0) for run in runs if "tallies" in run.scores]
+    return len(set(present)) > 1
+
+
+def _needs_every_class(column: str) -> bool:
+    """The others are means over rows, which any fold has."""
+    return column.rpartition("_")[0] not in ("accuracy", "log_loss", "brier", "alert_share")
+
+
+def _class_rows(runs: Sequence[Result], by_class: Sequence[Mapping[str, Any]], classes: Sequence[str]) -> Iterator[Row]:
+    if not classes:
+        return
+    hits, actual, predicted = np.sum([run.scores["tallies"] for run in runs], axis=0).tolist()
+    for label, name in enumerate(classes):
+        totals = {"recall": actual[label], "precision": predicted[label]}
+        yield (
+            {"class": name}
+            | {metric: hits[label] / total if total else None for metric, total in totals.items()}
+            | {metric: _mean(figures[metric][label] for figures in by_class) for metric in by_class[0]}
+        )
+
+
+def _difference_rows(
+    comparison: Comparison, assessments: Mapping[str, Assessment], data: Dataset, baseline: str | None
+) -> Iterator[Row]:
+    """Every model against the baseline, and against the best."""
+    if len(assessments) < 2:
+        return
+    overall = {
+        model: {metric: found.estimate for (metric, label), found in assessment.intervals.items() if label is None}
+        for model, assessment in assessments.items()
+    }
+    _, ranked = leading_metric(overall)
+    for base in dict.fromkeys([baseline if baseline in assessments else next(iter(assessments)), ranked[0]]):
+        for model in assessments:
+            pair = {"model": model, "baseline": base, "splits": len(comparison.shared_splits(model, base))}
+            for (metric, label), found in comparison.differences(model, base).items() if model != base else ():
+                yield pair | {"metric": metric, "class": _class_name(data, label), **found._asdict()}
+
+
+def _write_confusion(comparison: Comparison, classes: Sequence[str], path: Path) -> None:
+    """The counts of rows, as a mean over the repeats."""
+    models, names, size = Texts(comparison.models), Texts(classes), len(classes)
+    actual, predicted = np.divmod(np.arange(size**2), size or 1)
+
+    def blocks() -> Iterator[list[Cells]]:
+        for position, splits in enumerate(comparison.models.values() if classes else ()):
+            cells = [comparison.truth.actual[answers.rows] * size + answers.predicted for answers in splits.values()]
+            counts = np.bincount(np.concatenate(cells), minlength=size**2) / len({repeat for repeat, _ in splits})
+            yield [Coded(models, position), Coded(names, actual), Coded(names, predicted), counts]
+
+    write_columns(path, TABLES["confusion"], blocks())
+
+
+def _write_curves(assessments: Mapping[str, Assessment], classes: Sequence[str], path: Path) -> None:
+    models, names = Texts(assessments), Texts([*classes, ""])
+
+    def blocks() -> Iterator[list[Cells]]:
+        for position, assessment in enumerate(assessments.values()):
+            if curves := assessment.curves:
+                kinds = Texts(kind for kind, _ in curves)
+                which = np.repeat(np.arange(len(curves)), [curve.shape[1] for curve in curves.values()])
+                labels = np.array([len(classes) if label is None else label for _, label in curves])
+                x, y = np.hstack(list(curves.values())).round(8)
+                yield [Coded(models, position), Coded(names, labels[which]), Coded(kinds, which), x, y]
+
+    write_columns(path, TABLES["curves"], blocks())

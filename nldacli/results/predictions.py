@@ -1,0 +1,94 @@
+"""predictions.csv: a line for each model, repeat and tested row. Every figure can be computed again from it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from nldacli.data.dataset import Dataset
+from nldacli.evidence.comparison import Answers, Comparison, Place, Truth, pool
+from nldacli.results.columns import Cells, Coded, Texts, write_columns
+from nldacli.results.files import unguarded
+from nldacli.results.folder import RUN_AGAIN, DamagedResultsError
+from nldacli.results.reading import Results
+
+_PLACE = ("model", "repeat", "fold", "row")
+
+
+def answer_columns(word: str, targets: Sequence[str]) -> list[str]:
+    return [word] if len(targets) == 1 else [f"{word}_{name}" for name in targets]
+
+
+def free_name(name: str, taken: Sequence[str]) -> str:
+    """The name for a column of the user's, which yields to one of ours."""
+    while name in taken:
+        name = f"input_{name}"
+    return name
+
+
+def write_predictions(data: Dataset, models: Mapping[str, Mapping[Place, Answers]], path: Path) -> None:
+    extras = {"weight": data.weights, "group": None if data.groups is None else data.groups + 1}
+    given = {name: values for name, values in extras.items() if values is not None}
+    header = [*_PLACE, *answer_columns("actual", data.target_names), *answer_columns("prediction", data.target_names)]
+    header += [*(f"p_{name}" for name in data.classes or ()), *given]
+    ids = None if data.ids is None else Texts(data.ids)
+    if ids is not None:
+        header.insert(0, free_name(str(data.id_name), [*header, *extras]))
+    names, classes = Texts(models), Texts(data.classes or ())
+
+    def blocks() -> Iterator[list[Cells]]:
+        for position, splits in enumerate(models.values()):
+            for repeat, (folds, (rows, predicted, probabilities)) in pool(splits).items():
+                block: list[Cells] = [] if ids is None else [Coded(ids, rows)]
+                block += [Coded(names, position), repeat, folds, data.row_numbers[rows]]
+                if data.classes is None:
+                    block += [*data.target[rows].T, *predicted.T]
+                else:
+                    block += [Coded(classes, data.target[rows]), Coded(classes, predicted)]
+                    block += [None] * len(data.classes) if probabilities is None else list(probabilities.T)
+                yield [*block, *(values[rows] for values in given.values())]
+
+    write_columns(path, header, blocks())
+
+
+def read_predictions(results: Results) -> Comparison:
+    """The table of the result is made of the rows that were tested."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    path, classes, targets = results.folder / "predictions.csv", results.classes, results.manifest["data"]["target"]
+    outcomes = [answer_columns(word, targets) for word in ("actual", "prediction")]
+    shares = [f"p_{name}" for name in classes or ()]
+    types = dict.fromkeys([*outcomes[0], *outcomes[1]], pa.string() if classes else pa.float64())
+    types |= dict.fromkeys([*shares, "weight", "group"], pa.float64())
+    types |= dict.fromkeys(_PLACE, pa.int64()) | {"model": pa.string()}
+    wanted = csv.ConvertOptions(column_types=types, include_columns=list(types), include_missing_columns=True)
+    try:
+        table = csv.read_csv(path, parse_options=csv.ParseOptions(newlines_in_values=True), convert_options=wanted)
+
+        def positions(column: str, known: Sequence[str]) -> np.ndarray:
+            coded = table[column].combine_chunks().dictionary_encode()
+            found = [known.index(unguarded(name)) for name in coded.dictionary.to_pylist()]
+            return np.array(found, int)[coded.indices.to_numpy()]
+
+        def numbers(columns: Sequence[str]) -> np.ndarray:
+            return np.column_stack([table[column].to_numpy() for column in columns])
+
+        actual, predicted = (positions(names[0], classes) if classes else numbers(names) for names in outcomes)
+        places = np.column_stack([positions("model", results.models), numbers(["repeat", "fold"])])
+        if len(places) != sum(int(run["test_rows"]) for run in results.table("runs") if run["status"] == "ok"):
+            raise ValueError
+    except (OSError, ValueError, pa.ArrowException):
+        raise DamagedResultsError(f"{path} is missing, is cut short or has been changed. {RUN_AGAIN}") from None
+    _, first, rows = np.unique(table["row"].to_numpy(), return_index=True, return_inverse=True)
+    weights, groups = (None if table[name].null_count else numbers([name])[first, 0] for name in ("weight", "group"))
+    probabilities = numbers(shares) if shares else None
+    models: dict[str, dict[Place, Answers]] = {}
+    order = np.lexsort((rows, *places.T[::-1]))
+    for lines in filter(len, np.split(order, np.flatnonzero(np.diff(places[order], axis=0).any(axis=1)) + 1)):
+        model, repeat, fold = places[lines[0]].tolist()
+        own = None if probabilities is None or np.isnan(probabilities[lines[0], 0]) else probabilities[lines]
+        models.setdefault(results.models[model], {})[repeat, fold] = Answers(rows[lines], predicted[lines], own)
+    groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
+    positive = None if classes is None or results.positive is None else classes.index(results.positive)
+    return Comparison(Truth(actual[first], weights, groups, len(shares) or None, positive), models)
