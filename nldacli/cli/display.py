@@ -51,8 +51,10 @@ def progress_line(progress: Progress, seconds: float) -> Table:
 
 
 def duration(seconds: float) -> str:
+    if seconds < 0.95:
+        return f"{max(seconds, 0.1):.1f} s"
     if seconds < 100:
-        return f"{max(seconds, 1):.0f} s"
+        return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 

@@ -55,8 +55,8 @@ def run_experiment(
     **how: Any,
 ) -> None:
     from nldacli.cli.display import Terminal, print_results, print_sheets, say
+    from nldacli.experiment.execution.scheduling import Execution
     from nldacli.experiment.running import plan_experiment, run_plan
-    from nldacli.report.tables.sheets import Sheet
     from nldacli.results.reading import find_results
     from nldacli.results.store import Store
 
@@ -65,13 +65,9 @@ def run_experiment(
     notices = [*study.notices, *plan.notices]
     say("\n".join([study.data.summary, *(f"Note: {notice}" for notice in notices)]))
     if dry_run:
-        store = Store(folder)
-        rows = [
-            [name, str(len(runs)), str(0 if how["force"] else sum(bool(store.load(study.key(run))) for run in runs))]
-            for name, runs in plan.runs_by_model.items()
-        ]
-        title = f"{sum(int(row[1]) for row in rows)} runs, split by {study.split}, into {folder}"
-        return print_sheets([Sheet("plan", title, ["Model", "Runs", "Done"], rows)])
+        from nldacli.cli.dry_run import plan_sheet
+
+        return print_sheets([plan_sheet(plan, folder, Execution(study, Store(folder), Terminal(), **how))])
     failures = run_plan(plan, folder, Terminal(), **how)
     print_results(find_results([folder])[0])
     for failure, count in Counter(failures).most_common(_MOST_FAILURES_SHOWN):

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from nldacli.models.kinds import check_model, kind_of
 
 MOST_RUNS = 100_000
 USUAL_REPEATS = 5  # of a split other than cross-validation, which has its folds
+_DESCRIPTIONS = ("name", "summary", "notices", "warnings")
 _PRESENTATION_FOLDERS = ("cli/", "report/")  # they show results and cannot change one
 
 
@@ -107,9 +108,10 @@ def open_study(spec: Spec, default_task: Task | None = None) -> Study:
 
 
 def _data_hash(data: Dataset) -> str:
-    columns = [(column.name, column.categories) for column in data.columns]
-    names = [columns, data.classes, data.target_names, data.test_start, data.file_columns, dict(data.read_options)]
-    return _digest(names, [data.inputs, data.target, data.weights, data.groups, data.times])
+    """Of every field but those that only describe the table, so that a new field is never forgotten."""
+    values = {field.name: getattr(data, field.name) for field in fields(data) if field.name not in _DESCRIPTIONS}
+    arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray) and value.dtype != object}
+    return _digest({name: value for name, value in values.items() if name not in arrays}, list(arrays.values()))
 
 
 @cache
@@ -127,7 +129,11 @@ def code_version() -> str:
 
 
 def _digest(plain: Any, arrays: Sequence[np.ndarray | None] = ()) -> str:
-    digest = hashlib.sha256(json.dumps(plain).encode())
+    digest = hashlib.sha256(json.dumps(plain, default=_as_plain).encode())
     for array in arrays:
         digest.update(b"none" if array is None else np.ascontiguousarray(array).data)
     return digest.hexdigest()
+
+
+def _as_plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else vars(value)

@@ -225,3 +225,12 @@ def test_a_stored_run_keeps_its_arrays_exactly():
     rows, shares = np.arange(3, dtype=np.int32), np.array([[0.1, np.nan]])
     Store(Path("out")).save("key", RunResult({"a": {"rows": rows, "more": [shares, 0.1]}}))
     np.testing.assert_equal(Store(Path("out")).load("key").record, {"a": {"rows": rows, "more": [shares, 0.1]}})
+
+
+def test_runs_of_another_positive_class_or_of_other_code_are_not_reused(nlda, monkeypatch):
+    nlda(*TRAIN)
+    assert "already done" not in nlda(*TRAIN, "--set", "data.positive=ill").stderr
+    assert stored_runs("out") == 6
+    monkeypatch.setattr("nldacli.experiment.study.code_digest", lambda: "0" * 64)
+    assert "already done" not in nlda(*TRAIN).stderr
+    assert stored_runs("out") == 3

@@ -20,6 +20,11 @@ _ROWS_WORTH_THREADS = 50_000
 _BYTES_WORTH_SHARING = 100 * 2**20  # each worker process would need its own copy of the table
 
 
+def model_of(job: Job) -> str:
+    """The same for jobs that differ only in their split, and so take about the same time."""
+    return repr(getattr(job, "options", None))
+
+
 @dataclass(frozen=True)
 class Execution:
     study: Study
@@ -39,7 +44,7 @@ class Execution:
             self.display.notify(f"{len(known)} of {len(known) + len(pending)} runs were already done.")
         if pending:
             self.store.remove_all_but(code_version())
-            progress = Progress({key: repr(getattr(job, "options", None)) for key, job in pending.items()})
+            progress = Progress({key: model_of(job) for key, job in pending.items()})
 
             def finish(key: str, result: RunResult) -> None:
                 if result.error is None:

@@ -8,13 +8,14 @@ worker joins in when it is ready.
 
 import os
 import signal
+import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
-from multiprocessing import Pipe
+from multiprocessing import Pipe, resource_tracker
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any
@@ -49,7 +50,7 @@ def run_here(
 ) -> None:
     """The listener is called from several threads."""
     queue = deque(jobs.items())
-    workers = [_Worker(data, models) for _ in range(min(processes, len(jobs)) - 1)]
+    workers = [Worker(data, models) for _ in range(min(processes, len(jobs)) - 1)]
     # A BLAS with threads of its own would round differently for each number of cores.
     with ThreadPoolExecutor(max(1, len(workers))) as pool, threadpool_limits(1):
         try:
@@ -74,7 +75,7 @@ def _take_jobs(queue: Queue, perform: Callable[[Job, Callable[[float], None]], R
         listener.finish(key, perform(job, partial(listener.advance, key)))
 
 
-class _Worker:
+class Worker:
     """This process's end of one worker. A worker that dies costs the job that it had, and is replaced."""
 
     def __init__(self, data: Dataset, models: Sequence[ModelOptions]) -> None:
@@ -84,13 +85,11 @@ class _Worker:
         self.has_joined = False
 
     def take_jobs(self, queue: Queue, listener: Listener) -> None:
-        if hasattr(signal, "pthread_sigmask"):  # the worker inherits this, so Ctrl-C cannot break into its imports
-            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         if not self._stopped.wait(_HEAD_START) and queue:
-            self._start()
+            self.start()
             self.has_joined = True
             try:
-                _take_jobs(queue, self._perform, listener)
+                _take_jobs(queue, self.perform, listener)
             finally:
                 queue.clear()  # after an error, such as a full disk, no other job is begun
 
@@ -101,7 +100,7 @@ class _Worker:
                 self._process.terminate()
                 self._process.join()
 
-    def _start(self) -> None:
+    def start(self) -> None:
         # Unlike the standard library's, these processes do not run the caller's script again.
         from joblib.externals.loky.backend import get_context
 
@@ -110,13 +109,13 @@ class _Worker:
                 raise InterruptedError
             self._pipe, far_end = Pipe()
             process = get_context("loky").Process(target=_serve, args=[far_end])
-            with far_end:
+            with far_end, _ctrl_c_blocked():
                 process.start()
-            self._process = process
+                self._process = process
         self._pipe.send((self._data, self._models))
         self._pipe.recv()
 
-    def _perform(self, job: Job, progress: Callable[[float], None]) -> RunResult:
+    def perform(self, job: Job, progress: Callable[[float], None]) -> RunResult:
         try:
             self._pipe.send(job)
             while not isinstance(message := self._pipe.recv(), RunResult):
@@ -124,8 +123,22 @@ class _Worker:
             return message
         except (EOFError, OSError):
             with suppress(EOFError, ConnectionError):  # if its replacement dies too, the next job tries again
-                self._start()
+                self.start()
             return RunResult({"error": "its worker process died, perhaps because memory ran out. Try --jobs 1"})
+
+
+@contextmanager
+def _ctrl_c_blocked() -> Iterator[None]:
+    """A process started meanwhile inherits this, so Ctrl-C cannot break into its imports. Windows has no such mask."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # starting this helper, as the first process does, would lift the mask
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def _serve(pipe: Connection) -> None:

@@ -1,0 +1,46 @@
+"""What `--dry-run` prints."""
+
+from pathlib import Path
+
+import psutil
+
+from nldacli.cli.display import duration
+from nldacli.experiment.execution.forecast import Forecast, forecast
+from nldacli.experiment.execution.scheduling import Execution, model_of
+from nldacli.experiment.running import Plan
+from nldacli.report.tables.sheets import Sheet
+
+
+def plan_sheet(plan: Plan, folder: Path, execution: Execution) -> Sheet:
+    study = plan.study
+    jobs = {study.key(job): job for job in plan.jobs}
+    pending = {key: job for key, job in jobs.items() if execution.stored(key) is None}
+    estimate = forecast(execution, list(pending.values())) if pending else None
+    rows = []
+    for name, runs in plan.runs_by_model.items():
+        done = sum(study.key(run) not in pending for run in runs)
+        seconds = None if estimate is None else estimate.run_seconds.get(model_of(runs[0]))
+        rows.append([name, str(len(runs)), str(done), "" if seconds is None else duration(seconds)])
+    title = f"{sum(map(len, plan.runs_by_model.values()))} runs, split by {study.split}, into {folder}"
+    note = _in_words(estimate, execution.scheduler is not None) if pending else "All runs are done."
+    return Sheet.filled("plan", title, ["Model", "Runs", "Done", "Each run, estimated"], rows, note)
+
+
+def _in_words(estimate: Forecast | None, is_for_cluster: bool) -> str:
+    if estimate is None:
+        return "There is no estimate of time and memory, because the trial runs failed."
+    about = "at least" if estimate.is_lower_bound else "about"
+    cores = "1 core" if estimate.cores == 1 else f"{estimate.cores} cores"
+    lines = [
+        f"Estimate: {about} {duration(estimate.seconds)} on {cores}, and {about} {_size(estimate.bytes)} of memory.",
+        "It comes from short trial runs, and can be out by a factor of two or more.",
+    ]
+    if is_for_cluster:
+        lines.append("It is for this machine, and not for the cluster.")
+    elif estimate.bytes > (installed := psutil.virtual_memory().total):
+        lines.append(f"This machine has only {_size(installed)}. Try --jobs 1, or a smaller model.")
+    return "\n".join(lines)
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e9:.1f} GB"

@@ -1,0 +1,157 @@
+"""Estimating the time and the memory of a study, from trial runs on samples of its rows.
+
+A trial is a real run, so no kind of model needs a formula for its cost. Trials take place in a worker process, which
+is stopped if they overrun.
+"""
+
+import time
+import tracemalloc
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from threading import Timer
+from typing import Any, NamedTuple
+
+import numpy as np
+import psutil
+
+from nldacli.data.dataset import Dataset
+from nldacli.experiment.execution.scheduling import Execution, model_of
+from nldacli.experiment.execution.workers import Worker
+from nldacli.experiment.runs import Job
+from nldacli.results.store import RunResult
+
+SECONDS = 6.0  # for all trials together; they are stopped at twice this
+_FIRST_ROWS = 1000
+_MOST_ROWS = 100_000
+_MOST_GROWTH = 10  # from one trial's rows to the next
+_ROWS_OF_A_CLASS = 20  # at least, so that a sample can be split as the table is
+
+
+class Cost(NamedTuple):
+    rows: int
+    seconds: float
+    bytes: float
+
+
+@dataclass(frozen=True)
+class Forecast:
+    run_seconds: Mapping[str, float]  # on one core, for each model that could be timed
+    seconds: float  # of all runs together, on the cores that will be used
+    cores: int
+    bytes: float
+    is_lower_bound: bool  # a trial was stopped, or a model was never tried
+
+
+def forecast(execution: Execution, jobs: Sequence[Job]) -> Forecast | None:
+    """For these jobs, on this machine. None if no trial gave a figure."""
+    data, examples = execution.study.data, {model_of(job): job for job in jobs}
+    models = [model.options for model in execution.study.models]
+    execution.warm_up(models)
+    worker = Worker(sample_rows(data, _MOST_ROWS), models)
+    trials = _Trials(worker, len(data.inputs))
+    overrun = Timer(2 * SECONDS, worker.stop)
+    try:
+        with suppress(EOFError, OSError):  # the worker was stopped, or could not start
+            worker.start()
+            overrun.start()
+            trials.run(examples)
+    finally:
+        overrun.cancel()
+        worker.stop()
+    costs = {model: extrapolate(timed, len(data.inputs)) for model, timed in trials.costs.items() if timed}
+    if not costs:
+        return None
+    # A model that was not reached, as in a large grid, is taken to be like the average of the others.
+    seconds = {model: cost.seconds for model, cost in costs.items()}
+    average = float(np.mean(list(seconds.values())))
+    total = sum(runs * seconds.get(model, average) for model, runs in Counter(map(model_of, jobs)).items())
+    processes, threads = execution.share_cores(len(jobs))
+    each_process = psutil.Process().memory_info().rss + max(cost.bytes for cost in costs.values())
+    elapsed = max(total / processes, *seconds.values()) / threads
+    return Forecast(seconds, elapsed, processes * threads, processes * each_process, trials.was_cut_short)
+
+
+def extrapolate(costs: Sequence[Cost], rows: int) -> Cost:
+    """Along the line through the last two trials, which allows for a fixed cost. From one trial, in proportion."""
+    before, last = [Cost(0, 0.0, 0.0), *costs][-2:]
+
+    def at_full_size(earlier: float, later: float) -> float:
+        return later + max(later - earlier, 0.0) * (rows - last.rows) / (last.rows - before.rows)
+
+    return Cost(rows, at_full_size(before.seconds, last.seconds), at_full_size(before.bytes, last.bytes))
+
+
+def sample_rows(data: Dataset, count: int) -> Dataset:
+    """About `count` rows, in the table's order, with some of every class."""
+    size = len(data.inputs)
+    if count >= size:
+        return data
+    order = np.random.default_rng(0).permutation(size)
+    rows = order[:count]
+    if data.classes is not None:
+        by_class = order[np.argsort(data.target[order], kind="stable")]
+        labels = data.target[by_class]
+        rows = np.append(rows, by_class[np.arange(size) - np.searchsorted(labels, labels) < _ROWS_OF_A_CLASS])
+    rows = np.unique(rows)
+    values = {field.name: getattr(data, field.name) for field in fields(data)}
+    by_row: dict[str, Any] = {name: value[rows] for name, value in values.items() if isinstance(value, np.ndarray)}
+    test_start = None if data.test_start is None else int(np.searchsorted(rows, data.test_start))
+    return replace(data, **by_row, test_start=test_start)
+
+
+class _Trials:
+    def __init__(self, worker: Worker, rows: int) -> None:
+        self._worker, self._rows = worker, rows
+        self.costs: dict[str, list[Cost]] = {}
+        self.was_cut_short = False
+
+    def run(self, jobs: Mapping[str, Job]) -> None:
+        """Each model on a small sample, and then on larger ones while there is time."""
+        deadline = time.monotonic() + SECONDS
+        sizes = dict.fromkeys(jobs, min(_FIRST_ROWS, self._rows))
+        while sizes and time.monotonic() < deadline:
+            model, rows = next(iter(sizes.items()))
+            del sizes[model]
+            if (cost := self._time(model, jobs[model], rows)) is None:
+                continue
+            affordable = cost.rows * (deadline - time.monotonic()) / max(cost.seconds, 1e-3)
+            rows = int(min(affordable, _MOST_GROWTH * cost.rows, _MOST_ROWS, self._rows))
+            if rows >= 2 * cost.rows:
+                sizes[model] = rows
+
+    def _time(self, model: str, job: Job, rows: int) -> Cost | None:
+        timed, started = self.costs.setdefault(model, []), time.monotonic()
+        try:
+            result = self._worker.perform(_Trial(job, rows), lambda _: None)
+        except InterruptedError:
+            if not timed:
+                self.was_cut_short = True
+                timed.append(Cost(self._rows, time.monotonic() - started, 0.0))
+            raise
+        if result.error is not None:
+            return None
+        timed.append(Cost(**result.record))
+        return timed[-1]
+
+
+@dataclass(frozen=True)
+class _Trial:
+    job: Job
+    rows: int
+
+    def settings(self) -> Any:
+        return [self.job.settings(), self.rows]
+
+    def perform(self, data: Dataset, threads: int) -> RunResult:
+        sample = sample_rows(data, self.rows)
+        if len(data.inputs) > _FIRST_ROWS:  # tracing slows small fits, and their memory does not matter
+            tracemalloc.start()
+        try:
+            started = time.process_time()
+            self.job.perform(sample, threads)
+            cost = Cost(len(sample.inputs), time.process_time() - started, tracemalloc.get_traced_memory()[1])
+        finally:
+            tracemalloc.stop()
+        return RunResult(cost._asdict())
