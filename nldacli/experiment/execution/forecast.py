@@ -41,7 +41,7 @@ class Forecast:
     seconds: float  # of all runs together, on the cores that will be used
     cores: int
     bytes: float
-    is_lower_bound: bool  # a trial was stopped, or a model was never tried
+    is_lower_bound: bool  # a trial had to be stopped before it showed any progress
 
 
 def forecast(execution: Execution, jobs: Sequence[Job]) -> Forecast | None:
@@ -122,13 +122,16 @@ class _Trials:
                 sizes[model] = rows
 
     def _time(self, model: str, job: Job, rows: int) -> Cost | None:
-        timed, started = self.costs.setdefault(model, []), time.monotonic()
+        timed, started, shares = self.costs.setdefault(model, []), time.monotonic(), [0.0]
         try:
-            result = self._worker.perform(_Trial(job, rows), lambda _: None)
+            result = self._worker.perform(_Trial(job, rows), shares.append)
         except InterruptedError:
-            if not timed:
+            seconds = time.monotonic() - started
+            if not timed and shares[-1] > 0:
+                timed.append(Cost(rows, seconds / shares[-1], 0.0))
+            elif not timed:
+                timed.append(Cost(self._rows, seconds, 0.0))
                 self.was_cut_short = True
-                timed.append(Cost(self._rows, time.monotonic() - started, 0.0))
             raise
         if result.error is not None:
             return None
