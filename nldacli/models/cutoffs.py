@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,19 +10,21 @@ from nldacli.errors import TrainingError
 from nldacli.models.decisions import Decision
 from nldacli.models.interface import Fit, HeldOut, Sample
 
-_FOLDS = 5
+_SMALL_TABLE = 5000
 
 
 def with_held_out(fit: Fit, refit: Callable[[Sample], Fit], sample: Sample, seed: int) -> Fit:
     """The fit, and its best member, with held-out probabilities: its own, or else from inner cross-validation."""
     if fit.held_out is not None and (fit.best_member is None or fit.best_member.held_out is not None):
         return fit
-    folds = sample.folds(_FOLDS, np.random.default_rng(seed))
-    if not (held := [rows for fold in range(_FOLDS) if len(rows := np.flatnonzero(folds == fold))]):
+    # On a small table, a model of fewer rows has noticeably different scores, and so would have another cut-off.
+    count = 10 if len(sample.target) < _SMALL_TABLE else 5
+    folds = sample.folds(count, np.random.default_rng(seed))
+    if not (held := [rows for fold in range(count) if len(rows := np.flatnonzero(folds == fold))]):
         raise TrainingError("no row can be held out to choose a cut-off on. Give threshold, or add rows")
     fits = [refit(sample.subset(np.flatnonzero(folds != folds[rows[0]]))) for rows in held]
 
-    def held_out(models: list) -> HeldOut:
+    def held_out(models: list[Any]) -> HeldOut:
         probabilities = [model.probabilities(sample.x[rows]) for model, rows in zip(models, held, strict=True)]
         places = np.repeat(np.arange(len(held)), [len(rows) for rows in held])
         return HeldOut(np.concatenate(held), places, np.vstack(probabilities), tuple(models))

@@ -63,7 +63,7 @@ class TrainingRows:
         # Rows with equal inputs match or fail together, so each set of them is one trial.
         distinct, copies = np.unique(hashes, return_counts=True)
         is_known = np.isin(distinct, self.hashes)
-        chance = min(self.repeated_share + 2 * np.sqrt(self.repeated_share / self.count) + 1 / self.count, 1)
+        chance = min(self.repeated_share + 4 * np.sqrt(self.repeated_share / self.count) + 1 / self.count, 1)
         if not is_known.any() or bdtrc(is_known.sum() - 1, len(distinct), chance) > _CHANCE_OF_FALSE_ALARM:
             return 0.0
         return float(copies[is_known].sum() / copies.sum())

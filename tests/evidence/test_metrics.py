@@ -1,36 +1,122 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy.special import expit, logit
 from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
 
-from nldacli.evidence.figures import figures_of
-from nldacli.evidence.tested import Tested
+from nldacli.evidence.calibration import calibration_line
+from nldacli.evidence.curves import calibration_curves, decision_curve
+from nldacli.evidence.figures import figures_of, value_of
+from nldacli.evidence.metrics import metrics_of
+from nldacli.evidence.tested import Estimate, OneClass, Tested
 
 
-@pytest.mark.parametrize("weighted", [False, True])
-def test_classification_figures_agree_with_scikit_learn_despite_ties(weighted):
+def with_ties(classes=3, rows=400, weighted=True):
     rng = np.random.default_rng(0)
-    actual, odds = rng.choice(3, 400, p=[0.8, 0.15, 0.05]), rng.integers(1, 5, (400, 3)).astype(float)
-    odds[np.arange(400), actual] += 1
-    probabilities, weights = (
-        odds / odds.sum(axis=1, keepdims=True),
-        rng.uniform(0.1, 3, 400) if weighted else np.ones(400),
+    actual = rng.choice(3, rows, p=[0.7, 0.2, 0.1]).clip(max=classes - 1)
+    odds = rng.integers(1, 5, (rows, classes)).astype(float)
+    odds[np.arange(rows), actual] += 1
+    probabilities = odds / odds.sum(axis=1, keepdims=True)
+    weights = rng.uniform(0.1, 3, rows) if weighted else np.ones(rows)
+    return Tested(actual, probabilities.argmax(axis=1), probabilities, weights, classes, classes - 1)
+
+
+def quantities():
+    rng = np.random.default_rng(0)
+    actual = rng.normal(size=(50, 2)) * [1, 9]
+    return Tested(actual, actual + rng.normal(size=(50, 2)), None, rng.uniform(0.1, 3, 50))
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_classification_figures_agree_with_scikit_learn_despite_ties(classes, weighted):
+    rows = with_ties(classes, weighted=weighted)
+    actual, predicted, probabilities, by = (
+        rows.actual,
+        rows.predicted,
+        rows.probabilities,
+        {"sample_weight": rows.weights},
     )
-    predicted, indicators = probabilities.argmax(axis=1), np.eye(3)[actual]
+    indicators, own, called = np.eye(classes)[actual], actual == rows.positive, predicted == rows.positive
+    line = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(
+        logit(probabilities[:, -1:]), own, **by
+    )
     expected = {
-        "accuracy": metrics.accuracy_score(actual, predicted, sample_weight=weights),
-        "balanced_accuracy": metrics.balanced_accuracy_score(actual, predicted, sample_weight=weights),
-        "roc_auc": metrics.roc_auc_score(indicators, probabilities, sample_weight=weights),
-        "average_precision": metrics.average_precision_score(indicators, probabilities, sample_weight=weights),
-        "log_loss": metrics.log_loss(actual, probabilities, sample_weight=weights),
+        "accuracy": metrics.accuracy_score(actual, predicted, **by),
+        "balanced_accuracy": metrics.balanced_accuracy_score(actual, predicted, **by),
+        "roc_auc": metrics.roc_auc_score(indicators, probabilities, **by),
+        "average_precision": metrics.average_precision_score(indicators, probabilities, **by),
+        "positive_average_precision": metrics.average_precision_score(own, probabilities[:, -1], **by),
+        "log_loss": metrics.log_loss(actual, probabilities, **by),
+        "brier": sum(metrics.brier_score_loss(y, p, **by) for y, p in zip(indicators.T, probabilities.T, strict=True))
+        / (2 if classes == 2 else 1),
+        "sensitivity": metrics.recall_score(own, called, **by),
+        "specificity": metrics.recall_score(~own, ~called, **by),
+        "ppv": metrics.precision_score(own, called, **by),
+        "npv": metrics.precision_score(~own, ~called, **by),
+        "calibration_slope": line.coef_[0, 0],
+        "calibration_intercept": line.intercept_[0],
     }
-    found = figures_of(Tested(actual, predicted, probabilities, weights, 3))
-    assert found.overall == pytest.approx(expected)
+    found = figures_of(rows).overall
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
 
 
 def test_regression_figures_agree_with_scikit_learn():
+    rows = quantities()
+    arguments, by = (rows.actual, rows.predicted), {"sample_weight": rows.weights}
+    mse = metrics.mean_squared_error(*arguments, **by)
+    expected = {"mse": mse, "rmse": mse**0.5, "r2": metrics.r2_score(*arguments, **by)}
+    assert figures_of(rows).overall == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("metric", metrics_of("classes", "one class", "quantity"), ids=lambda metric: metric.name)
+def test_a_rows_influence_is_its_weight_times_the_derivative_by_that_weight(metric):
+    rows = quantities() if metric.scope == "quantity" else with_ties(rows=60)
+
+    def seen(weights):
+        changed = replace(rows, weights=weights)
+        return changed.one_class(1) if metric.scope == "one class" else changed
+
+    if not isinstance(estimate := metric.function(seen(rows.weights)), Estimate):
+        pytest.skip("this metric leaves its interval to the jackknife")
+    steps = 1e-4 * np.diag(rows.weights)
+    slopes = [
+        value_of(metric, seen(rows.weights + step)) - value_of(metric, seen(rows.weights - step)) for step in steps
+    ]
+    tolerance = 0.06 if metric.interval == "delong" else 1e-5  # DeLong's variance has a factor for small samples
+    np.testing.assert_allclose(estimate.influence(), np.array(slopes) / 2e-4, rtol=tolerance, atol=1e-9)
+
+
+@pytest.mark.parametrize(("intercept", "slope"), [(0, 1), (-6, 0.05), (3, 12), (0, -1)])
+def test_the_calibration_line_is_found_however_far_from_perfect_it_is(intercept, slope):
     rng = np.random.default_rng(0)
-    actual, weights = rng.normal(size=(50, 2)) * [1, 9], rng.uniform(0.1, 3, 50)
-    predicted = actual + rng.normal(size=(50, 2))
-    mse = metrics.mean_squared_error(actual, predicted, sample_weight=weights)
-    expected = {"mse": mse, "rmse": mse**0.5, "r2": metrics.r2_score(actual, predicted, sample_weight=weights)}
-    assert figures_of(Tested(actual, predicted, None, weights)).overall == pytest.approx(expected)
+    x = rng.normal(size=20_000) * 2 / abs(slope) ** 0.5
+    line = calibration_line(rng.random(len(x)) < expit(intercept + slope * x), expit(x), np.ones(len(x)))
+    errors = np.sqrt((line.influences**2).sum(axis=1))
+    assert (abs(line.coefficients - [intercept, slope]) < 3 * errors).all()
+    assert (errors < 0.5).all()
+
+
+@pytest.mark.parametrize("probabilities", [[0.1, 0.2, 0.8, 0.9], [0.3] * 4, [0, 0, 1, 1], [0.1, 0.5, 0.5, 0.9]])
+def test_probabilities_that_separate_the_outcomes_or_never_vary_have_no_calibration_line(probabilities):
+    assert calibration_line(np.arange(4) > 1, np.array(probabilities, float), np.ones(4)) is None
+
+
+def test_the_decision_curve_is_the_net_benefit_by_its_definition():
+    rows = with_ties(2).focus
+    thresholds, benefits = decision_curve(rows.ranking)
+    gains = np.where(rows.actual[:, None], 1, -thresholds / (1 - thresholds))
+    expected = np.average(gains * (rows.probabilities[:, None] > thresholds), axis=0, weights=rows.weights)
+    np.testing.assert_allclose(benefits, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("factor", [1, 0.5])
+def test_the_calibration_curve_shows_the_true_risk_of_a_rare_class(factor):
+    rng = np.random.default_rng(0)
+    stated = expit(rng.normal(-4, 1.5, 200_000))
+    outcomes = rng.random(len(stated)) < factor * stated
+    for x, y in calibration_curves(OneClass(outcomes, outcomes, stated, np.ones(len(stated))).ranking).values():
+        assert x.max() > 0.4
+        np.testing.assert_allclose(y, factor * x, rtol=0.1, atol=0.001)

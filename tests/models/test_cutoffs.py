@@ -1,0 +1,105 @@
+import pickle
+
+import numpy as np
+import pytest
+
+from nldacli import CommitteeClassifier, FisherDiscriminant
+from nldacli.data.dataset import Column, Dataset
+from nldacli.errors import InputError
+from nldacli.models.cutoffs import upper_quantile
+from nldacli.models.kinds import KINDS
+from nldacli.models.predictor import fit_predictor
+from nldacli.models.provenance import TrainingRows
+
+
+def table(rows, seed=0, inputs=4):
+    rng = np.random.default_rng(seed)
+    labels = (np.arange(rows) % 10 == 0).astype(int)
+    x = rng.normal(size=(rows, inputs))
+    x[:, :2] += labels[:, None]
+    return Dataset("t", x, tuple(Column(str(n)) for n in range(inputs)), labels, ("y",), ("well", "ill"))
+
+
+def fitted(data, **options):
+    return fit_predictor(KINDS[options["kind"]].options(**options), data, np.arange(len(data.inputs)), 0)
+
+
+@pytest.mark.parametrize(
+    "kind", [{"kind": "fisher"}, {"kind": "logistic"}, {"kind": "sklearn", "estimator": "GaussianNB"}]
+)
+def test_the_cut_off_achieves_its_goal_on_new_rows(kind):
+    training, new = table(10_000), table(30_000, seed=1)
+    found = fitted(training, **kind, sensitivity=0.9).model.predict(new.inputs).values
+    assert 0.87 < found[new.target == 1].mean() < 0.93
+    assert 0.04 < fitted(training, **kind, alert_share=0.05).model.predict(new.inputs).values.mean() < 0.06
+
+
+def test_the_cut_off_is_not_taken_from_the_rows_that_a_model_has_fitted():
+    training, new = table(1000, inputs=150), table(10_000, seed=1, inputs=150)
+    model = fitted(training, kind="fisher", sensitivity=0.8).model
+    fitted_scores, new_scores = (model.predict(t.inputs).probabilities[t.target == 1, 1] for t in (training, new))
+    assert np.mean(new_scores > np.quantile(fitted_scores, 0.2)) < 0.7 < np.mean(new_scores > model.decision.cutoff)
+
+
+def test_a_committees_best_member_has_a_cut_off_of_its_own():
+    fit = fitted(table(600), kind="committee", members=3, neurons=10, alert_share=0.2)
+    assert fit.details["threshold"] != fit.best_member.details["threshold"]
+    assert 0.15 < fit.best_member.model.predict(table(5000, seed=1).inputs).values.mean() < 0.25
+
+
+def test_the_share_above_a_cut_off_is_unbiased_even_with_few_scores():
+    draws = np.random.default_rng(0).random((4000, 15))
+    assert np.mean([1 - upper_quantile(0.9, scores, np.ones(15)) for scores in draws]) == pytest.approx(0.9, abs=0.004)
+
+
+def test_an_estimator_applies_its_threshold_to_the_positive_class_and_keeps_it_in_a_pickle():
+    data = table(300)
+    labels = np.array(["a", "b", "c"])[data.target + (data.inputs[:, 2] > 1)]
+    model = pickle.loads(pickle.dumps(FisherDiscriminant(threshold=0.6, positive="a").fit(data.inputs, labels)))
+    probabilities = model.predict_proba(data.inputs)
+    rest = model.classes_[1 + probabilities[:, 1:].argmax(axis=1)]
+    assert list(model.predict(data.inputs)) == list(np.where(probabilities[:, 0] > 0.6, "a", rest))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sensitivity": 0.9}, "Name it with data.positive"),
+        ({"sensitivity": 90, "positive": 1}, "less than 1"),
+        ({"threshold": 0.2, "alert_share": 0.1, "positive": 1}, "Give one of them"),
+        ({"threshold": 0.2, "rule": "balanced", "positive": 1}, "Give one of them"),
+        ({"threshold": 0.2, "positive": 7}, "the classes of y are"),
+    ],
+)
+def test_a_cut_off_that_is_unclear_is_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        CommitteeClassifier(**options).fit(table(30).inputs, np.arange(30) % 3)
+
+
+@pytest.mark.parametrize("rows", [500, 40_000])
+def test_training_rows_are_known_again_in_any_order_and_number_and_after_rounding(rows):
+    data, new = table(rows), table(400, seed=1).inputs
+    data.inputs[::7, 0] = np.nan
+    training = TrainingRows.of(data.inputs, data.columns)
+    assert training.seen_share(data.inputs[::-1].round(13)) == training.seen_share(data.inputs[:60]) == 1
+    assert training.seen_share(np.vstack([new, data.inputs[:400]])) == pytest.approx(0.5, abs=0.06)
+    assert training.seen_share(new) == 0
+
+
+@pytest.mark.parametrize("step", [2, 0.5, 0.2])
+def test_new_rows_that_equal_training_rows_by_chance_raise_no_alarm(step):
+    old, new = (table(2000, seed).inputs // step for seed in (0, 1))
+    training = TrainingRows.of(old, table(1).columns)
+    assert training.seen_share(new) == 0
+    assert training.seen_share(old) == 1
+
+
+def test_only_the_inputs_that_have_moved_are_named():
+    columns = (*table(1).columns, Column("ward", ("a", "b", "c")))
+    old, new = (np.column_stack([table(rows, rows).inputs, np.arange(rows) % 3]) for rows in (2000, 500))
+    training = TrainingRows.of(old, columns)
+    assert not any(shift.has_moved for shift in training.shifts(new, columns))
+    new[:, 0] += 0.6
+    new[::3, 2] = np.nan
+    new[:200, 4] = 1
+    assert [shift.has_moved for shift in training.shifts(new, columns)] == [True, False, True, False, True]
