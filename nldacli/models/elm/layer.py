@@ -7,8 +7,6 @@ import numpy as np
 
 from nldacli.models.elm.options import ElmOptions
 
-PRESET_TYPES = {"default": ("linear", "logistic"), "paper": ("logistic",)}
-
 
 @dataclass(frozen=True)
 class HiddenLayer:
@@ -19,6 +17,12 @@ class HiddenLayer:
     logistic_biases: np.ndarray  # (logistic,): b
     gaussian_centres: np.ndarray  # (gaussian, inputs): c
     gaussian_precisions: np.ndarray  # (gaussian, inputs): p
+
+    @classmethod
+    def logistic(cls, weights: np.ndarray, biases: np.ndarray) -> "HiddenLayer":
+        """A layer of logistic neurons alone."""
+        no_neurons = np.empty((0, weights.shape[1]))
+        return cls(np.empty(0, np.int64), weights, biases, no_neurons, no_neurons)
 
     def __len__(self) -> int:
         return len(self.linear_inputs) + len(self.logistic_biases) + len(self.gaussian_centres)
@@ -85,8 +89,7 @@ def draw_layer(x: np.ndarray, relevance: np.ndarray, options: ElmOptions, rng: n
     inputs = x.shape[1]
     # Half of the probability is shared equally, since an input can matter without being correlated with the target.
     chances = inputs * relevance + relevance.sum()
-    types = options.neuron_types or PRESET_TYPES[options.preset]
-    linear, logistic, gaussian = _neuron_counts(types, options.neurons, inputs)
+    linear, logistic, gaussian = _neuron_counts(options.types, options.neurons, inputs)
     linear_inputs = np.flatnonzero(_draw_order(1, relevance**2, rng)[0] < linear)
 
     if options.preset == "paper":

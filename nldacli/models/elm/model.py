@@ -7,7 +7,7 @@ import numpy as np
 from nldacli.models.calibration import Calibration, calibrate
 from nldacli.models.elm.layer import HiddenLayer
 from nldacli.models.elm.options import CommitteeOptions, ElmOptions, PrunedOptions
-from nldacli.models.interface import Fit, FitContext, Kind, Sample
+from nldacli.models.interface import Fit, FitContext, FitDetails, Kind, Sample
 
 BLOCK_VALUES = 2**18  # activations held at once in prediction
 
@@ -47,12 +47,14 @@ class ElmModel:
 def fit_elm(options: ElmOptions, sample: Sample, rng: np.random.Generator) -> Fit:
     """The inputs are standardised, and a numeric target may have any units.
 
-    The details are `neurons_kept`, `loo_mse` and, for a committee, `members_kept`. A committee's best member is the
-    one of least leave-one-out error. Where the sample has groups, each is left out whole.
+    The details are `neurons_kept`, `loo_mse` and, for a committee, `members_kept` and, if it adds tuned networks,
+    `tuned_share`. A committee's best member is the OP-ELM of least leave-one-out error. Where the sample has groups,
+    each is left out whole.
     """
     # This brings in Numba and SciPy, which prediction does without.
     from nldacli.models.elm.groups import merge_copies
     from nldacli.models.elm.training import Network, Problem, best_member, combine, train_members
+    from nldacli.models.elm.tuning import add_tuned_networks
 
     sample = merge_copies(sample)
     x, target, classes, weights = sample.x, sample.target, sample.classes, sample.weights
@@ -76,8 +78,11 @@ def fit_elm(options: ElmOptions, sample: Sample, rng: np.random.Generator) -> Fi
     if not isinstance(options, CommitteeOptions):
         return best
     committee, members_kept = combine(members, problem, options)
+    details: FitDetails = {"members_kept": members_kept}
+    if classes is None and options.adds_tuned_networks:
+        committee, details["tuned_share"] = add_tuned_networks(committee, problem, rng)
     fit = as_fit(committee)
-    return Fit(fit.model, fit.details | {"members_kept": members_kept}, best_member=best)
+    return Fit(fit.model, fit.details | details, best_member=best)
 
 
 def _standardise(

@@ -8,6 +8,7 @@ from nldacli.models.options import DecisionOptions
 
 NeuronType = Literal["linear", "logistic", "gaussian"]
 
+PRESET_TYPES = {"default": ("linear", "logistic"), "paper": ("logistic",)}
 MOST_NEURONS = 5000  # the Gram matrix and its factor take 200 MB each at this size
 MOST_MEMBERS = 500
 
@@ -22,6 +23,10 @@ class ElmOptions(DecisionOptions):
     neuron_types: list[NeuronType] | None = Field(default=None, min_length=1)  # None: those of the preset
 
     @property
+    def types(self) -> tuple[str, ...]:
+        return tuple(self.neuron_types or PRESET_TYPES[self.preset])
+
+    @property
     def miniature(self) -> dict[str, Any]:
         return {"neurons": 4}
 
@@ -32,3 +37,8 @@ class PrunedOptions(ElmOptions):
 
 class CommitteeOptions(PrunedOptions):
     members: int = Field(default=20, ge=1, le=MOST_MEMBERS)
+    tune: bool = True  # in regression with the default preset: also use networks whose hidden weights are tuned
+
+    @property
+    def adds_tuned_networks(self) -> bool:
+        return self.tune and self.preset == "default" and "logistic" in self.types

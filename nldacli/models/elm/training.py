@@ -22,6 +22,10 @@ class Problem:
     weights: np.ndarray | None  # (rows,) with mean 1
     groups: np.ndarray | None  # (rows,) numbered from 0
 
+    def error(self, outputs: np.ndarray) -> float:
+        """The weighted mean squared error of outputs (outputs, rows)."""
+        return float(np.average(np.mean((outputs - self.target) ** 2, axis=0), weights=self.weights))
+
 
 @dataclass(frozen=True)
 class Network:
