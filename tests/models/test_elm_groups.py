@@ -56,7 +56,7 @@ def test_a_group_with_one_value_of_the_target_counts_as_one_row():
     assert independent_rows(np.array([[1.0, -1.0] * 4]), groups) == 8
 
 
-@pytest.mark.parametrize("each", [4, 20])
+@pytest.mark.parametrize("each", [4, 25])
 @pytest.mark.parametrize("kind", ["op-elm", "committee"])
 def test_a_random_value_for_each_patient_is_not_learnt_from_the_patients_other_visits(kind, each):
     x, groups = visits(80, each, seed=1)

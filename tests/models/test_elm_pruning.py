@@ -77,7 +77,7 @@ def test_a_dependent_column_is_passed_over():
     ("outputs", "intercept", "weighted", "shrinkage"),
     [(1, True, False, 0), (1, False, False, 0), (3, True, True, 0), (2, False, True, 0.5)],
 )
-@pytest.mark.parametrize("sizes", [None, [1, 1, 2, 2, 2, 3, 3, 7, 12, 13, 14], [2] * 30, [30, 30]], ids=str)
+@pytest.mark.parametrize("sizes", [None, [1, 1, 2, 2, 5, 24, 25], [2] * 30, [30, 30]], ids=str)
 def test_leaving_out_equals_refitting_without_each_row_or_group(
     monkeypatch, sizes, outputs, intercept, weighted, shrinkage
 ):

@@ -15,7 +15,7 @@ from scipy.linalg import blas, lapack
 from nldacli.kernels.ranking import LEAST_SLACK
 from nldacli.models.interface import Sample
 
-LARGEST_SMALL_GROUP = 12  # up to here, a matrix of rows × rows for each group is cheaper than one of columns × columns
+LARGEST_SMALL_GROUP = 24  # up to here, a matrix of rows × rows for each group is cheaper than one of columns × columns
 
 Rows = slice | np.ndarray
 
