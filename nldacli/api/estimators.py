@@ -391,6 +391,9 @@ class CommitteeRegressor(_Regressor):
     ----------
     {neurons}
     {committee}
+    tune : bool, default=True
+        With the default preset, also use five small networks whose hidden weights are tuned. They usually lower the
+        error, and the fit takes two to three times as long.
     {random_state}
 
     Attributes
@@ -416,12 +419,14 @@ class CommitteeRegressor(_Regressor):
         members: int = 20,
         preset: str = "default",
         neuron_types: Sequence[str] | None = None,
+        tune: bool = True,
         random_state: Seed = None,
     ) -> None:
         self.neurons = neurons
         self.members = members
         self.preset = preset
         self.neuron_types = neuron_types
+        self.tune = tune
         self.random_state = random_state
 
 
