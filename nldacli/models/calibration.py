@@ -37,12 +37,17 @@ def _features(estimates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def calibrate(
-    left_out: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, absent_logit: float = ABSENT_LOGIT
+    left_out: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray | None,
+    absent_logit: float = ABSENT_LOGIT,
+    row_worth: float = 1.0,
 ) -> Calibration:
     """Least penalised cross-entropy on left-out rows' estimates. A class with no rows gets `absent_logit`.
 
     With mixing = slope · Id + M, a ridge draws power to 1 and slope, M and the offsets to 0, which reads the estimates
     as probabilities. As in Platt's method, a row of a class of n counts 1/(n + 2) against it: no fit is certain.
+    `row_worth` is the share of an independent row that each counts for, which is below 1 for rows in groups.
     """
     from scipy.optimize import minimize  # slow to import, and not needed for prediction
 
@@ -50,7 +55,8 @@ def calibrate(
     rows, classes = len(labels), len(present)
     weights = np.ones(rows) if weights is None else weights
     bounded, logs = _features(np.ascontiguousarray(left_out.T[present]))  # (classes, rows)
-    doubt = 1.0 / (counts[places] + 2.0)
+    penalty = PENALTY / row_worth
+    doubt = 1.0 / (row_worth * counts[places] + 2.0)
     wanted = np.outer(np.bincount(places, weights) / rows, weights * doubt)
     wanted[places, np.arange(rows)] += weights * (1.0 - doubt)
 
@@ -64,11 +70,11 @@ def calibrate(
         logits -= logits.max(axis=0)
         odds = np.exp(logits)
         totals = odds.sum(axis=0)
-        loss = weights @ np.log(totals) - np.vdot(wanted, logits) + PENALTY * change @ change / 2
+        loss = weights @ np.log(totals) - np.vdot(wanted, logits) + penalty * change @ change / 2
         excess = odds * (weights / totals) - wanted
         by_mixing = bounded @ excess.T
         gradient = np.concatenate([[np.vdot(excess, logs), by_mixing.trace()], excess.sum(axis=1), by_mixing.ravel()])
-        return loss / rows, (gradient + PENALTY * change) / rows
+        return loss / rows, (gradient + penalty * change) / rows
 
     start = np.zeros(2 + classes + classes**2)
     # Leaving a row out moves its estimate away from its label; a negative power or slope would learn from that.

@@ -64,15 +64,17 @@ def fit_elm(options: ElmOptions, sample: Sample, rng: np.random.Generator) -> Fi
     used = _distinct_columns(x, np.flatnonzero(lower < upper))
     if options.preset == "paper":
         lower, upper = np.full_like(lower, -np.inf), np.full_like(upper, np.inf)
+    problem = Problem(x if len(used) == x.shape[1] else x[:, used], scaled, weights, sample.groups)
 
     def as_fit(network: Network) -> Fit:
-        calibration = None if classes is None else calibrate(network.left_out.T + centre, target, weights)
+        calibration = None
+        if classes is not None:
+            calibration = calibrate(network.left_out.T + centre, target, weights, row_worth=problem.row_worth)
         output_weights, output_biases = network.output_weights * spread, network.output_biases * spread + centre
         model = ElmModel(used, lower[used], upper[used], network.layer, output_weights, output_biases, calibration)
         errors = np.average((network.left_out - scaled) ** 2, axis=1, weights=weights) * spread**2
         return Fit(model, {"neurons_kept": len(network.layer), "loo_mse": float(errors.mean())})
 
-    problem = Problem(x if len(used) == x.shape[1] else x[:, used], scaled, weights, sample.groups)
     members = train_members(problem, options, rng)
     best = as_fit(best_member(members).network)
     if not isinstance(options, CommitteeOptions):

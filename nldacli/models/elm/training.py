@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,6 +22,15 @@ class Problem:
     target: np.ndarray  # (outputs, rows), centred and of order 1
     weights: np.ndarray | None  # (rows,) with mean 1
     groups: np.ndarray | None  # (rows,) numbered from 0
+
+    @cached_property
+    def independent_rows(self) -> float:
+        return independent_rows(self.target, self.groups)
+
+    @property
+    def row_worth(self) -> float:
+        """The share of an independent row that each row counts for."""
+        return self.independent_rows / len(self.x)
 
     def error(self, outputs: np.ndarray) -> float:
         """The weighted mean squared error of outputs (outputs, rows)."""
@@ -46,7 +56,7 @@ def train_members(problem: Problem, options: ElmOptions, rng: np.random.Generato
     """The members of a committee, or the one network of another kind."""
     x, target, weights, groups = problem.x, problem.target, problem.weights, problem.groups
     is_paper = options.preset == "paper"
-    most = math.ceil(independent_rows(target, groups) / ROWS_PER_NEURON) if options.prunes else None
+    most = math.ceil(problem.independent_rows / ROWS_PER_NEURON) if options.prunes else None
     relevance = np.linalg.norm((target if weights is None else target * weights) @ x, axis=0) / len(x) + 1e-6
 
     def train() -> Member:
@@ -78,14 +88,13 @@ def combine(members: list[Member], problem: Problem, options: ElmOptions) -> tup
     weights, groups = (
         None if per_row is None else np.tile(per_row, len(target)) for per_row in (problem.weights, problem.groups)
     )
-    rows_per_independent_row = len(problem.x) / independent_rows(target, problem.groups)
     fit = fit_pruned(
         lambda cases: outputs[:, cases],
         target.reshape(1, -1),
         weights,
         intercept=False,
         most=len(members),
-        shrinkage=0.0 if options.preset == "paper" else rows_per_independent_row * best.error / SHARE_VARIANCE,
+        shrinkage=0.0 if options.preset == "paper" else best.error / problem.row_worth / SHARE_VARIANCE,
         groups=groups,
     )
     if not fit.kept.any():

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from nldacli.data.splits import assign_folds
-from nldacli.models.elm.groups import independent_rows
 from nldacli.models.elm.layer import HiddenLayer
 from nldacli.models.elm.training import Network, Problem, weighted_sum
 from nldacli.optim.directions import LimitedMemory
@@ -35,19 +34,18 @@ LEAST_RIDGE = 1e-6  # for each row: what a Gram matrix in float32 needs
 
 def add_tuned_networks(committee: Network, problem: Problem, rng: np.random.Generator) -> tuple[Network, float]:
     """A weighted mean of the committee and the tuned networks, and the share of the latter."""
-    rows = independent_rows(problem.target, problem.groups)
     noise = problem.error(committee.left_out)
-    if rows < LEAST_ROWS or not problem.x.size or noise == 0:
+    if problem.independent_rows < LEAST_ROWS or not problem.x.size or noise == 0:
         return committee, 0.0
     folds = FOLDS if problem.groups is None else min(FOLDS, problem.groups.max() + 1)
-    tuned = _tune(problem, folds, noise * len(problem.x) / rows, rng)
-    share = _tuned_share(committee.left_out, tuned.left_out, problem, rows)
+    tuned = _tune(problem, folds, noise / problem.row_worth, rng)
+    share = _tuned_share(committee.left_out, tuned.left_out, problem)
     if share in (0, 1):
         return tuned if share == 1 else committee, share
     return weighted_sum([committee, tuned], np.array([1 - share, share])), share
 
 
-def _tuned_share(random: np.ndarray, tuned: np.ndarray, problem: Problem, rows: float) -> float:
+def _tuned_share(random: np.ndarray, tuned: np.ndarray, problem: Problem) -> float:
     """The largest share of the tuned networks whose left-out error is within half a standard error of the least.
 
     The least error would give them too little. The random neurons were chosen on the rows that judge them, while a
@@ -57,7 +55,7 @@ def _tuned_share(random: np.ndarray, tuned: np.ndarray, problem: Problem, rows: 
     at_zero, at_half, at_one = (problem.error(random + share * (tuned - random)) for share in (0, 0.5, 1))
     errors = np.polyval(np.polyfit([0, 0.5, 1], [at_zero, at_half, at_one], 2), shares)  # exact: it is a parabola
     least = errors.min()
-    return float(shares[errors <= least + abs(least) * 0.5 * math.sqrt(2 / rows)][-1])
+    return float(shares[errors <= least + abs(least) * 0.5 * math.sqrt(2 / problem.independent_rows)][-1])
 
 
 def _tune(problem: Problem, folds: int, noise: float, rng: np.random.Generator) -> Network:
@@ -100,7 +98,7 @@ class ProfiledError:
         self, x: np.ndarray, target: np.ndarray, weights: np.ndarray, whitening: np.ndarray | None, dtype: type
     ) -> None:
         self.penalty = 0.0
-        self._x = np.vstack([x.T, np.ones(len(x))], dtype=dtype)
+        self._x: np.ndarray = np.vstack([x.T, np.ones(len(x))], dtype=dtype)
         self._roots = np.sqrt(weights).astype(dtype)
         self._target = target.astype(dtype) * self._roots
         self._whitening = whitening
