@@ -2,7 +2,7 @@
 data: abalone
 evaluation: {repeats: 10}
 models:
-  - {name: op-elm, kind: op-elm, preset: paper}
+  - {name: op-elm, kind: op-elm, preset: toolbox}
   - {name: default, kind: committee}
   - name: perceptron
     kind: sklearn

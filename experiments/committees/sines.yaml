@@ -2,5 +2,5 @@
 data: sines
 evaluation: {repeats: 1}
 models:
-  - {name: op-elm, kind: op-elm, preset: paper}
+  - {name: op-elm, kind: op-elm, preset: toolbox}
   - {name: default, kind: committee}

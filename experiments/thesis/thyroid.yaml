@@ -10,10 +10,16 @@ models:
   - {<<: *plain, name: gradient-J3, criterion: J3, learning_rate: 0.1}
   - {name: natural, optimizer: natural, schedule: constant, learning_rate: 10,
      hidden: [8], rule: nearest-mean, grid: {criterion: [J1, J2, J3]}}
-  - &searching {name: gradient+line-search, optimizer: gradient, line_search: true, inner_steps: 20,
-                hidden: [8], rule: nearest-mean, grid: {criterion: [J1, J3]}}
-  - {<<: *searching, name: natural+line-search, optimizer: natural, inner_steps: 3}
-  - {<<: *searching, name: quasi-newton, optimizer: bfgs, inner_steps: 30}
-  - {<<: *searching, name: conjugate-gradient, optimizer: conjugate-gradient, inner_steps: 100}
+  - {name: gradient+line-search, optimizer: gradient, line_search: true, inner_steps: 20,
+     hidden: [8], rule: nearest-mean, grid: {criterion: [J1, J3]}}
+  # The four networks of table 6.12 have a target_value: they stop at the J that table 6.11 gives for them.
+  - &natural {name: natural+line-search-J1, optimizer: natural, criterion: J1, target_value: 1.313,
+              line_search: true, inner_steps: 3, hidden: [8], rule: nearest-mean}
+  - {<<: *natural, name: natural+line-search-J3, criterion: J3, target_value: 0.578}
+  - &bfgs {name: quasi-newton-J1, optimizer: bfgs, criterion: J1, inner_steps: 30, hidden: [8], rule: nearest-mean}
+  - {<<: *bfgs, name: quasi-newton-J3, criterion: J3, target_value: 0.567}
+  - &conjugate {name: conjugate-gradient-J3, optimizer: conjugate-gradient, criterion: J3, inner_steps: 100,
+                hidden: [8], rule: nearest-mean}
+  - {<<: *conjugate, name: conjugate-gradient-J1, criterion: J1, target_value: 1.195}
   - {name: perceptron-default, kind: mlp}
   - {name: nlda-default, kind: nlda}

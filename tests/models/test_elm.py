@@ -16,7 +16,8 @@ from nldacli.models.interface import Sample
 KINDS = ["elm", "op-elm", "committee"]
 every_model = pytest.mark.parametrize(
     "options",
-    [{"kind": kind, "preset": preset} for kind in KINDS for preset in ("default", "paper")],
+    [{"kind": kind, "preset": preset} for kind in KINDS for preset in ("default", "paper")]
+    + [{"kind": "committee", "preset": "toolbox"}],
     ids=lambda options: "-".join(options.values()),
 )
 
@@ -88,7 +89,7 @@ def test_linear_neurons_alone_give_linear_regression():
     np.testing.assert_allclose(model.outputs(x), design @ np.linalg.lstsq(design, target)[0], atol=1e-4)
 
 
-@pytest.mark.parametrize(("preset", "limit"), [("default", 1.7), ("paper", 7.5)])
+@pytest.mark.parametrize(("preset", "limit"), [("default", 1.7), ("paper", 7.5), ("toolbox", 7.5)])
 def test_a_committee_beats_its_best_member_on_friedman(preset, limit):
     x, target = make_friedman1(6000, noise=1, random_state=0)
     x, target = (x - 0.5) * 12**0.5, target[:, None]

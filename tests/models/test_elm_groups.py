@@ -65,15 +65,16 @@ def test_a_random_value_for_each_patient_is_not_learnt_from_the_patients_other_v
     labels = (noise[:, 0] > 0).astype(int)
     options = {"members": 5} if kind == "committee" else {}
 
-    def scores(groups):
-        regressor = fit(kind, Sample(x, noise, None, None, groups), **options)
-        classifier = fit(kind, Sample(x, labels, 2, None, groups), **options)
+    def scores(rows, groups):
+        regressor = fit(kind, Sample(x[rows], noise[rows], None, None, groups), **options)
+        classifier = fit(kind, Sample(x[rows], labels[rows], 2, None, groups), **options)
         return regressor.details["loo_mse"] / noise.var(), -np.log(classifier.model.probabilities(fresh)).mean()
 
-    error, log_loss = scores(groups)
-    leaked_error, leaked_log_loss = scores(None)
+    error, log_loss = scores(slice(None), groups)
+    leaked_error, leaked_log_loss = scores(slice(None), None)
+    _, log_loss_of_one_visit = scores(np.unique(groups, return_index=True)[1], None)
     assert leaked_error < 0.4 < 0.7 < error
-    assert log_loss < 0.85 < 1.2 < leaked_log_loss
+    assert log_loss < 1.25 * log_loss_of_one_visit < 0.8 * leaked_log_loss
 
 
 def test_a_column_that_is_zero_outside_a_group_goes_unused_when_the_group_is_left_out():

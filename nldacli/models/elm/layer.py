@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nldacli.models.elm.options import ElmOptions
+from nldacli.models.elm.options import UNIFORM_LIMITS, ElmOptions
 
 
 @dataclass(frozen=True)
@@ -92,8 +92,8 @@ def draw_layer(x: np.ndarray, relevance: np.ndarray, options: ElmOptions, rng: n
     linear, logistic, gaussian = _neuron_counts(options.types, options.neurons, inputs)
     linear_inputs = np.flatnonzero(_draw_order(1, relevance**2, rng)[0] < linear)
 
-    if options.preset == "paper":
-        weights, biases = rng.uniform(-5, 5, (logistic, inputs)), rng.uniform(-5, 5, logistic)
+    if limit := UNIFORM_LIMITS.get(options.preset):
+        weights, biases = rng.uniform(-limit, limit, (logistic, inputs)), rng.uniform(-limit, limit, logistic)
         shares = np.ones((gaussian, inputs)) / inputs
     else:
         gains = _log_uniform(1, 3, logistic, rng)

@@ -62,7 +62,7 @@ def fit_elm(options: ElmOptions, sample: Sample, rng: np.random.Generator) -> Fi
     scaled, centre, spread = _standardise(values, weights, rescale=classes is None)
     lower, upper = x.min(axis=0), x.max(axis=0)
     used = _distinct_columns(x, np.flatnonzero(lower < upper))
-    if options.preset == "paper":
+    if options.preset != "default":
         lower, upper = np.full_like(lower, -np.inf), np.full_like(upper, np.inf)
     problem = Problem(x if len(used) == x.shape[1] else x[:, used], scaled, weights, sample.groups)
 

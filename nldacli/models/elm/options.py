@@ -8,7 +8,9 @@ from nldacli.models.options import DecisionOptions
 
 NeuronType = Literal["linear", "logistic", "gaussian"]
 
-PRESET_TYPES = {"default": ("linear", "logistic"), "paper": ("logistic",)}
+PRESET_TYPES = {"default": ("linear", "logistic"), "paper": ("logistic",), "toolbox": ("logistic",)}
+# These two draw weights and biases from U[−limit, limit]. The toolbox has tanh and 5, which is logistic and 10.
+UNIFORM_LIMITS = {"paper": 5.0, "toolbox": 10.0}
 MOST_NEURONS = 5000  # the Gram matrix and its factor take 200 MB each at this size
 MOST_MEMBERS = 500
 
@@ -19,7 +21,7 @@ class ElmOptions(DecisionOptions):
     prunes: ClassVar[bool] = False
 
     neurons: int = Field(default=100, ge=1, le=MOST_NEURONS)
-    preset: Literal["default", "paper"] = "default"
+    preset: Literal["default", "paper", "toolbox"] = "default"
     neuron_types: list[NeuronType] | None = Field(default=None, min_length=1)  # None: those of the preset
 
     @property

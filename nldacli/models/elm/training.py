@@ -55,17 +55,17 @@ class Member:
 def train_members(problem: Problem, options: ElmOptions, rng: np.random.Generator) -> list[Member]:
     """The members of a committee, or the one network of another kind."""
     x, target, weights, groups = problem.x, problem.target, problem.weights, problem.groups
-    is_paper = options.preset == "paper"
+    intercept = options.preset != "paper"
     most = math.ceil(problem.independent_rows / ROWS_PER_NEURON) if options.prunes else None
     relevance = np.linalg.norm((target if weights is None else target * weights) @ x, axis=0) / len(x) + 1e-6
 
     def train() -> Member:
         layer = draw_layer(x, relevance, options, rng)
         fit = fit_pruned(
-            lambda rows: layer.activations(x[rows]), target, weights, intercept=not is_paper, most=most, groups=groups
+            lambda rows: layer.activations(x[rows]), target, weights, intercept=intercept, most=most, groups=groups
         )
         network = Network(layer.subset(fit.kept), fit.coefficients[fit.kept], fit.intercept, fit.left_out)
-        return Member(network, fit.errors[fit.kept.sum()], fit.fitted if is_paper else fit.left_out)
+        return Member(network, fit.errors[fit.kept.sum()], fit.left_out if options.preset == "default" else fit.fitted)
 
     return [train() for _ in range(options.members if isinstance(options, CommitteeOptions) else 1)]
 
@@ -94,7 +94,7 @@ def combine(members: list[Member], problem: Problem, options: ElmOptions) -> tup
         weights,
         intercept=False,
         most=len(members),
-        shrinkage=0.0 if options.preset == "paper" else best.error / problem.row_worth / SHARE_VARIANCE,
+        shrinkage=best.error / problem.row_worth / SHARE_VARIANCE if options.preset == "default" else 0.0,
         groups=groups,
     )
     if not fit.kept.any():
