@@ -30,14 +30,13 @@ def predict(model: Path, table: Path, output: Path | None, transform: bool, sett
     not empty gets one row: its prediction and the probability of each class.
     """
     from nldacli.cli.display import say
+    from nldacli.cli.output import check_output, open_output
     from nldacli.cli.predictions import write_predictions
     from nldacli.data.new_rows import load_new_rows
     from nldacli.data.readers.formats import NON_CSV_SUFFIXES
     from nldacli.models.archive import load_model
-    from nldacli.results.files import replacing
 
-    if output is not None and output.exists() and (output.samefile(table) or output.samefile(model)):
-        raise InputError(f"The predictions would replace {output}. Give -o another file.")
+    check_output(output, [model, table])
     if output is not None and output.suffix.lower() in NON_CSV_SUFFIXES:
         raise InputError(f"Predictions are written as CSV, which {output} would disguise. End its name in .csv.")
     given = _reading(table, settings) if settings else None
@@ -50,10 +49,7 @@ def predict(model: Path, table: Path, output: Path | None, transform: bool, sett
     inputs = rows.inputs
     for notice in rows.notices:
         say(f"Note: {notice}")
-    if output is None or (output.exists() and not output.is_file()):  # a pipe or a device cannot be replaced
-        with click.open_file(str(output or "-"), "w", encoding="utf-8") as stream:
-            return write_predictions(stream, saved, inputs, transform)
-    with replacing(output) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with open_output(output) as file:
         write_predictions(file, saved, inputs, transform)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from nldacli.models.archive import SavedModel
 from nldacli.models.network.shape import row_blocks
-from nldacli.report.tables.sheets import visible
 from nldacli.results.files import csv_writer, guarded
 
 _ROWS_AT_ONCE = 65_536
@@ -14,7 +13,7 @@ _ROWS_AT_ONCE = 65_536
 
 def write_predictions(file: IO[str], model: SavedModel, inputs: np.ndarray, transform: bool) -> None:
     predictor, writer = model.predictor, csv_writer(file)
-    classes = [visible(name) if file.isatty() else name for name in model.classes or ()]
+    classes = model.classes or ()
     if transform:
         writer.writerow(f"y{number + 1}" for number in range(predictor.model.vectors.shape[1]))
     elif classes or len(model.target_names) == 1:

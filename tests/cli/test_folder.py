@@ -4,6 +4,7 @@ import errno
 import shutil
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -234,3 +235,22 @@ def test_runs_of_another_positive_class_or_of_other_code_are_not_reused(nlda, mo
     monkeypatch.setattr("nldacli.experiment.study.code_digest", lambda: "0" * 64)
     assert "already done" not in nlda(*TRAIN).stderr
     assert stored_runs("out") == 3
+
+
+def test_predict_replaces_no_result_but_the_table_that_older_scripts_write(nlda):
+    nlda(*TRAIN)
+    before, predict = contents("out"), ("predict", "out/models/a.npz", "t.csv", "-o")
+    for name in ("out/runs.csv", "out/manifest.json", "out/models/b.npz", "out/models/a.npz", "./t.csv"):
+        assert "would replace" in nlda(*predict, name, status=2).stderr
+    assert contents("out") == before
+    assert "Training again restores them" in nlda(*predict, "out/predictions.csv").stderr
+    mine = Path("out/predictions.csv").read_bytes()
+    nlda("report", "out")
+    nlda(*TRAIN)
+    assert (contents("out"), contents("out/earlier-1")) == (before, {"predictions.csv": mine})
+
+
+def test_a_model_named_like_a_windows_device_is_refused_there(nlda, monkeypatch):
+    monkeypatch.setattr("nldacli.experiment.spec.parsing.sys", SimpleNamespace(platform="win32"))
+    assert "for a device" in nlda(*TRAIN, "--set", "models.a.name=Aux", status=2).stderr
+    nlda(*TRAIN, "--set", "models.a.name=auxiliary")

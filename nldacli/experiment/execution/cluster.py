@@ -33,7 +33,8 @@ _RESUME = "Finished runs are kept, and the same command resumes."
 def run_on_cluster(
     jobs: Mapping[str, Job], data: Dataset, listener: Listener, address: str, wait: float, notify: Callable[[str], None]
 ) -> None:
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")  # it is the table, and it is sent once
         warnings.simplefilter("ignore", VersionMismatchWarning)  # _check_versions says so in one line

@@ -1,6 +1,7 @@
 """A spec, from its file or from a bare table, checked so that every error names its line."""
 
 import re
+import sys
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from nldacli.selection.options import SelectionOptions
 _SPEC_SUFFIXES = {".yaml", ".yml", ".json"}
 _KEYS = ("name", "data", "evaluation", "history", "models", "selection")
 _UNSAFE_IN_NAMES = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f]|^\.|^\s*$')
+_WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
 _LONGEST_NAME = 200  # bytes, which leaves room in a file's name
 
 DEFAULT_MODELS: dict[Task, list[dict[str, Any]]] = {
@@ -183,6 +185,8 @@ def _check_name(name: Any, document: Document, place: Place) -> None:
             f"the name '{name}' cannot be a file's name. Use up to {_LONGEST_NAME} letters, digits and signs, with "
             'no dot first and none of / \\ : * ? " < > |.',
         )
+    if sys.platform == "win32" and _WINDOWS_DEVICES.match(name):
+        raise document.error(place, f"Windows keeps the name '{name}' for a device, so no file can have it.")
 
 
 def check(kind: type[Checked], values: Any, document: Document, place: Place, also: Sequence[str] = ()) -> Checked:
