@@ -2,10 +2,13 @@
 
 from typing import Any
 
+from nldacli.errors import DataWarning
+
 __version__ = "0.1.0"
 __all__ = [
     "CommitteeClassifier",
     "CommitteeRegressor",
+    "DataWarning",
     "FisherDiscriminant",
     "NLDAClassifier",
     "OPELMClassifier",

@@ -12,6 +12,24 @@ class DataUnavailableError(InputError):
     """A built-in data set that is neither at hand nor downloadable. The message says how to get it."""
 
 
+class DataWarning(UserWarning):
+    """Something in the data would make results too good, or wrong.
+
+    `fit` gives it for copies of rows, a repeated id, an input that gives the target away, a missing-value code such
+    as -999, and a column that it leaves out. Prediction gives it for rows far outside the training range.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from nldacli import DataWarning, FisherDiscriminant
+    >>> X, y = [[31], [45], [52], [38], [-999], [60]], [0, 1, 1, 0, 0, 1]
+    >>> with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
+    ...     model = FisherDiscriminant().fit(X, y)
+    >>> print(str(caught[0].message)[:35])
+    -999 lies far from the other values
+    """
+
+
 class TrainingError(RuntimeError):
     """One fit could not be finished. Other runs go on."""
 

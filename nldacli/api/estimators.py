@@ -327,11 +327,23 @@ class CommitteeClassifier(Classifier):
 
 
 class _Regressor(RegressorMixin, Estimator):
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`y` has one column or several. A whole-number weight counts as that many rows."""
-        inputs, y, weights = self._training_rows(X, y, sample_weight, multi_output=True, y_numeric=True)
-        self._is_flat = y.ndim == 1
-        return self._fit(inputs, y.astype(float).reshape(len(y), -1), weights, None, {})
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, inputs)
+            May hold NaN. A pandas or Polars frame is read as the commands read a file, and so may hold text.
+        y : array of shape (rows,) or (rows, outputs)
+            The quantities to predict.
+        sample_weight : array of shape (rows,), optional
+            A whole-number weight counts as that many rows.
+        groups : array of shape (rows,), optional
+            A label for each row, such as its patient. The rows of a group are left out together.
+        """
+        training = self._training_rows(X, y, sample_weight, groups, multi_output=True, y_numeric=True)
+        self._is_flat = training.y.ndim == 1
+        return self._fit(training, training.y.astype(float).reshape(len(training.y), -1), None, {})
 
     def predict(self, X: Any) -> np.ndarray:
         inputs = self._inputs(X)

@@ -10,10 +10,12 @@ import numpy as np
 
 from nldacli.data.builtin.catalogue import open_built_in
 from nldacli.data.builtin.downloads import openml_file
+from nldacli.data.checks import check_table
 from nldacli.data.columns.dates import DateError, read_times
-from nldacli.data.columns.fields import Fields, Kind, Labels, read_fields
-from nldacli.data.columns.inputs import choose_columns, fill_inputs, redundancy_notices, with_ranges
+from nldacli.data.columns.fields import Fields, Labels, read_fields
+from nldacli.data.columns.inputs import Choice, choose_columns, input_matrix, redundancy_notices
 from nldacli.data.columns.matching import match_columns, read_like_training
+from nldacli.data.columns.ranges import bounded, with_ranges
 from nldacli.data.columns.roles import Roles, assign_roles
 from nldacli.data.columns.targets import Target, infer_task, read_target
 from nldacli.data.dataset import Column, Dataset, Task
@@ -42,7 +44,7 @@ def load_dataset(source: DataSource, default_task: Task | None = None) -> Datase
         own_task = None
     task = source.task or own_task or infer_task(fields, roles.target, default_task)
     target = read_target(fields, roles.target, task)
-    columns, notices = choose_columns(fields, roles.inputs, target.rows, source)
+    columns, identifiers, notices = choose_columns(fields, roles.inputs, target.rows, source)
     parts = [Part(fields, target)]
     test_start = None if table.test_start is None else int(np.searchsorted(target.rows, table.test_start))
     if source.test_path is not None:
@@ -57,13 +59,22 @@ def load_dataset(source: DataSource, default_task: Task | None = None) -> Datase
         "decimal": fields.notation.decimal,
         "positive": None if data.classes is None or data.positive is None else data.classes[data.positive],
     }
-    return replace(
-        data,
-        columns=with_ranges(columns, data.inputs[:test_start]),
-        notices=(*notices, *data.notices, *redundancy_notices(data.inputs[:test_start], columns)),
-        file_columns=table.names,
-        read_options=options,
-    )
+    columns = with_ranges(columns, data.inputs[:test_start])
+    notices += [*data.notices, *redundancy_notices(data.inputs[:test_start], columns)]
+    if source.test_path is not None:
+        data.inputs[test_start:], far = bounded(data.inputs[test_start:], columns, source.test_path.name)
+        notices += far
+    if data.id_name is not None and data.ids is not None:
+        identifiers[data.id_name] = id_numbers(data.ids)
+    data = replace(data, columns=columns, notices=tuple(notices), file_columns=table.names, read_options=options)
+    data = check_table(data, identifiers, {*source.features, *source.categorical})
+    return replace(data, summary=summary(data, fields))
+
+
+def id_numbers(ids: np.ndarray) -> np.ndarray:
+    """Equal numbers for equal ids, and NaN for an empty one."""
+    numbers = {"": np.nan}
+    return np.array([numbers.setdefault(text, len(numbers)) for text in ids.tolist()], dtype=np.float64)
 
 
 def assemble(
@@ -77,7 +88,7 @@ def assemble(
     """The rows of the parts, one after another."""
     inputs, notices = input_matrix(columns, [(fields, target.rows) for fields, target in parts])
     classes = parts[0].target.classes
-    data = Dataset(
+    return Dataset(
         name=name,
         inputs=inputs,
         columns=columns,
@@ -94,32 +105,17 @@ def assemble(
         times=None if source.time is None else _times(parts, source.time, source.date_order),
         positive=None if source.positive is None else _positive(source.positive, classes),
     )
-    return replace(data, summary=_summary(data, parts[0].fields))
 
 
-def input_matrix(columns: Sequence[Column], parts: Sequence[tuple[Fields, np.ndarray]]) -> tuple[np.ndarray, list[str]]:
-    """The given rows of each part, and notices on what is missing or unknown in them."""
-    inputs = np.empty((sum(len(rows) for _, rows in parts), len(columns)))
-    notices, start = [], 0
-    for fields, rows in parts:
-        notices += fill_inputs(inputs[start : start + len(rows)], fields, columns, rows)
-        start += len(rows)
-    return inputs, notices
-
-
-def table_inputs(table: Table, columns: tuple[Column, ...] | None = None) -> tuple[np.ndarray, tuple[Column, ...]]:
-    """The inputs of a table that has no target. `columns` are those of a fitted model."""
-    source = DataSource(name=table.label, features=table.names)
-    kinds: dict[str, Kind] = {name: "labels" if name in table.categorical else "numbers" for name in table.names}
-    fields = read_fields(table, kinds if columns is None else _kinds(columns), source)
-    rows = np.arange(len(fields.lines))
-    columns = columns or tuple(
-        Column(name, fields.labels(name).select(rows).names or None if name in table.categorical else None)
-        for name in table.names
+def choose_inputs(table: Table) -> tuple[np.ndarray, Choice]:
+    """The inputs of a table whose target is given apart from it, read as `load_dataset` reads them."""
+    source = DataSource(name=table.label)
+    fields = read_fields(
+        table, {name: "labels" if name in table.categorical else "input" for name in table.names}, source
     )
-    inputs = np.empty((len(rows), len(columns)))
-    fill_inputs(inputs, fields, columns, rows)
-    return inputs, columns
+    rows = np.arange(len(fields.lines))
+    choice = choose_columns(fields, table.names, rows, source)
+    return input_matrix(choice.columns, [(fields, rows)])[0], choice
 
 
 @contextmanager
@@ -134,10 +130,6 @@ def _open(source: DataSource) -> Iterator[tuple[str, Table, Task | None]]:
     elif source.path is not None:
         with open_table(source.path, source, source.named_columns) as table:
             yield Path(source.path.name.removesuffix(".gz")).stem, table, None
-
-
-def _kinds(columns: Sequence[Column]) -> dict[str, Kind]:
-    return {column.name: "numbers" if column.categories is None else "labels" for column in columns}
 
 
 def _read_test_file(path: Path, source: DataSource, train: Fields, roles: Roles, columns: Sequence[Column]) -> Fields:
@@ -200,7 +192,7 @@ def _groups(parts: Sequence[Part], name: str) -> np.ndarray:
     return np.concatenate([labels.positions_in(names) for labels in selected])
 
 
-def _summary(data: Dataset, fields: Fields) -> str:
+def summary(data: Dataset, fields: Fields) -> str:
     form = fields.table.form + (", decimal commas" if fields.notation.decimal == "," else "")
     rows = counted(len(data.inputs), "row")
     if data.test_start is not None:

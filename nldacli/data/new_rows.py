@@ -8,12 +8,14 @@ from typing import Any, Protocol
 import numpy as np
 
 from nldacli.data.columns.fields import Fields, Kind
+from nldacli.data.columns.inputs import input_matrix
 from nldacli.data.columns.matching import match_columns, read_like_training
+from nldacli.data.columns.ranges import bounded
 from nldacli.data.columns.targets import read_target
 from nldacli.data.dataset import Column, Dataset, Task
-from nldacli.data.loading import Part, assemble, input_matrix
+from nldacli.data.loading import Part, assemble, summary
 from nldacli.data.readers.formats import open_table
-from nldacli.data.readers.table import counted
+from nldacli.data.readers.table import Table, counted
 from nldacli.data.source import SAVED_KEYS, DataSource
 from nldacli.errors import InputError, suggest
 
@@ -47,6 +49,7 @@ def load_new_rows(path: Path, model: Trained, given: DataSource | None = None, k
     fields, source = _read(path, model, given, keep, with_target=False)
     inputs, notices = input_matrix(model.columns, [(fields, np.arange(len(fields.lines)))])
     table = fields.table
+    inputs, far = bounded(inputs, model.columns, table.label)
     if (empty := fields.lines[np.isnan(inputs).all(axis=1)]).size:
         notices.append(
             f"No input is known in {counted(len(empty), 'row')} of {table.label}, first in {table.row_word} "
@@ -58,7 +61,7 @@ def load_new_rows(path: Path, model: Trained, given: DataSource | None = None, k
             "prediction, so check before you paste the predictions beside the table."
         )
     has_target = set(model.target_names) <= set(table.names)
-    return NewRows(inputs, fields.texts, source.id, has_target, (*table.notices, *notices))
+    return NewRows(inputs, fields.texts, source.id, has_target, (*table.notices, *notices, *far))
 
 
 def load_labelled(path: Path, model: Trained, given: DataSource | None = None) -> Dataset:
@@ -70,7 +73,15 @@ def load_labelled(path: Path, model: Trained, given: DataSource | None = None) -
     task: Task = "regression" if model.classes is None else "classification"
     part = Part(fields, read_target(fields, model.target_names, task, model.classes))
     data = assemble(Path(path.name.removesuffix(".gz")).stem, [part], model.columns, model.target_names, source)
+    inputs, far = bounded(data.inputs, model.columns, path.name)
+    data = replace(data, inputs=inputs, notices=(*data.notices, *far), summary=summary(data, fields))
     return replace(data, file_columns=model.file_columns, read_options=model.read_options)
+
+
+def known_inputs(table: Table, columns: Sequence[Column]) -> np.ndarray:
+    """A model's inputs from a table that is already open and has its columns."""
+    fields = read_like_training(table, columns, {}, DataSource(name=table.label), ".")
+    return input_matrix(columns, [(fields, np.arange(len(fields.lines)))])[0]
 
 
 def _read(

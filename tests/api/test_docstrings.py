@@ -11,7 +11,7 @@ from tables import rings
 
 import nldacli
 
-CLASSES = [name for name in nldacli.__all__ if inspect.isclass(getattr(nldacli, name))]
+CLASSES = [name for name in nldacli.__all__ if hasattr(getattr(nldacli, name), "fit")]
 
 
 def entries(documented, section):
@@ -23,7 +23,7 @@ def parameters(function):
     return set(inspect.signature(function).parameters) - {"self"}
 
 
-@pytest.mark.parametrize("name", nldacli.__all__)
+@pytest.mark.parametrize("name", [name for name in nldacli.__all__ if name != "DataWarning"])
 def test_each_parameter_has_an_entry(name):
     assert entries(getattr(nldacli, name), "Parameters") == parameters(getattr(nldacli, name))
 

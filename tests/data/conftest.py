@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from nldacli.data.loading import load_dataset
@@ -27,3 +29,14 @@ def load(write):
         return load_dataset(DataSource(path=write(content, name), **keys), default_task)
 
     return load
+
+
+@pytest.fixture
+def cases():
+    """Small made-up files, each with a fault that real tables have."""
+    return Path(__file__).parent / "cases"
+
+
+@pytest.fixture
+def case(cases):
+    return lambda name, **keys: load_dataset(DataSource(path=cases / name, **keys))

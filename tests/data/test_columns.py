@@ -116,7 +116,6 @@ def test_levels_that_mix_numbers_and_words_are_categories(load):
         (with_target(["a"] * 5), {}, "only one class"),
         (with_target(list("abcde")), {}, "a different value in every row"),
         (with_target([f"c{n}" for n in range(501)] * 2), {}, "501 classes; the limit is 500"),
-        (table(x=[f"c{n}" for n in range(1010)] * 2, y=Y * 101), {}, "more than 1000 categories"),
         (table(dose=X, y=Y), {"drop": "dos"}, r"no column 'dos' \(data.drop\). Did you mean 'dose'"),
         (table(x=X, y=Y), {"features": ["x", "y"]}, "the target 'y' is also in"),
         (table(x=X, y=Y), {"drop": "x"}, "no input"),
@@ -129,6 +128,12 @@ def test_levels_that_mix_numbers_and_words_are_categories(load):
 def test_bad_columns_are_explained(load, text, keys, message):
     with pytest.raises(InputError, match=message):
         load(text, **keys)
+
+
+def test_too_many_categories_are_refused(load, monkeypatch):
+    monkeypatch.setattr("nldacli.data.columns.inputs.MAX_CATEGORIES", 9)
+    with pytest.raises(InputError, match="more than 9 categories"):
+        load(table(x=[f"c{n}" for n in range(10)] * 2, y=Y))
 
 
 def test_too_many_rows_are_refused(load, monkeypatch):

@@ -1,12 +1,8 @@
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from nldacli.data.dataset import Column
-from nldacli.data.loading import table_inputs
 from nldacli.data.new_rows import load_labelled, load_new_rows
-from nldacli.data.readers.frames import read_frame
 from nldacli.errors import InputError
 
 ROWS = "0.5,red,3,a\n1.5,blue,4,b\n2.5,red,5,a\n3.5,blue,7,b\n"
@@ -73,30 +69,6 @@ def test_new_categories_and_gaps_keep_their_rows(read):
 def test_a_file_that_does_not_fit_is_explained(read, training, new, message):
     with pytest.raises(InputError, match=message):
         read(training, new)
-
-
-def from_frame(frame, columns=None):
-    return table_inputs(read_frame("X", frame), columns)
-
-
-def test_frames_become_numbers_and_codes():
-    frame = pd.DataFrame(
-        {
-            "n": pd.array([1, None, 3], dtype="Int64"),
-            "flag": [True, False, True],
-            "city": ["Rome", None, "Oslo"],
-            "size": pd.Categorical([10, 9, 10]),
-        }
-    )
-    matrix, columns = from_frame(frame)
-    assert_array_equal(matrix, [[1, 1, 1, 1], [np.nan, 0, np.nan, 0], [3, 1, 0, 1]])
-    assert columns == (Column("n"), Column("flag"), Column("city", ("Oslo", "Rome")), Column("size", ("9", "10")))
-    new = pd.DataFrame({"n": [2], "flag": [False], "city": ["Bern"], "size": [10.0]})
-    assert_array_equal(from_frame(new, columns)[0], [[2, 0, np.nan, 1]])
-    with pytest.raises(InputError, match="column 'n': 'two' is not a finite number"):
-        from_frame(new.assign(n="two"), columns)
-    with pytest.raises(InputError, match="'day' holds datetime"):
-        from_frame(pd.DataFrame({"day": pd.to_datetime(["2020-01-01"])}))
 
 
 @pytest.mark.parametrize(("trained", "new"), [(("False", "True"), "1\n0"), (("0", "1"), "TRUE\nFALSE")])

@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from nldacli.data.columns.inference import count_texts, detect_decimal, holds_numbers, plain_numbers
-from nldacli.data.limits import MAX_CATEGORIES, MAX_CELLS, MAX_ROWS
+from nldacli.data.limits import MAX_CATEGORIES, MAX_CELLS, MAX_CLASSES, MAX_ROWS
 from nldacli.data.notation import ABSENT, Notation, clean, sort_labels, without_zero_fraction
 from nldacli.data.readers.table import Cells, Table, as_text, quoted
 from nldacli.data.source import DataSource
@@ -119,7 +119,7 @@ def read_fields(
     store = array("d")  # one buffer for all columns grows in place, and goes back to the system whole
     for name, kind in kinds.items():
         cells = table.first.columns[index_of[name]]
-        if name in numeric and (kind != "target" or len(set(cells)) > MAX_CATEGORIES):
+        if name in numeric and (kind != "target" or len(set(cells)) > 2 * MAX_CLASSES):
             gatherers[name] = _NumberGatherer(table, name, notation, store)
         else:
             gatherers[name] = _LabelGatherer(notation, MAX_CATEGORIES if kind == "input" else MAX_ROWS)

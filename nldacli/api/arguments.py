@@ -1,0 +1,151 @@
+"""From scikit-learn's X, y, weights and groups to a Dataset, through the readers and checks that files go through."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_X_y, validate_data
+
+from nldacli.data.checks import check_table
+from nldacli.data.columns.ranges import bounded, with_ranges
+from nldacli.data.dataset import Column, Dataset
+from nldacli.data.loading import choose_inputs
+from nldacli.data.new_rows import known_inputs
+from nldacli.data.notation import is_number
+from nldacli.data.readers.frames import read_frame
+from nldacli.errors import DataWarning, InputError
+
+_MOST_MEAN_REPEATS = 20  # larger whole-number weights stay weights, to spare memory
+_AS_MATRIX: dict[str, Any] = {"dtype": np.float64, "order": "C", "ensure_all_finite": "allow-nan"}
+# Messages name the keys of a spec. This is what takes their place in Python.
+_IN_PYTHON = {
+    "data.group": "pass the column to fit as groups",
+    "data.drop": "drop the column from X",
+    "data.missing": "replace the value with NaN",
+    "data.features": "rename the column, or pass an array, to keep it",
+}
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """The checked arguments of `fit`, without the rows of weight 0."""
+
+    names: tuple[str, ...]  # of all of X's columns
+    columns: tuple[Column, ...]  # those that are inputs
+    inputs: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray | None
+    groups: np.ndarray | None
+    identifiers: dict[str, np.ndarray]
+
+    def dataset(
+        self, target: np.ndarray, classes: tuple[str, ...] | None, positive: int | None = None
+    ) -> tuple[Dataset, np.ndarray]:
+        """The checked table, and its rows to fit on. A row with a whole-number weight is among them that often."""
+        columns = with_ranges(self.columns, self.inputs)
+        data = Dataset("X", self.inputs, columns, target, ("y",), classes, weights=self.weights, groups=self.groups)
+        data = check_table(replace(data, positive=positive, file_columns=self.names), self.identifiers)
+        _warn([*data.notices, *data.warnings])
+        rows, groups, weights = _canonical_order(data.inputs, target), data.groups, self.weights
+        if weights is not None and (weights == weights.round()).all() and weights.mean() <= _MOST_MEAN_REPEATS:
+            if groups is None and weights.max() > 1:
+                groups = np.arange(len(rows))  # or a row's repeats would validate each other
+            rows, weights = np.repeat(rows, weights[rows].astype(int)), None
+        if groups is not None:  # numbered in the canonical order too
+            numbers = np.empty(len(groups), np.int64)
+            numbers[rows] = pd.factorize(groups[rows])[0]
+            groups = numbers
+        return replace(data, weights=weights, groups=groups), rows
+
+
+def training_rows(estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups: Any, **about_y: bool) -> TrainingRows:
+    """Also sets the estimator's `n_features_in_` and `feature_names_in_`."""
+    frame, identifiers = _as_pandas(X), {}
+    if frame is None or frame.empty:
+        inputs, y = check_X_y(X, y, **_AS_MATRIX, **about_y, estimator=estimator)
+        validate_data(estimator, inputs, skip_check_array=True)
+        names = tuple(str(number + 1) for number in range(inputs.shape[1]))
+        columns = tuple(map(Column, names))
+    else:
+        validate_data(estimator, frame, skip_check_array=True)
+        table = read_frame("X", frame)
+        inputs, (columns, identifiers, notices) = choose_inputs(table)
+        inputs, y = check_X_y(inputs, y, **_AS_MATRIX, **about_y, estimator=estimator)
+        names = table.names
+        _warn(notice for notice in notices if notice.startswith("Left out"))
+    kept: Any = slice(None)
+    if weights is not None:
+        weights = _checked_weights(weights, len(y))
+        kept = weights > 0
+        weights = weights[kept]
+    if groups is not None:
+        groups = _group_numbers(groups, len(y))[kept]
+    identifiers = {name: values[kept] for name, values in identifiers.items()}
+    return TrainingRows(names, columns, inputs[kept], y[kept], weights, groups, identifiers)
+
+
+def new_inputs(estimator: BaseEstimator, X: Any, columns: Sequence[Column], positions: list[int] | None) -> np.ndarray:
+    """A fitted model's inputs. `positions` are those of its columns in X, if it does not use them all."""
+    frame = _as_pandas(X)
+    if frame is None or frame.empty:
+        levels = (level for column in columns for level in column.categories or ())
+        if frame is None and not all(is_number(level) or level.lower() in ("true", "false") for level in levels):
+            raise InputError("The model was fitted on a DataFrame with categories, and so needs a DataFrame.")
+        inputs = validate_data(estimator, X, reset=False, **_AS_MATRIX)
+        inputs = inputs if positions is None else inputs[:, positions]
+        frame = pd.DataFrame(inputs) if any(column.categories for column in columns) else None
+    else:
+        trained = list(getattr(estimator, "feature_names_in_", ()))
+        if frame is not X and set(trained) == set(frame.columns):
+            frame = frame[trained]  # scikit-learn's conventions refuse another order in pandas only
+        validate_data(estimator, frame, reset=False, skip_check_array=True)
+        frame = frame if positions is None else frame.iloc[:, positions]
+    if frame is not None:
+        inputs = known_inputs(read_frame("X", frame.set_axis([column.name for column in columns], axis=1)), columns)
+    inputs, far = bounded(inputs, columns, "X")
+    _warn(far)
+    return inputs
+
+
+def _as_pandas(X: Any) -> pd.DataFrame | None:
+    """A pandas, Polars or Arrow table as a pandas frame; None for anything else."""
+    if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas") and hasattr(X, "schema"):
+        return X.to_pandas()
+    return X if isinstance(X, pd.DataFrame) else None
+
+
+def _checked_weights(given: Any, rows: int) -> np.ndarray:
+    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight has the shape {weights.shape}, and there are {rows} rows.")
+    if weights.min() < 0 or not weights.any():
+        raise InputError("sample_weight cannot be negative, nor can every weight be zero.")
+    return weights
+
+
+def _group_numbers(given: Any, rows: int) -> np.ndarray:
+    labels = np.asarray(given, dtype=object if isinstance(given, list | tuple) else None)
+    if labels.shape not in ((rows,), (rows, 1)):
+        raise InputError(f"groups has the shape {labels.shape}, and needs one label for each of the {rows} rows.")
+    numbers = pd.factorize(labels.ravel())[0]
+    if numbers.min() < 0:
+        raise InputError(f"groups has no label at position {numbers.argmin()}. Give every row a group.")
+    return numbers
+
+
+def _canonical_order(inputs: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Rows sorted by their bytes, so that the inner folds do not depend on the order in which they came."""
+    by_target = np.lexsort(target.reshape(len(target), -1).T)
+    as_bytes = np.ascontiguousarray(inputs).view(np.dtype((np.void, inputs.itemsize * inputs.shape[1])))[:, 0]
+    return by_target[np.argsort(as_bytes[by_target], kind="stable")]
+
+
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        remedies = [f" In Python, {remedy}." for key, remedy in _IN_PYTHON.items() if key in message]
+        warnings.warn(message + "".join(remedies), DataWarning, stacklevel=5)

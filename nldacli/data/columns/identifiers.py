@@ -1,0 +1,68 @@
+"""Recognising columns that are neither quantities nor categories: identifiers, codes, dates and the like."""
+
+import re
+
+import numpy as np
+
+from nldacli.data.columns.fields import Field, Labels
+from nldacli.data.notation import is_number
+from nldacli.data.readers.table import quoted
+
+IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|index|row[\W_]?(names?|number|id)?|#)|.*[a-z]I[Dd]")
+PERSON = re.compile(
+    r"(?i:(pat(ient)?|subj(ect)?|participant|person|individual|respondent|student|customer|client|user|animal|mouse)"
+    r"[\W_]?(id|no|nr|num|number|code)?)"
+)
+PERSON_IDENTIFIER_NAME = re.compile(rf"(?i:id|pid|mrn|usubjid|(?=.*(id|no|nr|num|number|code)$){PERSON.pattern})")
+
+_INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?([-/. ])(\d\d?|[A-Za-z]{3,9})\2(\d\d|\d{4})|[A-Za-z]{3,9} \d\d?, \d{4})"
+    r"([ T]\d\d?:.*)?"
+)
+# Numbers in a form that we do not read, and what the user can do about it.
+_COMPOUND_NUMBERS = {
+    re.compile(r"[\d.,]+ ?[/x×] ?[\d.,]+"): "two numbers in one cell, such as {}; give each a column of its own",
+    re.compile(r"[$€£¥]? ?[\d.,]+ ?([kKmMbB]|bn|mn)? ?[$€£¥]?"): "abbreviated amounts, such as {}; write them in full",
+}
+_ENOUGH_ROWS = 10  # fewer can all differ, or count up, by chance
+_MANY_LEVELS = 1000
+_FEW_LEVELS = 20
+
+
+def reason_to_leave_out(name: str, field: Field, alone: bool) -> str | None:
+    """Why a column is no input, or None. `alone` says that the table has no other."""
+    identifier = "an identifier or row number (data.features keeps a column)"
+    if _INDEX_NAME.fullmatch(name):
+        return identifier
+    is_named = bool(IDENTIFIER_NAME.fullmatch(name))
+    if isinstance(field, Labels):
+        rows, levels = np.count_nonzero(field.codes >= 0), len(field.names)
+        if all(map(_DATE.fullmatch, field.names)):
+            return "dates, which are neither numbers nor categories (data.time splits by them)"
+        examples = field.names[:_MANY_LEVELS]
+        words = [text for text in examples if not is_number(text)]
+        are_distinct = rows >= _ENOUGH_ROWS and levels > 0.9 * rows
+        if words and not is_named and (levels > _FEW_LEVELS or are_distinct):
+            for pattern, reason in _COMPOUND_NUMBERS.items():
+                if sum(bool(pattern.fullmatch(text)) for text in words) > 0.9 * len(words):
+                    return reason.format(quoted(words[:1]))
+            if len(words) < 0.9 * len(examples) and levels > rows / 2:
+                return f"codes, such as {quoted(words[:1])} (data.categorical keeps a column)"
+        if are_distinct and not words and not is_named:
+            return "codes with leading zeros, nearly all different (data.numeric reads a column as numbers)"
+        return identifier if are_distinct or ((is_named or levels > _MANY_LEVELS) and levels > rows / 2) else None
+    present = field[~np.isnan(field)]
+    enough = len(present) >= _ENOUGH_ROWS
+    counts_rows = enough and not alone and present.min() in (0, 1) and np.ptp(present) == len(present) - 1
+    if not (is_named or counts_rows) or (present != np.round(present)).any():
+        return None
+    distinct = np.count_nonzero(np.diff(np.sort(present))) + 1
+    return identifier if distinct == len(present) or (is_named and distinct > len(present) / 2) else None
+
+
+def may_be_identifier(name: str, values: np.ndarray) -> bool:
+    """By its name, or as whole numbers that only rise or only fall. In a sorted file those give the class away."""
+    steps = np.diff(values)
+    is_monotonic = len(values) >= _ENOUGH_ROWS and bool((steps > 0).all() or (steps < 0).all())
+    return bool(IDENTIFIER_NAME.fullmatch(name)) or (is_monotonic and not (values % 1).any())

@@ -1,0 +1,51 @@
+"""The range of each numeric input in training, and new values that lie far outside it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nldacli.data.dataset import Column
+from nldacli.data.notation import format_number
+from nldacli.data.readers.table import counted, quoted
+
+_FAR = 3  # widths of the range beyond either end
+# Values are cut off here, so that no model overflows: in widths of the range, or outright where none was saved.
+_FARTHEST, _LARGEST = 1e6, 1e30
+
+
+def with_ranges(columns: Sequence[Column], matrix: np.ndarray) -> tuple[Column, ...]:
+    ranges = zip(np.fmin.reduce(matrix).tolist(), np.fmax.reduce(matrix).tolist(), strict=True)
+    return tuple(
+        column if column.categories is not None or np.isnan(low) else replace(column, range=(low, high))
+        for column, (low, high) in zip(columns, ranges, strict=True)
+    )
+
+
+def is_plausible(value: float, column: Column) -> bool:
+    """Whether a typical value of a new table is of the size that the column had in training."""
+    if column.range is None:
+        return True
+    smallest = max(0.0, column.range[0], -column.range[1])
+    largest = max(map(abs, column.range))
+    return max(smallest / 10, largest / 300) <= abs(value) <= largest * 3
+
+
+def bounded(matrix: np.ndarray, columns: Sequence[Column], label: str) -> tuple[np.ndarray, list[str]]:
+    """New rows without values so large that a model would overflow, and a notice on those far out of range."""
+    low, high = np.array([column.range or (-_LARGEST, _LARGEST) for column in columns]).T
+    width = np.array([0.0 if column.range is None else column.range[1] - column.range[0] for column in columns])
+    is_constant = low == high  # no model uses such an input
+    low, high = np.where(is_constant, -_LARGEST, low), np.where(is_constant, _LARGEST, high)
+    is_far = (matrix < low - _FAR * width) | (matrix > high + _FAR * width)
+    if not is_far.any():
+        return matrix, []
+    rows, names = np.flatnonzero(is_far.any(axis=1)), np.flatnonzero(is_far.any(axis=0))
+    first = columns[index := int(np.argmax(is_far[rows[0]]))]
+    usual = "" if first.range is None else ", against {} to {}".format(*map(format_number, first.range))
+    notice = (
+        f"In {counted(len(rows), 'row')} of {label}, {quoted(columns[each].name for each in names)} is far outside the "
+        f"training range: data row {rows[0] + 1} has {matrix[rows[0], index]:g} for '{first.name}'{usual}. "
+        "Predictions there are unreliable; check the units."
+    )
+    return np.clip(matrix, low - _FARTHEST * width, high + _FARTHEST * width), [notice]
