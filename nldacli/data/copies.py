@@ -85,7 +85,7 @@ def _count_equal(hashes: np.ndarray) -> np.ndarray:
 
 def _smoothed(counts: np.ndarray) -> np.ndarray:
     """A value that was seen once could still recur, unless hardly any value does."""
-    return counts + min(0.5, counts.mean())
+    return counts + min(0.5, counts.mean() + 2 / len(counts))
 
 
 def _any_equal(hashes: np.ndarray) -> bool:
