@@ -1,6 +1,7 @@
 """The one file or stream that a command such as `predict` writes."""
 
 import os
+import shutil
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,7 +14,7 @@ from nldacli.cli.display import say
 from nldacli.errors import InputError
 from nldacli.report.tables.sheets import visible
 from nldacli.results.files import replacing
-from nldacli.results.folder import MANIFEST, is_results_folder, read_manifest
+from nldacli.results.folder import DISPLACED_PREDICTIONS, MANIFEST, is_results_folder, read_manifest
 
 
 def check_output(output: Path | None, inputs: Sequence[Path]) -> None:
@@ -29,7 +30,10 @@ def check_output(output: Path | None, inputs: Sequence[Path]) -> None:
             manifest = read_manifest(folder)
             listed += [*manifest.get("files", ()), *(f"{table}.csv" for table in manifest["tables"])]
         if name == "predictions.csv" and name in listed:  # scripts wrote here before the results had such a table
-            say(f"Note: this replaces the held-out predictions in {output}. Training again restores them.")
+            if not (folder / DISPLACED_PREDICTIONS).exists():
+                with replacing(folder / DISPLACED_PREDICTIONS) as draft:
+                    shutil.copyfile(real, draft)
+            say(f"Note: the held-out predictions that were in {output} are now in {DISPLACED_PREDICTIONS}, beside it.")
         elif name in listed:
             raise InputError(f"The output would replace {output}, which is part of some results. Give -o another file.")
 

@@ -14,6 +14,7 @@ MODELS = "models"
 STORE = ".runs"  # the lock, and the finished runs that let a command resume
 MOVES = f"{STORE}/moves"  # exists only while new results are taking the place of the old
 EARLIER = "earlier-"  # with a number, a subfolder of results that were set aside
+DISPLACED_PREDICTIONS = "held-out-predictions.csv"  # where predictions.csv goes if `predict -o` takes its name
 RUN_AGAIN = "Run the command that made these results again. It will not repeat the runs that are finished."
 
 CORE_METRICS = ("criterion_value", "accuracy", "balanced_accuracy", "mse", "seconds")

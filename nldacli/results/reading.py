@@ -63,7 +63,7 @@ class Results:
     _tables: dict[str, list[Row]] = field(default_factory=dict)
 
     def table(self, name: str) -> list[Row]:
-        """Empty for one that the last command on this folder did not write."""
+        """Empty for a table that these results do not have."""
         if name not in self._tables:
             self._tables[name] = self._read(name) if name in self.manifest["tables"] else []
         return self._tables[name]
@@ -111,9 +111,8 @@ class Results:
         }[settings["split"]]
         if self.selection and settings["split"] == "cv":
             split = f"one of {settings['folds']} folds held out"
-        return (
-            f"{self.manifest['data']['name']}, {split}, {settings['repeats']} repeat{'s' * (settings['repeats'] > 1)}"
-        )
+        repeats = "1 repeat" if settings["repeats"] == 1 else f"{settings['repeats']} repeats"
+        return f"{self.manifest['data']['name']}, {split}, {repeats}"
 
     def _read(self, name: str) -> list[Row]:
         path = self.folder / f"{name}.csv"

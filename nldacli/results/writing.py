@@ -19,6 +19,7 @@ import nldacli
 from nldacli.errors import InputError
 from nldacli.results.files import Row, write_table, write_whole
 from nldacli.results.folder import (
+    DISPLACED_PREDICTIONS,
     EARLIER,
     FORMAT_VERSION,
     MANIFEST,
@@ -37,6 +38,11 @@ Content = str | bytes | Callable[[Path], None]  # or a function that writes to t
 _STAGED = f"{STORE}/staged"
 _OUTDATED = f"{STORE}/outdated"
 _RESULTS = (MANIFEST, SELECTED_SPEC, *(f"{table}.csv" for table in TABLES), f"{MODELS}/*.npz")
+_RESULTS_OF_FORMAT_1: tuple[str, ...] = (
+    *(MANIFEST, SELECTED_SPEC, f"{MODELS}/*.npz", "runs.csv", "summary.csv", "confusion.csv", "history.csv"),
+    *("classes.csv", "curves.csv", "projection.csv", "scatter.csv", "inputs.csv", "units.csv", "steps.csv"),
+    *("survival.csv", "findings.csv", "widths.csv", "weights.csv"),
+)
 _REPORT_FILES = ("figures/*.png", "figures/*.pdf", "tables/*.md", "tables/*.tex")
 _PACKAGES = ("numpy", "scipy", "numba", "scikit-learn")
 
@@ -99,15 +105,14 @@ def check_folder(folder: Path, inputs: Sequence[Path] = ()) -> None:
     """Refuse a folder in which results would replace an input, or files that nlda did not write."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and results need a folder. Choose another with --out.")
-    taken = [folder / name for name in _matching(folder, _RESULTS)]
-    _refuse_inputs(taken, inputs)
+    _refuse_inputs([folder / name for name in _matching(folder, _RESULTS)], inputs)
     if is_results_folder(folder):
         with suppress(DamagedResultsError):
             read_manifest(folder)  # refuses a newer format
-    elif taken:
+    elif taken := _matching(folder, _RESULTS_OF_FORMAT_1):
+        # Under a newer table's name, a file is set aside instead: a command that once succeeded must still do so.
         raise InputError(
-            f"{folder} is not a results folder, and results would replace its {taken[0].relative_to(folder)}. "
-            "Choose another with --out."
+            f"{folder} is not a results folder, and results would replace its {taken[0]}. Choose another with --out."
         )
     if (folder / MODELS).is_file():
         raise InputError(f"{folder / MODELS} is a file, and results need a folder of that name. Use another --out.")
@@ -152,28 +157,28 @@ def _stage(staged: Path, tables: Mapping[str, Iterable[Row]], files: Mapping[str
 def _make_room(folder: Path, new: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     """The files to delete, and those to set aside. Only what this same experiment wrote is ever deleted."""
     try:
-        old = read_manifest(folder)
+        old, unlisted = read_manifest(folder), _RESULTS_OF_FORMAT_1
     except DamagedResultsError:
-        old = {}
+        old, unlisted = {}, _RESULTS if (folder / MANIFEST).exists() else _RESULTS_OF_FORMAT_1
     written = old.get("files", {})
-    # The first release did not list its files, and left those of earlier commands in place.
-    names = dict.fromkeys([MANIFEST, *(written or _matching(folder, _RESULTS)), *new["files"]])
+    # Format 1 did not list its files, and left those of earlier commands in place.
+    names = dict.fromkeys([MANIFEST, *(written or _matching(folder, unlisted)), *new["files"]])
     present = [name for name in names if os.path.lexists(folder / name)]
     if not written or not set(old["experiment"]) <= set(new["experiment"]):
-        return [], present + _report(folder)
+        return [], present + _derived(folder)
     edited = [name for name in present if name != MANIFEST and _describe(folder / name) != written.get(name)]
-    report = [] if written == new["files"] else _report(folder)
-    return [name for name in present if name not in edited] + report, edited
+    derived = [] if written == new["files"] else _derived(folder)
+    return [name for name in present if name not in edited] + derived, edited
 
 
-def _report(folder: Path) -> list[str]:
-    """The files that `nlda report` made from the results in this folder."""
+def _derived(folder: Path) -> list[str]:
+    """The files that `report` and `predict` made from the results in this folder."""
     names = _matching(folder, [f"report-files/{pattern}" for pattern in _REPORT_FILES])
     names += _matching(folder, ["report.html"]) if names else []
     with suppress(OSError):
         if b",verdict" in (folder / "comparison.csv").read_bytes().partition(b"\n")[0]:
             names += _matching(folder, ["comparison.csv", "claims.csv"])
-    return names
+    return names + _matching(folder, [DISPLACED_PREDICTIONS])
 
 
 def _finish_moves(folder: Path) -> list[str]:

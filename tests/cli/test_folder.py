@@ -13,6 +13,7 @@ from filelock import FileLock
 from folders import read, stored_runs, write
 
 from nldacli.errors import InputError
+from nldacli.results.predictions import read_predictions
 from nldacli.results.reading import find_results
 from nldacli.results.store import RunResult, Store
 from nldacli.results.writing import write_results
@@ -132,6 +133,14 @@ def test_a_folder_of_other_files_is_left_alone(nlda):
     assert Path("summary.csv").read_text() == "mine"
 
 
+def test_a_users_file_under_a_newer_tables_name_is_set_aside_only_if_that_table_is_written(nlda):
+    for name in ("predictions.csv", "shifts.csv"):
+        write(name, "mine")
+    assert "predictions.csv was not written by nlda" in nlda(*TRAIN, "--out", ".").stderr
+    assert contents("earlier-1") == {"predictions.csv": b"mine"}
+    assert Path("shifts.csv").read_text() == "mine"
+
+
 def test_a_second_command_on_one_folder_is_refused(nlda):
     Path("out/.runs").mkdir(parents=True)
     with FileLock("out/.runs/lock"):
@@ -243,11 +252,13 @@ def test_predict_replaces_no_result_but_the_table_that_older_scripts_write(nlda)
     for name in ("out/runs.csv", "out/manifest.json", "out/models/b.npz", "out/models/a.npz", "./t.csv"):
         assert "would replace" in nlda(*predict, name, status=2).stderr
     assert contents("out") == before
-    assert "Training again restores them" in nlda(*predict, "out/predictions.csv").stderr
+    for _ in range(2):
+        assert "are now in held-out-predictions.csv" in nlda(*predict, "out/predictions.csv").stderr
+    assert contents("out")["held-out-predictions.csv"] == before["predictions.csv"]
+    assert len(read_predictions(find_results([Path("out")])[0]).models) == 2
     mine = Path("out/predictions.csv").read_bytes()
-    nlda("report", "out")
-    nlda(*TRAIN)
-    assert (contents("out"), contents("out/earlier-1")) == (before, {"predictions.csv": mine})
+    nlda(*TRAIN, "--set", "evaluation.repeats=2")
+    assert (contents("out").keys(), contents("out/earlier-1")) == (before.keys(), {"predictions.csv": mine})
 
 
 def test_a_model_named_like_a_windows_device_is_refused_there(nlda, monkeypatch):
