@@ -16,26 +16,39 @@ _OPTIONS = (
     click.argument("source", type=click.Path(path_type=Path)),
     click.option("--target", metavar="COLUMN", help="The column to predict.  [default: the last]"),
     click.option(
-        "--out", type=click.Path(path_type=Path), metavar="DIR", help="The results folder.  [default: results/NAME]"
+        "--out",
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="The folder for the results. If it holds another experiment, that one is moved to DIR/earlier-N.  "
+        "[default: results/NAME]",
     ),
     click.option(
         "--set",
         "settings",
         multiple=True,
         metavar="KEY=VALUE",
-        help="Change the spec: evaluation.repeats=3, models.NAME.hidden=[5].",
+        help="Set a key of the spec, as in data.group=patient or evaluation.repeats=3. It can be given many times.",
     ),
-    click.option("--jobs", type=click.IntRange(1, 4096), metavar="N", help="Cores to use.  [default: all]"),
-    click.option("--scheduler", metavar="ADDRESS", help="Send the runs to this Dask scheduler."),
+    click.option(
+        "--jobs",
+        type=click.IntRange(1, 4096),
+        metavar="N",
+        help="How many cores to use. The results do not depend on it.  [default: all]",
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Send the runs to the Dask cluster with this scheduler."),
     click.option(
         "--wait",
         type=click.FloatRange(0),
         default=30,
         metavar="SECONDS",
-        help="How long to wait while the scheduler has no workers.  [default: 30]",
+        help="How long to wait while the cluster has no workers.  [default: 30]",
     ),
-    click.option("--dry-run", is_flag=True, help="Check everything and list the runs, but train nothing."),
-    click.option("--force", is_flag=True, help="Redo runs that are already done."),
+    click.option(
+        "--dry-run",
+        is_flag=True,
+        help="Check the spec and the table, list the runs, and estimate their time and memory. Write nothing.",
+    ),
+    click.option("--force", is_flag=True, help="Repeat the runs that are already finished."),
 )
 
 

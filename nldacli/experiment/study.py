@@ -38,7 +38,7 @@ class Study:
     notices: list[str]
 
     def draw(self, repeat: int, fold: int) -> Draw:
-        """Settings that this kind of split does not read are left out, so that changing them redoes nothing."""
+        """Settings that this kind of split ignores are zeroed, so that changing them repeats no run."""
         settings = self.evaluation
         folds = settings.folds if self.split in KINDS_WITH_FOLDS else 0
         share = settings.test_share if self.split == "holdout" else 0.0
@@ -66,7 +66,7 @@ class Study:
             raise self.spec.document.error(("evaluation", "repeats"), message)
 
     def data_mapping(self, folder: Path) -> dict[str, Any]:
-        """The spec's `data`, with paths that hold from `folder`."""
+        """The spec's `data`, with its paths relative to `folder`."""
         mapping = self.spec.data.model_dump(mode="json", exclude_defaults=True)
         for key in {"path", "test_path"} & set(mapping):
             path = Path(mapping[key]).resolve()
@@ -77,7 +77,7 @@ class Study:
 
     @property
     def rows_hash(self) -> str:
-        """What the splits depend on, besides the evaluation's settings."""
+        """A digest of what the splits depend on, besides the evaluation's settings."""
         times = [] if self.data.times is None else [self.data.times]
         return _digest(self.data.test_start, [self.data.target, self.data.groups, *times])
 
@@ -108,7 +108,7 @@ def open_study(spec: Spec, default_task: Task | None = None) -> Study:
 
 
 def _data_hash(data: Dataset) -> str:
-    """Of every field but those that only describe the table, so that a new field is never forgotten."""
+    """A digest of every field but those that only describe the table, so that a new field is never forgotten."""
     values = {field.name: getattr(data, field.name) for field in fields(data) if field.name not in _DESCRIPTIONS}
     arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray) and value.dtype != object}
     return _digest({name: value for name, value in values.items() if name not in arrays}, list(arrays.values()))
@@ -116,7 +116,7 @@ def _data_hash(data: Dataset) -> str:
 
 @cache
 def code_digest() -> str:
-    """Of the code that computes results, so that runs of two versions are never mixed."""
+    """A digest of the code that computes results, so that runs of two versions are never mixed."""
     package = Path(nldacli.__file__).parent
     sources = {path.relative_to(package).as_posix(): path for path in package.rglob("*.py")}
     computing = sorted(name for name in sources if not name.startswith(_PRESENTATION_FOLDERS))

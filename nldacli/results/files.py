@@ -11,13 +11,13 @@ from typing import IO, Any
 
 Row = Mapping[str, Any]
 
-# A lone sign and a signed number are not formulas. Earlier apostrophes are matched so that guarding can be undone.
+# A lone sign or a signed number is no formula. A formula after apostrophes gets one more, so that reading can undo it.
 _FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-](?!(?:\d+\.?\d*(?:[eE][+-]?\d+)?)?\Z))")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` only if all goes well."""
+    """Gives a temporary path to write to. It replaces `path` at the end, unless there was an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
@@ -33,6 +33,7 @@ def write_whole(path: Path, content: str | bytes) -> None:
 
 
 def guarded(text: str) -> str:
+    """With an apostrophe in front, if a spreadsheet would take the text for a formula."""
     return f"'{text}" if _FORMULA.match(text) else text
 
 

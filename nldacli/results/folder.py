@@ -1,4 +1,4 @@
-"""What a results folder holds: the agreement between the commands that write one and the report that reads it."""
+"""The files of a results folder, and the columns of its tables."""
 
 import json
 import re

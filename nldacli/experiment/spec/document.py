@@ -1,7 +1,7 @@
-"""YAML as a spec needs it: every scalar stays the text that was typed, and every key remembers its line.
+"""Reading a spec's YAML. Every value stays the text that was typed, and every key remembers its line.
 
-YAML's own guesses would turn a column called `no` or `010` into something else, and leave `1e-3` as text. Here the
-option decides what its text means.
+A usual YAML loader would turn a column called `no` into false and `010` into 8, and would leave `1e-3` as text. Here
+each option converts its own text.
 """
 
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ Place = tuple[str | int, ...]
 
 
 class Quoted(str):
-    """Text that stood in quotes, which is never a number or a truth value."""
+    """Text that stood in quotes, and so is never taken for a number or a boolean."""
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Document:
     origins: dict[Place, str] = field(default_factory=dict)
 
     def origin(self, place: Place) -> str:
-        """The file and line of the nearest enclosing thing that has one."""
+        """The file and line of this key or, if it has none, of the nearest key around it."""
         known = (self.origins.get(place[:length]) for length in range(len(place), 0, -1))
         return next(filter(None, known), self.label)
 
@@ -68,7 +68,9 @@ class _Builder:
         if depth > MOST_DEPTH:
             raise InputError(f"{self._line(node)}: nested more deeply than the limit of {MOST_DEPTH} levels.")
         if isinstance(node, yaml.ScalarNode):
-            return Quoted(node.value) if node.style else None if node.value in ("", "~", "null") else node.value
+            if node.style:
+                return Quoted(node.value)
+            return None if node.value in ("", "~", "null") else node.value
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, place, depth + 1)
         self._document.origins.update({(*place, index): self._line(item) for index, item in enumerate(node.value)})
@@ -100,7 +102,7 @@ class _Builder:
 
 
 def typed(value: Any) -> Any:
-    """Numbers and truth values from their text, for options whose types are not ours to know."""
+    """Convert text to numbers and booleans, for the options of a scikit-learn model, whose types are unknown."""
     if isinstance(value, dict):
         return {typed(key): typed(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""A model's `grid`: the product of its lists, in which a key "a,b" pairs its values."""
+"""A model's `grid` gives one model for each combination of its values. A key "a,b" takes pairs of values."""
 
 import math
 import re
@@ -12,7 +12,7 @@ MOST_MODELS = 2000
 
 
 def expand(document: Document, place: Place, grid: Any, taken: set[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """For each point, what it adds to the model's name, and its options. `taken` are the options set outside it."""
+    """For each combination, the suffix of its name and its options. `taken` are the options set outside the grid."""
     if not isinstance(grid, dict):
         raise document.error(place, "grid must map options to lists of values, as in criterion: [J1, J3].")
     axes = []
@@ -37,7 +37,7 @@ def expand(document: Document, place: Place, grid: Any, taken: set[str]) -> Iter
 
 
 def _label(name: str, value: Any) -> str:
-    """A word speaks for itself; a number or a truth value needs its option's name."""
+    """A word such as J1 stands alone. A number or a boolean follows its option's name, as in epochs=20."""
     text = _text(value)
     is_word = text[:1].isalpha() and text.lower() not in ("true", "false", "yes", "no", "auto", "none")
     return re.sub(r"[^\w.+=-]+", "_", text if is_word else f"{name}={text}")

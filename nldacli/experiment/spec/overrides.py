@@ -7,16 +7,16 @@ from nldacli.experiment.spec.document import Document, Place, parse
 
 
 def apply_setting(document: Document, setting: str) -> None:
-    """KEY is a dotted path. After `models` comes a model's name, its place from 0, or `*` for all."""
+    """KEY is a dotted path. After `models` comes a model's name, its position from 0, or `*` for all."""
     label = f"--set {setting}"
     key, equals, text = setting.partition("=")
     steps = key.strip().split(".")
     if not equals or not all(steps):
         raise InputError(f"{label}: write KEY=VALUE, as in evaluation.repeats=3 or models.net.hidden=[5].")
     if steps[0] == "models" and len(steps) > 1:
-        indices, steps = _models_meant(document.content.get("models"), steps[1:], label)
+        indices, steps = _matching_models(document.content.get("models"), steps[1:], label)
         for index in indices:
-            _release_from_grid(document.content["models"][index], steps[0], label)
+            _remove_from_grid(document.content["models"][index], steps[0], label)
             put(document, ("models", index, *steps), parse(text, label).content, label)
     else:
         put(document, tuple(steps), parse(text, label).content, label)
@@ -35,7 +35,7 @@ def put(document: Document, place: Place, value: Any, label: str) -> None:
     document.origins[place] = label
 
 
-def _models_meant(models: Any, steps: list[str], label: str) -> tuple[list[int], list[str]]:
+def _matching_models(models: Any, steps: list[str], label: str) -> tuple[list[int], list[str]]:
     if not isinstance(models, list) or not all(isinstance(model, dict) for model in models):
         raise InputError(f"{label}: the spec's models must be a list of mappings.")
     names = [str(model.get("name") or model.get("kind") or "nlda") for model in models]
@@ -51,7 +51,7 @@ def _models_meant(models: Any, steps: list[str], label: str) -> tuple[list[int],
     raise InputError(f"{label}: there is no model '{steps[0]}'. {suggest(steps[0], names)}")
 
 
-def _release_from_grid(model: dict[str, Any], option: str, label: str) -> None:
+def _remove_from_grid(model: dict[str, Any], option: str, label: str) -> None:
     grid = model.get("grid")
     if isinstance(grid, dict):
         grid.pop(option, None)

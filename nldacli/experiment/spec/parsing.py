@@ -1,4 +1,4 @@
-"""A spec, from its file or from a bare table, checked so that every error names its line."""
+"""Making a spec from a YAML file, a table or a built-in name, and checking it. Every error names its line."""
 
 import re
 import sys
@@ -27,7 +27,7 @@ _SPEC_SUFFIXES = {".yaml", ".yml", ".json"}
 _KEYS = ("name", "data", "evaluation", "history", "models", "selection")
 _UNSAFE_IN_NAMES = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f]|^\.|^\s*$')
 _WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
-_LONGEST_NAME = 200  # bytes, which leaves room in a file's name
+_LONGEST_NAME = 200  # in bytes; most file systems allow 255, and a suffix is added
 
 DEFAULT_MODELS: dict[Task, list[dict[str, Any]]] = {
     "classification": [{"kind": "fisher"}, {"kind": "logistic"}, {"kind": "nlda"}, {"kind": "majority"}],
@@ -58,7 +58,7 @@ class Model(NamedTuple):
 
 @dataclass(frozen=True)
 class Spec:
-    """The parts that say which table to read. The models follow from `models()`, since their default depends on it."""
+    """A checked spec. Its models come from `models(task)`, because the default models depend on the table."""
 
     document: Document
     name: str
@@ -96,7 +96,7 @@ def load_spec(source: Path, target: str | None = None, settings: Sequence[str] =
     for key in content:
         if key not in _KEYS:
             raise document.error((key,), f"unknown key '{key}'. {suggest(key, _KEYS)}")
-    _spell_out_data(document, source.parent if _is_spec(source) else Path())
+    _expand_data(document, source.parent if _is_spec(source) else Path())
     if target is not None:
         put(document, ("data", "target"), target, "--target")
     for_models = [setting for setting in settings if setting.startswith("models.")]
@@ -104,8 +104,8 @@ def load_spec(source: Path, target: str | None = None, settings: Sequence[str] =
         if setting not in for_models:
             apply_setting(document, setting)
             if (key := setting.partition("=")[0].split(".")[0].strip()) not in _KEYS:
-                raise InputError(f"--set {setting}: a spec has no key '{key}'. {_where_it_belongs(key)}")
-            _spell_out_data(document, Path())
+                raise InputError(f"--set {setting}: a spec has no key '{key}'. {_suggest_full_key(key)}")
+            _expand_data(document, Path())
     if content.get("data") is None:
         raise InputError(f"{document.label} names no data. Add 'data: iris' or 'data: {{path: rows.csv}}'.")
     data = check(DataSource, content["data"], document, ("data",))
@@ -136,8 +136,8 @@ def _document(source: Path) -> Document:
     return document
 
 
-def _spell_out_data(document: Document, folder: Path) -> None:
-    """Turn `data: iris` or `data: rows.csv` into a mapping, and paths as typed into paths from `folder`."""
+def _expand_data(document: Document, folder: Path) -> None:
+    """Turn `data: iris` or `data: rows.csv` into a mapping, and take relative paths to start at `folder`."""
     data = document.content.get("data")
     if isinstance(data, str):
         data = document.content["data"] = {"path" if Path(data).suffix else "name": data}
@@ -146,7 +146,7 @@ def _spell_out_data(document: Document, folder: Path) -> None:
             data[key] = folder / Path(data[key]).expanduser()
 
 
-def _where_it_belongs(key: str) -> str:
+def _suggest_full_key(key: str) -> str:
     if key in Evaluation.model_fields:
         return f"Did you mean 'evaluation.{key}'?"
     if any(key in kind.options.model_fields for kind in KINDS.values()):
@@ -169,7 +169,7 @@ def _models(document: Document) -> list[Model]:
             _check_name(name or kind, document, (*place, "name"))
             full_name = f"{name or ('model' if 'kind' in point else kind)}{suffix}"
             _check_name(full_name, document, (*place, "name"))
-            # Some file systems do not tell capitals from small letters.
+            # Some file systems ignore case.
             if full_name.casefold() in models:
                 raise document.error((*place, "name"), f"two models are called '{full_name}'. Give each its own name.")
             models[full_name.casefold()] = Model(full_name, options, document.origin(place))
@@ -182,7 +182,7 @@ def _check_name(name: Any, document: Document, place: Place) -> None:
     if not isinstance(name, str) or _UNSAFE_IN_NAMES.search(name) or len(name.encode()) > _LONGEST_NAME:
         raise document.error(
             place,
-            f"the name '{name}' cannot be a file's name. Use up to {_LONGEST_NAME} letters, digits and signs, with "
+            f"the name '{name}' cannot be a file's name. Use up to {_LONGEST_NAME} characters, with "
             'no dot first and none of / \\ : * ? " < > |.',
         )
     if sys.platform == "win32" and _WINDOWS_DEVICES.match(name):
