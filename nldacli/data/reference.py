@@ -1,0 +1,57 @@
+"""A few made-up rows that stand for a table: what a row is compared with when its answer is explained."""
+
+import numpy as np
+
+from nldacli.data.dataset import Column
+
+REFERENCE_ROWS = 100
+_MOST_SORTED = 50_000
+_MOST_CLUSTERED = 2000
+
+
+def reference_rows(inputs: np.ndarray, columns: tuple[Column, ...]) -> np.ndarray:
+    """Rows with the table's means, shares of gaps and of categories, and roughly its dependence between columns.
+
+    A numeric column holds the means of equal slices of its sorted values. To decide which values share a row, the
+    table is cut into clusters, and each column is ranked as one random member of each cluster has it. So a model
+    file that holds them holds nobody's record, unless the table has so few rows that they are their own reference.
+    """
+    if len(inputs) <= REFERENCE_ROWS:
+        return inputs.copy()
+    rng = np.random.default_rng(0)
+    sample = rng.choice(len(inputs), min(len(inputs), _MOST_SORTED), replace=False)
+    some = inputs[sample[:_MOST_CLUSTERED]]
+    ranks = rng.permuted(np.broadcast_to(np.arange(len(some))[:, None], some.shape), axis=0)  # to break ties
+    ranks = np.lexsort((ranks, some), axis=0).argsort(axis=0)
+    clusters = _clusters(ranks - ranks.mean(axis=0), np.arange(len(some)), REFERENCE_ROWS)
+    drawn = np.array([ranks[rng.choice(rows, len(columns)), np.arange(len(columns))] for rows in clusters])
+    slices = np.column_stack([_slices(inputs[sample, index], column) for index, column in enumerate(columns)])
+    return np.take_along_axis(slices, drawn.argsort(axis=0).argsort(axis=0), axis=0)
+
+
+def _clusters(points: np.ndarray, rows: np.ndarray, count: int) -> list[np.ndarray]:
+    """`count` sets of rows of about one size, by halving along the direction of most spread."""
+    if count == 1:
+        return [rows]
+    centred = points[rows] - points[rows].mean(axis=0)
+    along = centred @ centred[0]
+    for _ in range(3):
+        along = centred @ (along @ centred)
+    first, second = np.split(rows[np.argsort(along)], [len(rows) * (count // 2) // count])
+    return _clusters(points, first, count // 2) + _clusters(points, second, count - count // 2)
+
+
+def _slices(values: np.ndarray, column: Column) -> np.ndarray:
+    """One value for each equal slice of the sorted column. Gaps come last."""
+    known = np.sort(values[~np.isnan(values)])
+    slices = np.full(REFERENCE_ROWS, np.nan)
+    if count := round(REFERENCE_ROWS * len(known) / len(values)):
+        edges = np.arange(count + 1) * len(known) / count
+        if column.categories is None:
+            middle = known[len(known) // 2]  # summing about a value of the column keeps the digits of one near 1e12
+            sums = np.interp(edges, np.arange(len(known) + 1), np.append(0, np.cumsum(known - middle)))
+            lowest, highest = known[edges[:-1].astype(int)], known[np.ceil(edges[1:]).astype(int) - 1]
+            slices[:count] = np.clip(middle + np.diff(sums) / np.diff(edges), lowest, highest)
+        else:
+            slices[:count] = known[((edges[:-1] + edges[1:]) / 2).astype(int)]
+    return slices

@@ -1,0 +1,1 @@
+"""A model as a formula, and the ways to evaluate one on many altered rows."""

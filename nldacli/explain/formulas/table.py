@@ -1,0 +1,108 @@
+"""The table of formulas: for each class of fitted model, the way from encoded inputs to scores.
+
+Scores are the classes' log-probabilities, up to a constant in each row, or the outputs of a regression. A formula is
+written once, in NumPy's notation, and is given one of three things as `x`: an array; `Mixtures`, which evaluates it on
+the many altered rows that an explanation needs; or a `Tensor`, which records it as an ONNX graph.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from nldacli.models.calibration import LEAST_LOGIT, SOFTNESS, Calibration
+from nldacli.models.constant import Constant
+from nldacli.models.elm.model import ElmModel
+from nldacli.models.linear.discriminant import Discriminant
+from nldacli.models.linear.logistic import Logistic
+from nldacli.models.network.shape import GAINS
+
+Values = Any  # (rows, columns): an array, Mixtures or a Tensor
+
+
+def _activate(net_input: Values, gain: float) -> Values:
+    return np.tanh(net_input) if gain == 1 else (1 - gain) + gain * np.tanh(gain * net_input)
+
+
+def _through_units(x: Values, weights: np.ndarray, biases: np.ndarray, gain: float, readout: np.ndarray) -> Values:
+    """A layer of units, and a linear map from them. This is where the time goes, so Mixtures has a kernel for it."""
+    if hasattr(x, "through_units"):
+        return x.through_units(weights, biases, gain, readout)
+    return _activate(x @ weights + biases, gain) @ readout
+
+
+def _calibrated(calibration: Calibration | None, estimates: Values) -> Values:
+    if calibration is None:
+        return estimates
+    bounded = np.minimum(np.maximum(estimates, -1.0), 2.0)
+    logs = np.log(np.log(1.0 + np.exp(bounded / SOFTNESS)))
+    logits = calibration.power * logs + _times(bounded, calibration.mixing) + calibration.offsets
+    return np.maximum(logits - logits.max(axis=1, keepdims=True), LEAST_LOGIT)
+
+
+def _times(values: Values, matrix: np.ndarray) -> Values:
+    """values @ matrix. An array keeps its columns contiguous, which makes sums over a few classes much faster."""
+    return (matrix.T @ values.T).T if isinstance(values, np.ndarray) else values @ matrix
+
+
+def read_features(model: Discriminant, x: Values, readout: np.ndarray) -> Values:
+    """h @ readout, for the discriminant's features h."""
+    members, gain = [model.shape.layers(weights) for weights in model.weights], model.shape.gain
+    if not members[0]:
+        return x @ readout
+    if len(members[0]) == 1:
+        units = np.vstack([layers[0] for layers in members])
+        return _through_units(x, units[:, :-1].T, units[:, -1], gain, readout)
+    parts = []
+    for (first, second, *rest), own_readout in zip(members, np.split(readout, len(members)), strict=True):
+        net_input = _through_units(x, first[:, :-1].T, first[:, -1], gain, second[:, :-1].T) + second[:, -1]
+        for layer in rest:
+            net_input = _activate(net_input, gain) @ layer[:, :-1].T + layer[:, -1]
+        parts.append(_activate(net_input, gain) @ own_readout)
+    return sum(parts[1:], parts[0])
+
+
+def _discriminant(model: Discriminant, x: Values) -> Values:
+    return _calibrated(model.calibration, read_features(model, x, model.slopes) + model.intercepts)
+
+
+def _logistic(model: Logistic, x: Values) -> Values:
+    return x @ model.slopes + model.intercepts
+
+
+def _elm(model: ElmModel, x: Values) -> Values:
+    layer, (linear, logistic, gaussian) = model.layer, model.layer.by_type(model.output_weights)
+    x = np.minimum(np.maximum(x[:, model.used_inputs], model.lower_limits), model.upper_limits)
+    outputs = x[:, layer.linear_inputs] @ linear + model.output_biases
+    if len(logistic):
+        weights, biases = layer.logistic_weights.T, layer.logistic_biases
+        outputs = outputs + _through_units(x, weights, biases, GAINS["logistic"], logistic)
+    if len(gaussian):
+        pull = layer.gaussian_precisions * layer.gaussian_centres
+        exponents = x @ (2 * pull.T) - np.square(x) @ layer.gaussian_precisions.T
+        outputs = outputs + np.exp(exponents - (pull * layer.gaussian_centres).sum(axis=1)) @ gaussian
+    return _calibrated(model.calibration, outputs)
+
+
+def _constant(model: Constant, x: Values) -> Values:
+    return x[:, np.arange(0)] @ np.empty((0, len(model.values))) + model.values
+
+
+def _constant_shares(model: Constant, x: Values) -> Values:
+    return np.log(_constant(model, x))
+
+
+Formula = Callable[[Any, Values], Values]
+
+FORMULAS: dict[type, Formula] = {
+    Discriminant: _discriminant,
+    Logistic: _logistic,
+    ElmModel: _elm,
+    Constant: _constant,
+}
+_FOR_CLASSES: dict[type, Formula] = {Constant: _constant_shares}  # where it differs from the one for a quantity
+
+
+def formula_of(model: Any, classifies: bool) -> Formula | None:
+    formulas = FORMULAS | _FOR_CLASSES if classifies else FORMULAS
+    return formulas.get(type(model))

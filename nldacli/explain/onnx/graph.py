@@ -1,0 +1,100 @@
+"""Recording NumPy's notation as an ONNX graph, in double precision."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from onnx import TensorProto, helper, numpy_helper
+
+OPERATOR_SETS = {"": 17, "ai.onnx.ml": 3}
+IR_VERSION = 8  # the oldest that has these operator sets, so that older runtimes open the file
+
+_OPERATORS = {
+    np.add: "Add",
+    np.subtract: "Sub",
+    np.multiply: "Mul",
+    np.divide: "Div",
+    np.matmul: "MatMul",
+    np.maximum: "Max",
+    np.minimum: "Min",
+    np.negative: "Neg",
+    np.exp: "Exp",
+    np.log: "Log",
+    np.tanh: "Tanh",
+    np.isnan: "IsNaN",
+    np.equal: "Equal",
+    np.greater: "Greater",
+    np.greater_equal: "GreaterOrEqual",
+    np.logical_or: "Or",
+}
+
+
+class Graph:
+    def __init__(self, reserved: Iterable[str]) -> None:
+        """`reserved` are the names of the inputs and outputs, which no inner value may have."""
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self._reserved, self._count = set(reserved), 0
+
+    def add(self, operator: str, *operands: Any, output: str | None = None, **attributes: Any) -> "Tensor":
+        """An operand is a Tensor, or else a constant."""
+        names = [each.name if isinstance(each, Tensor) else self._constant(each) for each in operands]
+        result = Tensor(self, output or self._new_name())
+        self.nodes.append(helper.make_node(operator, names, [result.name], **attributes))
+        return result
+
+    def side_by_side(self, parts: Sequence["Tensor"]) -> "Tensor":
+        return parts[0] if len(parts) == 1 else self.add("Concat", *parts, axis=1)
+
+    def _constant(self, value: Any) -> str:
+        array = np.asarray(value)
+        self.constants.append(
+            numpy_helper.from_array(array.astype(object) if array.dtype.kind == "U" else array, self._new_name())
+        )
+        return self.constants[-1].name
+
+    def _new_name(self) -> str:
+        self._count += 1
+        name = f"_{self._count}"
+        return self._new_name() if name in self._reserved else name
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor(NDArrayOperatorsMixin):
+    """A value in the graph, mostly of shape (rows, columns)."""
+
+    graph: Graph
+    name: str
+
+    def __array_ufunc__(self, function: np.ufunc, method: str, *operands: Any) -> "Tensor":
+        if function is np.square:
+            return self * self
+        numbers = (each if isinstance(each, Tensor) else np.asarray(each, float) for each in operands)
+        return self.graph.add(_OPERATORS[function], *numbers)
+
+    def __matmul__(self, weights: Any) -> "Tensor":
+        if len(weights):
+            return self.graph.add("MatMul", self, weights)
+        # Runtimes differ on a product over no columns. Padding gives the zeros, one row for each of this tensor's.
+        return self.graph.add("Pad", self, np.array([0, 0, 0, weights.shape[1]]))
+
+    def __getitem__(self, index: tuple[slice, Any]) -> "Tensor":
+        """Some columns, or one."""
+        return self.graph.add("Gather", self, np.asarray(index[1], np.int64), axis=1)
+
+    def max(self, axis: int, keepdims: bool) -> "Tensor":
+        return self.graph.add("ReduceMax", self, axes=[axis], keepdims=int(keepdims))
+
+    def sum(self, axis: int, keepdims: bool) -> "Tensor":
+        return self.graph.add("ReduceSum", self, np.array([axis]), keepdims=int(keepdims))
+
+    def argmax(self, axis: int) -> "Tensor":
+        return self.graph.add("ArgMax", self, axis=axis, keepdims=0)
+
+    def as_numbers(self) -> "Tensor":
+        return self.graph.add("Cast", self, to=TensorProto.DOUBLE)
+
+    def with_axis(self, axis: int) -> "Tensor":
+        return self.graph.add("Unsqueeze", self, np.array([axis]))
