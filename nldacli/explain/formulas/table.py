@@ -45,7 +45,7 @@ def _times(values: Values, matrix: np.ndarray) -> Values:
     return (matrix.T @ values.T).T if isinstance(values, np.ndarray) else values @ matrix
 
 
-def read_features(model: Discriminant, x: Values, readout: np.ndarray) -> Values:
+def _read_features(model: Discriminant, x: Values, readout: np.ndarray) -> Values:
     """h @ readout, for the discriminant's features h."""
     members, gain = [model.shape.layers(weights) for weights in model.weights], model.shape.gain
     if not members[0]:
@@ -63,7 +63,14 @@ def read_features(model: Discriminant, x: Values, readout: np.ndarray) -> Values
 
 
 def _discriminant(model: Discriminant, x: Values) -> Values:
-    return _calibrated(model.calibration, read_features(model, x, model.slopes) + model.intercepts)
+    return _calibrated(model.calibration, _read_features(model, x, model.slopes) + model.intercepts)
+
+
+def nearest_mean_scores(model: Discriminant, x: Values) -> Values:
+    """The largest in each row is that of the class whose projected mean is nearest."""
+    centre = model.class_means.mean(axis=0)
+    means = model.class_means - centre
+    return (_read_features(model, x, model.vectors) - centre) @ means.T - (means**2).sum(axis=1) / 2
 
 
 def _logistic(model: Logistic, x: Values) -> Values:
@@ -72,8 +79,12 @@ def _logistic(model: Logistic, x: Values) -> Values:
 
 def _elm(model: ElmModel, x: Values) -> Values:
     layer, (linear, logistic, gaussian) = model.layer, model.layer.by_type(model.output_weights)
+    if not len(layer):
+        return _calibrated(model.calibration, _for_every_row(x, model.output_biases))
     x = np.minimum(np.maximum(x[:, model.used_inputs], model.lower_limits), model.upper_limits)
-    outputs = x[:, layer.linear_inputs] @ linear + model.output_biases
+    outputs = model.output_biases
+    if len(linear):
+        outputs = outputs + x[:, layer.linear_inputs] @ linear
     if len(logistic):
         weights, biases = layer.logistic_weights.T, layer.logistic_biases
         outputs = outputs + _through_units(x, weights, biases, GAINS["logistic"], logistic)
@@ -84,8 +95,12 @@ def _elm(model: ElmModel, x: Values) -> Values:
     return _calibrated(model.calibration, outputs)
 
 
+def _for_every_row(x: Values, values: np.ndarray) -> Values:
+    return x[:, np.arange(1)] @ np.zeros((1, len(values))) + values
+
+
 def _constant(model: Constant, x: Values) -> Values:
-    return x[:, np.arange(0)] @ np.empty((0, len(model.values))) + model.values
+    return _for_every_row(x, model.values)
 
 
 def _constant_shares(model: Constant, x: Values) -> Values:

@@ -23,11 +23,6 @@ _OPERATORS = {
     np.exp: "Exp",
     np.log: "Log",
     np.tanh: "Tanh",
-    np.isnan: "IsNaN",
-    np.equal: "Equal",
-    np.greater: "Greater",
-    np.greater_equal: "GreaterOrEqual",
-    np.logical_or: "Or",
 }
 
 
@@ -37,6 +32,10 @@ class Graph:
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self._reserved, self._count = set(reserved), 0
+
+    @property
+    def domains(self) -> list[str]:
+        return sorted({node.domain for node in self.nodes})
 
     def add(self, operator: str, *operands: Any, output: str | None = None, **attributes: Any) -> "Tensor":
         """An operand is a Tensor, or else a constant."""
@@ -49,10 +48,7 @@ class Graph:
         return parts[0] if len(parts) == 1 else self.add("Concat", *parts, axis=1)
 
     def _constant(self, value: Any) -> str:
-        array = np.asarray(value)
-        self.constants.append(
-            numpy_helper.from_array(array.astype(object) if array.dtype.kind == "U" else array, self._new_name())
-        )
+        self.constants.append(numpy_helper.from_array(np.asarray(value), self._new_name()))
         return self.constants[-1].name
 
     def _new_name(self) -> str:
@@ -74,12 +70,6 @@ class Tensor(NDArrayOperatorsMixin):
         numbers = (each if isinstance(each, Tensor) else np.asarray(each, float) for each in operands)
         return self.graph.add(_OPERATORS[function], *numbers)
 
-    def __matmul__(self, weights: Any) -> "Tensor":
-        if len(weights):
-            return self.graph.add("MatMul", self, weights)
-        # Runtimes differ on a product over no columns. Padding gives the zeros, one row for each of this tensor's.
-        return self.graph.add("Pad", self, np.array([0, 0, 0, weights.shape[1]]))
-
     def __getitem__(self, index: tuple[slice, Any]) -> "Tensor":
         """Some columns, or one."""
         return self.graph.add("Gather", self, np.asarray(index[1], np.int64), axis=1)
@@ -92,6 +82,12 @@ class Tensor(NDArrayOperatorsMixin):
 
     def argmax(self, axis: int) -> "Tensor":
         return self.graph.add("ArgMax", self, axis=axis, keepdims=0)
+
+    def clip(self, lowest: Any, highest: Any) -> "Tensor":
+        return self.graph.add("Min", self.graph.add("Max", self, lowest), highest)
+
+    def is_nan(self) -> "Tensor":
+        return self.graph.add("IsNaN", self)
 
     def as_numbers(self) -> "Tensor":
         return self.graph.add("Cast", self, to=TensorProto.DOUBLE)

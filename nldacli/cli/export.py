@@ -1,0 +1,57 @@
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from nldacli.errors import InputError
+
+
+@click.command()
+@click.argument("model", type=click.Path(path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE.onnx",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The file to write.",
+)
+def export(model: Path, output: Path) -> None:
+    """Write a saved model as an ONNX file, to run it without Python.
+
+    MODEL is a file in the models/ of a results folder. The graph has one input for each of the model's columns, under
+    that column's name, and the outputs `probabilities` and `prediction`. Gaps, categories, scaling, calibration and
+    the decision rule are all inside it.
+    """
+    if find_spec("onnx") is None:
+        raise InputError("export needs the package onnx. Install nlda with its extra: pip install '.[onnx]'.")
+    from nldacli.cli.display import say
+    from nldacli.data.readers.table import counted, quoted
+    from nldacli.explain.onnx.export import export_model
+    from nldacli.results.files import write_whole
+    from nldacli.results.models import open_model
+
+    saved = open_model(model)
+    if output.suffix.lower() != ".onnx":
+        raise InputError(f"The model is written as ONNX, which {output} would disguise. End its name in .onnx.")
+    if output.exists() and output.samefile(model):
+        raise InputError(f"The export would replace {model}. Give -o another file.")
+    exported = export_model(saved)
+    write_whole(output, exported.content)
+
+    named = list(zip(exported.input_names, saved.columns, strict=True))
+    lines = [
+        f"Note: an output is called '{column.name}', so the input for that column is called '{name}'."
+        for name, column in named
+        if name != column.name
+    ]
+    lines.append(f"Wrote {output}. Each input is one column, of shape (rows,):")
+    if numbers := [name for name, column in named if column.categories is None]:
+        lines.append(f"  {counted(len(numbers), 'double')}, with NaN for a gap: {quoted(numbers)}")
+    if labels := [name for name, column in named if column.categories is not None]:
+        lines.append(f"  {counted(len(labels), 'string')}, with '' for a gap: {quoted(labels)}")
+    if saved.classes is None:
+        lines.append(f"The output is prediction, of {quoted(saved.target_names)}.")
+    else:
+        lines.append(f"The outputs are prediction and probabilities, with a column for {quoted(saved.classes)}.")
+    say("\n".join(lines))

@@ -1,0 +1,103 @@
+"""A saved model as an ONNX file: the whole way from a table's raw columns to probabilities and a decision."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from onnx import TensorProto, helper
+
+import nldacli
+from nldacli.errors import InputError
+from nldacli.explain.formulas.table import formula_of, nearest_mean_scores
+from nldacli.explain.onnx.graph import IR_VERSION, OPERATOR_SETS, Graph, Tensor
+from nldacli.explain.onnx.inputs import encoded_inputs
+from nldacli.models.archive import SavedModel
+from nldacli.models.predictor import Predictor
+
+PROBABILITIES, PREDICTION = "probabilities", "prediction"
+_ROWS = "rows"
+
+
+class Export(NamedTuple):
+    content: bytes
+    input_names: list[str]  # one for each of the model's columns
+
+
+def export_model(model: SavedModel) -> Export:
+    predictor, names = model.predictor, _input_names([column.name for column in model.columns])
+    if (formula := formula_of(predictor.model, predictor.classifies)) is None:
+        raise InputError(
+            f"A model of the class {type(predictor.model).__name__} has no ONNX graph. Apply it with nlda predict, "
+            "or from Python with nldacli.load."
+        )
+    graph = Graph(reserved=[*names, PROBABILITIES, PREDICTION])
+    raw = [Tensor(graph, name) for name in names]
+    x = encoded_inputs(graph, raw, model.columns, predictor.encoder, model.gap_marks)
+    scores = formula(predictor.model, x)
+    if model.classes is None:
+        outputs = [_quantity(scores, len(model.target_names))]
+    else:
+        outputs = _classes(predictor, x, scores, model.classes)
+    inputs = [
+        _described(name, TensorProto.DOUBLE if column.categories is None else TensorProto.STRING)
+        for name, column in zip(names, model.columns, strict=True)
+    ]
+    exported = helper.make_model(
+        helper.make_graph(graph.nodes, "nlda", inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid(domain, OPERATOR_SETS[domain]) for domain in graph.domains],
+        ir_version=IR_VERSION,
+        producer_name="nlda",
+        producer_version=nldacli.__version__,
+        doc_string="Each input is one column, of shape (rows,). A gap is NaN in a number, and '' in a category.",
+    )
+    helper.set_model_props(exported, _metadata(model, names))
+    return Export(exported.SerializeToString(), names)
+
+
+def _input_names(columns: Sequence[str]) -> list[str]:
+    """Each column's own name, unless an output has it: a graph has one value of each name."""
+    names, taken = [], {*columns, PROBABILITIES, PREDICTION, ""}
+    for name in columns:
+        if name in (PROBABILITIES, PREDICTION, ""):
+            while name in taken:
+                name += "_input"
+        names.append(name)
+    return names
+
+
+def _described(name: str, element: int, *shape: int) -> Any:
+    return helper.make_tensor_value_info(name, element, [_ROWS, *shape])
+
+
+def _quantity(outputs: Tensor, count: int) -> Any:
+    outputs.graph.add("Identity", outputs[:, 0] if count == 1 else outputs, output=PREDICTION)
+    return _described(PREDICTION, TensorProto.DOUBLE, *([count] if count > 1 else []))
+
+
+def _classes(predictor: Predictor, x: Tensor, scores: Tensor, classes: Sequence[str]) -> list[Any]:
+    graph, decision = scores.graph, predictor.decision
+    assert decision is not None  # only a kind that cannot be saved has none
+    probabilities = graph.add("Softmax", scores + np.log(decision.prior_ratios), axis=1, output=PROBABILITIES)
+    merits = nearest_mean_scores(predictor.model, x) if decision.costs is None else probabilities @ -decision.costs
+    if decision.cutoff is not None:
+        is_above = graph.add("Greater", probabilities[:, [decision.positive]], float(decision.cutoff))
+        is_positive = np.arange(len(classes)) == decision.positive
+        merits = graph.add("Where", is_positive, graph.add("Where", is_above, np.inf, -np.inf), merits)
+    graph.add("Gather", np.array(classes, object), merits.argmax(axis=1), output=PREDICTION)
+    return [_described(PROBABILITIES, TensorProto.DOUBLE, len(classes)), _described(PREDICTION, TensorProto.STRING)]
+
+
+def _metadata(model: SavedModel, names: Sequence[str]) -> dict[str, str]:
+    """Each value is JSON."""
+    columns, decision = dict(zip(names, model.columns, strict=True)), model.predictor.decision
+    facts: dict[str, Any] = {
+        "target": model.target_names,
+        "columns": {name: column.name for name, column in columns.items()},
+        "categories": {name: column.categories for name, column in columns.items() if column.categories},
+    }
+    if model.classes is not None and decision is not None:
+        facts["classes"] = model.classes
+        if decision.cutoff is not None and decision.positive is not None:
+            facts |= {"positive": model.classes[decision.positive], "threshold": decision.cutoff}
+    return {key: json.dumps(value, ensure_ascii=False) for key, value in facts.items()}

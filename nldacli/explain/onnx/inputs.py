@@ -1,0 +1,87 @@
+"""From a table's raw columns to a model's encoded inputs, inside the graph.
+
+Columns of one type are treated together, so that the number of steps hardly grows with the width of the table.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nldacli.data.columns.encoding import CategoryEncoding, Encoder, NumberEncoding
+from nldacli.data.dataset import Column
+from nldacli.explain.onnx.graph import Graph, Tensor
+
+
+class _Piece(NamedTuple):
+    values: Tensor  # (rows, some of the encoded inputs)
+    places: np.ndarray  # which of them
+
+
+def encoded_inputs(
+    graph: Graph, raw: Sequence[Tensor], columns: Sequence[Column], encoder: Encoder, gap_marks: Sequence[float]
+) -> Tensor:
+    """(rows, encoded inputs). `gap_marks` are the numbers that stand for a gap, as NaN does."""
+    numbers, categories = [], []
+    for tensor, column, code, span in zip(raw, columns, encoder.codes, encoder.spans, strict=True):
+        if isinstance(code, NumberEncoding):
+            numbers.append((tensor, code, span))
+        else:
+            categories.append((_level_numbers(tensor, column, code.levels), code, span))
+    pieces = _numbers(graph, *zip(*numbers, strict=True), gap_marks=gap_marks) if numbers else []
+    pieces += _categories(graph, *zip(*categories, strict=True)) if categories else []
+    together = graph.side_by_side([piece.values for piece in pieces])
+    places = np.concatenate([piece.places for piece in pieces])
+    return together if (np.diff(places) == 1).all() else together[:, np.argsort(places)]
+
+
+def _numbers(
+    graph: Graph, raw: Sequence[Tensor], codes: Sequence[NumberEncoding], spans: Sequence[range], gap_marks: Sequence[float]
+) -> list[_Piece]:
+    values = graph.side_by_side([tensor.with_axis(1) for tensor in raw])
+    is_gap = values.is_nan()
+    for mark in gap_marks:
+        is_gap = graph.add("Or", is_gap, graph.add("Equal", values, float(mark)))
+    filled = graph.add("Where", is_gap, np.array([code.fill for code in codes]), values)
+
+    def scaled(numbers: Tensor, chosen: Sequence[int], part: int) -> _Piece:
+        """`part` is 0 for the columns' values, and 1 for their flags."""
+        centre, scale = np.array([(codes[index].centre[part], codes[index].scale[part]) for index in chosen]).T
+        return _Piece((numbers - centre) / scale, np.array([spans[index][part] for index in chosen]))
+
+    pieces = []
+    if straight := [index for index, code in enumerate(codes) if code.knots is None]:
+        pieces.append(scaled(filled[:, straight], straight, 0))
+    if bent := {index: code.knots for index, code in enumerate(codes) if code.knots is not None}:
+        pieces.append(scaled(_interpolated(filled[:, list(bent)], list(bent.values())), list(bent), 0))
+    if flagged := [index for index, code in enumerate(codes) if code.width == 2]:
+        pieces.append(scaled(is_gap.as_numbers()[:, flagged], flagged, 1))
+    return pieces
+
+
+def _interpolated(values: Tensor, knots: Sequence[np.ndarray]) -> Tensor:
+    """np.interp for each column: its first knot's value, plus the rise over the part of each segment that is passed."""
+    longest = max(2, *(points.shape[1] for points in knots))
+    padded = np.array([np.pad(points, ((0, 0), (0, longest - points.shape[1])), "edge") for points in knots])
+    across, up = padded[:, 0], padded[:, 1]
+    slopes = np.diff(up) / np.where(np.diff(across) > 0, np.diff(across), 1.0)
+    passed = values.with_axis(2).clip(across[:, :-1], across[:, 1:]) - across[:, :-1]
+    return (passed * slopes).sum(axis=2, keepdims=False) + up[:, 0]
+
+
+def _level_numbers(labels: Tensor, column: Column, levels: np.ndarray) -> Tensor:
+    """(rows,) each label's place among the levels that the model was trained on, or −1."""
+    names = [(column.categories or ())[int(level)] for level in levels]
+    places = {"keys_strings": names, "values_int64s": list(range(len(names))), "default_int64": -1}
+    return labels.graph.add("LabelEncoder", labels, domain="ai.onnx.ml", **places)
+
+
+def _categories(
+    graph: Graph, numbers: Sequence[Tensor], codes: Sequence[CategoryEncoding], spans: Sequence[range]
+) -> list[_Piece]:
+    owners = np.repeat(np.arange(len(codes)), [code.width for code in codes])
+    found = graph.side_by_side([tensor.with_axis(1) for tensor in numbers])[:, owners]
+    flagged = np.concatenate([np.arange(len(code.levels))[-code.width :] for code in codes])
+    shares, scale = np.concatenate([code.shares for code in codes]), np.concatenate([code.scale for code in codes])
+    values = (graph.add("Equal", found, flagged).as_numbers() - shares) / scale
+    return [_Piece(graph.add("Where", graph.add("Less", found, 0), 0.0, values), np.concatenate(spans))]
