@@ -8,6 +8,7 @@ do not depend on the rows beside it.
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 from math import comb
 from typing import NamedTuple
 
@@ -34,9 +35,9 @@ def reasons_for(
     outputs: np.ndarray,
     reference: np.ndarray,
     threads: int = 1,
-    advance: Callable[[int], None] = lambda rows: None,
+    progress: Callable[[float], None] = lambda share: None,
 ) -> Reasons:
-    """`outputs` says, for each row, which class or output to explain. `advance` is told of the rows that are done."""
+    """`outputs` says, for each row, which class or output to explain. `progress` is told the share that is done."""
     explained, places = np.unique(outputs, return_inverse=True)
     is_additive = scorer.outputs == 2 and linear_form(scorer.predictor) is not None
     design: _Design
@@ -59,8 +60,8 @@ def reasons_for(
     alike = [np.flatnonzero(places == place) for place in range(len(explained))]
     blocks = [(place, same[part]) for place, same in enumerate(alike) for part in design.blocks(len(same))]
     with ThreadPoolExecutor(threads) as pool:
-        for count in pool.map(fill, blocks):
-            advance(count)
+        for done in accumulate(pool.map(fill, blocks)):
+            progress(done / len(rows))
     return Reasons(scorer.each_explained(design.scores).mean(axis=0)[outputs], values, walks)
 
 

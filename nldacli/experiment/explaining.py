@@ -1,0 +1,192 @@
+"""The work of `nlda explain`: from a saved model and a table to a results folder."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nldacli.data.dataset import Dataset
+from nldacli.data.new_rows import NewRows
+from nldacli.data.readers.table import counted
+from nldacli.data.reference import reference_rows
+from nldacli.errors import InputError
+from nldacli.explain import tables
+from nldacli.explain.axes import projection_of
+from nldacli.explain.cases import Cases, distinct_names, positive_class
+from nldacli.explain.formulas.scorer import Scorer
+from nldacli.explain.tables import Row, cell, output_names
+from nldacli.models.archive import SavedModel
+from nldacli.results.files import csv_writer, guarded, write_table
+from nldacli.results.writing import Content, write_results
+
+FEWEST_ROWS = 10  # for anything but each row's reasons
+_ROWS_DRAWN = 600
+_INPUTS_DRAWN = 15
+_PAIRS_DRAWN = 3
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Explaining:
+    model: SavedModel
+    new: NewRows
+    labelled: Dataset | None  # those of the rows that have a target
+    names: dict[str, str]  # what the user calls the model, the table and any reference table
+    given_reference: np.ndarray | None = None
+    positive_label: str | None = None
+    asked_rows: Sequence[int] = ()  # from 1
+    every_row: bool = True
+    notices: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        count, table = len(self.new.inputs), self.names["table"]
+        if beyond := [row for row in self.asked_rows if row > count]:
+            raise InputError(f"--row {beyond[0]}: {table} has {counted(count, 'row')}.")
+        if count < FEWEST_ROWS and self.given_reference is None and self.model.reference is None:
+            raise InputError(
+                f"{table} has {counted(count, 'row')}, too few to compare a row with, and this model, from an earlier "
+                "release, holds no reference rows. Give the training table as --reference."
+            )
+        if count < FEWEST_ROWS:
+            self.notices.append(f"Importance, effects and loadings need a table of {FEWEST_ROWS} rows or more.")
+        elif self.labelled is None:
+            self.notices.append(f"Importance needs the target, '{self.model.target_names[0]}', which {table} lacks.")
+        elif len(self.labelled.inputs) < FEWEST_ROWS:
+            self.notices.append(f"Importance needs {FEWEST_ROWS} rows with a target, and {table} has fewer.")
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.model.predictor)
+
+    @cached_property
+    def reference(self) -> tuple[np.ndarray, str]:
+        """The rows, and what they stand for."""
+        if self.given_reference is not None:
+            return reference_rows(self.given_reference, self.model.columns), self.names["reference"]
+        if self.model.reference is not None:
+            return self.model.reference, "the training table"
+        return reference_rows(self.new.inputs, self.model.columns), self.names["table"]
+
+    @cached_property
+    def positive(self) -> int | None:
+        return positive_class(self.model, self.reference[0], self.positive_label)
+
+    def carry_out(
+        self, folder: Path, sources: Sequence[Path], threads: int, progress: Callable[[float], None]
+    ) -> list[str]:
+        """Write the folder, and return its notes. `sources` are the files that were read."""
+        model, inputs, (reference, stands_for) = self.model, self.new.inputs, self.reference
+        drawn, examples = self._rows_to_draw(), self._example_rows()
+        chosen = np.arange(len(inputs)) if self.every_row else np.union1d(drawn, examples)
+        cases = Cases.of(self.scorer, inputs, chosen, reference, self.positive, threads, progress)
+        sizes = abs(cases.reasons.values).mean(axis=0)
+        order = np.argsort(-sizes, kind="stable").tolist()
+        found: dict[str, Any] = {
+            "influence": [{"input": model.columns[i].name, "mean_absolute_reason": float(sizes[i])} for i in order],
+            "examples": self._example_table(cases, examples),
+            "reference": tables.reference_table(model, reference),
+        }
+        files: dict[str, Content] = {"reasons.csv": partial(self._write_reasons, cases)} if self.every_row else {}
+        if coefficients := list(tables.coefficient_rows(model, self.positive)):
+            found["coefficients"] = coefficients
+        if self.labelled is not None and len(self.labelled.inputs) >= FEWEST_ROWS:
+            found["importance"] = tables.importance_rows(self.scorer, self.labelled)
+        if len(inputs) >= FEWEST_ROWS:
+            outputs = range(self.scorer.outputs) if self.positive is None else [self.positive]
+            projection = projection_of(self.scorer, inputs)
+            found["effects"] = tables.effect_rows(model, self.scorer, inputs, outputs)
+            found["interactions"] = list(tables.interaction_rows(model, self.scorer, inputs))
+            found["loadings"] = tables.loading_rows(model, projection, inputs)
+            found["points"] = self._points(cases, drawn, order[:_INPUTS_DRAWN], found["interactions"][:_PAIRS_DRAWN])
+            files["projection.csv"] = partial(self._write_projection, projection, drawn)
+        manifest = {
+            "command": "explain",
+            "data": {
+                "name": self.names["table"],
+                "rows": len(inputs),
+                "inputs": [column.name for column in model.columns],
+                "categorical": [column.name for column in model.columns if column.categories is not None],
+                "target": model.target_names,
+                "classes": model.classes,
+                "id": self.new.id_name,
+            },
+            "explanation": {
+                "model": self.names["model"],
+                "positive": None if self.positive is None else output_names(model)[self.positive],
+                "reference": stands_for,
+                "reference_rows": len(reference),
+                "walks": cases.reasons.walks,
+                "seen_share": None if model.training is None else model.training.seen_share(inputs),
+                "has_target": self.labelled is not None,
+                "has_groups": self.labelled is not None and self.labelled.groups is not None,
+                "has_own_axes": model.predictor.projects,
+            },
+        }
+        return write_results(folder, manifest, found, files, inputs=sources)
+
+    @cached_property
+    def _classes(self) -> np.ndarray:
+        """Each row's class, or −1 where it is unknown. Without a target, the predicted one. 0 for a quantity."""
+        if self.model.classes is None:
+            return np.zeros(len(self.new.inputs), int)
+        if self.labelled is None:
+            return self.model.predictor.predict(self.new.inputs).values
+        classes = np.full(len(self.new.inputs), -1)
+        classes[self.labelled.row_numbers - 1] = self.labelled.target
+        return classes
+
+    def _rows_to_draw(self) -> np.ndarray:
+        return np.sort(np.random.default_rng(0).permutation(len(self.new.inputs))[:_ROWS_DRAWN])
+
+    def _example_rows(self) -> np.ndarray:
+        """Those asked for; or else the highest, middle and lowest answer; or, of many classes, the first rows."""
+        count = len(self.new.inputs)
+        if self.asked_rows:
+            return np.array(list(dict.fromkeys(self.asked_rows))) - 1
+        if count < FEWEST_ROWS:
+            return np.arange(count)
+        if self.scorer.classifies and self.positive is None:
+            return np.arange(_EXAMPLES)
+        answers = self.scorer.explained(self.scorer.scores(self.new.inputs), self.positive or 0)
+        return np.argsort(-answers, kind="stable")[np.linspace(0, count - 1, _EXAMPLES).astype(int)]
+
+    def _example_table(self, cases: Cases, examples: np.ndarray) -> Iterator[Row]:
+        ids, (base, values, _) = self.new.texts.get(self.new.id_name or ""), cases.reasons
+        for row in examples.tolist():
+            for case in np.flatnonzero(cases.rows == row):
+                about = {"row": row + 1, "id": "" if ids is None else ids[row], "base": float(base[case])}
+                about["class"] = output_names(self.model)[cases.outputs[case]]
+                for column, value, reason in zip(self.model.columns, self.new.inputs[row], values[case], strict=True):
+                    yield about | {"input": column.name, "value": cell(column, value), "reason": float(reason)}
+
+    def _points(self, cases: Cases, drawn: np.ndarray, leading: list[int], pairs: list[Row]) -> Iterator[Row]:
+        """Some rows' values beside their reasons, for the leading inputs and those of the strongest pairs."""
+        paired = {pair[place] for pair in pairs for place in ("first", "second")}
+        shown = np.flatnonzero(np.isin(cases.rows, drawn) & (self.scorer.classifies | (cases.outputs == 0)))
+        for index, column in enumerate(self.model.columns):
+            if index in leading or column.name in paired:
+                for row, reason in zip(cases.rows[shown], cases.reasons.values[shown, index].tolist(), strict=True):
+                    value = cell(column, self.new.inputs[row, index])
+                    yield {"input": column.name, "row": row + 1, "value": value, "reason": reason}
+
+    def _write_reasons(self, cases: Cases, path: Path) -> None:
+        columns = cases.columns(self.model, np.array(output_names(self.model), object), self.new.texts)
+        with path.open("w", encoding="utf-8", newline="") as file:
+            writer = csv_writer(file)
+            writer.writerow(map(guarded, columns))
+            cells = (map(guarded, values) if values.dtype == object else values for values in columns.values())
+            writer.writerows(zip(*cells, strict=True))
+
+    def _write_projection(self, projection: np.ndarray, drawn: np.ndarray, path: Path) -> None:
+        """A rare class is drawn whole, or as far as it has room."""
+        classes, labels = self._classes, [*(self.model.classes or [""]), ""]
+        share = _ROWS_DRAWN // (2 * len(labels))
+        rows = np.union1d(drawn, np.concatenate([np.flatnonzero(classes == c)[:share] for c in np.unique(classes)]))
+        own = {"model": [self.names["model"]] * len(rows), "row": rows + 1, "class": [labels[c] for c in classes[rows]]}
+        own |= {f"y{number}": axis.tolist() for number, axis in enumerate(projection[rows].T, 1)}
+        ids = zip(distinct_names(self.new.texts, own, "id"), self.new.texts.values(), strict=True)
+        columns = {name: texts[rows] for name, texts in ids} | own
+        write_table(path, (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)))

@@ -1,0 +1,67 @@
+"""The reasons for a table's rows, as reasons.csv and an estimator's `explain` give them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from nldacli.explain.formulas.scorer import Scorer
+from nldacli.explain.reasons import Reasons, reasons_for
+from nldacli.models.archive import SavedModel
+
+
+def positive_class(model: SavedModel, reference: np.ndarray, label: str | None = None) -> int | None:
+    """Of two classes: this label, or the one of training, or else the one that the model finds rarer."""
+    if model.classes is None or len(model.classes) != 2:
+        return None
+    if (label := label or model.read_options.get("positive")) in model.classes:
+        return model.classes.index(label)
+    return 1 if np.asarray(model.predictor.predict(reference).probabilities)[:, 1].mean() <= 0.51 else 0
+
+
+@dataclass(frozen=True)
+class Cases:
+    """A case is a row and what is explained of it: the positive or the predicted class, or each numeric target."""
+
+    rows: np.ndarray  # (cases,) positions in the table
+    outputs: np.ndarray  # (cases,)
+    reasons: Reasons
+
+    @classmethod
+    def of(
+        cls,
+        scorer: Scorer,
+        inputs: np.ndarray,
+        rows: np.ndarray,
+        reference: np.ndarray,
+        positive: int | None,
+        threads: int = 1,
+        progress: Callable[[float], None] = lambda share: None,
+    ) -> Self:
+        if not scorer.classifies:
+            rows, outputs = rows.repeat(scorer.outputs), np.tile(np.arange(scorer.outputs), len(rows))
+        elif positive is None:
+            outputs = scorer.predictor.predict(inputs, rows).values
+        else:
+            outputs = np.full(len(rows), positive)
+        return cls(rows, outputs, reasons_for(scorer, inputs[rows], outputs, reference, threads, progress))
+
+    def columns(self, model: SavedModel, labels: np.ndarray, first: dict[str, np.ndarray]) -> dict[str, Any]:
+        """`labels` name the outputs. `first` are columns of the table, such as its id, to put in front."""
+        own = {"row": self.rows + 1, "class": labels[self.outputs], "base": self.reasons.base}
+        names = distinct_names([column.name for column in model.columns], own, "input")
+        values = dict(zip(names, self.reasons.values.T, strict=True))
+        leading = zip(distinct_names(first, own | values, "id"), first.values(), strict=True)
+        return {name: texts[self.rows] for name, texts in leading} | own | values
+
+
+def distinct_names(names: Iterable[str], reserved: Iterable[str], role: str) -> list[str]:
+    """A user's column that has the name of one of ours, such as `class`, becomes `class (input)`."""
+    names, reserved = list(names), set(reserved)
+    for place, name in enumerate(names):
+        if name in reserved:
+            while name in reserved or name in names:
+                name += f" ({role})"
+            names[place] = name
+    return names

@@ -1,0 +1,206 @@
+"""The tables of an explanation: what matters to the model, which inputs interact, and the reasons for some rows."""
+
+import math
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from nldacli.data.readers.table import counted
+from nldacli.report.tables.sheets import Sheet
+from nldacli.results.reading import Results, Row, grouped, number
+
+MISSING = "(missing)"
+_PAIRS = 5
+_LEAST_SHARE = 0.001  # of the variance; a weaker interaction is not worth a line
+_REASONS_A_ROW = 5
+_AXES = 3
+_FLAT = 0.25  # of an effect's range; a smaller turn does not count as one
+
+
+def is_explanation(results: Results) -> bool:
+    return "explanation" in results.manifest
+
+
+def facts(results: Results) -> dict[str, Any]:
+    return results.manifest["explanation"]
+
+
+def scale(results: Results) -> str:
+    """What effects and reasons are changes of."""
+    if results.classes is None:
+        return f"predicted {' or '.join(results.manifest['data']['target'])}"
+    return f"log-odds of {facts(results)['positive'] or 'the predicted class'}"
+
+
+def ranked_inputs(results: Results) -> list[str]:
+    return [row["input"] for row in results.table("importance") or results.table("influence")]
+
+
+def notable_pairs(results: Results) -> list[Row]:
+    return [row for row in results.table("interactions") if number(row, "share") >= _LEAST_SHARE]
+
+
+def explanation_sheets(results: Results, most_inputs: int) -> Iterator[Sheet]:
+    """The details first, so that in a terminal the overview is what stays on the screen."""
+    names = ranked_inputs(results)[:most_inputs]
+    if results.table("coefficients"):
+        yield _coefficients(results, names)
+    if results.table("loadings") and results.classes:
+        yield _loadings(results, names)
+    yield _examples(results)
+    if results.table("effects"):
+        if len(results.manifest["data"]["inputs"]) > 1:
+            yield _interactions(results)
+        yield _overview(results, names)
+
+
+def _digits(value: float, largest: float, sign: str = "") -> str:
+    """With as many decimals as give the largest figure of a column three digits."""
+    if math.isnan(value):
+        return ""
+    if not 1e-4 <= largest < 1e7:
+        return f"{value:{sign}.3g}"
+    return f"{value:{sign}z.{max(0, 2 - math.floor(math.log10(largest)))}f}"
+
+
+def _some_of(shown: int, results: Results, file: str) -> str:
+    count = len(results.manifest["data"]["inputs"])
+    return f"\nThese are the first {shown} of {count} inputs; {file} has all." if shown < count else ""
+
+
+def _overview(results: Results, names: list[str]) -> Sheet:
+    importance, effects = grouped(results.table("importance"), "input"), grouped(results.table("effects"), "input")
+    sizes = {row["input"]: number(row, "mean_absolute_reason") for row in results.table("influence")}
+    largest = max((abs(number(row, "importance")) for row in results.table("importance")), default=0.0)
+    rows = []
+    for name in names:
+        own = importance.get(name, [{}])[0]
+        estimate, low, high = (_digits(number(own, key), largest) for key in ("importance", "low", "high"))
+        shape = _shape(effects[name], name in results.manifest["data"]["categorical"])
+        rows.append([name, shape, estimate, low and f"{low} to {high}", _digits(sizes[name], max(sizes.values()))])
+    note = f"Mean |reason|: how far the input moves a row's {scale(results)}, on average."
+    if importance:
+        loss = "log loss" if results.classes else "mean squared error"
+        unshuffled = number(results.table("importance")[0], "unshuffled")
+        note = (
+            f"Importance: the rise in {loss}, from {_digits(unshuffled, unshuffled)}, when the input is shuffled. The "
+            f"interval is for other {'groups of ' if facts(results)['has_groups'] else ''}rows and this same model.\n"
+            f"{note}"
+        )
+    note += _some_of(len(names), results, "importance.csv" if importance else "influence.csv")
+    if importance and (warning := training_warning(results)):
+        note += f"\n{warning}"
+    data = results.manifest["data"]
+    title = f"What {facts(results)['model']} relies on, in {counted(data['rows'], 'row')} of {data['name']}"
+    return Sheet.filled("inputs", title, ["Input", "Effect", "Importance", "95 % interval", "Mean |reason|"], rows, note, 2)
+
+
+def training_warning(results: Results) -> str:
+    share = facts(results)["seen_share"]
+    caveat = "importance also counts what the model has memorised. Rows that it never saw show what carries over."
+    if share is None:
+        return f"This model, from an earlier release, cannot tell whether these are its training rows. If so, {caveat}"
+    if share > 0.995:
+        return f"Warning: these are the model's training rows, so {caveat}"
+    return f"Warning: about {100 * share:.2g} % of these are the model's training rows, so {caveat}" if share else ""
+
+
+def _shape(effects: list[Row], is_category: bool) -> str:
+    """In a few words. Of several classes or targets, for the one that the input moves most."""
+    curves = grouped(effects, "class")
+    name = max(curves, key=lambda key: sum(number(row, "rows") * number(row, "effect") ** 2 for row in curves[key]))
+    points = [row for row in curves[name] if is_category or row["value"] != MISSING]
+    if len(points) > 10 and not is_category:
+        points = points[1:-1]  # the extremes rest on few rows
+    values, prefix = [number(row, "effect") for row in points], f"{name}: " if len(curves) > 1 else ""
+    if not values or not (extent := max(values) - min(values)):
+        return "none"
+    if is_category:
+        return f"{prefix}highest at {points[values.index(max(values))]['value']}"
+    rises = [max(value - min(values[: place + 1]) for place, value in enumerate(values))]
+    falls = [max(max(values[: place + 1]) - value for place, value in enumerate(values))]
+    if min(*rises, *falls) < _FLAT * extent:
+        return prefix + ("rises" if rises > falls else "falls")
+    ends = values[0], values[-1]
+    is_peak = max(values) - max(ends) > min(ends) - min(values)
+    turn = points[values.index(max(values) if is_peak else min(values))]
+    return f"{prefix}{'highest' if is_peak else 'lowest'} near {number(turn, 'value'):.4g}"
+
+
+def _interactions(results: Results) -> Sheet:
+    pairs = notable_pairs(results)[:_PAIRS]
+    largest = max((number(row, "strength") for row in pairs), default=0.0)
+    rows = [
+        [row["first"], row["second"], _digits(number(row, "strength"), largest), f"{100 * number(row, 'share'):.1f}"]
+        for row in pairs
+    ]
+    whole = "log-odds" if results.classes else "prediction"
+    note = f"Strength: the standard deviation of the part of the {whole} that needs both inputs."
+    if not rows:
+        note = f"None: no pair accounts for {100 * _LEAST_SHARE:g} % of the variance of the {whole}."
+    return Sheet("interactions", "Strongest interactions", ["Input", "With", "Strength", "% of variance"], rows, note, 2)
+
+
+def _loadings(results: Results, names: list[str]) -> Sheet:
+    loadings = grouped(results.table("loadings"), "input")
+    rows = [[name, *(_digits(number(row, "loading"), 1.0) for row in loadings[name][:_AXES])] for name in names]
+    note = "Each input's correlation with the axis."
+    if set(names) & set(results.manifest["data"]["categorical"]):
+        note += " A category has its correlation ratio, which has no sign."
+    if not facts(results)["has_own_axes"]:
+        note += "\nThis kind of model has no axes of its own: these are the principal axes of its log-odds."
+    header = ["Input", *(row["axis"] for row in loadings[names[0]][:_AXES])]
+    return Sheet("loadings", "Loadings on the discriminant axes", header, rows, note)
+
+
+def _coefficients(results: Results, names: list[str]) -> Sheet:
+    terms, rows = grouped(results.table("coefficients"), "input"), []
+    first = results.table("coefficients")[0]
+    is_binary = len(results.classes or ()) == 2
+    axes = [axis for axis in ("y1", "y2") if axis in first]
+    for name in names:
+        for term in terms.get(name, ()):
+            change = f"{term['value']} against {term['against']}" if term["value"] else "one unit more"
+            figures = [f"{number(term, key):.4g}" for key in ("coefficient", "odds_ratio", *axes)]
+            rows.append([name, change, *([] if is_binary else [term["class"]]), *figures])
+    labels = ["Input", "Change", *([] if is_binary else ["Class"])]
+    note = "The change in the log-odds, and the factor on the odds, with the other inputs held fixed."
+    if axes:
+        note += f" {' and '.join(axes)}: the change along the discriminant."
+    else:
+        note += " The penalty shrinks them, so they have no intervals."
+    most = 3 * len(names)
+    note += "\ncoefficients.csv has all." if len(rows) > most else _some_of(len(names), results, "coefficients.csv")
+    title = f"Coefficients, for {first['class'] if is_binary else 'each class'} against {first['against_class']}"
+    return Sheet("coefficients", title, [*labels, "Coefficient", "Odds ratio", *axes], rows[:most], note, len(labels))
+
+
+def _examples(results: Results) -> Sheet:
+    rows, about, table = [], facts(results), results.table("examples")
+    largest = max(abs(number(part, "reason")) for part in table)
+    for (row, name), case in groupby(table, lambda part: (part["row"], part["class"])):
+        parts = sorted(case, key=lambda part: -abs(number(part, "reason")))
+        reasons, base = [number(part, "reason") for part in parts], number(parts[0], "base")
+        total = base + math.fsum(reasons)
+        answer = f"{name}: {50 + 50 * math.tanh(total / 2):.1f} %" if results.classes else name
+        rows.append([parts[0]["id"] or row, "Base", "", _digits(base, largest)])
+        for part, reason in zip(parts[:_REASONS_A_ROW], reasons, strict=False):
+            rows.append(["", part["input"], _short(part["value"]), _digits(reason, largest, "+")])
+        if rest := reasons[_REASONS_A_ROW:]:
+            rows.append(["", counted(len(rest), "other"), "", _digits(math.fsum(rest), largest, "+")])
+        rows.append(["", "Total", answer, _digits(total, largest)])
+    method = "exact" if about["walks"] is None else f"from {about['walks']} sampled orders of the inputs"
+    note = (
+        f"Shapley values of the {scale(results)}, {method}. The base is the mean over "
+        f"{counted(about['reference_rows'], 'reference row')} that stand for {about['reference']} (reference.csv)."
+    )
+    if "reasons" in results.manifest["tables"]:
+        note += " reasons.csv has every row."
+    header = [results.manifest["data"]["id"] or "Row", "Input", "Value", "Reason"]
+    return Sheet("reasons", "Reasons for some rows", header, rows, note, 3)
+
+
+def _short(value: str) -> str:
+    """A long decimal fraction, rounded."""
+    whole, _, fraction = value.lstrip("-").partition(".")
+    return f"{float(value):.6g}" if whole.isdecimal() and fraction.isdecimal() and len(fraction) > 6 else value

@@ -1,0 +1,78 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from explained import KINDS_COVERED, every_case, fitted
+
+from nldacli.data.dataset import Column
+from nldacli.errors import InputError
+from nldacli.explain.formulas import table
+from nldacli.explain.onnx.export import export_model
+from nldacli.models.kinds import KINDS
+
+
+def run(saved, rows):
+    """Every other missing category is given as one that the model has never seen."""
+    exported, options = export_model(saved), onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session, feed = onnxruntime.InferenceSession(exported.content, options), {}
+    for name, column, values in zip(exported.input_names, saved.columns, rows.T, strict=True):
+        if column.categories is None:
+            feed[name] = values.copy()
+        else:
+            labels = [["", "new"][row % 2] if np.isnan(v) else column.categories[int(v)] for row, v in enumerate(values)]
+            feed[name] = np.array(labels, object)
+    return dict(zip([output.name for output in session.get_outputs()], session.run(None, feed), strict=True))
+
+
+def test_every_kind_that_can_be_saved_is_among_the_cases():
+    assert {name for name, kind in KINDS.items() if kind.archive} == KINDS_COVERED
+
+
+@every_case
+def test_the_graph_answers_as_predict_does(case):
+    saved, new = fitted(case)
+    rows = new.inputs.copy()
+    rows[0], rows[1, 0], rows[2, 2], rows[3, 4], rows[4, 5], rows[5, 0] = np.nan, 1e9, -5.0, 0.0, -3.0, -1e300
+    for batch in rows, rows[7:8]:
+        found, (values, probabilities) = run(saved, batch), saved.predictor.predict(batch)
+        if saved.classes is None:
+            assert list(found) == ["prediction"]
+            np.testing.assert_allclose(found["prediction"], values[:, 0] if values.shape[1] == 1 else values, atol=1e-9)
+        else:
+            np.testing.assert_allclose(found["probabilities"], probabilities, rtol=0, atol=1e-9)
+            assert found["prediction"].tolist() == [saved.classes[label] for label in values]
+
+
+@every_case
+def test_the_file_is_valid_and_has_standard_operators_only(case):
+    model = onnx.load_from_string(export_model(fitted(case)[0]).content)
+    onnx.checker.check_model(model, full_check=True)
+    assert {node.domain for node in model.graph.node} <= {"", "ai.onnx.ml"}
+
+
+def test_inputs_have_the_columns_names_and_the_metadata_names_the_classes():
+    saved, _ = fitted("logistic")
+    model = onnx.load_from_string(export_model(saved).content)
+    facts = {entry.key: json.loads(entry.value) for entry in model.metadata_props}
+    assert [entry.name for entry in model.graph.input] == [column.name for column in saved.columns]
+    assert (facts["classes"], facts["positive"], facts["threshold"]) == (["a", "b"], "b", 0.3)
+    assert facts["categories"]["ward"] == ["east", "north", "südwest"]
+
+
+def test_a_column_with_an_outputs_name_and_a_numeric_mark_for_gaps():
+    saved, new = fitted("fisher")
+    saved = replace(saved, columns=(Column("prediction"), *saved.columns[1:]), read_options={"missing": ["-999", "?"]})
+    assert export_model(saved).input_names[0] == "prediction_input"
+    marked = new.inputs.copy()
+    marked[np.isnan(marked[:, 0]), 0] = -999
+    np.testing.assert_allclose(run(saved, marked)["probabilities"], saved.predictor.predict(new.inputs).probabilities)
+
+
+def test_a_model_without_a_formula_gets_a_message(monkeypatch):
+    monkeypatch.setattr(table, "FORMULAS", {})
+    with pytest.raises(InputError, match="Logistic has no ONNX graph"):
+        export_model(fitted("logistic")[0])
