@@ -1,28 +1,28 @@
 """The work of `nlda explain`: from a saved model and a table to a results folder."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from nldacli.data.dataset import Dataset
-from nldacli.data.new_rows import NewRows
-from nldacli.data.readers.table import counted
+from nldacli.data.new_rows import NewRows, load_labelled, load_new_rows
+from nldacli.data.readers.table import counted, quoted
 from nldacli.data.reference import reference_rows
+from nldacli.data.source import DataSource
 from nldacli.errors import InputError
 from nldacli.explain import tables
 from nldacli.explain.axes import projection_of
-from nldacli.explain.cases import Cases, distinct_names, positive_class
+from nldacli.explain.cases import FEWEST_ROWS, Cases, distinct_names, positive_class, usual_reference
 from nldacli.explain.formulas.scorer import Scorer
 from nldacli.explain.tables import Row, cell, output_names
 from nldacli.models.archive import SavedModel
 from nldacli.results.files import csv_writer, guarded, write_table
 from nldacli.results.writing import Content, write_results
 
-FEWEST_ROWS = 10  # for anything but each row's reasons
 _ROWS_DRAWN = 600
 _INPUTS_DRAWN = 15
 _PAIRS_DRAWN = 3
@@ -32,53 +32,68 @@ _EXAMPLES = 3
 @dataclass(frozen=True)
 class Explaining:
     model: SavedModel
+    model_name: str
     new: NewRows
+    table_name: str
     labelled: Dataset | None  # those of the rows that have a target
-    names: dict[str, str]  # what the user calls the model, the table and any reference table
-    given_reference: np.ndarray | None = None
-    positive_label: str | None = None
-    asked_rows: Sequence[int] = ()  # from 1
-    every_row: bool = True
-    notices: list[str] = field(default_factory=list)
+    reference: np.ndarray
+    reference_name: str  # what these rows stand for
+    positive: int | None
+    asked_rows: Sequence[int]  # from 1
+    every_row: bool  # whether to write reasons.csv
+    notices: list[str]
 
-    def __post_init__(self) -> None:
-        count, table = len(self.new.inputs), self.names["table"]
-        if beyond := [row for row in self.asked_rows if row > count]:
-            raise InputError(f"--row {beyond[0]}: {table} has {counted(count, 'row')}.")
-        if count < FEWEST_ROWS and self.given_reference is None and self.model.reference is None:
-            raise InputError(
-                f"{table} has {counted(count, 'row')}, too few to compare a row with, and this model, from an earlier "
-                "release, holds no reference rows. Give the training table as --reference."
-            )
+    @classmethod
+    def read(
+        cls,
+        model: SavedModel,
+        model_name: str,
+        table: Path,
+        given: DataSource,
+        reference_table: Path | None,
+        asked_rows: Sequence[int],
+        every_row: bool,
+    ) -> Self:
+        """Read and check the tables, and write nothing."""
+        new = load_new_rows(table, model, given)
+        count, notices = len(new.inputs), list(new.notices)
+        if beyond := [row for row in asked_rows if row > count]:
+            raise InputError(f"--row {beyond[0]}: {table.name} has {counted(count, 'row')}.")
+        labelled = None
         if count < FEWEST_ROWS:
-            self.notices.append(f"Importance, effects and loadings need a table of {FEWEST_ROWS} rows or more.")
-        elif self.labelled is None:
-            self.notices.append(f"Importance needs the target, '{self.model.target_names[0]}', which {table} lacks.")
-        elif len(self.labelled.inputs) < FEWEST_ROWS:
-            self.notices.append(f"Importance needs {FEWEST_ROWS} rows with a target, and {table} has fewer.")
+            notices.append(f"Importance, effects and loadings need a table of {FEWEST_ROWS} rows or more.")
+        elif not new.has_target:
+            notices.append(f"Importance needs the target, {quoted(model.target_names)}, which {table.name} lacks.")
+        else:
+            try:
+                labelled = load_labelled(table, model, given)
+            except InputError as error:
+                notices.append(f"Importance is left out. {error}")
+        if labelled is not None and len(labelled.inputs) < count:
+            known = counted(len(labelled.inputs), "row")
+            use = "uses them alone" if len(labelled.inputs) >= FEWEST_ROWS else f"needs {FEWEST_ROWS}"
+            notices.append(f"The target is known in {known}, and importance {use}.")
+        if reference_table is not None:
+            rows = load_new_rows(reference_table, model)
+            reference, stands_for = reference_rows(rows.inputs, model.columns), reference_table.name
+            notices += rows.notices
+        else:
+            reference = usual_reference(model, new.inputs, "--reference")
+            stands_for = table.name if model.reference is None else "the training table"
+        positive = positive_class(model, reference, given.positive)
+        return cls(
+            model, model_name, new, table.name, labelled, reference, stands_for, positive, asked_rows, every_row, notices
+        )
 
     @cached_property
     def scorer(self) -> Scorer:
         return Scorer(self.model.predictor)
 
-    @cached_property
-    def reference(self) -> tuple[np.ndarray, str]:
-        """The rows, and what they stand for."""
-        if self.given_reference is not None:
-            return reference_rows(self.given_reference, self.model.columns), self.names["reference"]
-        if self.model.reference is not None:
-            return self.model.reference, "the training table"
-        return reference_rows(self.new.inputs, self.model.columns), self.names["table"]
-
-    @cached_property
-    def positive(self) -> int | None:
-        return positive_class(self.model, self.reference[0], self.positive_label)
-
     def carry_out(
         self, folder: Path, sources: Sequence[Path], threads: int, progress: Callable[[float], None]
     ) -> list[str]:
         """Write the folder, and return its notes. `sources` are the files that were read."""
-        model, inputs, (reference, stands_for) = self.model, self.new.inputs, self.reference
+        model, inputs, reference = self.model, self.new.inputs, self.reference
         drawn, examples = self._rows_to_draw(), self._example_rows()
         chosen = np.arange(len(inputs)) if self.every_row else np.union1d(drawn, examples)
         cases = Cases.of(self.scorer, inputs, chosen, reference, self.positive, threads, progress)
@@ -105,7 +120,7 @@ class Explaining:
         manifest = {
             "command": "explain",
             "data": {
-                "name": self.names["table"],
+                "name": self.table_name,
                 "rows": len(inputs),
                 "inputs": [column.name for column in model.columns],
                 "categorical": [column.name for column in model.columns if column.categories is not None],
@@ -114,9 +129,9 @@ class Explaining:
                 "id": self.new.id_name,
             },
             "explanation": {
-                "model": self.names["model"],
+                "model": self.model_name,
                 "positive": None if self.positive is None else output_names(model)[self.positive],
-                "reference": stands_for,
+                "reference": self.reference_name,
                 "reference_rows": len(reference),
                 "walks": cases.reasons.walks,
                 "seen_share": None if model.training is None else model.training.seen_share(inputs),
@@ -185,7 +200,7 @@ class Explaining:
         classes, labels = self._classes, [*(self.model.classes or [""]), ""]
         share = _ROWS_DRAWN // (2 * len(labels))
         rows = np.union1d(drawn, np.concatenate([np.flatnonzero(classes == c)[:share] for c in np.unique(classes)]))
-        own = {"model": [self.names["model"]] * len(rows), "row": rows + 1, "class": [labels[c] for c in classes[rows]]}
+        own = {"model": [self.model_name] * len(rows), "row": rows + 1, "class": [labels[c] for c in classes[rows]]}
         own |= {f"y{number}": axis.tolist() for number, axis in enumerate(projection[rows].T, 1)}
         ids = zip(distinct_names(self.new.texts, own, "id"), self.new.texts.values(), strict=True)
         columns = {name: texts[rows] for name, texts in ids} | own

@@ -6,15 +6,35 @@ from typing import Any, Self
 
 import numpy as np
 
+from nldacli.data.readers.table import counted
+from nldacli.data.reference import reference_rows
+from nldacli.errors import InputError, suggest
 from nldacli.explain.formulas.scorer import Scorer
 from nldacli.explain.reasons import Reasons, reasons_for
 from nldacli.models.archive import SavedModel
+
+
+FEWEST_ROWS = 10  # from which anything is said about a table as a whole
+
+
+def usual_reference(model: SavedModel, inputs: np.ndarray, option: str) -> np.ndarray:
+    """The rows that stand for the training table. A model of format 1 has none, and gets those of this table."""
+    if model.reference is not None:
+        return model.reference
+    if len(inputs) < FEWEST_ROWS:
+        raise InputError(
+            "Reasons compare a row with reference rows. This model, from an earlier release, holds none, and "
+            f"{counted(len(inputs), 'row')} cannot serve as their own. Give the training table as {option}."
+        )
+    return reference_rows(inputs, model.columns)
 
 
 def positive_class(model: SavedModel, reference: np.ndarray, label: str | None = None) -> int | None:
     """Of two classes: this label, or the one of training, or else the one that the model finds rarer."""
     if model.classes is None or len(model.classes) != 2:
         return None
+    if label is not None and label not in model.classes:
+        raise InputError(f"data.positive: the model has no class '{label}'. {suggest(label, model.classes)}")
     if (label := label or model.read_options.get("positive")) in model.classes:
         return model.classes.index(label)
     return 1 if np.asarray(model.predictor.predict(reference).probabilities)[:, 1].mean() <= 0.51 else 0

@@ -1,0 +1,75 @@
+from pathlib import Path
+
+import click
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("model", type=click.Path(path_type=Path))
+@click.argument("table", type=_FILE)
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The results folder.  [default: results/TABLE-MODEL-explained]",
+)
+@click.option(
+    "--row",
+    "rows",
+    multiple=True,
+    type=click.IntRange(1),
+    metavar="N",
+    help="Show the reasons for this row of TABLE, counted from 1. Can be repeated.",
+)
+@click.option(
+    "--reference",
+    type=_FILE,
+    metavar="FILE",
+    help="A table of the rows that reasons compare a row with.  [default: the training table]",
+)
+@click.option("--no-reasons", is_flag=True, help="Leave out reasons.csv, which takes most of the time on a long table.")
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="How to read TABLE: data.id=patient.")
+@click.option("--jobs", type=click.IntRange(1, 4096), metavar="N", help="Cores to use.  [default: all]")
+def explain(
+    model: Path,
+    table: Path,
+    out: Path | None,
+    rows: tuple[int, ...],
+    reference: Path | None,
+    no_reasons: bool,
+    settings: tuple[str, ...],
+    jobs: int | None,
+) -> None:
+    """Say what a saved model has learnt, and why it answers each row as it does.
+
+    MODEL is a file in the models/ of a results folder. From the rows of TABLE come each input's effect, the strongest
+    interactions, the loadings on the discriminant axes, and each row's reasons. If TABLE has the target, each input
+    also gets its importance: use rows that the model never saw. The figures are in DIR/report.html.
+    """
+    from nldacli.cli.display import print_results, say, share_done
+    from nldacli.cli.predict import reading
+    from nldacli.experiment.execution.workers import core_count
+    from nldacli.experiment.explaining import Explaining
+    from nldacli.results.models import open_model
+    from nldacli.results.reading import find_results
+    from nldacli.results.writing import check_folder
+
+    saved, sources = open_model(model), [model, table, *([reference] if reference else [])]
+    folder = out or Path("results") / f"{Path(table.name.removesuffix('.gz')).stem}-{model.stem}-explained"
+    check_folder(folder, sources)
+    given = reading(table, settings, "explain", ("id", "group", "weight", "positive"))
+    work = Explaining.read(saved, model.name, table, given, reference, rows, every_row=not no_reasons)
+    for notice in work.notices:
+        say(f"Note: {notice}")
+    with share_done("Reasons") as progress:
+        notes = work.carry_out(folder, sources, jobs or core_count(), progress)
+    for note in notes:
+        say(f"Note: {note}")
+    (results,) = find_results([folder])
+    print_results(results)
+
+    from nldacli.report.page import write_page
+
+    write_page(folder / "report.html", [], [results], [])
+    say(f"The tables are in {folder}, and the figures in {folder / 'report.html'}.")
