@@ -1,10 +1,11 @@
 """Tables go to standard output; progress and notices go to standard error."""
 
 import time
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import click
+import rich.progress
 from rich.console import Console
 from rich.live import Live
 from rich.progress_bar import ProgressBar
@@ -12,6 +13,7 @@ from rich.table import Table
 
 from nldacli.experiment.execution.progress import Display, Progress
 from nldacli.report.tables.differences import contrast_sheets
+from nldacli.report.tables.explanation import explanation_sheets, is_explanation
 from nldacli.report.tables.scores import confusion_sheets, score_sheets
 from nldacli.report.tables.selection import finding_sheets, step_sheets
 from nldacli.report.tables.sheets import Sheet, visible
@@ -20,6 +22,7 @@ from nldacli.results.reading import Results
 
 _MOST_CONFUSIONS = 8
 _MOST_CLASSES = 30
+_MOST_INPUTS = 10
 _SECONDS_BEFORE_FORECAST = 3
 
 
@@ -50,6 +53,15 @@ def progress_line(progress: Progress, seconds: float) -> Table:
     return line
 
 
+@contextmanager
+def share_done(title: str) -> Iterator[Callable[[float], None]]:
+    """A bar for one piece of work. Gives the function to call with the share that is done."""
+    console = Console(stderr=True)
+    with rich.progress.Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(title, total=1)
+        yield lambda share: bar.update(task, completed=share)
+
+
 def duration(seconds: float) -> str:
     if seconds < 0.95:
         return f"{max(seconds, 0.1):.1f} s"
@@ -66,6 +78,8 @@ def print_sheets(sheets: Iterable[Sheet]) -> None:
 
 def print_results(results: Results, baseline: str | None = None) -> None:
     """The details first, so that the summary is what stays on the screen."""
+    if is_explanation(results):
+        return print_sheets(explanation_sheets(results, _MOST_INPUTS))
     contrasts, confusions = list(contrast_sheets([results], baseline)), list(confusion_sheets(results))
     if len(confusions) > _MOST_CONFUSIONS or len(results.classes or ()) > _MOST_CLASSES:
         say(f"The confusion matrices are too many to print. See {results.folder / 'confusion.csv'}, or report --html.")

@@ -13,6 +13,8 @@ import click
 import nldacli
 from nldacli.cli import interrupts
 from nldacli.cli.datasets import datasets
+from nldacli.cli.explain import explain
+from nldacli.cli.export import export
 from nldacli.cli.predict import predict
 from nldacli.cli.report import report
 from nldacli.cli.select_architecture import select_architecture
@@ -67,7 +69,7 @@ def commands() -> None:
     """
 
 
-for command in (train, select_architecture, report, predict, datasets):
+for command in (train, select_architecture, explain, report, predict, export, datasets):
     commands.add_command(command)
 
 

@@ -12,7 +12,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("model", type=_FILE)
+@click.argument("model", type=click.Path(path_type=Path))
 @click.argument("table", type=_FILE)
 @click.option(
     "-o",
@@ -34,13 +34,13 @@ def predict(model: Path, table: Path, output: Path | None, transform: bool, sett
     from nldacli.cli.predictions import write_predictions
     from nldacli.data.new_rows import load_new_rows
     from nldacli.data.readers.formats import NON_CSV_SUFFIXES
-    from nldacli.models.archive import load_model
+    from nldacli.results.models import open_model
 
+    saved = open_model(model)
     check_output(output, [model, table])
     if output is not None and output.suffix.lower() in NON_CSV_SUFFIXES:
         raise InputError(f"Predictions are written as CSV, which {output} would disguise. End its name in .csv.")
-    given = _reading(table, settings) if settings else None
-    saved = load_model(model)
+    given = reading(table, settings, "predict") if settings else None
     if transform and not saved.predictor.projects:
         raise InputError(
             f"{model} has no discriminant projection. --transform needs a model of kind nlda, fisher or mlp."
@@ -53,16 +53,17 @@ def predict(model: Path, table: Path, output: Path | None, transform: bool, sett
         write_predictions(file, saved, inputs, transform)
 
 
-def _reading(table: Path, settings: tuple[str, ...]) -> "DataSource":
+def reading(table: Path, settings: tuple[str, ...], command: str, also: tuple[str, ...] = ()) -> "DataSource":
+    """How to read a table for a saved model, from --set. `also` are other keys of `data` that the command takes."""
     from nldacli.data.source import READING_KEYS, DataSource
     from nldacli.experiment.spec.document import parse
     from nldacli.experiment.spec.overrides import apply_setting
     from nldacli.experiment.spec.parsing import check
 
-    allowed = [f"data.{key}" for key in (*READING_KEYS, "missing")]
+    allowed = [f"data.{key}" for key in (*READING_KEYS, "missing", *also)]
     document = parse("data: {}", "--set")
     for setting in settings:
         if (key := setting.partition("=")[0].strip()) not in allowed:
-            raise InputError(f"--set {setting}: predict can only set how to read. {suggest(key, allowed)}")
+            raise InputError(f"--set {setting}: {command} can only set how to read. {suggest(key, allowed)}")
         apply_setting(document, setting)
     return check(DataSource, document.content["data"] | {"path": table}, document, ("data",))

@@ -30,6 +30,7 @@ def report(folders: tuple[Path, ...], html: str | None, baseline: str | None, pu
     """
     from nldacli.cli.display import print_results, print_sheets, say
     from nldacli.report.tables.differences import contrast_sheets
+    from nldacli.report.tables.explanation import is_explanation
     from nldacli.report.tables.published import COLUMNS, compare, comparison_sheets
     from nldacli.report.tables.scores import overview_sheet
     from nldacli.results.files import write_table
@@ -39,8 +40,10 @@ def report(folders: tuple[Path, ...], html: str | None, baseline: str | None, pu
     page = None if html is None else folders[0] / "report.html" if html == _BESIDE_RESULTS else Path(html)
     if page is not None and (page.is_dir() or (page.exists() and page.suffix.lower() not in (".html", ".htm"))):
         raise InputError(f"--html takes the page to write, such as report.html, and {page} is something else.")
-    found = find_results(folders)
-    contrasts = list(contrast_sheets(found, baseline))
+    every = find_results(folders)
+    explanations = [results for results in every if is_explanation(results)]
+    found = [results for results in every if not is_explanation(results)]  # those that have scores to compare
+    contrasts = list(contrast_sheets(found, baseline)) if found else []
     overview = [overview_sheet(found), *contrasts] if len(found) > 1 else []
     figures = []
     if published is not None:
@@ -54,7 +57,8 @@ def report(folders: tuple[Path, ...], html: str | None, baseline: str | None, pu
     elif overview:
         print_sheets(overview)
     else:
-        print_results(found[0], baseline)
+        for results in found or explanations:
+            print_results(results, baseline)
     if page is not None:
         from nldacli.report.page import Section, write_page
 
@@ -62,5 +66,5 @@ def report(folders: tuple[Path, ...], html: str | None, baseline: str | None, pu
         if overview:
             shown, folded = ([], overview) if figures else (overview, [])
             leading.append(Section("Comparison", shown, (), folded, "All models, and their differences"))
-        files = write_page(page, leading, found, [] if overview else contrasts)
+        files = write_page(page, leading, [*found, *explanations], [] if overview else contrasts)
         say(f"The page is {page}; its figures and tables are in {files}.")

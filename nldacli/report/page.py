@@ -10,9 +10,11 @@ from jinja2 import Environment, PackageLoader
 from joblib import Parallel, delayed
 
 from nldacli.report.figures.canvas import Picture, render, styled
+from nldacli.report.figures.explanation import explanation_plots
 from nldacli.report.figures.learning import learning_plots
 from nldacli.report.figures.scores import score_plots
 from nldacli.report.figures.selection import choice_plots
+from nldacli.report.tables.explanation import explanation_sheets, is_explanation
 from nldacli.report.tables.markup import as_latex, as_markdown
 from nldacli.report.tables.scores import confusion_sheets, score_sheets
 from nldacli.report.tables.selection import finding_sheets, step_sheets
@@ -22,6 +24,7 @@ from nldacli.results.reading import Results
 
 _FOLDERS_WORTH_WORKERS = 4
 _MOST_CONFUSIONS_OPEN = 4
+_MOST_INPUTS_EXPLAINED = 20
 
 
 class Section(NamedTuple):
@@ -33,6 +36,8 @@ class Section(NamedTuple):
 
 
 def folder_section(results: Results, contrasts: Sequence[Sheet]) -> Section:
+    if is_explanation(results):
+        return _explanation_section(results)
     with styled():
         plots = (plot for draw in (choice_plots, learning_plots, score_plots) for plot in draw(results))
         pictures = [render(plot) for plot in plots]
@@ -41,6 +46,12 @@ def folder_section(results: Results, contrasts: Sequence[Sheet]) -> Section:
     if len(confusions) <= _MOST_CONFUSIONS_OPEN:
         return Section(results.label, [*sheets, *confusions], pictures, list(step_sheets(results)), "Each step")
     return Section(results.label, sheets, pictures, confusions, "Confusion matrices")
+
+
+def _explanation_section(results: Results) -> Section:
+    with styled():
+        pictures = [render(plot) for plot in explanation_plots(results)]
+    return Section(results.label, list(explanation_sheets(results, _MOST_INPUTS_EXPLAINED))[::-1], pictures)
 
 
 def write_page(path: Path, leading: Sequence[Section], folders: Sequence[Results], contrasts: Sequence[Sheet]) -> Path:

@@ -42,6 +42,15 @@ TABLES: dict[str, tuple[str, ...]] = {
     "findings": ("inputs", "last_width"),
     "widths": ("repeat", "width", "r"),
     "weights": ("repeat", "step", "layer", "unit", "source", "saliency"),
+    "importance": ("input", "importance", "low", "high"),
+    "influence": ("input", "mean_absolute_reason"),
+    "effects": ("input", "value", "class", "effect", "rows"),
+    "interactions": ("first", "second", "strength", "share"),
+    "loadings": ("input", "axis", "loading"),
+    "coefficients": ("input", "value", "against", "class", "against_class", "coefficient", "odds_ratio"),
+    "reasons": ("row", "class", "base"),
+    "examples": ("row", "id", "class", "base", "input", "value", "reason"),
+    "points": ("input", "row", "value", "reason"),
 }
 
 

@@ -33,7 +33,7 @@ def _some(names: list[str], most: int) -> list[str]:
     return [names[index] for index in sorted({round(place) for place in np.linspace(0, len(names) - 1, most)})]
 
 
-def _by_class(results: Results, panel: Axes, rows: dict[str, list[Row]], x: str, y: str | None) -> dict[str, Any]:
+def points_by_class(results: Results, panel: Axes, rows: dict[str, list[Row]], x: str, y: str | None) -> dict[str, Any]:
     """Points or, along one axis, histograms. The commonest class goes first, and so underneath."""
     edges = np.histogram_bin_edges(np.concatenate([column(part, x) for part in rows.values()]), 30)
     handles: dict[str, Any] = {}
@@ -55,7 +55,7 @@ def _scatter(results: Results) -> Plot:
     pairs = list(combinations(range(len(names)), 2))
     figure, axes = panels(len(pairs), height=3.8)
     for panel, (first, second) in zip(axes, pairs, strict=True):
-        handles = _by_class(results, panel, rows, f"x{first + 1}", f"x{second + 1}")
+        handles = points_by_class(results, panel, rows, f"x{first + 1}", f"x{second + 1}")
         panel.set(xlabel=label(names[first]), ylabel=label(names[second]))
     legend_below(figure, list(handles.values()), list(handles))
     return Plot("data", "The rows themselves, by class.", figure)
@@ -71,7 +71,7 @@ def _projection(results: Results) -> Plot:
     figure, axes = panels(len(shown), height=3.8)
     for panel, model in zip(axes, shown, strict=True):
         second = "y2" if models[model][0].get("y2") else None
-        handles = _by_class(results, panel, grouped(models[model], "class"), "y1", second)
+        handles = points_by_class(results, panel, grouped(models[model], "class"), "y1", second)
         panel.set(title=label(model), xlabel="y1", ylabel=second or "Density")
         panel.locator_params(nbins=5)
     legend_below(figure, list(handles.values()), list(handles))
