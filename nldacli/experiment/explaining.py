@@ -82,7 +82,17 @@ class Explaining:
             stands_for = table.name if model.reference is None else "the training table"
         positive = positive_class(model, reference, given.positive)
         return cls(
-            model, model_name, new, table.name, labelled, reference, stands_for, positive, asked_rows, every_row, notices
+            model,
+            model_name,
+            new,
+            table.name,
+            labelled,
+            reference,
+            stands_for,
+            positive,
+            asked_rows,
+            every_row,
+            notices,
         )
 
     @cached_property

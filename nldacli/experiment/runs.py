@@ -92,7 +92,8 @@ class Run:
             results[BEST_MEMBER] = tested(fit.best_member, data, split, None)
         if not self.is_final:
             return RunResult({"results": results})
-        model = None if kind_of(self.options).archive is None else model_bytes(SavedModel.of(fit.model, data))
+        can_save = kind_of(self.options).archive is not None
+        model = model_bytes(SavedModel.of(fit.model, data, self.options)) if can_save else None
         details = fit.details | _threshold(fit.model, data)
         points = drawn_points(fit.model, data, split.test)
         return RunResult({"results": results, "details": details, "points": points}, model)

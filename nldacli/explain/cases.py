@@ -13,7 +13,6 @@ from nldacli.explain.formulas.scorer import Scorer
 from nldacli.explain.reasons import Reasons, reasons_for
 from nldacli.models.archive import SavedModel
 
-
 FEWEST_ROWS = 10  # from which anything is said about a table as a whole
 
 

@@ -45,7 +45,13 @@ def effect_rows(model: SavedModel, scorer: Scorer, rows: np.ndarray, outputs: Se
         for output in outputs:
             name = output_names(model)[output]
             for value, count, effect in zip(found.values, found.rows, found.effects[:, output].tolist(), strict=True):
-                yield {"input": column.name, "value": cell(column, value), "class": name, "effect": effect, "rows": count}
+                yield {
+                    "input": column.name,
+                    "value": cell(column, value),
+                    "class": name,
+                    "effect": effect,
+                    "rows": count,
+                }
 
 
 def interaction_rows(model: SavedModel, scorer: Scorer, rows: np.ndarray) -> Iterator[Row]:
@@ -73,7 +79,9 @@ def coefficient_rows(model: SavedModel, positive: int | None) -> Iterator[Row]:
         slopes = found.slopes[:, label] - found.slopes[:, other]
         with np.errstate(over="ignore"):
             ratios = np.exp(slopes).tolist()
-        for term, slope, ratio, vector in zip(found.terms, slopes.tolist(), ratios, found.vectors.tolist(), strict=True):
+        for term, slope, ratio, vector in zip(
+            found.terms, slopes.tolist(), ratios, found.vectors.tolist(), strict=True
+        ):
             scalings = {f"y{number}": scaling for number, scaling in enumerate(vector, 1)}
             yield term._asdict() | classes | {"coefficient": slope, "odds_ratio": ratio} | scalings
 

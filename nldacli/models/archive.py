@@ -13,9 +13,12 @@ import numpy as np
 
 from nldacli.data.columns.encoding import CategoryEncoding, Encoder, NumberEncoding, encoding_of_format_1
 from nldacli.data.dataset import Column, Dataset
+from nldacli.data.notation import Notation
+from nldacli.data.reference import reference_rows
 from nldacli.errors import InputError
 from nldacli.models.decisions import Decision
 from nldacli.models.kinds import KINDS
+from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor
 from nldacli.models.provenance import TrainingRows
 
@@ -33,14 +36,25 @@ class SavedModel:
     target_names: tuple[str, ...]
     file_columns: tuple[str, ...]
     read_options: Mapping[str, Any]
-    training: TrainingRows | None = None  # None in format 1
+    training: TrainingRows | None = None  # None in format 1, like the next two
+    reference: np.ndarray | None = None  # made-up rows that stand for the training table in explanations
+    options: Mapping[str, Any] | None = None  # the kind, and the options that were set, as a spec has them
+    python: Mapping[str, Any] | None = None  # what else an estimator needs to come back as it was saved
 
     @classmethod
-    def of(cls, predictor: Predictor, data: Dataset) -> Self:
+    def of(cls, predictor: Predictor, data: Dataset, options: ModelOptions | None = None) -> Self:
         """For a predictor that was fitted on all training rows of `data`."""
         names = data.columns, data.classes, data.target_names, data.file_columns
-        training = TrainingRows.of(data.inputs[: data.test_start], data.columns)
-        return cls(predictor, *names, data.read_options, training)
+        inputs = data.inputs[: data.test_start]
+        training, reference = TrainingRows.of(inputs, data.columns), reference_rows(inputs, data.columns)
+        chosen = None if options is None else options.model_dump(mode="json", exclude_defaults=True)
+        return cls(predictor, *names, data.read_options, training, reference, chosen)
+
+    @property
+    def gap_marks(self) -> list[float]:
+        """The numbers, such as −999, that stood for a gap in the training table."""
+        options = self.read_options
+        return Notation(options.get("decimal") or ".", tuple(options.get("missing", ()))).missing_numbers
 
 
 # These names and the classes' fields are the format: a change to either needs a new version and a migration.

@@ -23,7 +23,9 @@ def run(saved, rows):
         if column.categories is None:
             feed[name] = values.copy()
         else:
-            labels = [["", "new"][row % 2] if np.isnan(v) else column.categories[int(v)] for row, v in enumerate(values)]
+            labels = [
+                ["", "new"][row % 2] if np.isnan(v) else column.categories[int(v)] for row, v in enumerate(values)
+            ]
             feed[name] = np.array(labels, object)
     return dict(zip([output.name for output in session.get_outputs()], session.run(None, feed), strict=True))
 

@@ -36,7 +36,11 @@ def encoded_inputs(
 
 
 def _numbers(
-    graph: Graph, raw: Sequence[Tensor], codes: Sequence[NumberEncoding], spans: Sequence[range], gap_marks: Sequence[float]
+    graph: Graph,
+    raw: Sequence[Tensor],
+    codes: Sequence[NumberEncoding],
+    spans: Sequence[range],
+    gap_marks: Sequence[float],
 ) -> list[_Piece]:
     values = graph.side_by_side([tensor.with_axis(1) for tensor in raw])
     is_gap = values.is_nan()

@@ -80,7 +80,9 @@ def _effects(results: Results, names: list[str]) -> Plot:
     limits = [limit for panel in axes for limit in panel.get_ylim()]
     for panel in axes:
         panel.set_ylim(min(limits), max(limits))
-    figure.supylabel(f"Effect on the {label(scale(results)) if len(outputs) == 1 or not results.classes else 'log-odds'}")
+    figure.supylabel(
+        f"Effect on the {label(scale(results)) if len(outputs) == 1 or not results.classes else 'log-odds'}"
+    )
     if len(outputs) > 1:
         ordered = sorted(handles, key=outputs.index)
         legend_below(figure, [handles[output] for output in ordered], ordered)

@@ -7,7 +7,7 @@ from typing import Any
 
 from nldacli.data.readers.table import counted
 from nldacli.report.tables.sheets import Sheet
-from nldacli.results.reading import Results, Row, grouped, number
+from nldacli.results.reading import Results, Row, grouped, mean_and_sd, number
 
 MISSING = "(missing)"
 _PAIRS = 5
@@ -92,7 +92,9 @@ def _overview(results: Results, names: list[str]) -> Sheet:
         note += f"\n{warning}"
     data = results.manifest["data"]
     title = f"What {facts(results)['model']} relies on, in {counted(data['rows'], 'row')} of {data['name']}"
-    return Sheet.filled("inputs", title, ["Input", "Effect", "Importance", "95 % interval", "Mean |reason|"], rows, note, 2)
+    return Sheet.filled(
+        "inputs", title, ["Input", "Effect", "Importance", "95 % interval", "Mean |reason|"], rows, note, 2
+    )
 
 
 def training_warning(results: Results) -> str:
@@ -138,13 +140,18 @@ def _interactions(results: Results) -> Sheet:
     note = f"Strength: the standard deviation of the part of the {whole} that needs both inputs."
     if not rows:
         note = f"None: no pair accounts for {100 * _LEAST_SHARE:g} % of the variance of the {whole}."
-    return Sheet("interactions", "Strongest interactions", ["Input", "With", "Strength", "% of variance"], rows, note, 2)
+    return Sheet(
+        "interactions", "Strongest interactions", ["Input", "With", "Strength", "% of variance"], rows, note, 2
+    )
 
 
 def _loadings(results: Results, names: list[str]) -> Sheet:
     loadings = grouped(results.table("loadings"), "input")
     rows = [[name, *(_digits(number(row, "loading"), 1.0) for row in loadings[name][:_AXES])] for name in names]
     note = "Each input's correlation with the axis."
+    classes = grouped([row for row in results.table("projection") if row["class"]], "class")
+    if len(means := {name: mean_and_sd(part, "y1")[0] for name, part in classes.items()}) > 1:
+        note += f" y1 is highest for {max(means, key=means.__getitem__)}."
     if set(names) & set(results.manifest["data"]["categorical"]):
         note += " A category has its correlation ratio, which has no sign."
     if not facts(results)["has_own_axes"]:
