@@ -25,10 +25,15 @@ def projection_of(scorer: Scorer, rows: np.ndarray) -> np.ndarray:
     return scores @ (axes.T * np.where(axes[:, 0] > 0, -1, 1))  # the first class lies on the negative side
 
 
+def has_direction(column: Column) -> bool:
+    return len(column.categories or ()) <= 2
+
+
 def loadings_of(projection: np.ndarray, rows: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
     """(inputs, axes) correlations, over the rows that have the input. NaN where either is constant.
 
-    A category has no direction, so it gets the correlation ratio: the axis's correlation with its mean in each level.
+    A category of three levels or more has no direction, so it gets the correlation ratio: the correlation of the axis
+    with its own mean in each level.
     """
     loadings = np.full((len(columns), projection.shape[1]), np.nan)
     for loading, column, values in zip(loadings, columns, rows.T, strict=True):
@@ -37,7 +42,7 @@ def loadings_of(projection: np.ndarray, rows: np.ndarray, columns: Sequence[Colu
             continue
         varies = np.ptp(axes, axis=0) > 0
         axes = _unit_length(axes[:, varies])
-        if column.categories is None:
+        if has_direction(column):
             loading[varies] = _unit_length(values) @ axes
         else:
             codes = np.unique(values, return_inverse=True)[1]

@@ -12,7 +12,8 @@ import numpy as np
 from nldacli.data.dataset import Column
 from nldacli.explain.formulas.scorer import Scorer
 
-_BINS = 20
+# Twentieths of the rows. The outermost ones can be long, so their last hundredth is a bin of its own.
+_QUANTILES = np.array([0, 1, *range(5, 100, 5), 99, 100]) / 100
 _MOST_ROWS = 10_000
 _MOST_SCORES = 10**7
 
@@ -60,8 +61,8 @@ class _NumberGrid:
         self.values, self.is_known = values, ~np.isnan(values)
         self.known = values[self.is_known]
         self.edges = np.unique(self.known)
-        if len(self.edges) > _BINS + 1:
-            self.edges = np.unique(np.quantile(self.known, np.linspace(0, 1, _BINS + 1), method="inverted_cdf"))
+        if len(self.edges) > len(_QUANTILES):
+            self.edges = np.unique(np.quantile(self.known, _QUANTILES, method="inverted_cdf"))
         self.places = np.searchsorted(self.edges, self.known)
         self.bins = np.maximum(self.places - 1, 0)
         self.below, self.above = values.copy(), values.copy()

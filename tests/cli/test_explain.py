@@ -88,7 +88,7 @@ def test_odds_ratios_are_those_of_the_predictions_and_reasons_their_closed_form(
     rows = pd.DataFrame({"dose [mg]": [50, 51, 50], "base": 0, "ward": ["<b>", "<b>", "west"]})
     rows.to_csv("three.csv", index=False)
     nlda("predict", models / "logistic.npz", "three.csv", "-o", "three-p.csv")
-    odds, terms = np.exp(logit(pd.read_csv("three-p.csv")["p_ill"])), read("coefficients").fillna("")
+    odds, terms = np.exp(logit(pd.read_csv("three-p.csv")["p_ill"])), read("coefficients").astype(object).fillna("")
     terms = terms.set_index(["input", "value", "against"])
     assert terms["odds_ratio"]["dose [mg]", "", ""] == pytest.approx(odds[1] / odds[0])
     assert terms["odds_ratio"]["ward", "west", "<b>"] == pytest.approx(odds[2] / odds[0])

@@ -51,7 +51,7 @@ def test_the_default_model_shows_the_true_shapes(learnt):
     scorer, new = learnt
     line, bowl, *_, noise, follower = effects_of(scorer, new.inputs, new.columns)
     for effect, truth in (line, 1.5 * line.values), (bowl, bowl.values**2 - 1):
-        np.testing.assert_allclose(effect.effects[2:-2, 1], truth[2:-2], atol=0.45)
+        np.testing.assert_allclose(effect.effects[3:-3, 1], truth[3:-3], atol=0.45)
     assert max(noise.spread, follower.spread) < 0.2 * line.spread
 
 

@@ -42,7 +42,7 @@ class Mixtures:
         taken = self.steps[:, :, None] == self.owners
         if self.cumulative:
             taken = np.logical_xor.accumulate(taken, axis=1)
-        starts, donors = self.values[self.pairs.T, None]
+        starts, donors = self.values[self.pairs[:, :1]], self.values[self.pairs[:, 1:]]
         return np.where(taken, donors, starts).reshape(self.steps.size, len(self.owners))
 
     def apply(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

@@ -4,7 +4,7 @@ Columns of one type are treated together, so that the number of steps hardly gro
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def encoded_inputs(
             numbers.append((tensor, code, span))
         else:
             categories.append((_level_numbers(tensor, column, code.levels), code, span))
-    pieces = _numbers(graph, *zip(*numbers, strict=True), gap_marks=gap_marks) if numbers else []
+    pieces = _numbers(graph, gap_marks, *zip(*numbers, strict=True)) if numbers else []
     pieces += _categories(graph, *zip(*categories, strict=True)) if categories else []
     together = graph.side_by_side([piece.values for piece in pieces])
     places = np.concatenate([piece.places for piece in pieces])
@@ -37,10 +37,10 @@ def encoded_inputs(
 
 def _numbers(
     graph: Graph,
+    gap_marks: Sequence[float],
     raw: Sequence[Tensor],
     codes: Sequence[NumberEncoding],
     spans: Sequence[range],
-    gap_marks: Sequence[float],
 ) -> list[_Piece]:
     values = graph.side_by_side([tensor.with_axis(1) for tensor in raw])
     is_gap = values.is_nan()
@@ -76,7 +76,7 @@ def _interpolated(values: Tensor, knots: Sequence[np.ndarray]) -> Tensor:
 def _level_numbers(labels: Tensor, column: Column, levels: np.ndarray) -> Tensor:
     """(rows,) each label's place among the levels that the model was trained on, or −1."""
     names = [(column.categories or ())[int(level)] for level in levels]
-    places = {"keys_strings": names, "values_int64s": list(range(len(names))), "default_int64": -1}
+    places: dict[str, Any] = {"keys_strings": names, "values_int64s": list(range(len(names))), "default_int64": -1}
     return labels.graph.add("LabelEncoder", labels, domain="ai.onnx.ml", **places)
 
 

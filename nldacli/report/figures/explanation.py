@@ -9,13 +9,23 @@ from matplotlib.figure import Figure
 
 from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, line_style, panels, point_style
 from nldacli.report.figures.scores import column, points_by_class
-from nldacli.report.tables.explanation import MISSING, facts, notable_pairs, ranked_inputs, scale, training_warning
+from nldacli.report.tables.explanation import (
+    MISSING,
+    UNSIGNED,
+    facts,
+    loading_name,
+    notable_pairs,
+    ranked_inputs,
+    scale,
+    training_warning,
+)
 from nldacli.results.reading import Results, Row, grouped
 
 _MOST_BARS = 20
 _MOST_EFFECTS = 12
 _MOST_LEVELS = 12
 _MOST_CURVES = 4
+_MOST_POINTS_UNCUT = 8
 _MOST_PAIRS = 3
 _MOST_LOADINGS = 15
 _SHADES = "viridis"
@@ -62,7 +72,7 @@ def _importance(results: Results) -> Plot:
 
 
 def _effects(results: Results, names: list[str]) -> Plot:
-    effects, handles = grouped(results.table("effects"), "input"), {}
+    effects, handles = grouped(results.table("effects"), "input"), dict[str, Any]()
     outputs = list(grouped(effects[names[0]], "class"))
     figure, axes = panels(len(names), height=2.6)
     for panel, name in zip(axes, names, strict=True):
@@ -88,7 +98,7 @@ def _effects(results: Results, names: list[str]) -> Plot:
         legend_below(figure, [handles[output] for output in ordered], ordered)
     caption = (
         "Accumulated local effects: how the model's answer changes along each leading input, about its mean. About a "
-        "twentieth of the rows lie between two ticks, so a long stretch without one rests on few rows."
+        "twentieth of the rows lie between two ticks, so a long stretch without one rests on few rows. Far outliers are left out."
     )
     if len(outputs) > _MOST_CURVES:
         caption += f" Each panel has the {_MOST_CURVES} classes that its input moves most."
@@ -98,6 +108,10 @@ def _effects(results: Results, names: list[str]) -> Plot:
 def _curve(panel: Axes, rows: list[Row], index: int) -> Any:
     known = [row for row in rows if row["value"] != MISSING]
     values, style = column(known, "value"), line_style(index)
+    if len(known) > _MOST_POINTS_UNCUT:  # an outlier would squeeze all the other rows into a corner
+        reach = (values[-2] - values[1]) / 2
+        known = [row for row, value in zip(known, values, strict=True) if -reach <= value - values[1] <= 3 * reach]
+        values = column(known, "value")
     (line,) = panel.plot(values, column(known, "effect"), **style)
     panel.plot(values, np.zeros(len(values)), "|", color="0.4", transform=panel.get_xaxis_transform(), markersize=9)
     panel.locator_params(nbins=5)
@@ -107,14 +121,14 @@ def _curve(panel: Axes, rows: list[Row], index: int) -> Any:
         edge = panel.get_yaxis_transform()
         panel.plot([1.05], [effect], "D", color=style["color"], markersize=4, transform=edge, clip_on=False)
         panel.update_datalim([(0, effect)], updatex=False)
-        panel.text(1.05, -0.04, "gap", ha="center", va="top", transform=panel.transAxes)
+        panel.text(1.05, 1, "gap", ha="center", va="bottom", transform=panel.transAxes)
     return line
 
 
 def _levels(panel: Axes, rows: list[Row], index: int, shift: float) -> Any:
     """The commonest levels, in their own order."""
     rows = [rows[place] for place in np.sort(np.argsort(-column(rows, "rows"), kind="stable")[:_MOST_LEVELS])]
-    style = point_style(index) | {"markersize": 6, "alpha": 1}
+    style: dict[str, Any] = point_style(index) | {"markersize": 6, "alpha": 1}
     (dots,) = panel.plot(np.arange(len(rows)) + shift, column(rows, "effect"), **style)
     _name_levels(panel, [row["value"] for row in rows])
     return dots
@@ -146,7 +160,9 @@ def _shaded(panel: Axes, x: np.ndarray, y: np.ndarray, values: np.ndarray) -> An
 
 
 def _shade_bar(figure: Figure, panel: Axes, points: Any, title: str) -> None:
-    figure.colorbar(points, ax=panel, label=title, aspect=30).set_ticks([0, 1], labels=["low", "high"])
+    bar = figure.colorbar(points, ax=panel, aspect=30)
+    bar.set_ticks([0, 1], labels=["low", "high"])
+    bar.set_label(title, labelpad=-18)
 
 
 def _reasons(results: Results, points: dict[str, list[Row]]) -> Plot:
@@ -212,8 +228,10 @@ def _axes(results: Results, names: list[str]) -> Plot:
         values = column([loadings[name][index] for name in names], "loading")
         places = np.arange(len(names)) + 0.35 * (index - (len(axes) - 1) / 2)
         right.barh(places, values, 0.35, color=["0.25", "0.7"][index], label=axis)
-    _name_rows(right, names)
+    named = [loading_name(loadings[name][0]) for name in names]
+    _name_rows(right, named)
     right.set(xlim=(-1, 1), xlabel="Loading")
     right.legend()
     which = "their class" if facts(results)["has_target"] else "their predicted class"
-    return Plot("axes", f"A sample of rows on the discriminant axes, by {which}, and the inputs' loadings.", figure)
+    caption = f"A sample of rows on the discriminant axes, by {which}, and the inputs' loadings."
+    return Plot("axes", f"{caption} {UNSIGNED}" if any(name.endswith("*") for name in named) else caption, figure)

@@ -10,6 +10,7 @@ from nldacli.report.tables.sheets import Sheet
 from nldacli.results.reading import Results, Row, grouped, mean_and_sd, number
 
 MISSING = "(missing)"
+UNSIGNED = "* A category of several levels has its correlation ratio, which has no sign."
 _PAIRS = 5
 _LEAST_SHARE = 0.001  # of the variance; a weaker interaction is not worth a line
 _REASONS_A_ROW = 5
@@ -113,7 +114,7 @@ def _shape(effects: list[Row], is_category: bool) -> str:
     name = max(curves, key=lambda key: sum(number(row, "rows") * number(row, "effect") ** 2 for row in curves[key]))
     points = [row for row in curves[name] if is_category or row["value"] != MISSING]
     if len(points) > 10 and not is_category:
-        points = points[1:-1]  # the extremes rest on few rows
+        points = points[2:-2]  # the extremes rest on few rows
     values, prefix = [number(row, "effect") for row in points], f"{name}: " if len(curves) > 1 else ""
     if not values or not (extent := max(values) - min(values)):
         return "none"
@@ -145,15 +146,24 @@ def _interactions(results: Results) -> Sheet:
     )
 
 
+def loading_name(row: Row) -> str:
+    if row["measure"] != "correlation":
+        return f"{row['input']} *"
+    return f"{row['input']}: {row['level']}" if row.get("level") else row["input"]
+
+
 def _loadings(results: Results, names: list[str]) -> Sheet:
     loadings = grouped(results.table("loadings"), "input")
-    rows = [[name, *(_digits(number(row, "loading"), 1.0) for row in loadings[name][:_AXES])] for name in names]
+    rows = [
+        [loading_name(own[0]), *(_digits(number(row, "loading"), 1.0) for row in own[:_AXES])]
+        for own in map(loadings.__getitem__, names)
+    ]
     note = "Each input's correlation with the axis."
     classes = grouped([row for row in results.table("projection") if row["class"]], "class")
     if len(means := {name: mean_and_sd(part, "y1")[0] for name, part in classes.items()}) > 1:
         note += f" y1 is highest for {max(means, key=means.__getitem__)}."
-    if set(names) & set(results.manifest["data"]["categorical"]):
-        note += " A category has its correlation ratio, which has no sign."
+    if any(loadings[name][0]["measure"] != "correlation" for name in names):
+        note += f" {UNSIGNED}"
     if not facts(results)["has_own_axes"]:
         note += "\nThis kind of model has no axes of its own: these are the principal axes of its log-odds."
     header = ["Input", *(row["axis"] for row in loadings[names[0]][:_AXES])]
