@@ -26,6 +26,7 @@ def export(model: Path, output: Path) -> None:
     if find_spec("onnx") is None:
         raise InputError("export needs the package onnx. Install nlda with its extra: pip install '.[onnx]'.")
     from nldacli.cli.display import say
+    from nldacli.cli.output import check_output
     from nldacli.data.readers.table import counted, quoted
     from nldacli.explain.onnx.export import export_model
     from nldacli.results.files import write_whole
@@ -34,8 +35,7 @@ def export(model: Path, output: Path) -> None:
     saved = open_model(model)
     if output.suffix.lower() != ".onnx":
         raise InputError(f"The model is written as ONNX, which {output} would disguise. End its name in .onnx.")
-    if output.exists() and output.samefile(model):
-        raise InputError(f"The export would replace {model}. Give -o another file.")
+    check_output(output, [model])
     exported = export_model(saved)
     write_whole(output, exported.content)
 

@@ -98,7 +98,8 @@ def _effects(results: Results, names: list[str]) -> Plot:
         legend_below(figure, [handles[output] for output in ordered], ordered)
     caption = (
         "Accumulated local effects: how the model's answer changes along each leading input, about its mean. About a "
-        "twentieth of the rows lie between two ticks, so a long stretch without one rests on few rows. Far outliers are left out."
+        "twentieth of the rows lie between two ticks, so a long stretch without one rests on few rows. Far outliers "
+        "are left out."
     )
     if len(outputs) > _MOST_CURVES:
         caption += f" Each panel has the {_MOST_CURVES} classes that its input moves most."
