@@ -68,6 +68,9 @@ class Estimator(BaseEstimator):
         given = self.get_params() | dict(named)
         state, threads = given.pop("random_state"), effective_n_jobs(given.pop("n_jobs", 1))
         positive = given.pop("positive", None)
+        # As in a spec, an option counts as given only where it was changed.
+        usual = type(self)().get_params()
+        given = {name: value for name, value in given.items() if repr(value) != repr(usual.get(name))}
         try:
             options = KINDS[self._kind].options.model_validate({"kind": self._kind} | given)
         except ValidationError as error:

@@ -76,16 +76,19 @@ class FisherDiscriminant(_Discriminant):
 
 @documented
 class NLDAClassifier(_Discriminant):
-    """Nonlinear discriminant analysis: small networks trained on Fisher's criterion.
+    """Nonlinear discriminant analysis: small networks trained on Fisher's criterion, in a committee with simpler parts.
 
-    A parameter that is left at None adapts to the table and to the other parameters. `penalty=0, members=1` is the
-    model of the thesis, with nothing added.
+    A parameter that is left at None adapts to the table and to the other parameters. Changing one that describes the
+    network gives that network alone, and `penalty=0, members=1` is the model of the thesis. For a committee,
+    `details_` has each part's share of the weight, as `weight_network`, `weight_linear` and so on.
 
     Parameters
     ----------
     hidden : int, sequence of int or "auto", optional
         The widths of the hidden layers. The last needs at least one unit fewer than there are classes. An empty
         sequence gives Fisher's linear discriminant.
+    parts : sequence of {"network", "additive", "linear", "products"}, optional
+        The parts of the committee. The default is all of them, or the network alone where a parameter describes it.
     activation : {"tanh", "logistic"}, default="tanh"
         The hidden units' function.
     criterion : {"J1", "J2", "J3"}, default="J3"
@@ -97,8 +100,8 @@ class NLDAClassifier(_Discriminant):
         How many networks are averaged. The default depends on the table's size, and is 1 without a penalty.
     scaling : {"auto", "standard", "none"}, optional
         "standard" gives each input unit variance, "auto" also evens out skewed inputs, and "none" only centres.
-    precision : {"float64", "float32"}, default="float64"
-        Of the training passes. "float32" is faster on large tables.
+    precision : {"float64", "float32"}, optional
+        Of the networks' training passes. The default is "float32" in a committee, and "float64" for a network alone.
     optimizer : {"lbfgs", "gradient", "natural", "conjugate-gradient", "bfgs", "dfp", "newton"}, default="lbfgs"
         How the weights are trained.
     line_search : bool, optional
@@ -153,12 +156,13 @@ class NLDAClassifier(_Discriminant):
         self,
         hidden: int | Sequence[int] | str | None = None,
         *,
+        parts: Sequence[str] | str | None = None,
         activation: str = "tanh",
         criterion: str = "J3",
         penalty: float | str | None = None,
         members: int | None = None,
         scaling: str | None = None,
-        precision: str = "float64",
+        precision: str | None = None,
         optimizer: str = "lbfgs",
         line_search: bool | None = None,
         inner_steps: int | None = None,
@@ -183,6 +187,7 @@ class NLDAClassifier(_Discriminant):
         random_state: Seed = None,
     ) -> None:
         self.hidden = hidden
+        self.parts = parts
         self.activation = activation
         self.criterion = criterion
         self.penalty = penalty

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nldacli.data.columns.encoding import CategoryEncoding, Encoder, NumberEncoding, encoding_of_format_1
+from nldacli.data.columns.encoding import CategoryEncoding, Encoder, NumberEncoding, ScoreEncoding, encoding_of_format_1
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.notation import Notation
 from nldacli.data.reference import reference_rows
@@ -65,6 +65,7 @@ _PARTS: dict[str, Any] = {
     "encoder": Encoder,
     "number-encoding": NumberEncoding,
     "category-encoding": CategoryEncoding,
+    "score-encoding": ScoreEncoding,
     "column-code": encoding_of_format_1,
     "decision": Decision,
     "training-rows": TrainingRows,

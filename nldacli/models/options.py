@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import field_validator, model_validator
 
-from nldacli.data.columns.encoding import Scaling
+from nldacli.data.columns.encoding import MOST_FLAGGED_LEVELS, Scaling
 from nldacli.data.dataset import Dataset
 from nldacli.data.settings import NonNegative, Positive, Settings, Share
 from nldacli.errors import InputError
@@ -23,6 +23,11 @@ class ModelOptions(Settings):
     @property
     def chosen_scaling(self) -> Scaling:
         return "standard"
+
+    @property
+    def most_flagged_levels(self) -> int:
+        """A category of more levels gets scores instead of a flag for each level."""
+        return MOST_FLAGGED_LEVELS
 
     @property
     def notices(self) -> list[str]:

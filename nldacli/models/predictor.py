@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nldacli.data.columns.encoding import Encoder, Scaling
+from nldacli.data.columns.encoding import MOST_FLAGGED_LEVELS, Encoder, Scaling, ScoreEncoding
 from nldacli.data.dataset import Dataset
 from nldacli.models.cutoffs import choose_cutoff, with_held_out
 from nldacli.models.decisions import Decision
 from nldacli.models.interface import Fit, FitContext, Sample
 from nldacli.models.kinds import kind_of
+from nldacli.models.level_scores import fit_scores, score_count, unexplained
 from nldacli.models.network.history import History, HistoryOptions
 from nldacli.models.network.shape import row_blocks
 from nldacli.models.options import ModelOptions
@@ -57,12 +58,23 @@ class Predictor:
         return Prediction(labels, probabilities)
 
 
-def encoded_sample(data: Dataset, rows: np.ndarray, scaling: Scaling) -> tuple[Encoder, Sample]:
-    encoder = Encoder.fit(data.inputs, data.columns, rows, scaling)
+def encoded_sample(
+    data: Dataset, rows: np.ndarray, scaling: Scaling, most_flagged_levels: int = MOST_FLAGGED_LEVELS
+) -> tuple[Encoder, Sample]:
     weights = None if data.weights is None else data.weights[rows] / data.weights[rows].mean()
     groups = None if data.groups is None else data.groups[rows]
     classes = None if data.classes is None else len(data.classes)
-    return encoder, Sample(encoder.encode(data.inputs, rows), data.target[rows], classes, weights, groups)
+    levels = {index: len(column.categories or ()) for index, column in enumerate(data.columns)}
+    scored = [index for index, count in levels.items() if count > most_flagged_levels]
+    blank = ScoreEncoding(np.zeros((1, score_count(classes, data.target))))
+    encoder = Encoder.fit(data.inputs, data.columns, rows, scaling, dict.fromkeys(scored, blank))
+    sample = Sample(encoder.encode(data.inputs, rows), data.target[rows], classes, weights, groups)
+    if not scored:
+        return encoder, sample
+    codes, spans, residuals = list(encoder.codes), encoder.spans, unexplained(sample)
+    for index in scored:
+        codes[index], sample.x[:, spans[index]] = fit_scores(data.inputs[rows, index], levels[index], residuals, sample)
+    return Encoder(tuple(codes)), sample
 
 
 def fit_predictor(
@@ -77,7 +89,7 @@ def fit_predictor(
     progress: Callable[[float], None] | None = None,
 ) -> Fit:
     """Fit on these rows and no others. The result's `model` is a Predictor, as is its best member's."""
-    encoder, sample = encoded_sample(data, rows, options.chosen_scaling)
+    encoder, sample = encoded_sample(data, rows, options.chosen_scaling, options.most_flagged_levels)
     decision = None if data.classes is None else options.decision(data.classes, sample.priors)
 
     goal = options.cutoff_goal

@@ -139,17 +139,18 @@ class QuasiNewton(Direction):
 
 
 class LimitedMemory(Direction):
-    """L-BFGS."""
+    """L-BFGS. Where the objective `is_preconditioned`, its Hessian is near Id, and the first step is the gradient."""
 
     is_scaled = True
     flatness = 0.9
 
-    def __init__(self, size: int, pairs: int = 20) -> None:
+    def __init__(self, size: int, pairs: int = 20, is_preconditioned: bool = False) -> None:
+        self._is_preconditioned = is_preconditioned
         self._memory = np.empty((pairs, 2, size))
         self._count = 0
 
     def propose(self, point: Point) -> np.ndarray:
-        if self._count == 0:
+        if self._count == 0 and not self._is_preconditioned:
             return -point.gradient / max(float(np.linalg.norm(point.gradient)), 1e-300)
         return two_loop(self._memory, self._count, point.gradient)
 

@@ -56,10 +56,10 @@ class LineSearch:
     """
 
     _DECREASE = 1e-4
-    _MOST_TRIALS = 25
     _LONGEST_MOVE = 100.0  # a longer one only saturates units
 
-    def __init__(self) -> None:
+    def __init__(self, most_trials: int = 25) -> None:
+        self._most_trials = most_trials
         self._last_fall: float | None = None
 
     def take(self, evaluate: Evaluate, point: Point, direction: Direction) -> Point | None:
@@ -75,7 +75,7 @@ class LineSearch:
         else:
             length = min(self._last_fall / slope, longest)
         low, high = _Trial(0.0, slope, point), None
-        for _ in range(self._MOST_TRIALS):
+        for _ in range(self._most_trials):
             reached = evaluate(point.weights + (way if length == 1 else length * way))
             trial = _Trial(length, float(way.dot(reached.gradient)), reached)
             ceiling = min(point.value + self._DECREASE * length * slope, low.point.value)

@@ -1,5 +1,6 @@
 """From a table's columns to the numbers that a model sees, with everything learnt from training rows alone."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -8,6 +9,8 @@ import numpy as np
 from nldacli.data.dataset import Column
 
 Scaling = Literal["auto", "standard", "none"]
+
+MOST_FLAGGED_LEVELS = 1000
 
 _KNOTS = 65
 _SKEWED = 2.0  # third standardised moment
@@ -61,7 +64,22 @@ class CategoryEncoding:
         return np.where(np.isin(values, self.levels)[:, None], (flags - self.shares) / self.scale, 0.0)
 
 
-ColumnEncoding = NumberEncoding | CategoryEncoding
+@dataclass(frozen=True)
+class ScoreEncoding:
+    """A category of many levels becomes its level's row of `scores`. The last row, of zeros, is for a gap."""
+
+    scores: np.ndarray  # (the column's categories + 1, numbers)
+
+    @property
+    def width(self) -> int:
+        return self.scores.shape[1]
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        is_known = (values >= 0) & (values < len(self.scores))
+        return self.scores[np.where(is_known, values, -1).astype(np.int64)]
+
+
+ColumnEncoding = NumberEncoding | CategoryEncoding | ScoreEncoding
 
 
 def encoding_of_format_1(
@@ -78,18 +96,24 @@ class Encoder:
     codes: tuple[ColumnEncoding, ...]
 
     @classmethod
-    def fit(cls, inputs: np.ndarray, columns: tuple[Column, ...], rows: np.ndarray, scaling: Scaling) -> Self:
+    def fit(
+        cls,
+        inputs: np.ndarray,
+        columns: tuple[Column, ...],
+        rows: np.ndarray,
+        scaling: Scaling,
+        given: Mapping[int, ColumnEncoding] | None = None,
+    ) -> Self:
         """`standard` gives every number unit variance. `none` only centres.
 
         `auto` also evens out skewed columns, and does not inflate a rare flag, whose few rows would then outweigh
-        the penalty.
+        the penalty. `given` are the encodings of columns that need none from here.
         """
-        return cls(
-            tuple(
-                (_numeric if column.categories is None else _categorical)(inputs[rows, index], scaling)
-                for index, column in enumerate(columns)
-            )
-        )
+        codes = dict(given or {})
+        for index, column in enumerate(columns):
+            if index not in codes:
+                codes[index] = (_numeric if column.categories is None else _categorical)(inputs[rows, index], scaling)
+        return cls(tuple(codes[index] for index in range(len(columns))))
 
     @property
     def spans(self) -> list[range]:

@@ -45,13 +45,11 @@ class Discriminant:
         return self._by_blocks(x, self.vectors.shape[1], lambda h: h @ self.vectors)
 
     def probabilities(self, x: np.ndarray) -> np.ndarray:
-        head = _softmax if self.calibration is None else self.calibration.probabilities
+        head = softmax if self.calibration is None else self.calibration.probabilities
         return self._by_blocks(x, len(self.intercepts), lambda h: head(h @ self.slopes + self.intercepts))
 
     def nearest_mean(self, x: np.ndarray) -> np.ndarray:
-        centre = self.class_means.mean(axis=0)
-        means = self.class_means - centre
-        return np.argmax((self.project(x) - centre) @ means.T - (means**2).sum(axis=1) / 2, axis=1)
+        return nearest_mean(self.project(x), self.class_means)
 
     def _by_blocks(self, x: np.ndarray, columns: int, read: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         result = np.empty((len(x), columns))
@@ -60,7 +58,13 @@ class Discriminant:
         return result
 
 
-def _softmax(logits: np.ndarray) -> np.ndarray:
+def nearest_mean(points: np.ndarray, class_means: np.ndarray) -> np.ndarray:
+    centre = class_means.mean(axis=0)
+    means = class_means - centre
+    return np.argmax((points - centre) @ means.T - (means**2).sum(axis=1) / 2, axis=1)
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
 

@@ -1,5 +1,6 @@
 """The entries of the discriminant network and of the perceptron in the table of kinds."""
 
+from nldacli.models.blend import model as blend
 from nldacli.models.interface import Fit, FitContext, Kind, Sample
 from nldacli.models.linear.discriminant import ARCHIVE
 from nldacli.models.linear.fisher import fit_fisher
@@ -13,6 +14,10 @@ def _fit_network(options: NldaOptions | MlpOptions, sample: Sample, context: Fit
 
 
 def _fit_nlda(options: NldaOptions, sample: Sample, context: FitContext) -> Fit:
+    if options.is_committee:
+        from nldacli.models.blend.fitting import fit_blend
+
+        return fit_blend(options, sample, context)
     if options.widths == ():
         return fit_fisher(sample, options.criterion)
     return _fit_network(options, sample, context)
@@ -21,7 +26,7 @@ def _fit_nlda(options: NldaOptions, sample: Sample, context: FitContext) -> Fit:
 NLDA = Kind(
     NldaOptions,
     _fit_nlda,
-    ARCHIVE,
+    ARCHIVE | blend.ARCHIVE,
     projects=True,
     learning_curve=lambda options: options.get("criterion", "J3"),
     selection="network",

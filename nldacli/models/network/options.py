@@ -1,6 +1,6 @@
 """What can be chosen about a discriminant network or a perceptron."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
@@ -11,7 +11,7 @@ from nldacli.errors import InputError
 from nldacli.models.decisions import Rule
 from nldacli.models.linear.fisher import Criterion
 from nldacli.models.network.shape import Shape
-from nldacli.models.network.sizing import check_size, usual_widths
+from nldacli.models.network.sizing import check_size, committee_widths, usual_widths
 from nldacli.models.options import DecisionOptions
 
 MOST_LAYERS = 10
@@ -20,7 +20,9 @@ MOST_MEMBERS = 100
 MOST_EPOCHS = 10_000_000
 
 Optimizer = Literal["lbfgs", "gradient", "natural", "conjugate-gradient", "bfgs", "dfp", "newton"]
+Part = Literal["network", "additive", "linear", "products"]
 
+_MOST_FLAGGED_LEVELS = 64
 _Widths = Annotated[list[Annotated[int, Field(ge=1, le=MOST_UNITS)]], Field(max_length=MOST_LAYERS)]
 _ALWAYS_SEARCH = ("lbfgs", "conjugate-gradient", "bfgs", "dfp")
 
@@ -33,7 +35,7 @@ class NetworkOptions(DecisionOptions):
     penalty: Annotated[NonNegative, WrapValidator(auto_or), AS_IT_IS] | None = None
     members: Annotated[int, Field(ge=1, le=MOST_MEMBERS)] | None = None
     scaling: Scaling | None = None
-    precision: Literal["float64", "float32"] = "float64"
+    precision: Literal["float64", "float32"] | None = None
 
     optimizer: str = "lbfgs"
     line_search: bool | None = None
@@ -96,6 +98,14 @@ class NetworkOptions(DecisionOptions):
         return "standard" if self.is_plain else "auto"
 
     @property
+    def chosen_precision(self) -> str:
+        return self.precision or "float64"
+
+    @property
+    def most_flagged_levels(self) -> int:
+        return super().most_flagged_levels if self.is_plain or self.widths == () else _MOST_FLAGGED_LEVELS
+
+    @property
     def miniature(self) -> dict[str, Any]:
         penalty = 0 if self.is_plain else 1
         return {"optimizer": self.optimizer, "precision": self.precision, "penalty": penalty, "epochs": 2}
@@ -122,7 +132,7 @@ class NetworkOptions(DecisionOptions):
     def usual_shape(self, data: Dataset) -> Shape:
         """The network that all training rows would get, flags for missing values aside."""
         levels = [len(column.categories or ()) for column in data.columns]
-        inputs = sum(count if count > 2 else 1 for count in levels)
+        inputs = sum(count if 2 < count <= self.most_flagged_levels else 1 for count in levels)
         return self.shape(data.test_start or len(data.inputs), inputs, len(data.classes or ()))
 
     def check(self, data: Dataset) -> None:
@@ -131,14 +141,68 @@ class NetworkOptions(DecisionOptions):
             check_size(self.usual_shape(data), self.optimizer, self.information)
 
 
+# The keys that describe a network. A spec that gives one of them, and no `parts`, gets that network alone.
+NETWORK_KEYS = (
+    "criterion",
+    *(key for key in NetworkOptions.model_fields if key not in (*DecisionOptions.model_fields, "scaling", "precision")),
+)
+
+
 class NldaOptions(NetworkOptions):
     criterion: Criterion = "J3"
     optimizer: Optimizer = "lbfgs"
+    parts: Annotated[list[Part], BeforeValidator(listed), Field(min_length=1), AS_IT_IS] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _described_network_stands_alone(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.get("parts") is not None:
+            return given
+        describes_network = any(given.get(name) is not None for name in NETWORK_KEYS)
+        return given | {"parts": ["network"]} if describes_network else given
+
+    @model_validator(mode="after")
+    def _committee_has_hidden_layer(self) -> Self:
+        if self.is_committee and self.widths == ():
+            raise ValueError("hidden: [] is Fisher's discriminant, which is no part of a committee. Remove parts")
+        return self
+
+    @property
+    def chosen_parts(self) -> set[str]:
+        return set(self.parts or (get_args(Part) if self.hidden is None else ["network"]))
+
+    @property
+    def is_committee(self) -> bool:
+        return self.chosen_parts != {"network"}
+
+    @property
+    def is_plain(self) -> bool:
+        return super().is_plain and not self.is_committee
+
+    @property
+    def chosen_precision(self) -> str:
+        return self.precision or ("float32" if self.is_committee and self.fixed_penalty != 0 else "float64")
+
+    @property
+    def miniature(self) -> dict[str, Any]:
+        parts = tuple(sorted(self.chosen_parts))
+        return super().miniature | {"parts": parts, "precision": self.chosen_precision}
+
+    @property
+    def notices(self) -> list[str]:
+        unused = ("members", "validation_share") if "network" in self.chosen_parts else NETWORK_KEYS
+        idle = [name for name in unused if name in self.model_fields_set] if self.is_committee else []
+        return [f"with these parts, {', '.join(idle)} has no effect."] if idle else super().notices
+
+    def shape(self, rows: int, inputs: int, classes: int) -> Shape:
+        if self.is_committee and self.widths is None and self.criterion == "J3":
+            return Shape((inputs, *committee_widths(rows, classes)), self.activation)
+        return super().shape(rows, inputs, classes)
 
     def check(self, data: Dataset) -> None:
         super().check(data)
-        if self.widths == ():
-            return
+        if self.widths == () or (self.is_committee and self.criterion == "J3"):
+            return  # a trace needs no unit for each class, and the committee fits an output of its own
         classes, shape = len(data.classes or ()), self.usual_shape(data)
         if shape.widths[-1] < classes - 1:
             raise InputError(

@@ -1,5 +1,6 @@
 """A whole fit of a network: its penalty chosen on held-out rows, several members averaged, and calibration."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from nldacli.models.network.optimizers import usual_length
 from nldacli.models.network.options import MlpOptions, NldaOptions
 from nldacli.models.network.shape import Shape, row_blocks
 from nldacli.models.network.sizing import trial_plan
+from nldacli.models.network.span import on_inputs, row_basis
 from nldacli.models.network.trainer import TrainedNetwork, Trainer, brier_score
 
 PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
@@ -90,6 +92,17 @@ def stage_epochs(options: NldaOptions | MlpOptions) -> int:
 def fit_network(
     options: NldaOptions | MlpOptions, sample: Sample, seed: int, threads: int = 1, history: Recorder | None = None
 ) -> Fit:
+    basis = None if options.is_plain or options.optimizer != "lbfgs" else row_basis(sample.x)
+    if basis is None:
+        return _fit_network(options, sample, seed, threads, history)
+    fit = _fit_network(options, replace(sample, x=sample.x @ basis), seed, threads, None)
+    shapes, weights = zip(*(on_inputs(fit.model.shape, member, basis) for member in fit.model.weights), strict=True)
+    return replace(fit, model=replace(fit.model, shape=shapes[0], weights=np.array(weights)))
+
+
+def _fit_network(
+    options: NldaOptions | MlpOptions, sample: Sample, seed: int, threads: int, history: Recorder | None
+) -> Fit:
     shape, validation = options.shape(len(sample.x), sample.x.shape[1], len(sample.priors)), None
     if options.validation_share is not None:
         held = sample.hold_out(options.validation_share, np.random.default_rng([seed, _VALIDATION_STREAM]))
@@ -97,7 +110,9 @@ def fit_network(
     if options.is_plain:
         trainer = Trainer.on(options, shape, sample, threads=threads, validation=validation)
         members = [trainer.train(trainer.first_weights(seed, 0), 0.0, history=history)]
-        return Fit(trainer.plain_model(members[0].weights, 0.0), _figures(members), history.rows if history else [])
+        return Fit(
+            trainer.plain_model(members[0].weights, 0.0), network_details(members), history.rows if history else []
+        )
 
     trials = Trials(options, shape, sample, seed, threads)
     count = options.members or (1 if options.fixed_penalty == 0 else trials.plan.trials)
@@ -110,7 +125,7 @@ def fit_network(
     del trainer
     held_estimates = np.mean([stage.estimates for stage in stages], axis=0)
     calibration = _calibration(held_estimates, sample, held_rows)
-    return Fit(_averaged(members, sample, calibration), _figures(members), history.rows if history else [])
+    return Fit(_averaged(members, sample, calibration), network_details(members), history.rows if history else [])
 
 
 def _member(trainer: Trainer, stage: Stage, seed: int, index: int, history: Recorder | None) -> TrainedNetwork:
@@ -154,7 +169,7 @@ def _averaged(members: list[TrainedNetwork], sample: Sample, calibration: Calibr
     return Discriminant(shape, weights, vectors, class_means, slopes, intercepts, calibration)
 
 
-def _figures(members: list[TrainedNetwork]) -> FitDetails:
+def network_details(members: list[TrainedNetwork]) -> FitDetails:
     first = members[0]
     return {
         "criterion_value": float(np.mean([member.criterion_value for member in members])),

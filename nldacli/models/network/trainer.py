@@ -10,6 +10,7 @@ from nldacli.kernels.criteria import VARIANCE_FLOOR
 from nldacli.models.calibration import Calibration
 from nldacli.models.interface import Recorder, Sample
 from nldacli.models.linear.discriminant import Discriminant, fisher_step
+from nldacli.models.linear.ridge import relevance_shares
 from nldacli.models.network.batch import Batch, Passes
 from nldacli.models.network.objectives.alternating import AlternatingCriterion
 from nldacli.models.network.objectives.profiled_criterion import ProfiledCriterion
@@ -22,7 +23,6 @@ from nldacli.optim.objective import Masked, Point
 from nldacli.optim.stopping import Stopping
 
 _LBFGS_TOLERANCE = 1e-6
-_RELEVANCE_FLOOR = 0.1  # an input's weights decay at most 1/this times as fast as is usual
 
 
 class TrainedNetwork(NamedTuple):
@@ -42,7 +42,11 @@ class TrainedNetwork(NamedTuple):
         return self.weights[: self.shape.size]
 
     def estimates(self, x: np.ndarray) -> np.ndarray:
-        return self.shape.hidden(self.hidden_weights, x, self._activate) @ self.slopes + self.intercepts
+        return self.units(x) @ self.slopes + self.intercepts
+
+    def units(self, x: np.ndarray) -> np.ndarray:
+        """The last hidden layer's outputs, in the precision of x."""
+        return self.shape.hidden(self.hidden_weights.astype(x.dtype), x, self._activate)
 
     def _activate(self, net_input: np.ndarray) -> np.ndarray:
         """NumPy's tanh is slow where there is no AVX-512."""
@@ -73,7 +77,7 @@ class Trainer:
         threads: int = 1,
         validation: Sample | None = None,
     ) -> "Trainer":
-        batch = Batch.of(sample.x, sample.target, sample.weights, rows, options.precision)
+        batch = Batch.of(sample.x, sample.target, sample.weights, rows, options.chosen_precision)
         return cls(options, Passes(batch, shape, threads), validation)
 
     @property
@@ -90,7 +94,7 @@ class Trainer:
         shape = self._trained_shape
         sizes = np.linalg.norm(shape.layers(weights)[0][:, :-1], axis=0)
         decay = shape.penalised()
-        shape.layers(decay)[0][:, :-1] = 1 / (sizes / (np.sqrt(np.mean(sizes**2)) or 1) + _RELEVANCE_FLOOR)
+        shape.layers(decay)[0][:, :-1] = relevance_shares(sizes)
         return decay
 
     def train(

@@ -1,6 +1,6 @@
 """How often the 95 % intervals cover the truth, and what `sensitivity: 0.9` achieves, on simulated tables.
 
-    python benchmarks/coverage.py [--tables 2000] [--kind logistic]
+    python benchmarks/intervals.py [--tables 2000] [--kind logistic]
 
 The truth about a model is its figure on 400,000 fresh rows of the same population.
 """

@@ -1,0 +1,121 @@
+"""The network part: hidden layers trained on Fisher's criterion, and a logistic output fitted on top of them.
+
+The penalty is searched for twice. Falling from a strong one keeps a weak signal from being drowned in memorised rows.
+Rising from a weak one finds pure interactions, which a strong penalty never lets begin.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from nldacli.models.blend.members import STAGES_KEPT, Job, Member
+from nldacli.models.blend.model import Blend, NetworkSum
+from nldacli.models.interface import Sample
+from nldacli.models.linear.folds import best_stages, by_class
+from nldacli.models.linear.ridge import first_coefficients, fit_ridge, judged, usual_curvatures
+from nldacli.models.network.recipe import PENALTIES, network_details, stage_epochs
+from nldacli.models.network.span import on_inputs, row_basis
+from nldacli.models.network.trainer import TrainedNetwork, Trainer, brier_score
+
+_FALLING = (300.0, *reversed(PENALTIES))
+_FRESH_SHARE = 0.1  # of new random weights at each falling stage; without them, units that were zeroed stay dead
+_WORK_FOR_TWO_SEARCHES = 1e8  # rows × weights × trials
+_OUTPUT_PENALTY, _OUTPUT_ITERATIONS = 0.1, 30  # the penalty is a share of the network's
+
+
+class _Stage(NamedTuple):
+    loss: float  # the held-out Brier score of the least-squares output, which costs nothing to fit
+    networks: list[TrainedNetwork]
+    history_length: int
+
+
+class _Search:
+    def __init__(self, job: Job) -> None:
+        self._job, options, (x, folds) = job, job.options, job.all_rows
+        self._basis = row_basis(x)
+        x = x if self._basis is None else x @ self._basis
+        self._x = x if job.rows is job.all_rows else job.rows.x if self._basis is None else job.rows.x @ self._basis
+        self._shape = options.shape(len(x), x.shape[1], folds.classes)
+        sample = Sample(x, folds.labels, folds.classes, folds.weights)
+        self._trainers = [
+            Trainer.on(options, self._shape, sample, np.flatnonzero(folds.fold_of_row != trial), job.context.threads)
+            for trial in range(folds.trials)
+        ]
+        self._history = job.context.history
+        self._stages_done, self._stages_expected = 0, 1
+
+    def best(self) -> list[_Stage]:
+        job, trials = self._job, len(self._trainers)
+        if job.options.fixed_penalty is not None:
+            return list(self._stages((job.options.fixed_penalty,)))
+        searches_twice = len(job.all_rows.x) * self._shape.size * trials <= _WORK_FOR_TWO_SEARCHES
+        self._stages_expected = 12 if searches_twice else 5
+        patience = 2 if trials > 2 else 1
+        stages = best_stages(self._stages(PENALTIES), STAGES_KEPT if searches_twice else 1, patience)
+        if self._history is not None:
+            del self._history.rows[stages[0].history_length :]
+        self._history = None
+        if searches_twice:
+            stages += best_stages(self._stages(_FALLING), STAGES_KEPT, patience)
+        return sorted(stages, key=lambda stage: stage.loss)
+
+    def _stages(self, penalties: tuple[float, ...]) -> Iterator[_Stage]:
+        """Each stage starts from the last, and shifts the penalty towards the inputs that were little used."""
+        options, seed, falls = self._job.options, self._job.context.seed, penalties[0] > penalties[-1]
+        epochs = stage_epochs(options) if options.fixed_penalty is None else None
+        networks: list[TrainedNetwork] = []
+        for step, penalty in enumerate(penalties):
+            earlier, networks = networks, []
+            for trial, trainer in enumerate(self._trainers):
+                fresh = trainer.first_weights(seed, trial + (10 * (step + 1) if falls else 0))
+                history = self._history if trial == 0 and self._basis is None else None
+                if earlier:
+                    start = earlier[trial].weights + _FRESH_SHARE * fresh if falls else earlier[trial].weights
+                    decay = trainer.relevance_decay(earlier[trial].weights)
+                    networks.append(trainer.train(start, penalty, decay=decay, epochs=epochs, history=history))
+                else:
+                    length = epochs if falls or epochs is None else 2 * epochs
+                    networks.append(trainer.train(fresh, penalty, epochs=length, history=history))
+            self._stages_done += 1
+            self._job.progress(min(self._stages_done / self._stages_expected, 1.0))
+            yield _Stage(self._held_out_error(networks), networks, len(self._history.rows) if self._history else 0)
+
+    def _held_out_error(self, networks: list[TrainedNetwork]) -> float:
+        folds, error = self._job.rows.folds, 0.0
+        for trial, network in enumerate(networks):
+            if len(rows := np.flatnonzero(folds.fold_of_row == trial)):
+                weights = folds.weights[rows]
+                error += weights.sum() * brier_score(network.estimates(self._x[rows]), folds.labels[rows], weights)
+        return error
+
+    def members(self, stages: list[_Stage]) -> list[Member]:
+        self._trainers = []  # their copies of the table
+        return [self._member(stage.networks) for stage in stages]
+
+    def _member(self, networks: list[TrainedNetwork]) -> Member:
+        """The output is fitted on the principal components of the last layer, on which it converges quickly."""
+        folds, x, penalty = self._job.rows.folds, self._x.astype(np.float32), networks[0].penalty
+        features = np.ones((folds.trials, self._shape.widths[-1] + 1, len(x)), np.float32)
+        rotations = []
+        for network, components in zip(networks, features[:, 1:], strict=True):
+            units = network.units(x)
+            means = units.mean(axis=0, dtype=float)
+            units -= means
+            axes = np.linalg.eigh(units.T @ units)[1]
+            np.matmul(axes.T, units.T, out=components)
+            rotations.append((means, axes))
+        start, curvatures = first_coefficients(folds, features.shape[1]), usual_curvatures(features, folds)
+        ridge = _OUTPUT_PENALTY * max(penalty, PENALTIES[0])
+        coefficients = fit_ridge(features, folds, start, ridge, curvatures, _OUTPUT_ITERATIONS)
+        models = []
+        for network, (means, axes), table in zip(networks, rotations, map(by_class, coefficients), strict=True):
+            slopes = axes @ table[1:]
+            part = NetworkSum(*on_inputs(self._shape, network.weights, self._basis), slopes)
+            models.append(Blend(table[0] - means @ slopes, networks=(part,)))
+        return Member(judged(features, folds, ridge, coefficients).held_odds, models, network_details(networks))
+
+
+def fit_networks(job: Job) -> list[Member]:
+    search = _Search(job)
+    return search.members(search.best())

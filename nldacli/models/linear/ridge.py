@@ -1,0 +1,126 @@
+"""Ridge logistic regression for all the inner folds at once, which makes each pass over the rows one matrix product.
+
+Features are (features, rows) where the trials share them, and else (trials, features, rows). The first is 1, and the
+others are about centred. Coefficients are (trials, outputs, features).
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nldacli.models.linear.folds import Folds, log_loss
+from nldacli.optim.directions import LimitedMemory
+from nldacli.optim.objective import Point
+from nldacli.optim.steps import LineSearch
+
+PENALTIES = (3000, 1000, 300, 100, 30, 10, 3, 1, 0.3, 0.1, 0.03, 0.01)
+RELEVANCE_FLOOR = 0.1  # an unused input is penalised at most 1/this times as much as is usual
+
+_PAIRS = 6
+_PATH_ITERATIONS = 25
+_USUAL_CURVATURE = 0.4  # of a fitted model, as a share of that at the classes' shares
+
+
+class RidgeStage(NamedTuple):
+    loss: float  # on held-out rows
+    penalty: float
+    coefficients: np.ndarray
+    held_odds: np.ndarray
+
+
+def with_intercept(x: np.ndarray, dtype: Any = np.float32) -> np.ndarray:
+    """Features from (rows, inputs)."""
+    features = np.ones((x.shape[1] + 1, len(x)), dtype)
+    features[1:] = x.T
+    return features
+
+
+def first_coefficients(folds: Folds, features: int) -> np.ndarray:
+    coefficients = np.zeros((folds.trials, folds.outputs, features))
+    coefficients[:, :, 0] = folds.prior_odds
+    return coefficients
+
+
+def usual_curvatures(features: np.ndarray, folds: Folds) -> np.ndarray:
+    """About the second derivative of the summed log loss by each coefficient."""
+    shares = folds.indicators @ folds.weights / folds.weights.sum()
+    squares = np.einsum("...fr,...fr,r->...f", features, features, folds.weights.astype(features.dtype))
+    return _USUAL_CURVATURE * (shares * (1 - shares))[:, None] * squares[..., None, :]
+
+
+def _times(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    if right.ndim == 3:
+        return left @ right
+    return (left.reshape(-1, left.shape[-1]) @ right).reshape(*left.shape[:-1], -1)
+
+
+def log_odds(coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
+    return _times(coefficients.astype(features.dtype), features)
+
+
+def fit_ridge(
+    features: np.ndarray,
+    folds: Folds,
+    start: np.ndarray,
+    penalties: np.ndarray | float,
+    curvatures: np.ndarray,
+    iterations: int,
+    tolerance: float = 1e-4,
+) -> np.ndarray:
+    """Lower each trial's summed log loss + Σ penalty · coefficient² / 2, with the intercepts free.
+
+    L-BFGS works on coefficients scaled by their `curvatures`, and stops when the objective has twice fallen by less
+    than the share `tolerance`.
+    """
+    total = folds.weights.sum()
+    weights = (folds.training_weights / total).astype(features.dtype)
+    pulls = np.broadcast_to(penalties / total, start.shape).copy()
+    pulls[:, :, 0] = 0
+    scales, transposed = (curvatures / total + pulls + 1e-12) ** -0.5, features.swapaxes(-1, -2)
+
+    def evaluate(scaled: np.ndarray) -> Point:
+        coefficients = scaled.reshape(start.shape) * scales
+        errors, pull = log_odds(coefficients, features), pulls * coefficients
+        value = log_loss(errors, folds.indicators, weights) + np.vdot(pull, coefficients) / 2
+        errors -= folds.indicators
+        errors *= weights
+        return Point(scaled, value, ((_times(errors, transposed) + pull) * scales).ravel())
+
+    direction, search = LimitedMemory(start.size, _PAIRS, is_preconditioned=True), LineSearch(most_trials=6)
+    point, small_falls = evaluate((start / scales).ravel()), 0
+    for _ in range(iterations):
+        if small_falls == 2 or (reached := search.take(evaluate, point, direction)) is None:
+            break
+        direction.accept(point, reached)
+        small_falls = small_falls + 1 if point.value - reached.value < tolerance * reached.value else 0
+        point = reached
+    return point.weights.reshape(start.shape) * scales
+
+
+def judged(features: np.ndarray, folds: Folds, penalty: float, coefficients: np.ndarray) -> RidgeStage:
+    held_odds = folds.held_out(log_odds(coefficients, features))
+    return RidgeStage(folds.held_out_loss(held_odds), penalty, coefficients, held_odds)
+
+
+def penalty_path(features: np.ndarray, folds: Folds, inputs: np.ndarray | None = None) -> Iterator[RidgeStage]:
+    """Falling penalties, each fit starting from the last.
+
+    Given the input that each feature but the first belongs to, an input whose coefficients were small at one stage
+    gets a larger share of the next penalty, as in the adaptive lasso.
+    """
+    coefficients, curvatures = first_coefficients(folds, features.shape[-2]), usual_curvatures(features, folds)
+    shares = np.ones((folds.trials, 1, features.shape[-2]))
+    # A penalty far above every curvature leaves all coefficients near 0, and would only end the search early.
+    strongest = max(30 * curvatures[..., 1:].max(initial=0), 1)
+    for penalty in (penalty for penalty in PENALTIES if penalty <= strongest):
+        coefficients = fit_ridge(features, folds, coefficients, penalty * shares, curvatures, _PATH_ITERATIONS)
+        yield judged(features, folds, penalty, coefficients)
+        if inputs is not None:
+            for trial, squares in enumerate((coefficients[:, :, 1:] ** 2).sum(axis=1)):
+                shares[trial, 0, 1:] = relevance_shares(np.sqrt(np.bincount(inputs, squares)))[inputs]
+
+
+def relevance_shares(sizes: np.ndarray) -> np.ndarray:
+    """Each input's share of a penalty, from the size of its weights."""
+    return 1 / (sizes / (np.sqrt(np.mean(sizes**2)) or 1) + RELEVANCE_FLOOR)
