@@ -31,10 +31,11 @@ reproduce-quick: .venv/has-base
 reproduce: $(RUNS)
 	$(NLDA) report $(OUT) --published experiments/published.csv --html
 
-# Failed runs (status 1) and a data set that cannot be had (2) stop nothing: the comparison reports both.
+# A data set that cannot be had is a gap, which the comparison reports. Any other failure stops make.
 $(RUNS): run/%:
 	@$(NLDA) $(if $(shell grep '^selection:' $*),select-architecture,train) $* \
-		--out $(OUT)/$(basename $(notdir $*)) --jobs 1 $(SET) > /dev/null || test $$? -le 2
+		--out $(OUT)/$(basename $(notdir $*)) --jobs 1 $(SET) > /dev/null || \
+		{ test $$? -eq 2 && $(BIN)/python experiments/data_is_unavailable.py $*; }
 
 benchmark: .venv/has-benchmark
 	$(BIN)/python benchmarks/kernels.py

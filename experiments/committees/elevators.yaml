@@ -1,6 +1,5 @@
-# Table 1 of the committee paper. It is compared with `toolbox`, whose neurons are those of OP-ELM's authors.
+# Table 1 of the committee paper, with the neurons of the toolbox that OP-ELM's authors published.
 data: elevators
 evaluation: {repeats: 10}
 models:
   - {name: toolbox, kind: committee, preset: toolbox, members: 20, neurons: 100}
-  - {name: paper, kind: committee, preset: paper, members: 20, neurons: 100}

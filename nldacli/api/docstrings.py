@@ -36,10 +36,11 @@ random_state : int, RandomState or None, default=None
     "neurons": """
 neurons : int, default=100
     How many random neurons a network draws, before it is pruned.
-preset : {"default", "paper"}, default="default"
+preset : {"default", "paper", "toolbox"}, default="default"
     How they are drawn. "paper" has logistic neurons with weights from U[−5, 5], and no intercept.
+    "toolbox" has those of OP-ELM's authors: tanh with weights from U[−5, 5], and an intercept.
 neuron_types : sequence of {"linear", "logistic", "gaussian"}, optional
-    The default is linear and logistic ones, or logistic ones alone with the preset "paper".
+    The default is linear and logistic ones, or logistic ones alone with the other presets.
 """,
     "committee": """
 members : int, default=20

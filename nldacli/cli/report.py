@@ -21,7 +21,8 @@ _BESIDE_RESULTS = "*"
     "--published",
     metavar="FILE",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Compare with the figures in this CSV file, and write DIR/comparison.csv.",
+    help="Compare with the figures in this CSV file, and write DIR/comparison.csv. Claims in NAME-claims.yaml, "
+    "beside NAME.csv, are tested into DIR/claims.csv.",
 )
 def report(folders: tuple[Path, ...], html: str | None, baseline: str | None, published: Path | None) -> None:
     """Show results again, without training.
@@ -29,11 +30,11 @@ def report(folders: tuple[Path, ...], html: str | None, baseline: str | None, pu
     DIR is a results folder, or has some below it; the default is results/. Several folders are compared.
     """
     from nldacli.cli.display import print_results, print_sheets, say
+    from nldacli.report.reproduction import compare_with_published
     from nldacli.report.tables.differences import contrast_sheets
     from nldacli.report.tables.explanation import is_explanation
-    from nldacli.report.tables.published import COLUMNS, compare, comparison_sheets
     from nldacli.report.tables.scores import overview_sheet
-    from nldacli.results.files import write_table
+    from nldacli.report.tables.sheets import Sheet
     from nldacli.results.reading import find_results
 
     folders = folders or (Path("results"),)
@@ -45,15 +46,12 @@ def report(folders: tuple[Path, ...], html: str | None, baseline: str | None, pu
     found = [results for results in every if not is_explanation(results)]  # those that have scores to compare
     contrasts = list(contrast_sheets(found, baseline)) if found else []
     overview = [overview_sheet(found), *contrasts] if len(found) > 1 else []
-    figures = []
+    summary: list[Sheet] = []
+    details: list[Sheet] = []
     if published is not None:
-        comparison, destination = compare(published, found), folders[0] / "comparison.csv"
-        if destination.resolve() == published.resolve():
-            raise InputError(f"The comparison would replace {published}. Give that file another name.")
-        write_table(destination, comparison, COLUMNS)
-        figures = list(comparison_sheets(comparison))
-        print_sheets(figures[-1:])
-        say(f"Every figure is in {destination}.")
+        summary, details, written = compare_with_published(published, found, folders[0])
+        print_sheets(summary)
+        say(f"The details are in {' and '.join(map(str, written))}.")
     elif overview:
         print_sheets(overview)
     else:
@@ -62,9 +60,9 @@ def report(folders: tuple[Path, ...], html: str | None, baseline: str | None, pu
     if page is not None:
         from nldacli.report.page import Section, write_page
 
-        leading = [Section("Published", figures[-1:], (), figures[:-1], "Every figure")] if figures else []
+        leading = [Section("Published", summary, (), details, "Every figure and claim")] if summary else []
         if overview:
-            shown, folded = ([], overview) if figures else (overview, [])
+            shown, folded = ([], overview) if summary else (overview, [])
             leading.append(Section("Comparison", shown, (), folded, "All models, and their differences"))
         files = write_page(page, leading, [*found, *explanations], [] if overview else contrasts)
         say(f"The page is {page}; its figures and tables are in {files}.")

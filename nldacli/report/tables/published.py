@@ -1,11 +1,11 @@
-"""Results held against published figures, which are rows of a CSV file. docs/reports.md describes its columns."""
+"""Results held against published figures, which are rows of a CSV file. docs/reproduction.md describes it."""
 
 import math
 import statistics
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 from nldacli.data.columns.fields import Labels, read_fields
 from nldacli.data.readers.formats import open_table
@@ -17,10 +17,21 @@ from nldacli.results.reading import Results, Row, grouped, mean_and_sd, number
 
 COLUMNS = (
     *("source", "data", "model", "metric"),
-    *("published", "published_sd", "measured", "measured_sd", "verdict", "note"),
+    *("published", "published_sd", "measured", "measured_sd", "verdict", "note", "evidence", "agreement"),
 )
 VERDICTS = ("matches", "better", "worse", "not-run")
-_KNOWN = (*COLUMNS[:6], "folder", "table", "where", "column", "average", "better", "note", "if_worse", "if_not_run")
+Evidence = Literal["exact", "independent", "tuned"]
+_KNOWN = (
+    *COLUMNS[:6],
+    *("folder", "table", "where", "column", "average", "better", "evidence", "note", "if_worse", "if_not_run"),
+)
+_AGREEMENT = {"matches": "within", "better": "outside", "worse": "outside", "not-run": ""}
+_LEGEND = (
+    "Exact: a closed-form result. Independent: no setting was chosen to match the figure. Tuned: a setting that the "
+    "source leaves open was chosen to match it, which shows only that the figure can be reached.\n"
+    "Within: two published standard deviations or, if that is wider, 1 % of the value (one point for a share). "
+    "A figure that is better by more than that has not been reproduced either."
+)
 _NUMBERS = ("published", "published_sd")
 
 
@@ -33,6 +44,7 @@ def verdict(published: float, sd: float, measured: float, is_share: bool, better
 
 
 def compare(path: Path, folders: Sequence[Results]) -> list[dict[str, Any]]:
+    """The rows of comparison.csv."""
     comparison = []
     for count, figure in enumerate(_read_figures(path), 1):
         try:
@@ -67,71 +79,107 @@ def _compared(figure: Row, folders: Sequence[Results]) -> dict[str, Any]:
         raise InputError(f"average is mean or median, not '{figure['average']}'.")
     if not math.isfinite(published) or (column in SHARES and published > 1):
         raise InputError(f"published must be a number, and a share a fraction of 1, not '{figure['published']}'.")
-    row: dict[str, Any] = {key: figure.get(key, "") for key in COLUMNS[:4]} | {
-        "published": published,
-        "published_sd": sd,
-    }
-    found = [(results, rows) for results in folders if (rows := _rows_meant(figure, results))]
-    if len(found) > 1:
-        raise InputError(f"both {found[0][0].folder} and {found[1][0].folder} have it. Name one in the column folder.")
-    if found and column not in (known := {*found[0][1][0], *METRICS}):
-        raise InputError(f"the results have no column '{column}'. {suggest(column, sorted(known))}")
-    measured, measured_sd = mean_and_sd(found[0][1], column) if found else (math.nan, math.nan)
+    evidence = figure.get("evidence") or "independent"
+    if evidence not in get_args(Evidence):
+        raise InputError(f"evidence is exact, independent or tuned, not '{evidence}'.")
+    row: dict[str, Any] = {key: figure.get(key, "") for key in COLUMNS[:4]}
+    row |= {"published": published, "published_sd": sd, "evidence": evidence}
+    place = {key: figure.get(key, "") for key in ("folder", "model", "table", "where")}
+    results, runs = find_rows(folders, column=column, **place)
+    measured, measured_sd = mean_and_sd(runs, column)
     notes = [figure.get("note")]
-    if math.isnan(measured):
+    if results is None or math.isnan(measured):
         row["verdict"] = "not-run"
         notes.append(figure.get("if_not_run") or "No results folder has this figure.")
     else:
-        manifest = found[0][0].manifest
         if figure.get("average") == "median":
-            measured = statistics.median(number(run, column) for run in found[0][1] if run[column])
+            measured = statistics.median(number(run, column) for run in runs if run[column])
         row["verdict"] = verdict(published, sd, measured, column in SHARES, better)
         row |= {"measured": float(f"{measured:.7g}"), "measured_sd": float(f"{measured_sd:.4g}")}
-        asked, used = manifest["spec"]["data"].get("name"), manifest["data"]["name"]
-        if asked not in (None, used):
+        if note := stand_in_note(results):
+            asked, used = _data_names(results)
             row["data"] = row["data"].replace(asked, used) or used
-            notes.append(f"{used} stands in for {asked}.")
-        if failed := sum(run.get("status") == "failed" for run in found[0][1]):
-            notes.append(f"{failed} of {len(found[0][1])} runs failed and are left out.")
-        notes.append(figure.get("if_worse") if row["verdict"] == "worse" else None)
-    return row | {"note": " ".join(filter(None, notes))}
+            notes.append(note)
+        if failed := sum(run.get("status") == "failed" for run in runs):
+            notes.append(f"{failed} of {len(runs)} runs failed and are left out.")
+        if row["verdict"] == "worse":
+            notes.append(figure.get("if_worse"))
+    return row | {"agreement": _AGREEMENT[row["verdict"]], "note": " ".join(filter(None, notes))}
 
 
-def _rows_meant(figure: Row, results: Results) -> list[Row]:
-    if figure.get("folder") not in (None, "", results.folder.resolve().name):
-        return []
-    conditions = [condition.partition("=") for condition in figure.get("where", "").split(";") if condition]
-    wanted = {"model": figure["model"]} | {key.strip(): value.strip() for key, _, value in conditions}
-    rows = results.table(figure.get("table") or "runs")
+def find_rows(
+    folders: Sequence[Results], *, folder: str, model: str, table: str, where: str, column: str
+) -> tuple[Results | None, list[Row]]:
+    """The one results folder that has such rows, if any has, and the rows. An empty `folder` means any."""
+    conditions = [condition.partition("=") for condition in where.split(";") if condition]
+    wanted = {"model": model} | {key.strip(): value.strip() for key, _, value in conditions}
+    named = [results for results in folders if folder in ("", results.folder.resolve().name)]
+    found = [(results, rows) for results in named if (rows := _matching(results.table(table or "runs"), wanted))]
+    if not found:
+        return None, []
+    if len(found) > 1:
+        raise InputError(f"both {found[0][0].folder} and {found[1][0].folder} have it. Name one as its folder.")
+    results, rows = found[0]
+    if column not in (known := {*rows[0], *METRICS}):
+        raise InputError(f"the results have no column '{column}'. {suggest(column, sorted(known))}")
+    return results, rows
+
+
+def _matching(rows: list[Row], wanted: dict[str, str]) -> list[Row]:
+    """Some tables have no column `model`, and all their rows are the model's."""
     if unknown := [key for key in wanted if rows and key not in rows[0] and key != "model"]:
         raise InputError(f"where: the table has no column '{unknown[0]}'. {suggest(unknown[0], rows[0])}")
     return [row for row in rows if all(row.get(key, value) == value for key, value in wanted.items())]
 
 
-def comparison_sheets(comparison: Sequence[dict[str, Any]]) -> Iterator[Sheet]:
-    """Every figure, source by source, and last the count of each verdict."""
-    counts = []
-    for source, rows in grouped(comparison, "source").items():
-        notes = list(dict.fromkeys(row["note"] for row in rows if row["note"]))
-        cells = [
-            [
-                *(row[key] for key in COLUMNS[1:4]),
-                *(
-                    _with_sd(row.get(key, math.nan), row.get(f"{key}_sd", math.nan))
-                    for key in ("published", "measured")
-                ),
-                row["verdict"] + (f" ({notes.index(row['note']) + 1})" if row["note"] else ""),
-            ]
-            for row in rows
-        ]
-        header = ["Data", "Model", "Metric", "Published", "Measured", "Verdict"]
-        note = "\n".join(f"({index}) {text}" for index, text in enumerate(notes, 1))
-        yield Sheet(source or "figures", source or "Published figures", header, cells, note, labels=3)
-        counts.append([source, *_tally(rows)])
-    good = sum(row["verdict"] in VERDICTS[:2] for row in comparison)
-    note = f"{good} of {len(comparison)} figures ({100 * good / len(comparison):.1f} %) match or are better."
+def stand_in_note(results: Results) -> str:
+    """Empty unless the data set that the spec names could not be had, and another was used."""
+    asked, used = _data_names(results)
+    return "" if asked == used else f"{used} stands in for {asked}."
+
+
+def _data_names(results: Results) -> tuple[str, str]:
+    used = results.manifest["data"]["name"]
+    return results.manifest["spec"]["data"].get("name") or used, used
+
+
+def evidence_sheet(comparison: Sequence[dict[str, Any]]) -> Sheet:
+    """How many figures agree, by kind of evidence. There is no total, since the kinds do not weigh the same."""
+    by_evidence = grouped(comparison, "evidence")
+    rows = [
+        [evidence.capitalize(), str(len(by_evidence[evidence])), *_tally(by_evidence[evidence])]
+        for evidence in get_args(Evidence)
+        if evidence in by_evidence
+    ]
+    note = _LEGEND
+    if stand_ins := sum(" stands in for " in row["note"] for row in comparison):
+        note += f"\n{stand_ins} figures were measured on a stand-in for the source's data, and cannot confirm it."
+    header = ["Evidence", "Figures", "Within", "Outside, better", "Outside, worse", "Not run"]
+    return Sheet("evidence", "Agreement with the published figures", header, rows, note)
+
+
+def source_sheets(comparison: Sequence[dict[str, Any]]) -> list[Sheet]:
+    """The count of each verdict by source, and then every figure, source by source."""
+    by_source = grouped(comparison, "source")
+    counts = [[source, *_tally(rows)] for source, rows in [*by_source.items(), ("All", comparison)]]
     header = ["Source", *(word.capitalize() for word in VERDICTS)]
-    yield Sheet("verdicts", "Against the published figures", header, [*counts, ["All", *_tally(comparison)]], note)
+    verdicts = Sheet("verdicts", "Verdicts by source", header, counts)
+    return [verdicts, *(_figures_sheet(source, rows) for source, rows in by_source.items())]
+
+
+def _figures_sheet(source: str, rows: Sequence[dict[str, Any]]) -> Sheet:
+    notes = list(dict.fromkeys(row["note"] for row in rows if row["note"]))
+    cells = [
+        [
+            *(row[key] for key in ("data", "model", "metric", "evidence")),
+            *(_with_sd(row.get(key, math.nan), row.get(f"{key}_sd", math.nan)) for key in ("published", "measured")),
+            row["verdict"] + (f" ({notes.index(row['note']) + 1})" if row["note"] else ""),
+        ]
+        for row in rows
+    ]
+    header = ["Data", "Model", "Metric", "Evidence", "Published", "Measured", "Verdict"]
+    note = "\n".join(f"({index}) {text}" for index, text in enumerate(notes, 1))
+    return Sheet(source or "figures", source or "Published figures", header, cells, note, labels=4)
 
 
 def _tally(rows: Sequence[dict[str, Any]]) -> list[str]:
