@@ -27,9 +27,9 @@ def test_figures_are_counted_by_evidence_and_a_better_one_is_outside(nlda):
     nlda("train", write("s.yaml", TWO_MODELS))
     rows = ["fisher,accuracy,0.98,exact", "fisher,accuracy,0.9,tuned", "fisher,accuracy,1,", "net,accuracy,1,tuned"]
     shown = nlda("report", "--published", write("p.csv", "\n".join(["model,metric,published,evidence", *rows]))).stdout
-    comparison = read("results", "comparison").fillna("")
+    comparison = read("results", "comparison")
     assert list(comparison.verdict) == ["matches", "better", "worse", "not-run"]
-    assert list(comparison.agreement) == ["within", "outside", "outside", ""]
+    assert list(comparison.agreement.fillna("")) == ["within", "outside", "outside", ""]
     assert list(comparison.evidence) == ["exact", "tuned", "independent", "tuned"]
     lines = [line.split() for line in shown.splitlines()]
     assert ["Exact", "1", "1", "0", "0", "0"] in lines
