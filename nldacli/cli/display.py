@@ -12,16 +12,17 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from nldacli.experiment.execution.progress import Display, Progress
+from nldacli.report.prose.summary import summary_sheets
 from nldacli.report.tables.differences import contrast_sheets
 from nldacli.report.tables.explanation import explanation_sheets, is_explanation
-from nldacli.report.tables.scores import confusion_sheets, score_sheets
+from nldacli.report.tables.intervals import Intervals, class_sheets, detail_sheets
+from nldacli.report.tables.scores import confusion_sheets, spread_sheet, training_sheet
 from nldacli.report.tables.selection import finding_sheets, step_sheets
 from nldacli.report.tables.sheets import Sheet, visible
 from nldacli.report.terminal import show
 from nldacli.results.reading import Results
 
 _MOST_CONFUSIONS = 8
-_MOST_CLASSES = 30
 _MOST_INPUTS = 10
 _SECONDS_BEFORE_FORECAST = 3
 
@@ -72,17 +73,26 @@ def duration(seconds: float) -> str:
 
 def print_sheets(sheets: Iterable[Sheet]) -> None:
     console = Console()
-    for sheet in sheets:
+    for position, sheet in enumerate(sheets):
+        if position:
+            console.print()
         show(console, sheet)
 
 
-def print_results(results: Results, baseline: str | None = None) -> None:
-    """The details first, so that the summary is what stays on the screen."""
+def print_results(results: Results, baseline: str | None = None, with_details: bool = False) -> None:
+    """Any details come first, so that the summary is what stays on the screen."""
     if is_explanation(results):
         return print_sheets(explanation_sheets(results, _MOST_INPUTS))
-    contrasts, confusions = list(contrast_sheets([results], baseline)), list(confusion_sheets(results))
-    if len(confusions) > _MOST_CONFUSIONS or len(results.classes or ()) > _MOST_CLASSES:
-        say(f"The confusion matrices are too many to print. See {results.folder / 'confusion.csv'}, or report --html.")
-        confusions = []
-    summary, training = score_sheets(results)
-    print_sheets([*step_sheets(results), *confusions, training, *finding_sheets(results), summary, *contrasts])
+    intervals, sheets = Intervals(results), []
+    if with_details or not intervals.models:  # a folder of format 1 has no intervals to make a summary from
+        confusions = list(confusion_sheets(results))
+        if len(confusions) > _MOST_CONFUSIONS:
+            say(f"The confusion matrices are too many to print. They are in {results.folder / 'confusion.csv'}.")
+            confusions = []
+        sheets = [*step_sheets(results), *confusions, training_sheet(results)]
+    sheets += finding_sheets(results)
+    if with_details or not intervals.models:
+        sheets += [spread_sheet(results), *class_sheets(intervals), *detail_sheets(intervals)]
+    if with_details or baseline or not intervals.models:
+        sheets += contrast_sheets([results], baseline)
+    print_sheets([*sheets, *(summary_sheets(results) if intervals.models else ())])

@@ -13,6 +13,7 @@ import click
 import nldacli
 from nldacli.cli import interrupts
 from nldacli.cli.datasets import datasets
+from nldacli.cli.evaluate import evaluate
 from nldacli.cli.explain import explain
 from nldacli.cli.export import export
 from nldacli.cli.predict import predict
@@ -69,7 +70,7 @@ def commands() -> None:
     """
 
 
-for command in (train, select_architecture, explain, report, predict, export, datasets):
+for command in (train, select_architecture, explain, evaluate, report, predict, export, datasets):
     commands.add_command(command)
 
 

@@ -21,13 +21,19 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     type=click.Path(dir_okay=False, path_type=Path),
     help="The CSV file to write.  [default: standard output]",
 )
+@click.option(
+    "--keep", multiple=True, metavar="COLUMN", help="Copy this column of TABLE to the output. Can be repeated."
+)
 @click.option("--transform", is_flag=True, help="Write the discriminant projection y1, y2, … in place of predictions.")
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="How to read TABLE: data.sheet=March.")
-def predict(model: Path, table: Path, output: Path | None, transform: bool, settings: tuple[str, ...]) -> None:
+def predict(
+    model: Path, table: Path, output: Path | None, keep: tuple[str, ...], transform: bool, settings: tuple[str, ...]
+) -> None:
     """Apply a saved model to a table.
 
     MODEL is a file in the models/ of a results folder. Columns are matched by name, and each row of TABLE that is
-    not empty gets one row: its prediction and the probability of each class.
+    not empty gets one row: its id if the model was trained with data.id, its prediction, and the probability of
+    each class. The prediction follows the model's own cut-off or decision rule.
     """
     from nldacli.cli.display import say
     from nldacli.cli.output import check_output, open_output
@@ -40,17 +46,18 @@ def predict(model: Path, table: Path, output: Path | None, transform: bool, sett
     check_output(output, [model, table])
     if output is not None and output.suffix.lower() in NON_CSV_SUFFIXES:
         raise InputError(f"Predictions are written as CSV, which {output} would disguise. End its name in .csv.")
-    given = reading(table, settings, "predict") if settings else None
+    given = reading(table, settings, "predict", ("id",)) if settings else None
     if transform and not saved.predictor.projects:
         raise InputError(
             f"{model} has no discriminant projection. --transform needs a model of kind nlda, fisher or mlp."
         )
-    rows = load_new_rows(table, saved, given)
-    inputs = rows.inputs
+    rows = load_new_rows(table, saved, given, keep)
     for notice in rows.notices:
         say(f"Note: {notice}")
+    if rows.id_name is None and (trained_id := saved.read_options.get("id")):
+        say(f"Note: {table} has no column '{trained_id}', so the predictions have no id. Name one with --keep.")
     with open_output(output) as file:
-        write_predictions(file, saved, inputs, transform)
+        write_predictions(file, saved, rows.inputs, rows.texts, transform)
 
 
 def reading(table: Path, settings: tuple[str, ...], command: str, also: tuple[str, ...] = ()) -> "DataSource":

@@ -16,7 +16,13 @@ _BESIDE_RESULTS = "*"
     flag_value=_BESIDE_RESULTS,
     help="Also write a page with figures, and PNG, PDF, Markdown and LaTeX files.  [default: DIR/report.html]",
 )
-@click.option("--baseline", metavar="MODEL", help="The model to test the others against.  [default: the first]")
+@click.option(
+    "--details",
+    "with_details",
+    is_flag=True,
+    help="Print every table: confusion, calibration, differences and training.",
+)
+@click.option("--baseline", metavar="MODEL", help="The model to compare the others with.  [default: the first]")
 @click.option(
     "--published",
     metavar="FILE",
@@ -24,7 +30,9 @@ _BESIDE_RESULTS = "*"
     help="Compare with the figures in this CSV file, and write DIR/comparison.csv. Claims in NAME-claims.yaml, "
     "beside NAME.csv, are tested into DIR/claims.csv.",
 )
-def report(folders: tuple[Path, ...], html: str | None, baseline: str | None, published: Path | None) -> None:
+def report(
+    folders: tuple[Path, ...], html: str | None, with_details: bool, baseline: str | None, published: Path | None
+) -> None:
     """Show results again, without training.
 
     DIR is a results folder, or has some below it; the default is results/. Several folders are compared.
@@ -52,13 +60,15 @@ def report(folders: tuple[Path, ...], html: str | None, baseline: str | None, pu
         summary, details, written = compare_with_published(published, found, folders[0])
         print_sheets(summary)
         say(f"The details are in {' and '.join(map(str, written))}.")
-    elif overview:
+    elif overview and not with_details:
         print_sheets(overview)
     else:
         for results in found or explanations:
-            print_results(results, baseline)
+            print_results(results, None if overview else baseline, with_details)
+        print_sheets(overview)
     if page is not None:
-        from nldacli.report.page import Section, write_page
+        from nldacli.report.page import write_page
+        from nldacli.report.sections import Section
 
         leading = [Section("Published", summary, (), details, "Every figure and claim")] if summary else []
         if overview:

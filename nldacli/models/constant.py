@@ -22,5 +22,14 @@ def _fit(options: ModelOptions, sample: Sample, context: FitContext) -> Fit:
     return Fit(Constant(sample.priors if sample.classes else np.average(sample.target, 0, sample.weights)))
 
 
-MAJORITY = Kind(DecisionOptions, _fit, {"constant": Constant}, is_constant=True)
-MEAN = Kind(ModelOptions, _fit, {"constant": Constant}, tasks=("regression",), is_constant=True)
+MAJORITY = Kind(
+    DecisionOptions, _fit, {"constant": Constant}, is_constant=True, description="the classes' shares, as a baseline"
+)
+MEAN = Kind(
+    ModelOptions,
+    _fit,
+    {"constant": Constant},
+    tasks=("regression",),
+    is_constant=True,
+    description="the mean, as a baseline",
+)

@@ -52,8 +52,10 @@ class Decision:
 
     def threshold(self, positive: int | None) -> float | None:
         """The probability above which a row is called positive. With two classes, costs imply one."""
-        if self.cutoff is not None or positive is None or self.costs is None or len(self.costs) != 2:
-            return self.cutoff
+        if self.cutoff is not None:
+            return self.cutoff if positive == self.positive else None
+        if positive is None or self.costs is None or len(self.costs) != 2:
+            return None
         false_alarm, miss = (
             self.costs[label, 1 - label] - self.costs[label, label] for label in (1 - positive, positive)
         )

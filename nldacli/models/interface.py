@@ -107,6 +107,10 @@ class Kind:
         Whether its fit also reports a `best_member`.
     selection
         Which family of tests `select-architecture` can apply to it.
+    description
+        What it is, as the methods of a paper would name it.
+    is_linear
+        Given its options as a spec has them, whether it is a linear model. A report prefers one that is as good.
     """
 
     options: type[ModelOptions]
@@ -118,3 +122,5 @@ class Kind:
     is_constant: bool = False
     has_best_member: bool = False
     selection: Literal["network", "linear"] | None = None
+    description: str = "a model"
+    is_linear: Callable[[Mapping[str, Any]], bool] = lambda options: False

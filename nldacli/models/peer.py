@@ -92,4 +92,6 @@ def _fit(options: SklearnOptions, sample: Sample, context: FitContext) -> Fit:
     return Fit(Peer(estimator), {"warning": str(caught[0].message).splitlines()[0]} if caught else {})
 
 
-SKLEARN = Kind(SklearnOptions, _fit, None, tasks=("classification", "regression"))
+SKLEARN = Kind(
+    SklearnOptions, _fit, None, tasks=("classification", "regression"), description="an estimator of scikit-learn"
+)

@@ -21,6 +21,10 @@ class Shift(NamedTuple):
     moved_share: float  # the share of the rows that would have to change bins to undo the difference
     p_value: float
     has_moved: bool  # by more than chance, and by enough to matter
+    training: float  # the median of a number, or the commonest level of a category
+    new: float
+    training_missing: float  # the share of gaps
+    new_missing: float
 
 
 @dataclass(frozen=True)
@@ -37,13 +41,7 @@ class TrainingRows:
         hashes = _row_hashes(inputs)
         distinct, copies = np.unique(hashes, return_counts=True)
         sample = _sample(inputs)
-        ordered, known = np.sort(sample, axis=0), np.count_nonzero(~np.isnan(sample), axis=0)
-        places = np.arange(1, _CUTS + 1)[:, None] * np.maximum(known - 1, 0) // (_CUTS + 1)
-        cuts = np.take_along_axis(ordered, places, axis=0).T.copy()
-        for index, column in enumerate(columns):
-            if column.categories is not None:
-                counts = np.bincount(ordered[: known[index], index].astype(int).clip(0), minlength=_CUTS)
-                cuts[index] = np.argsort(-counts, kind="stable")[:_CUTS]
+        cuts = _cuts(sample, columns)
         repeated_share = 1 - np.count_nonzero(copies == 1) / len(inputs)
         bin_counts = _bin_counts(sample, columns, cuts)
         return cls(len(inputs), distinct[:_MOST_HASHES], float(repeated_share), int(hashes.sum()), cuts, bin_counts)
@@ -75,23 +73,37 @@ class TrainingRows:
         """
         from scipy.special import chdtrc
 
-        old, new = self.bin_counts / rows_per_unit, _bin_counts(_sample(inputs), columns, self.cuts) / rows_per_unit
+        sample = _sample(inputs)
+        old, new = self.bin_counts / rows_per_unit, _bin_counts(sample, columns, self.cuts) / rows_per_unit
         old_rows, new_rows = old[0].sum(), new[0].sum()
         gaps, pooled = new / new_rows - old / old_rows, (old + new) / (old_rows + new_rows)
         # Yates's correction keeps a bin of one or two rows from deciding.
         noise = 1 / old_rows + 1 / new_rows
         statistics = ((abs(gaps) - noise / 2).clip(0) ** 2 / np.where(pooled > 0, pooled, 1)).sum(axis=1) / noise
         p_values = chdtrc(np.maximum(np.count_nonzero(pooled, axis=1) - 1, 1), statistics)
-        return [
-            Shift(share, p_value, share >= _LEAST_SHIFT and p_value * len(columns) < _CHANCE_OF_FALSE_ALARM)
-            for share, p_value in zip((abs(gaps).sum(axis=1) / 2).tolist(), p_values.tolist(), strict=True)
-        ]
+        shares = abs(gaps).sum(axis=1) / 2
+        has_moved = (shares >= _LEAST_SHIFT) & (p_values * len(columns) < _CHANCE_OF_FALSE_ALARM)
+        middle = np.arange(len(columns)), [_CUTS // 2 if column.categories is None else 0 for column in columns]
+        typical = self.cuts[middle], np.where(new[:, -1] < new_rows, _cuts(sample, columns)[middle], np.nan)
+        fields = shares, p_values, has_moved, *typical, old[:, -1] / old_rows, new[:, -1] / new_rows
+        return [Shift(*values) for values in zip(*(field.tolist() for field in fields), strict=True)]
 
 
 def _sample(inputs: np.ndarray) -> np.ndarray:
     if len(inputs) <= _ROWS_SUMMARISED:
         return inputs
     return inputs[np.sort(np.random.default_rng(0).choice(len(inputs), _ROWS_SUMMARISED, replace=False))]
+
+
+def _cuts(inputs: np.ndarray, columns: tuple[Column, ...]) -> np.ndarray:
+    ordered, known = np.sort(inputs, axis=0), np.count_nonzero(~np.isnan(inputs), axis=0)
+    places = np.arange(1, _CUTS + 1)[:, None] * np.maximum(known - 1, 0) // (_CUTS + 1)
+    cuts = np.take_along_axis(ordered, places, axis=0).T.copy()
+    for index, column in enumerate(columns):
+        if column.categories is not None:
+            counts = np.bincount(ordered[: known[index], index].astype(int).clip(0), minlength=_CUTS)
+            cuts[index] = np.argsort(-counts, kind="stable")[:_CUTS]
+    return cuts
 
 
 def _bin_counts(inputs: np.ndarray, columns: tuple[Column, ...], cuts: np.ndarray) -> np.ndarray:

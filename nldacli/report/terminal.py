@@ -1,6 +1,6 @@
-"""Sheets in a terminal. One that is too wide goes on below, so that no figure is cut or wrapped."""
+"""Sheets in a terminal. No figure is cut: in a wide table an interval goes under its figure, or columns go below."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich import box
 from rich.cells import cell_len
@@ -8,28 +8,49 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from nldacli.report.tables.sheets import Sheet, visible
+from nldacli.report.tables.sheets import INTERVAL, WARNING, Sheet, visible
 
 _GAP = 2
 
 
 def show(console: Console, sheet: Sheet) -> None:
-    columns = [[visible(cell) for cell in column] for column in zip(sheet.header, *sheet.rows, strict=True)]
-    widths = [min(max(map(cell_len, column)), console.width // 2) for column in columns]
-    console.print(Text(visible(sheet.title), "bold"))
+    if sheet.title:
+        console.print(Text(visible(sheet.title), "bold"))
+    if sheet.header:
+        _show_table(console, sheet)
+    for line in sheet.note.splitlines():
+        style = "bold yellow" if line.startswith(WARNING) else "italic" if sheet.header else ""
+        console.print(Text(visible(line), style))
+
+
+def _show_table(console: Console, sheet: Sheet) -> None:
+    columns = [[Text(visible(cell)) for cell in column] for column in zip(sheet.header, *sheet.rows, strict=True)]
+    if sum(_widths(columns, console.width)) + _GAP * (len(columns) - 1) > console.width:
+        columns[sheet.labels :] = [list(map(_stacked, column)) for column in columns[sheet.labels :]]
+    widths = _widths(columns, console.width)
     for part in _parts(widths, sheet.labels, console.width):
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, _GAP - 1))
         for index in part:
-            justify = "left" if index < sheet.labels else "right"
-            table.add_column(Text(columns[index][0]), justify=justify, width=widths[index], overflow="fold")  # type: ignore[arg-type]
+            if index < sheet.labels:
+                table.add_column(columns[index][0], width=widths[index], overflow="fold")
+            else:
+                table.add_column(columns[index][0], width=widths[index], overflow="fold", justify="right")
         for row in list(zip(*columns, strict=True))[1:]:
-            table.add_row(*(Text(row[index]) for index in part))
+            table.add_row(*(row[index] for index in part))
         console.print(table)
         if part[-1] < len(columns) - 1:
             console.print()
-    for line in sheet.note.splitlines():
-        console.print(Text(visible(line), "italic"))
-    console.print()
+
+
+def _stacked(cell: Text) -> Text:
+    found = INTERVAL.fullmatch(cell.plain)
+    return cell if found is None else Text.assemble(found[1], "\n", (found[2], "dim"))
+
+
+def _widths(columns: Sequence[Sequence[Text]], room: int) -> list[int]:
+    return [
+        min(max(cell_len(line) for cell in cells for line in cell.plain.split("\n")), room // 2) for cells in columns
+    ]
 
 
 def _parts(widths: list[int], labels: int, room: int) -> Iterator[list[int]]:

@@ -100,19 +100,22 @@ class Results:
         return (kind := self.kind(model)) is not None and kind.is_constant
 
     @property
-    def description(self) -> str:
+    def design(self) -> str:
+        """How rows were set apart for testing, in a few words."""
         settings = self.evaluation
         split = {
-            "cv": f"{settings['folds']}-fold cross-validation",
-            "time": f"{settings['folds']} windows in order of time",
-            "holdout": f"{100 * settings['test_share']:g} % of the rows held out",
-            "test": "its own test rows",
+            "cv": "one of {folds} folds" if self.selection else "{folds}-fold cross-validation",
+            "time": "{folds} windows in order of time",
+            "holdout": "{test_percent:g} % held out",
+            "test": "the data's own test set",
             "train": "tested on the training rows",
-        }[settings["split"]]
-        if self.selection and settings["split"] == "cv":
-            split = f"one of {settings['folds']} folds held out"
-        repeats = "1 repeat" if settings["repeats"] == 1 else f"{settings['repeats']} repeats"
-        return f"{self.manifest['data']['name']}, {split}, {repeats}"
+            "external": "external validation",
+        }[settings["split"]].format(**settings, test_percent=100 * settings.get("test_share", 0))
+        return split if settings["repeats"] == 1 else f"{split}, {settings['repeats']} repeats"
+
+    @property
+    def description(self) -> str:
+        return f"{self.manifest['data']['name']}, {self.design}"
 
     def _read(self, name: str) -> list[Row]:
         path = self.folder / f"{name}.csv"

@@ -8,6 +8,7 @@ import pytest
 from folders import read, write
 from scipy import stats
 
+from nldacli.report.tables.differences import corrected_t_test
 from nldacli.report.tables.published import verdict
 
 MODELS = "models: [{name: linear, kind: fisher}, {name: net, hidden: [3], penalty: 0, epochs: 20}]\n"
@@ -19,18 +20,17 @@ def test_a_report_repeats_what_training_printed(nlda):
     assert nlda("report").stdout == printed
 
 
-def test_the_corrected_t_test_widens_scipys_by_the_overlap(nlda):
-    printed = nlda("train", write("s.yaml", "data: pima-768\nevaluation: {repeats: 2}\n" + MODELS)).stdout
-    runs = read("results/s", "runs").groupby("model")
-    plain = stats.ttest_rel(runs.get_group("net").accuracy, runs.get_group("linear").accuracy).statistic
-    assert f"{2 * stats.t.sf(abs(plain) / np.sqrt(1 + 10 / 4), 9):.4f}" in printed.partition("Difference from")[2]
+def test_the_corrected_t_test_widens_scipys_by_the_overlap():
+    differences = np.random.default_rng(0).normal(0.01, 0.02, 10)
+    plain = stats.ttest_1samp(differences, 0).statistic
+    assert corrected_t_test(list(differences), 1 / 4) == pytest.approx(2 * stats.t.sf(plain / np.sqrt(1 + 10 / 4), 9))
 
 
 def test_several_folders_are_compared_where_they_share_splits(nlda):
     for name, seed in (("a", 0), ("b", 0), ("c", 1)):
         nlda("train", write(f"{name}.yaml", f"data: iris\nevaluation: {{seed: {seed}}}\nmodels: [{{kind: fisher}}]"))
     differences = nlda("report").stdout.partition("Difference from a/fisher")[2]
-    assert re.search(r"b/fisher +\+0.00 +1.0000", differences)
+    assert re.search(r"b/fisher +\+0.00 +\+0.00 ", differences)
     assert "c/fisher" not in differences
 
 
@@ -38,12 +38,12 @@ def test_the_page_needs_no_other_file_and_its_parts_are_saved(nlda):
     nlda("train", write("s.yaml", "data: iris\nhistory: {accuracy: true, every: auto}\n" + MODELS))
     nlda("report", "--html", "page.html")
     sources = re.findall(r'(?:src|href)="(.{1,10})', Path("page.html").read_text("utf-8"))
-    assert sum(source == "data:image" for source in sources) == 4
+    assert sum(source == "data:image" for source in sources) == 5
     assert all(source.startswith(("data:", "#")) for source in sources)
-    for name in ("learning", "learning-accuracy", "projection", "curves"):
+    for name in ("learning", "learning-accuracy", "projection", "curves", "calibration"):
         assert Path(f"page-files/figures/{name}.png").read_bytes().startswith(b"\x89PNG")
         assert Path(f"page-files/figures/{name}.pdf").read_bytes().startswith(b"%PDF")
-    assert r"$\pm$" in Path("page-files/tables/summary.tex").read_text("utf-8")
+    assert r"$\pm$" in Path("page-files/tables/spread.tex").read_text("utf-8")
 
 
 def test_labels_stay_text_everywhere(nlda):

@@ -28,10 +28,11 @@ def fitted(data, **options):
     "kind", [{"kind": "fisher"}, {"kind": "logistic"}, {"kind": "sklearn", "estimator": "GaussianNB"}]
 )
 def test_the_cut_off_achieves_its_goal_on_new_rows(kind):
-    training, new = table(10_000), table(30_000, seed=1)
-    found = fitted(training, **kind, sensitivity=0.9).model.predict(new.inputs).values
-    assert 0.87 < found[new.target == 1].mean() < 0.93
-    assert 0.04 < fitted(training, **kind, alert_share=0.05).model.predict(new.inputs).values.mean() < 0.06
+    trainings, new = [table(3000, seed) for seed in range(4)], table(30_000, seed=9)
+    events = new.inputs[new.target == 1]
+    found = [fitted(data, **kind, sensitivity=0.9).model.predict(events).values.mean() for data in trainings]
+    assert 0.88 < np.mean(found) < 0.92
+    assert 0.04 < fitted(trainings[0], **kind, alert_share=0.05).model.predict(new.inputs).values.mean() < 0.06
 
 
 def test_the_cut_off_is_not_taken_from_the_rows_that_a_model_has_fitted():

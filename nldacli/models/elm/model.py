@@ -113,6 +113,18 @@ def _fit(options: ElmOptions, sample: Sample, context: FitContext) -> Fit:
 
 
 _ARCHIVE: dict[str, type] = {"elm": ElmModel, "elm-layer": HiddenLayer, "calibration": Calibration}
-ELM = Kind(ElmOptions, _fit, _ARCHIVE, tasks=("classification", "regression"))
-OP_ELM = replace(ELM, options=PrunedOptions)
-COMMITTEE = replace(ELM, options=CommitteeOptions, has_best_member=True)
+ELM = Kind(
+    ElmOptions,
+    _fit,
+    _ARCHIVE,
+    tasks=("classification", "regression"),
+    description="an extreme learning machine",
+    is_linear=lambda options: options.get("neuron_types") == ["linear"],
+)
+OP_ELM = replace(ELM, options=PrunedOptions, description="an optimally pruned extreme learning machine")
+COMMITTEE = replace(
+    ELM,
+    options=CommitteeOptions,
+    has_best_member=True,
+    description="a committee of optimally pruned extreme learning machines",
+)

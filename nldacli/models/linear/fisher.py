@@ -57,4 +57,6 @@ FISHER = Kind(
     ARCHIVE,
     projects=True,
     selection="linear",
+    description="Fisher's linear discriminant",
+    is_linear=lambda options: True,
 )

@@ -55,4 +55,10 @@ def _fit(options: LogisticOptions, sample: Sample, context: FitContext) -> Fit:
     return Fit(_model(final[0]), {"penalty": float(best.penalty)}, held_out=held_out)
 
 
-LOGISTIC = Kind(LogisticOptions, _fit, {"logistic": Logistic})
+LOGISTIC = Kind(
+    LogisticOptions,
+    _fit,
+    {"logistic": Logistic},
+    description="ridge logistic regression",
+    is_linear=lambda options: True,
+)

@@ -30,5 +30,14 @@ NLDA = Kind(
     projects=True,
     learning_curve=lambda options: options.get("criterion", "J3"),
     selection="network",
+    description="nonlinear discriminant analysis",
+    is_linear=lambda options: options.get("parts") == ["linear"],
 )
-MLP = Kind(MlpOptions, _fit_network, ARCHIVE, projects=True, learning_curve=lambda options: "Squared error")
+MLP = Kind(
+    MlpOptions,
+    _fit_network,
+    ARCHIVE,
+    projects=True,
+    learning_curve=lambda options: "Squared error",
+    description="a multilayer perceptron",
+)

@@ -8,6 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FormatStrFormatter, LogLocator
 
 from nldacli.report.figures.canvas import COLOURS, Plot, label, line_style, panels
+from nldacli.report.tables.intervals import rows_tested
 from nldacli.results.reading import Results, Row, grouped, number
 
 _MOST_PANELS = 9
@@ -16,7 +17,12 @@ _CURVES = (
     ("learning-accuracy", "epoch", "accuracy", "Test accuracy by epoch"),
     ("learning-time", "seconds", "criterion_value", "Criterion on the training rows, by time"),
 )
-_AXES = {"epoch": "Epoch", "seconds": "Seconds", "criterion_value": "Criterion", "accuracy": "Test accuracy, %"}
+_AXES = {
+    "epoch": "Epoch",
+    "seconds": "Seconds",
+    "criterion_value": "Criterion on the training rows",
+    "accuracy": "Test accuracy, %",
+}
 
 
 def learning_plots(results: Results) -> Iterator[Plot]:
@@ -25,16 +31,22 @@ def learning_plots(results: Results) -> Iterator[Plot]:
     for name, across, up, caption in _CURVES:
         if not history or across not in history[0] or up not in history[0]:
             continue
-        figure, axes = panels(len(groups), height=3.8)
+        figure, axes = panels(len(groups), height=4.2)
         for panel, (title, models) in zip(axes, groups, strict=True):
             lines = [_draw(panel, rows, across, up, index) for index, rows in enumerate(models.values())]
             panel.set(title=title, xlabel=_AXES[across], ylabel=_AXES[up], xscale="log")
+            if up == "accuracy":
+                panel.set_ylabel(f"Accuracy on the {rows_tested(results)}, %")
             panel.xaxis.set_major_formatter(FormatStrFormatter("%g"))
             if up == "criterion_value":
                 _fit_criterion_axis(panel, np.concatenate([line.get_ydata() for line in lines]))
             panel.minorticks_off()
-            panel.legend(lines, map(label, models), handlelength=3, frameon=True, framealpha=0.7, edgecolor="none")
-        yield Plot(name, f"{caption}: mean ± sd over runs. A run that has stopped keeps its last value.", figure)
+            names = [label(model) for model in models]
+            across_page = 2 if max(map(len, names)) < 20 else 1
+            panel.legend(
+                lines, names, handlelength=3, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=across_page
+            )
+        yield Plot(name, f"{caption}: mean ± spread over runs. A run that has stopped keeps its last value.", figure)
 
 
 def _comparable(results: Results, models: dict[str, list[Row]]) -> list[tuple[str, dict[str, list[Row]]]]:

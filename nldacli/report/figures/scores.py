@@ -1,17 +1,22 @@
-"""Figures of what models do with rows: projections, fits, and ROC and precision-recall curves."""
+"""Figures of what models do with rows: projections, fits and confusions."""
 
+import math
 from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 
 from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, line_style, panels, point_style
+from nldacli.report.tables.intervals import Intervals, rows_tested
+from nldacli.results.predictions import read_predictions
 from nldacli.results.reading import Results, Row, grouped, number
 
 _MOST_MODELS_PROJECTED = 3
-_MOST_CLASSES_RANKED = 3
+_MOST_CLASSES_WITHOUT_A_MAP = 8
+_POINTS_SHOWN = 1500
 _MOST_CLASSES_NAMED = 30
 
 
@@ -19,16 +24,21 @@ def column(rows: list[Row], name: str) -> np.ndarray:
     return np.array([number(row, name) for row in rows])
 
 
-def score_plots(results: Results) -> Iterator[Plot]:
+def row_plots(results: Results) -> Iterator[Plot]:
     if results.table("scatter") and len(results.manifest["data"]["inputs"]) > 1 and results.classes:
         yield _scatter(results)
-    if results.table("projection"):
-        yield _projection(results) if results.classes else _fit(results)
-    if results.table("curves"):
-        yield _curves(results)
+    if results.table("projection") and results.classes:
+        yield _projection(results)
 
 
-def _some(names: list[str], most: int) -> list[str]:
+def error_plots(results: Results) -> Iterator[Plot]:
+    if results.classes is None and results.table("projection"):
+        yield _fit(results)
+    if len(results.classes or ()) > _MOST_CLASSES_WITHOUT_A_MAP and results.table("confusion"):
+        yield _confusion(results)
+
+
+def some(names: list[str], most: int) -> list[str]:
     """Evenly spaced, the first and the last among them."""
     return [names[index] for index in sorted({round(place) for place in np.linspace(0, len(names) - 1, most)})]
 
@@ -62,12 +72,15 @@ def _scatter(results: Results) -> Plot:
 
 
 def _rows_shown(results: Results) -> str:
-    return "test rows" if results.evaluation["split"] == "test" else "its training rows"
+    """The rows of projection.csv, which come from the saved model."""
+    return (
+        rows_tested(results) if results.evaluation["split"] in ("test", "external") else "training rows, not held out"
+    )
 
 
 def _projection(results: Results) -> Plot:
     models = grouped(results.table("projection"), "model")
-    shown = _some(list(models), _MOST_MODELS_PROJECTED)
+    shown = some(list(models), _MOST_MODELS_PROJECTED)
     figure, axes = panels(len(shown), height=3.8)
     for panel, model in zip(axes, shown, strict=True):
         second = "y2" if models[model][0].get("y2") else None
@@ -75,17 +88,28 @@ def _projection(results: Results) -> Plot:
         panel.set(title=label(model), xlabel="y1", ylabel=second or "Density")
         panel.locator_params(nbins=5)
     legend_below(figure, list(handles.values()), list(handles))
-    caption = f"The final model's discriminant projection of {_rows_shown(results)}; large classes are thinned."
+    figure.suptitle(_rows_shown(results).capitalize(), fontsize=10)
+    caption = f"The saved model's discriminant projection of the {_rows_shown(results)}. Large classes are thinned."
     return Plot("projection", caption, figure)
 
 
 def _fit(results: Results) -> Plot:
     models, data = grouped(results.table("projection"), "model"), results.manifest["data"]
-    shown = _some([name for name in models if not results.is_constant(name)] or list(models), 3)
+    shown = some([name for name in models if not results.is_constant(name)] or list(models), 3)
     inputs = {row["row"]: number(row, "x1") for row in results.table("scatter")} if len(data["inputs"]) == 1 else {}
-    figure, axes = panels(len(shown))
-    for panel, model in zip(axes, shown, strict=True):
+    # Against one input, the saved model's curve says more. Otherwise the plot is of performance, and is held out.
+    held_out = read_predictions(results) if results.table("intervals") and not inputs else None
+    if held_out is not None:
+        shown = [model for model in shown if model in held_out.models]
+    where = _rows_shown(results) if held_out is None else rows_tested(results)
+    figure, axes = panels(len(shown) or 1)
+    figure.suptitle(where.capitalize(), fontsize=10)
+    for panel, model in zip(axes, shown, strict=False):
         actual, predicted = column(models[model], "actual"), column(models[model], "predicted")
+        if held_out is not None:
+            tested = held_out.repeats(model)[0].tested
+            sample = np.random.default_rng(0).permutation(len(tested.actual))[:_POINTS_SHOWN]
+            actual, predicted = tested.actual[sample, 0], tested.predicted[sample, 0]
         target = label(data["target"][0])
         dots: dict[str, Any] = point_style(0) | {"alpha": 0.4, "markersize": 3}
         if inputs:
@@ -99,24 +123,22 @@ def _fit(results: Results) -> Plot:
             panel.axline((actual[0], actual[0]), slope=1, color="0.3", linewidth=0.8)
             panel.set(title=label(model), xlabel=f"Actual {target}", ylabel="Predicted")
             panel.locator_params(nbins=5)
-    return Plot("fit", f"The final model's predictions for a sample of {_rows_shown(results)}.", figure)
+    return Plot("fit", f"Predictions for a sample of the {where}.", figure)
 
 
-def _curves(results: Results) -> Plot:
-    curves = grouped(results.table("curves"), "class")
-    sizes = {name: column(rows, "count").sum() for name, rows in grouped(results.table("confusion"), "actual").items()}
-    classes = sorted(curves, key=sizes.__getitem__)[: min(len(curves) - 1, _MOST_CLASSES_RANKED) or 1]
-    ranked = [name for name in grouped(curves[classes[0]], "model") if not results.is_constant(name)]
-    models = _some(ranked or results.models, len(COLOURS) - 1)
-    figure, axes = panels(2 * len(classes))
-    kinds = (("roc", "False positive rate", "Recall"), ("precision-recall", "Recall", "Precision"))
-    handles = {}
-    for panel, ((curve, across, up), name) in zip(axes, ((k, c) for k in kinds for c in classes), strict=True):
-        by_model = grouped([row for row in curves[name] if row["curve"] == curve], "model")
-        for index, model in enumerate(models):
-            if rows := by_model.get(model):
-                handles[model] = panel.plot(column(rows, "x"), column(rows, "y"), **line_style(index))[0]
-        panel.set(title=label(name), xlabel=across, ylabel=up, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    legend_below(figure, list(handles.values()), list(handles))
-    some = f", for {len(models)} of the {len(ranked)} models" * (len(models) < len(ranked))
-    return Plot("curves", f"ROC and precision-recall curves of the rarest classes against the rest{some}.", figure)
+def _confusion(results: Results) -> Plot:
+    """Of the best model."""
+    classes, models = results.classes or [], grouped(results.table("confusion"), "model")
+    intervals = Intervals(results)
+    model = intervals.ranking()[1][0] if intervals.models else next(iter(models))
+    counts = column(models[model], "count").reshape(len(classes), -1)
+    figure, (panel,) = panels(1, height=5.2)
+    shares = 100 * counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
+    image = panel.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 100), interpolation="nearest")
+    figure.colorbar(image, shrink=0.7, label="Share of the actual class, %", ticks=[0, 1, 5, 10, 25, 50, 100])
+    places = range(0, len(classes), math.ceil(len(classes) / _MOST_CLASSES_NAMED))
+    names = [label(classes[place]) for place in places]
+    panel.set_xticks(places, names, fontsize=7, rotation=90 if max(map(len, names)) > 2 else 0)
+    panel.set_yticks(places, names, fontsize=7)
+    panel.set(title=f"{label(model)} on the {rows_tested(results)}", xlabel="Predicted", ylabel="Actual")
+    return Plot("confusion", f"Which classes {model} confuses, on the {rows_tested(results)}.", figure)

@@ -1,28 +1,23 @@
-"""Models against a baseline on the same splits, by Nadeau and Bengio's corrected resampled t-test."""
+"""Models against a baseline, on the splits that they share."""
 
 import math
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from nldacli.errors import InputError, suggest
-from nldacli.report.tables.sheets import SHARES, TITLES, Sheet, figure, p_value
+from nldacli.evidence.comparison import Comparison
+from nldacli.evidence.metrics import METRICS
+from nldacli.report.tables.intervals import coverage_note, rows_tested
+from nldacli.report.tables.sheets import Sheet, figure, p_value, with_interval
+from nldacli.results.predictions import read_predictions
 from nldacli.results.reading import Results, Row, grouped, number
 
-_TESTED = "Corrected resampled t-test, two-sided, not adjusted for the number of models."
-_UNTESTED = "No p-values, since all runs share their test rows. Use split cv or holdout."
+_PAIRED = "Paired on the same rows, and not adjusted for the number of models."
+_T_TEST = "Corrected resampled t-test, two-sided, not adjusted for the number of models."
+_UNTESTED = "No p-values, since all runs share their test rows. Train again to get intervals."
 
-
-def corrected_t_test(differences: Sequence[float], test_over_train: float) -> float:
-    """The two-sided p-value. Overlapping training sets make the variance of the mean (1/n + test/train)·s²."""
-    from scipy.special import stdtr
-
-    if len(differences) < 2:
-        return math.nan
-    mean, variance = statistics.fmean(differences), statistics.variance(differences)
-    if variance == 0:
-        return 1.0 if mean == 0 else math.nan  # t is undefined, as when every run has the same split
-    error = math.sqrt((1 / len(differences) + test_over_train) * variance)
-    return float(2 * stdtr(len(differences) - 1, -abs(mean) / error))
+Member = tuple[Results, str]  # a model, after its folder
 
 
 def contrast_sheets(folders: Sequence[Results], baseline: str | None = None) -> Iterator[Sheet]:
@@ -37,37 +32,101 @@ def contrast_sheets(folders: Sequence[Results], baseline: str | None = None) -> 
     if baseline is not None and baseline not in known:
         raise InputError(f"--baseline: there is no model '{baseline}'. {suggest(baseline, dict.fromkeys(known))}")
     for group in sharing.values():
-        models = {
-            (results.label, model): [run for run in runs if run["status"] == "ok"]
+        members = {
+            f"{results.label}/{model}" if len(group) > 1 else model: (results, model)
             for results in group
-            for model, runs in grouped(results.table("runs"), "model").items()
+            for model in results.models
+            if _finished((results, model))
         }
+        if len(members) < 2:
+            continue
         wanted = baseline or group[0].evaluation.get("baseline")
-        base = next((key for key in models if wanted in (key[1], "/".join(key))), next(iter(models)))
-        named = {"/".join(key) if len(group) > 1 else key[1]: runs for key, runs in models.items()}
-        if len(models) > 1:
-            yield _sheet(group[0], named, list(named)[list(models).index(base)])
+        named = (name for name, (results, model) in members.items() if wanted in (model, f"{results.label}/{model}"))
+        base = next(named, next(iter(members)))
+        has_predictions = all("predictions" in results.manifest["tables"] for results in group)
+        sheet = (_paired_sheet if has_predictions else _t_test_sheet)(members, base)
+        yield replace(sheet, name=f"against-{group[0].label}", note=sheet.note + _partial_note(members, base))
 
 
-def _sheet(results: Results, models: dict[str, list[Row]], base: str) -> Sheet:
-    metrics = ("accuracy", "balanced_accuracy") if results.classes else ("mse",)
-    resampled = results.evaluation["split"] in ("cv", "holdout")
-    partners, rows, partial = {(run["repeat"], run["fold"]): run for run in models[base]}, [], []
-    for name, runs in models.items():
-        pairs = [(run, partners[key]) for run in runs if (key := (run["repeat"], run["fold"])) in partners]
+def _finished(member: Member) -> dict[tuple[str, str], Row]:
+    results, model = member
+    runs = results.table("runs")
+    return {(run["repeat"], run["fold"]): run for run in runs if run["model"] == model and run["status"] == "ok"}
+
+
+def _partial_note(members: Mapping[str, Member], base: str) -> str:
+    partners, partial = _finished(members[base]), []
+    for name, member in members.items():
+        runs = _finished(member)
+        if (shared := len(runs.keys() & partners.keys())) < (most := max(len(runs), len(partners))):
+            partial.append(f"{shared} of {most} for {name}")
+    return f" Only the splits that both models ran are compared: {', '.join(partial)}." if partial else ""
+
+
+def _paired_sheet(members: Mapping[str, Member], base: str) -> Sheet:
+    results = members[base][0]
+    stored = [row for row in results.table("differences") if row["baseline"] == base]
+    is_one_folder = all(folder is results for folder, _ in members.values())
+    by_model = grouped(stored if stored and is_one_folder else _computed(members, base), "model")
+    metrics = [metric for metric in METRICS.values() if metric.is_headline]
+    rows = []
+    for name, found in by_model.items():
+        # The overall figure comes last, and so stands where there is one.
+        by_metric = {row["metric"]: row for row in sorted(found, key=lambda row: not row["class"])}
+        rows.append([name, *(with_interval(by_metric.get(m.name, {}), m, signed=True) for m in metrics)])
+    title = f"Difference from {base} on the {rows_tested(results)}, with 95 % intervals"
+    return Sheet.filled("", title, ["Model", *(m.title for m in metrics)], rows, f"{_PAIRED} {coverage_note(results)}")
+
+
+def _computed(members: Mapping[str, Member], base: str) -> Iterator[Row]:
+    """As differences.csv would have them, from each folder's predictions.csv."""
+    read = {results.folder: results for results, _ in members.values()}
+    folders = {folder: read_predictions(results) for folder, results in read.items()}
+    splits = {name: folders[results.folder].models[model] for name, (results, model) in members.items()}
+    # A split has the same rows in every folder, though each folder numbers only the rows that it tested.
+    aligned = {
+        name: {
+            place: answers._replace(rows=splits[base][place].rows)
+            for place, answers in own.items()
+            if place in splits[base]
+        }
+        for name, own in splits.items()
+    }
+    comparison = Comparison(folders[members[base][0].folder].truth, aligned)
+    for name in (name for name in members if name != base):
+        for (metric, label), found in comparison.differences(name, base).items():
+            cells = {column: str(value) for column, value in found._asdict().items()}
+            yield {"model": name, "metric": metric, "class": "" if label is None else str(label), **cells}
+
+
+def _t_test_sheet(members: Mapping[str, Member], base: str) -> Sheet:
+    """For folders of format 1, which have the figures of each run but not its predictions."""
+    results, partners = members[base][0], _finished(members[base])
+    metrics = [METRICS[name] for name in (("accuracy", "balanced_accuracy") if results.classes else ("mse",))]
+    is_resampled, rows = results.evaluation["split"] in ("cv", "holdout"), []
+    for name, member in members.items():
+        pairs = [(run, partners[place]) for place, run in _finished(member).items() if place in partners]
         if name == base or not pairs:
             continue
-        if len(pairs) < (most := max(len(runs), len(partners))):
-            partial.append(f"{len(pairs)} of {most} for {name}")
         ratio = sum(number(run, "test_rows") for run, _ in pairs) / sum(number(run, "train_rows") for run, _ in pairs)
         rows.append([name])
         for metric in metrics:
-            differences = [number(run, metric) - number(partner, metric) for run, partner in pairs]
+            differences = [number(run, metric.name) - number(partner, metric.name) for run, partner in pairs]
             mean = statistics.fmean(differences)
-            rows[-1].append(f"{100 * mean:+.2f}" if metric in SHARES else "+" * (mean > 0) + figure(mean))
-            rows[-1].append(p_value(corrected_t_test(differences, ratio)) if resampled else "")
-    header = ["Model", *(title for metric in metrics for title in (TITLES[metric], "p"))]
-    note = _TESTED if resampled else _UNTESTED
-    if partial:
-        note += f" Only the splits that both models ran are compared: {', '.join(partial)}."
-    return Sheet.filled(f"against-{results.label}", f"Difference from {base}", header, rows, note)
+            rows[-1].append(f"{'+' if mean >= 0 else ''}{figure(mean, metric.name)}")
+            rows[-1].append(p_value(corrected_t_test(differences, ratio)) if is_resampled else "")
+    header = ["Model", *(title for metric in metrics for title in (metric.title, "p"))]
+    return Sheet.filled("", f"Difference from {base}", header, rows, _T_TEST if is_resampled else _UNTESTED)
+
+
+def corrected_t_test(differences: Sequence[float], test_over_train: float) -> float:
+    """Nadeau and Bengio's two-sided p-value. Training sets overlap, so the mean's variance is (1/n + test/train)·s²."""
+    from scipy.special import stdtr
+
+    if len(differences) < 2:
+        return math.nan
+    mean, variance = statistics.fmean(differences), statistics.variance(differences)
+    if variance == 0:
+        return 1.0 if mean == 0 else math.nan  # t is undefined, as when every run has the same split
+    error = math.sqrt((1 / len(differences) + test_over_train) * variance)
+    return float(2 * stdtr(len(differences) - 1, -abs(mean) / error))

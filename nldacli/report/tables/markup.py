@@ -10,6 +10,7 @@ _LATEX = str.maketrans(
     | {sign: f"{{{sign}}}" for sign in "[]*"}  # after \\ they would be read as its options
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$", "²": "$^2$", "∞": r"$\infty$", "·": r"$\cdot$"}
+    | {"–": "--", "−": "$-$"}
 )
 
 
@@ -21,11 +22,11 @@ def as_markdown(sheet: Sheet) -> str:
     def line(cells: Sequence[str]) -> str:
         return f"| {' | '.join(map(_markdown_text, cells))} |"
 
-    rule = "|" + "---|" * sheet.labels + "--:|" * (len(sheet.header) - sheet.labels)
-    table = "\n".join([line(sheet.header), rule, *map(line, sheet.rows)])
-    return (
-        "\n\n".join([f"**{_markdown_text(sheet.title)}**", table, *map(_markdown_text, sheet.note.splitlines())]) + "\n"
-    )
+    parts = [f"**{_markdown_text(sheet.title)}**"] if sheet.title else []
+    if sheet.header:
+        rule = "|" + "---|" * sheet.labels + "--:|" * (len(sheet.header) - sheet.labels)
+        parts.append("\n".join([line(sheet.header), rule, *map(line, sheet.rows)]))
+    return "\n\n".join([*parts, *map(_markdown_text, sheet.note.splitlines())]) + "\n"
 
 
 def _latex_text(text: str) -> str:
@@ -36,8 +37,10 @@ def as_latex(sheet: Sheet) -> str:
     def line(cells: Sequence[str]) -> str:
         return " & ".join(map(_latex_text, cells)) + r" \\"
 
+    if not sheet.header:
+        return "\n\n".join(map(_latex_text, sheet.note.splitlines())) + "\n"
     alignment = "l" * sheet.labels + "r" * (len(sheet.header) - sheet.labels)
-    caption = " ".join([f"{sheet.title}.", *sheet.note.splitlines()])
+    caption = " ".join([*([f"{sheet.title}."] if sheet.title else []), *sheet.note.splitlines()])
     lines = [
         r"% Needs \usepackage{booktabs}",
         r"\begin{table}\centering",

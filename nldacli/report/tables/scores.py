@@ -1,43 +1,62 @@
-"""The sheets that say how well models did."""
+"""The sheets that are made from the runs: their spread, their training, and the confusion of classes."""
 
 import math
 from collections.abc import Iterator, Sequence
 
-from nldacli.evidence.metrics import metrics_of
+from nldacli.evidence.metrics import METRICS
+from nldacli.report.tables.intervals import Intervals, rows_tested
 from nldacli.report.tables.sheets import TITLES, Sheet, figure, spread
 from nldacli.results.reading import Results, Row, grouped, number
+
+MOST_CLASSES_IN_A_MATRIX = 30
+_CONFUSIONS_LISTED = 20
+_NOT_UNCERTAINTY = "± is the standard deviation between runs. It is not the uncertainty of a figure."
 
 
 def _cell(row: Row, metric: str) -> str:
     return figure(number(row, f"{metric}_mean"), metric, number(row, f"{metric}_sd"))
 
 
-def score_sheets(results: Results) -> Iterator[Sheet]:
-    summary, runs = results.table("summary"), grouped(results.table("runs"), "model")
-    metrics = [m.name for m in metrics_of("classes", "one class", "quantity") if m.is_headline]
-    yield Sheet.filled(
-        "summary",
-        f"{results.description}: mean ± sd",
-        ["Model", *(TITLES[metric] for metric in metrics)],
-        [[row["model"], *(_cell(row, metric) for metric in metrics)] for row in summary],
-    )
-    metrics_of_fit = ("criterion_value", "inputs", "weights", "neurons_kept", "members_kept")
-    yield Sheet.filled(
-        "training",
-        "Training",
-        ["Model", "Runs", "Failed", *(TITLES[metric] for metric in metrics_of_fit), "Hidden", "Seconds"],
+def spread_sheet(results: Results, name: str = "spread") -> Sheet:
+    summary, metrics = results.table("summary"), [name for name, metric in METRICS.items() if metric.is_headline]
+    rows = [[row["model"], *(_cell(row, metric) for metric in metrics)] for row in summary]
+    header, note = ["Model", *(TITLES[metric] for metric in metrics)], _NOT_UNCERTAINTY
+    if len(results.classes or ()) == 2 and results.table("confusion"):
+        label, share = class_of_interest(results)
+        own = {row["model"]: row for row in results.table("classes") if row["class"] == label}
+        for cells, row in zip(rows, summary, strict=True):
+            mean = number(own.get(row["model"], {}), "average_precision")
+            sd = number(row, "positive_average_precision_sd")
+            cells[1 + metrics.index("average_precision")] = figure(mean, "average_precision", sd)
+        note += f"\nAvg prec. is that of '{label}', which has {100 * share:.1f} % of the rows."
+    over = {"cv": "folds", "time": "windows", "holdout": "splits"}.get(results.evaluation["split"], "seeds")
+    return Sheet.filled(name, f"{results.description}: mean ± spread over {over}", header, rows, note)
+
+
+def class_of_interest(results: Results) -> tuple[str, float]:
+    """The positive class and its share of the tested rows. Format 1 names none, so there it is the rarest."""
+    by_class = grouped(results.table("confusion"), "actual")
+    sizes = {name: sum(number(cell, "count") for cell in cells) for name, cells in by_class.items()}
+    label = results.positive or min(reversed(sizes), key=sizes.__getitem__)
+    return label, sizes[label] / sum(sizes.values())
+
+
+def training_sheet(results: Results) -> Sheet:
+    runs = grouped(results.table("runs"), "model")
+    metrics = ("criterion_value", "inputs", "weights", "neurons_kept", "members_kept")
+    rows = [
         [
-            [
-                row["model"],
-                row["runs"],
-                str(sum(run["status"] != "ok" for run in runs[row["model"]]) or ""),
-                *(_cell(row, metric) for metric in metrics_of_fit),
-                _range_of({run.get("hidden", "") for run in runs[row["model"]]}),
-                "" if math.isnan(seconds := number(row, "seconds_mean")) else f"{seconds:.3f}",
-            ]
-            for row in summary
-        ],
-    )
+            row["model"],
+            row["runs"],
+            str(sum(run["status"] != "ok" for run in runs[row["model"]]) or ""),
+            *(_cell(row, metric) for metric in metrics),
+            _range_of({run.get("hidden", "") for run in runs[row["model"]]}),
+            "" if math.isnan(seconds := number(row, "seconds_mean")) else f"{seconds:.3f}",
+        ]
+        for row in results.table("summary")
+    ]
+    header = ["Model", "Runs", "Failed", *(TITLES[metric] for metric in metrics), "Hidden", "Seconds"]
+    return Sheet.filled("training", "Training: mean ± spread over runs", header, rows)
 
 
 def _range_of(shapes: set[str]) -> str:
@@ -46,11 +65,19 @@ def _range_of(shapes: set[str]) -> str:
 
 
 def confusion_sheets(results: Results) -> Iterator[Sheet]:
+    """The counts are means over the repeats."""
     classes = grouped(results.table("classes"), "model")
     for model, cells in grouped(results.table("confusion"), "model").items():
         if results.is_constant(model):
             continue
         decimals = 0 if all(number(cell, "count").is_integer() for cell in cells) else 1
+        if len(classes[model]) > MOST_CLASSES_IN_A_MATRIX:
+            errors = [cell for cell in cells if cell["actual"] != cell["predicted"] and number(cell, "count")]
+            errors = sorted(errors, key=lambda cell: -number(cell, "count"))[:_CONFUSIONS_LISTED]
+            rows = [[cell["actual"], cell["predicted"], f"{number(cell, 'count'):.{decimals}f}"] for cell in errors]
+            title = f"{model}: the commonest errors on the {rows_tested(results)}"
+            yield Sheet(f"confusion-{model}", title, ["Actual", "Predicted", "Rows"], rows, labels=2)
+            continue
         by_actual = grouped(cells, "actual")
         rows = [
             [
@@ -62,15 +89,23 @@ def confusion_sheets(results: Results) -> Iterator[Sheet]:
             for about in classes[model]
         ]
         header = ["Actual", *by_actual, "Error %", "Recall %", "Prec. %"]
-        yield Sheet(f"confusion-{model}", f"{model}: confusion, with predicted classes as columns", header, rows)
+        title = f"{model}: confusion on the {rows_tested(results)}, with predicted classes as columns"
+        yield Sheet(f"confusion-{model}", title, header, rows)
 
 
 def overview_sheet(folders: Sequence[Results]) -> Sheet:
-    metrics = ("accuracy", "balanced_accuracy", "mse")
-    rows = [
-        [results.label, model, *(spread(runs, metric) for metric in metrics)]
-        for results in folders
-        for model, runs in grouped(results.table("runs"), "model").items()
-    ]
+    metrics, rows = ("accuracy", "balanced_accuracy", "roc_auc", "mse"), []
+    for results in folders:
+        intervals = Intervals(results)
+        for model, runs in grouped(results.table("runs"), "model").items():
+            cells = (intervals.cell(model, name) if intervals.models else spread(runs, name) for name in metrics)
+            rows.append([results.label, model, *cells])
+    notes = [] if all(results.table("intervals") for results in folders) else [_NOT_UNCERTAINTY]
+    if flattered := [r.label for r in folders if "training" in rows_tested(r)]:
+        notes.append(f"Tested on training rows: {', '.join(flattered)}.")
+    if warned := [results.label for results in folders if results.manifest["data"].get("warnings")]:
+        notes.append(f"These have warnings, which their own reports show: {', '.join(warned)}.")
     header = ["Folder", "Model", *(TITLES[metric] for metric in metrics)]
-    return Sheet.filled("overview", "All folders: mean ± sd", header, rows, labels=2)
+    title = "All folders, with 95 % intervals over the tested rows"
+    title = title if any(results.table("intervals") for results in folders) else "All folders: mean ± spread over runs"
+    return Sheet.filled("overview", title, header, rows, "\n".join(notes), labels=2)

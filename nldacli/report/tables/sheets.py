@@ -2,14 +2,16 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from nldacli.evidence.metrics import METRICS
-from nldacli.results.reading import Row, mean_and_sd
+from nldacli.evidence.metrics import METRICS, Metric
+from nldacli.results.reading import Row, mean_and_sd, number
 
 SHARES = (*(name for name, metric in METRICS.items() if metric.format == "share"), "recall", "precision")
 TITLES = {name: metric.title for name, metric in METRICS.items()}
+WARNING = "Warning: "  # a line that starts so is made to stand out
+INTERVAL = re.compile(r"([-+]?\d\S*) \((\S+–\S+|\S+ to \S+)\)")  # a cell that `with_interval` wrote
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -21,6 +23,11 @@ class Sheet:
     rows: Sequence[Sequence[str]]
     note: str = ""
     labels: int = 1  # how many columns, from the left, are names and not figures
+
+    @classmethod
+    def prose(cls, name: str, title: str, lines: Iterable[str]) -> "Sheet":
+        """Paragraphs, with no table."""
+        return cls(name, title, (), (), "\n".join(visible(line) for line in lines if line))
 
     @classmethod
     def filled(
@@ -65,8 +72,37 @@ def figure(value: float, metric: str = "", sd: float = math.nan) -> str:
         power = math.floor(math.log10(abs(value)))
         digits = " ± ".join(f"{part / 10.0**power:.2f}" for part in parts)
         return f"({digits})e{power}" if parts[1:] else f"{digits}e{power}"
+    if metric in METRICS and METRICS[metric].format == "coefficient":
+        return " ± ".join(f"{part:.2f}" for part in parts)
     decimals = 3 if abs(value) < 10 else 2 if abs(value) < 100 else 1
     return " ± ".join(f"{part:.{decimals}f}" for part in parts)
+
+
+def with_interval(row: Row, metric: Metric, signed: bool = False, brief: bool = False) -> str:
+    """A row's `estimate` with its `low` and `high`, in enough digits to tell them apart.
+
+    So that a column of estimates lines up, an estimate has its usual decimals at least, unless it is to be `brief`.
+    """
+    factor, sign = 100 if metric.format == "share" else 1, "+" if signed else ""
+    estimate, low, high = (factor * number(row, column) for column in ("estimate", "low", "high"))
+    if math.isnan(estimate):
+        return ""
+    size = max(abs(value) for value in (estimate, low, high) if not math.isnan(value))
+    if metric.format == "number" and size and not 1e-4 <= size < 1e6:
+        texts = [f"{value:{sign}.2e}".replace("e-0", "e-").replace("e+0", "e") for value in (estimate, low, high)]
+    else:
+        usual = 2 if metric.format != "number" else 3 if size < 10 else 2 if size < 100 else 1
+        needed = min(1 - math.floor(math.log10(high - low)), usual + 3) if high > low else 0
+        decimals = max(needed, 1 if metric.format == "share" else usual)
+        if metric.format == "coefficient":
+            decimals = min(decimals, usual + 1)
+        texts = [
+            f"{estimate:{sign}z.{decimals if brief else max(decimals, usual)}f}",
+            *(f"{value:{sign}z.{decimals}f}" for value in (low, high)),
+        ]
+    if math.isnan(low):
+        return texts[0]
+    return f"{texts[0]} ({texts[1]}{' to ' if signed or low < 0 else '–'}{texts[2]})"
 
 
 def spread(rows: Sequence[Row], metric: str) -> str:

@@ -1,0 +1,118 @@
+"""The work of `nlda evaluate`: a saved model, as it is, on new labelled rows."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from nldacli.data.dataset import Dataset
+from nldacli.data.new_rows import load_labelled
+from nldacli.data.readers.table import counted, quoted
+from nldacli.data.source import DataSource
+from nldacli.data.splits import Split
+from nldacli.errors import InputError, TrainingError
+from nldacli.experiment.description import data_facts
+from nldacli.experiment.runs import Draw, drawn_points, tested
+from nldacli.experiment.scoring import Result, score_tables, split_tables
+from nldacli.models.archive import SavedModel
+from nldacli.models.interface import Fit
+from nldacli.results.files import Row
+from nldacli.results.writing import write_results
+
+_FEW_EVENTS = 100  # the usual least for an external validation (Collins, Ogundimu and Altman, 2016)
+
+
+@dataclass(frozen=True)
+class Evaluating:
+    model: Path
+    table: Path
+    saved: SavedModel
+    data: Dataset
+    settings: dict[str, Any]  # the keys of `data` that the user set
+
+    @classmethod
+    def read(cls, model: Path, saved: SavedModel, table: Path, given: DataSource | None) -> Self:
+        data = load_labelled(table, saved, given)
+        settings = {} if given is None else given.model_dump(mode="json", exclude_unset=True, exclude={"path"})
+        decision = saved.predictor.decision
+        if decision is not None and decision.positive is not None and "positive" not in settings:
+            data = replace(data, positive=decision.positive)
+        return cls(model, table, saved, data, settings)
+
+    @property
+    def notices(self) -> list[str]:
+        notices, data = list(self.data.notices), self.data
+        if self.saved.training is None:
+            notices.append(
+                f"{self.model} is of an earlier format, which does not describe its training rows. These rows cannot "
+                "be checked against them."
+            )
+        if data.positive is not None and 0 < (events := int(np.sum(data.target == data.positive))) < _FEW_EVENTS:
+            notices.append(
+                f"With {counted(events, 'positive row')} the intervals are wide; {_FEW_EVENTS} is a usual least."
+            )
+        return notices
+
+    def carry_out(self, folder: Path) -> list[str]:
+        """Write the folder, and return the notes to show to the user."""
+        saved, name, rows = self.saved, self.model.stem, np.arange(len(self.data.inputs))
+        seen_share = 0.0 if saved.training is None else saved.training.seen_share(self.data.inputs)
+        shifts = list(self._shift_rows())
+        data = replace(self.data, warnings=(*self._warnings(seen_share, shifts), *self.data.warnings))
+        try:
+            scores = tested(Fit(saved.predictor), data, Split(0, 0, rows[:0], rows), None)
+        except TrainingError as error:
+            raise InputError(f"{self.table}: {error}. Look for extreme values in the inputs.") from None
+        scores["figures"]["train_rows"] = saved.training and saved.training.count
+        tables = score_tables([Result(name, Draw("test", 0, 0.0, 0, 0, 0), scores)], data)
+        tables["projection"] = [{"model": name} | point for point in drawn_points(saved.predictor, data, rows)]
+        keys = {key: saved.read_options.get(key) for key in ("weight", "group")} | self.settings
+        digest = hashlib.sha256(data.target.tobytes() + (b"" if data.groups is None else data.groups.tobytes()))
+        manifest = {
+            "command": "evaluate",
+            "model_file": self.model.as_posix(),
+            "rows_hash": digest.hexdigest(),
+            "seen_share": seen_share,
+            "data": data_facts(data),
+            "spec": {
+                "data": keys
+                | {"path": self.table.as_posix(), "weight": keys["weight"] if data.weights is not None else None},
+                "evaluation": {"split": "external", "repeats": 1},
+                "models": [{"name": name, **(saved.options or {})}],
+            },
+            "final_models": {name: {"threshold": scores["figures"].get("threshold")}},
+        }
+        return write_results(
+            folder, manifest, *split_tables(tables | {"shifts": shifts}), inputs=[self.model, self.table]
+        )
+
+    def _shift_rows(self) -> Iterator[Row]:
+        if (training := self.saved.training) is None:
+            return
+        data = self.data
+        rows_per_unit = 1 if data.groups is None else len(data.groups) / len(np.unique(data.groups))
+        for column, shift in zip(data.columns, training.shifts(data.inputs, data.columns, rows_per_unit), strict=True):
+            row = {"input": column.name, "is_category": column.categories is not None, **shift._asdict()}
+            for side in ("training", "new") if column.categories else ():
+                row[side] = column.categories[int(row[side])] if 0 <= row[side] < len(column.categories) else None
+            yield row
+
+    def _warnings(self, seen_share: float, shifts: list[Row]) -> Iterator[str]:
+        if seen_share:
+            some = "These are" if seen_share > 0.995 else f"About {max(100 * seen_share, 1):.0f} % of these rows are"
+            yield (
+                f"{some} the model's own training rows, so the figures flatter it. Evaluate it on rows that it never "
+                "saw, or use the held-out figures of nlda train."
+            )
+        if moved := sorted((row for row in shifts if row["has_moved"]), key=lambda row: -row["moved_share"]):
+            yield (
+                f"The distribution of {quoted(row['input'] for row in moved)} has moved since training. Check units "
+                "and coding; shifts.csv has the details."
+            )
+        if classes := self.data.classes:
+            counts = np.bincount(self.data.target, minlength=len(classes))
+            if absent := [name for name, count in zip(classes, counts, strict=True) if not count]:
+                yield f"No row is of the class {quoted(absent)}, so the figures say nothing about finding it."

@@ -1,0 +1,1 @@
+"""Sentences made from results: the summary, the method, and the reporting checklist."""

@@ -1,0 +1,133 @@
+"""The method of an experiment in a paragraph, made from its spec, for an author to adapt."""
+
+from collections.abc import Iterator, Sequence
+
+from nldacli.data.readers.table import counted
+from nldacli.report.prose.summary import part_weights
+from nldacli.report.tables.intervals import CUTOFF_GOALS, Intervals
+from nldacli.report.tables.sheets import Sheet
+from nldacli.results.reading import Results, number
+
+_MOST_MODELS_DESCRIBED = 8
+
+
+def method_sheet(results: Results) -> Sheet:
+    parts = (_rows, _models, _validation, _decisions, _statistics)
+    software = f"The software was nlda {results.manifest['versions']['nldacli']}."
+    return Sheet.prose("method", "", [" ".join([*(text for part in parts for text in part(results)), software])])
+
+
+def _joined(items: Sequence[str], sign: str = ",") -> str:
+    last = " and " if sign == "," else f"{sign} and "
+    return last.join(filter(None, [f"{sign} ".join(items[:-1]), items[-1]]))
+
+
+def _rows(results: Results) -> Iterator[str]:
+    facts, keys = results.manifest["data"], results.manifest["spec"]["data"]
+    outcome = _joined(facts["target"])
+    if results.classes:
+        outcome += f", with {len(results.classes)} classes"
+    if results.positive is not None:
+        outcome += f", of which '{results.positive}' was the positive one"
+    inputs = counted(len(facts["inputs"]), "input")
+    yield f"We analysed {counted(facts['rows'], 'row')} of {facts['name']}, with {inputs}."
+    yield f"The outcome was {outcome}."
+    if keys.get("weight"):
+        yield f"Rows were weighted by {keys['weight']}."
+    if facts["incomplete_rows"]:
+        yield (
+            f"Inputs were missing in {counted(facts['incomplete_rows'], 'row')}, and these were kept: a missing number "
+            "was replaced by the median of the training rows, with an indicator if those had gaps too, and a missing "
+            "category by the shares of its levels."
+        )
+
+
+def _models(results: Results) -> Iterator[str]:
+    entries, described = results.manifest["spec"]["models"], []
+    for entry in entries[:_MOST_MODELS_DESCRIBED]:
+        given = {key: value for key, value in entry.items() if key not in ("name", "kind", *CUTOFF_GOALS)}
+        options = "".join(f", {key}: {value}" for key, value in given.items())
+        kind = results.kind(entry["name"])
+        described.append(f"{kind.description if kind else 'a model'} ({entry['name']}{options})")
+    if more := entries[_MOST_MODELS_DESCRIBED:]:
+        described.append(f"{len(more)} more, which manifest.json lists")
+    if results.evaluation["split"] == "external":
+        yield f"We applied {described[0]}, as saved in {results.manifest['model_file']}, with no refitting."
+    else:
+        yield f"We fitted {_joined(described, ';')}."
+    if parts := part_weights(results):
+        yield f"{parts[0]} combined its {_joined(list(parts[1]))} parts, with weights from inner held-out rows."
+    if results.selection:
+        yield "Inputs and units were selected anew within the training rows of each split."
+
+
+def _validation(results: Results) -> Iterator[str]:
+    settings, keys = results.evaluation, results.manifest["spec"]["data"]
+    stratified = ", stratified by class" if results.classes else ""
+    split = settings["split"]
+    if split == "external":
+        return
+    if split == "train":
+        yield "The models were tested on their own training rows, so the figures are apparent performance."
+        return
+    design = {
+        "cv": f"{'one fold of ' if results.selection else ''}{settings['folds']}-fold cross-validation{stratified}",
+        "holdout": f"{100 * settings['test_share']:g} % of the rows, held out at random{stratified}",
+        "test": "test rows that were set apart beforehand",
+        "time": (
+            f"{settings['folds']} consecutive windows of the column {keys.get('time')}, each predicted by a model "
+            "trained on all earlier rows"
+        ),
+    }[split]
+    yield f"Performance was estimated on {design}."
+    if settings["repeats"] > 1:
+        what = "splits" if split in ("cv", "holdout") else "seeds"
+        yield f"This was repeated with {settings['repeats']} {what}, and figures are means over the repeats."
+    if split != "test" and any(row["groups"] for row in results.table("flow")):
+        group = f"Rows with the same {keys['group']}" if keys.get("group") else "Copies of a row"
+        yield f"{group} were kept on one side of every split."
+    yield "Preprocessing and every tuned setting were fitted within the training rows of each split."
+    yield "The saved models were then fitted on all training rows."
+
+
+def _decisions(results: Results) -> Iterator[str]:
+    if results.classes is None:
+        return
+    if results.evaluation["split"] != "external":
+        yield "Classes were not resampled to balance them."
+    intervals = Intervals(results)
+    goals: dict[tuple[str, float], list[str]] = {}
+    for model in intervals.models:
+        if goal := intervals.cutoff_goal(model):
+            goals.setdefault((goal, results.options(model)[goal]), []).append(model)
+    for (goal, value), models in goals.items():
+        aim = "find {} of the positive rows" if goal == "sensitivity" else "flag {} of all rows"
+        cutoff = f"a cut-off chosen to {aim.format(f'{100 * value:g} %')}, on inner held-out predictions"
+        cutoff = f"a probability of {value:g}" if goal == "threshold" else cutoff
+        yield f"For {_joined(models)}, a row was called positive above {cutoff}."
+    if len(intervals.models) > sum(map(len, goals.values())) and any(
+        number(row, "threshold_mean") > 0 for row in results.table("summary")
+    ):
+        which = "The other cut-offs" if goals else "Cut-offs"
+        yield f"{which} followed from each model's decision rule, and were not tuned on the tested rows."
+
+
+def _statistics(results: Results) -> Iterator[str]:
+    is_grouped = any(row["groups"] for row in results.table("flow"))
+    if results.evaluation["split"] in ("cv", "time"):
+        yield "Figures were computed from the pooled held-out predictions."
+    if results.classes:
+        yield (
+            "We report discrimination by the area under the ROC curve and average precision, overall fit by log loss "
+            "and the Brier score, and calibration by a smoothed curve and by the slope and intercept of a logistic fit "
+            "on the predicted log-odds."
+        )
+    if results.positive is not None:
+        yield "Decision curves show the net benefit."
+    methods = (
+        "DeLong's method for the ROC curve's area, Wilson's for proportions, and otherwise " if results.classes else ""
+    )
+    units = ", with groups as the independent units" if is_grouped else ""
+    yield f"The 95 % intervals use {methods}the delta method{units}."
+    if len(results.models) > 1:
+        yield "Models were compared by paired differences on the same rows, without adjustment for multiplicity."

@@ -1,0 +1,121 @@
+"""The summary that fits one screen: the data, the warnings, the figures, the verdict, and what to run next."""
+
+import shlex
+from collections.abc import Iterator
+
+from nldacli.data.readers.table import counted
+from nldacli.evidence.metrics import METRICS
+from nldacli.report.prose.verdict import Verdict, verdict_of
+from nldacli.report.tables.intervals import Intervals, summary_sheet
+from nldacli.report.tables.sheets import WARNING, Sheet, with_interval
+from nldacli.results.folder import MODELS
+from nldacli.results.reading import Results, grouped, mean_and_sd, number
+
+_MOST_CLASSES_NAMED = 6
+_MOST_FAILURES_NAMED = 3
+_PART_WEIGHT = "weight_"  # before the name of a part, in a column of runs.csv
+
+
+def summary_sheets(results: Results, with_next: bool = True) -> list[Sheet]:
+    intervals = Intervals(results)
+    verdict = verdict_of(intervals)
+    lines = [*_model_lines(intervals, verdict.model), *_weight_lines(results), verdict.text]
+    sheets = [
+        Sheet.prose("data", "", [_data_line(results), *warning_lines(results)]),
+        summary_sheet(intervals),
+        Sheet.prose("verdict", "", [*lines, *(_next_lines(results, verdict) if with_next else ())]),
+    ]
+    return [sheet for sheet in sheets if sheet.rows or sheet.note]
+
+
+def _data_line(results: Results) -> str:
+    facts = results.manifest["data"]
+    line = f"{facts['name']}: {counted(facts['rows'], 'row')}, {counted(len(facts['inputs']), 'input')}"
+    if results.classes is None:
+        return f"{line}, predicting {', '.join(facts['target'])}."
+    if results.positive is None:
+        return f"{line}, {len(results.classes)} classes of {facts['target'][0]}."
+    events = next(row["rows"] for row in results.table("flow") if row["class"] == results.positive)
+    return f"{line}. The positive class, '{results.positive}', has {counted(int(events), 'row')}."
+
+
+def warning_lines(results: Results) -> Iterator[str]:
+    for warning in results.manifest["data"].get("warnings", ()):
+        yield WARNING + warning
+    failed = [
+        f"{count} of {len(runs)} for {model}"
+        for model, runs in grouped(results.table("runs"), "model").items()
+        if (count := sum(run["status"] != "ok" for run in runs))
+    ]
+    if failed:
+        more = ", …" if failed[_MOST_FAILURES_NAMED:] else ""
+        yield f"{WARNING}Failed runs are left out of the figures: {', '.join(failed[:_MOST_FAILURES_NAMED])}{more}."
+
+
+def _model_lines(intervals: Intervals, model: str | None) -> Iterator[str]:
+    """What the table does not say of the model that the verdict points to."""
+    results = intervals.results
+    if model is None or results.classes is None:
+        return
+
+    def said(metric: str, label: str | None = None) -> str:
+        cell = with_interval(intervals.row(model, metric, label), METRICS[metric], brief=True)
+        return cell.replace(" (", " % (", 1) if METRICS[metric].format == "share" else cell
+
+    def listed(*metrics: str) -> str:
+        headings = {name: METRICS[name].heading for name in metrics if said(name)}
+        return ", ".join(f"{text if text.isupper() else text.lower()} {said(name)}" for name, text in headings.items())
+
+    cutoff = results.manifest.get("final_models", {}).get(model, {}).get("threshold")
+    if goal := intervals.cutoff_goal(model):
+        chosen = "" if goal == "threshold" else f", for {goal} {results.options(model)[goal]:g}"
+        if cutoff is not None:
+            yield f"The saved {model} flags a probability above {cutoff:.3g}{chosen}."
+    elif results.positive is not None:
+        above = "" if cutoff is None else f" at {cutoff:.2g}"
+        yield f"{model}{above}: {listed('sensitivity', 'specificity')}."
+    else:
+        found = [name for name in results.classes if intervals.row(model, "sensitivity", name)]
+        found.sort(key=lambda name: number(intervals.row(model, "sensitivity", name), "estimate"))
+        words, shown = ("by class", found) if len(found) <= _MOST_CLASSES_NAMED else ("in its worst classes", found[:3])
+        yield f"Sensitivity of {model} {words}: {', '.join(f'{name} ' + said('sensitivity', name) for name in shown)}."
+    if (
+        results.positive is not None
+        and not results.is_constant(model)
+        and (text := listed("calibration_slope", "observed_expected"))
+    ):
+        yield f"{text[0].upper()}{text[1:]}.{_calibration_fault(intervals, model)}"
+
+
+def _calibration_fault(intervals: Intervals, model: str) -> str:
+    """Only a fault that is both certain and large enough to matter."""
+    for metric, if_below, if_above in (
+        ("observed_expected", "high", "low"),
+        ("calibration_slope", "extreme", "cautious"),
+    ):
+        low, estimate, high = (number(intervals.row(model, metric), name) for name in ("low", "estimate", "high"))
+        if (high < 1 and estimate < 0.9) or (low > 1 and estimate > 1.1):
+            return f" The probabilities are too {if_below if estimate < 1 else if_above}."
+    return ""
+
+
+def part_weights(results: Results) -> tuple[str, dict[str, float]] | None:
+    """The first model that has several parts, and the mean weight of each over its runs."""
+    for model, runs in grouped(results.table("runs"), "model").items():
+        columns = [name for name in runs[0] if name.startswith(_PART_WEIGHT) and any(run[name] for run in runs)]
+        if len(columns) > 1:
+            return model, {name.removeprefix(_PART_WEIGHT): mean_and_sd(runs, name)[0] for name in columns}
+    return None
+
+
+def _weight_lines(results: Results) -> Iterator[str]:
+    if found := part_weights(results):
+        model, weights = found
+        shares = ", ".join(f"{part} {100 * weight:.0f} %" for part, weight in weights.items())
+        yield f"{model} weighs its parts: {shares}."
+
+
+def _next_lines(results: Results, verdict: Verdict) -> Iterator[str]:
+    yield f"Next: nlda report {shlex.quote(results.folder.as_posix())} --html"
+    if (saved := f"{MODELS}/{verdict.model}.npz") in results.manifest["files"]:
+        yield f"      nlda evaluate {shlex.quote((results.folder / saved).as_posix())} NEW_TABLE"

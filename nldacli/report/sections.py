@@ -1,0 +1,67 @@
+"""What the page shows of one results folder, in the order in which a paper's author needs it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from nldacli.report.figures.canvas import Picture, Plot, render, styled
+from nldacli.report.figures.curves import curve_plots
+from nldacli.report.figures.explanation import explanation_plots
+from nldacli.report.figures.learning import learning_plots
+from nldacli.report.figures.scores import error_plots, row_plots
+from nldacli.report.figures.selection import choice_plots
+from nldacli.report.prose.method import method_sheet
+from nldacli.report.prose.summary import summary_sheets
+from nldacli.report.prose.tripod import tripod_sheet
+from nldacli.report.tables.data import data_sheets
+from nldacli.report.tables.explanation import explanation_sheets, is_explanation
+from nldacli.report.tables.intervals import Intervals, class_sheets, detail_sheets
+from nldacli.report.tables.scores import confusion_sheets, spread_sheet, training_sheet
+from nldacli.report.tables.selection import finding_sheets, step_sheets
+from nldacli.report.tables.sheets import Sheet
+from nldacli.results.reading import Results
+
+_MOST_CLASSES_OPEN = 8  # with more, the tables by class are long, and only the first is shown without a click
+_MOST_CONFUSIONS_OPEN = 4
+_MOST_INPUTS_EXPLAINED = 20
+
+
+class Section(NamedTuple):
+    title: str
+    sheets: Sequence[Sheet]
+    pictures: Sequence[Picture] = ()
+    folded: Sequence[Sheet] = ()  # shown on a click
+    folded_title: str = ""
+    parts: Sequence["Section"] = ()
+
+
+def folder_section(results: Results, contrasts: Sequence[Sheet], for_paper: bool = True) -> Section:
+    """`for_paper` adds the data, the method and the checklist, which a page of many folders does without."""
+
+    def drawn(*plots: Callable[[Results], Iterable[Plot]]) -> list[Picture]:
+        with styled():
+            return [render(plot) for draw in plots for plot in draw(results)]
+
+    if is_explanation(results):
+        sheets = list(explanation_sheets(results, _MOST_INPUTS_EXPLAINED))[::-1]
+        return Section(results.label, sheets, drawn(explanation_plots))
+    intervals = Intervals(results)
+    by_class, confusions = list(class_sheets(intervals)), list(confusion_sheets(results))
+    is_short = len(results.classes or ()) <= _MOST_CLASSES_OPEN and len(confusions) <= _MOST_CONFUSIONS_OPEN
+    shown, folded = (by_class[:1] + confusions, by_class[1:]) if is_short else (by_class[:1], by_class[1:] + confusions)
+    details = [*contrasts, *detail_sheets(intervals), *shown]
+    runs = [] if results.evaluation["split"] == "external" else [training_sheet(results)]
+    if intervals.models and len(results.table("runs")) > len(results.models):
+        runs.append(spread_sheet(results))
+    parts = [
+        Section(
+            "Selection", list(finding_sheets(results)), drawn(choice_plots), list(step_sheets(results)), "Each step"
+        ),
+        Section("Results", details, drawn(curve_plots, error_plots), folded, "More tables by class"),
+    ]
+    if for_paper and intervals.models:
+        parts += [Section("Data", list(data_sheets(results))), Section("Method", [method_sheet(results)])]
+    parts.append(Section("The models", runs, drawn(learning_plots, row_plots)))
+    if for_paper and intervals.models:
+        parts.append(Section("TRIPOD+AI checklist", [tripod_sheet(results)]))
+    summary = summary_sheets(results, with_next=False) if intervals.models else [spread_sheet(results, "summary")]
+    return Section(results.label, summary, parts=[part for part in parts if part.sheets or part.pictures])

@@ -1,0 +1,103 @@
+"""The sheets that describe the rows: their flow, their characteristics, and how they differ from the training rows."""
+
+import math
+from collections.abc import Iterator
+
+from nldacli.report.tables.sheets import Sheet, p_value
+from nldacli.results.reading import Results, Row, grouped, number
+
+_MOST_CLASSES_COUNTED = 8
+_MOST_SHIFTS = 200
+_PARTS = {"all": "Analysed", "training": "Set apart for training", "tested": "Tested"}
+
+
+def data_sheets(results: Results) -> Iterator[Sheet]:
+    if results.table("flow"):
+        yield _flow(results)
+    if results.table("characteristics"):
+        yield _characteristics(results)
+    if results.table("shifts"):
+        yield _shifts(results)
+
+
+def _flow(results: Results) -> Sheet:
+    parts, classes = grouped(results.table("flow"), "part"), results.classes or []
+    counted = classes if len(classes) <= _MOST_CLASSES_COUNTED else []
+    rows = []
+    for part in (part for part in _PARTS if part in parts):
+        by_class = {row["class"]: row for row in parts[part]}
+        sizes = [int(row["rows"]) for name, row in by_class.items() if name]
+        spread = f"{min(sizes)} to {max(sizes)}" if sizes and not counted else ""
+        cells = [by_class[name]["rows"] if name in by_class else "" for name in counted]
+        rows.append([_PARTS[part], by_class[""]["rows"], by_class[""]["groups"], *cells, spread])
+    sizes = [int(run["train_rows"]) for run in results.table("runs") if int(run.get("train_rows") or 0)]
+    notes = [*results.manifest["data"]["notices"]]
+    if sizes:
+        span = " to ".join(dict.fromkeys(map(str, (min(sizes), max(sizes)))))
+        notes.append(f"Each tested model was trained on {span} rows.")
+    header = ["", "Rows", "Groups", *counted, "Rows of a class"]
+    return Sheet.filled("flow", "The flow of the rows", header, rows, "\n".join(notes))
+
+
+def _characteristics(results: Results) -> Sheet:
+    table, facts = results.table("characteristics"), results.manifest["data"]
+    parts = {
+        (row["part"], row["class"]): f"{row['class'] or row['part'].capitalize()} ({row['rows']})" for row in table
+    }
+    lines: dict[tuple[str, str], list[Row]] = {}
+    for row in table:
+        lines.setdefault((row["input"], row["level"]), []).append(row)
+    rows, named = [], set()
+    for (name, level), cells in lines.items():
+        missing = "" if name in named else _count(cells[0], "missing", number(cells[0], "described"))
+        rows.append([f"{name}: {level}" if level else name, *map(_characteristic, cells), missing])
+        named.add(name)
+    notes = [
+        "A number has its median (quartiles). A category's commonest levels have their rows (and share).",
+        f"{facts['incomplete_rows']} of the {facts['rows']} rows have a missing input.",
+    ]
+    if any(row["described"] != row["rows"] for row in table):
+        most = max(int(row["described"]) for row in table)
+        notes.append(f"A part of more than {most} rows is described by a random sample of that size.")
+    if len(named) < len(facts["inputs"]):
+        notes.append(f"These are the first {len(named)} of {len(facts['inputs'])} inputs.")
+    header = ["Input", *parts.values(), "Missing"]
+    return Sheet("characteristics", "Characteristics of the rows", header, rows, " ".join(notes))
+
+
+def _characteristic(row: Row) -> str:
+    if row["level"]:
+        return _count(row, "count", number(row, "described") - number(row, "missing"))
+    low, median, high = (_short(number(row, name)) for name in ("lower_quartile", "median", "upper_quartile"))
+    return median and f"{median} ({low} to {high})"
+
+
+def _count(row: Row, column: str, total: float) -> str:
+    """A sample gives only the share."""
+    share = f"{100 * number(row, column) / total:.1f} %" if total else ""
+    return share if row["described"] != row["rows"] else f"{row[column]} ({share})" if int(row[column]) else "0"
+
+
+def _short(value: float) -> str:
+    return "" if math.isnan(value) else f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def _shifts(results: Results) -> Sheet:
+    ordered = sorted(results.table("shifts"), key=lambda row: -number(row, "moved_share"))
+    rows = [
+        [
+            row["input"],
+            *(row[name] if row["is_category"] == "true" else _short(number(row, name)) for name in ("training", "new")),
+            *(f"{100 * number(row, name):.1f}" for name in ("training_missing", "new_missing", "moved_share")),
+            p_value(number(row, "p_value")),
+            "moved" if row["has_moved"] == "true" else "",
+        ]
+        for row in ordered[:_MOST_SHIFTS]
+    ]
+    header = ["Input", "In training", "Here", "Missing in training %", "Missing here %", "Shift %", "p", ""]
+    note = (
+        "The first two columns have the median, or a category's commonest level. The shift is the share of rows that "
+        "would have to change decile or level to undo the difference. An input has moved if that is at least 10 %, and "
+        "beyond chance."
+    )
+    return Sheet.filled("shifts", "These rows beside the training rows", header, rows, note)

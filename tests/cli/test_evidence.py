@@ -1,0 +1,240 @@
+"""The held-out predictions, what is computed from them, and what the summary and the page say."""
+
+import io
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from folders import read, write
+from scipy.special import expit, logit
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
+
+STORED = Path(__file__).parents[1] / "stored/format-1"
+LINEAR = "models: [{kind: fisher}, {kind: majority}]\n"
+BAYES = "{name: bayes, kind: sklearn, estimator: QuadraticDiscriminantAnalysis}"
+
+
+def patients(name="t.csv", rows=400, seed=0, risk=lambda t: 1.2 * t.marker + (t.age - 60) / 15 - 2.2, age=60):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"case": [f"{seed}{number:05d}" for number in range(rows)]})
+    table = table.assign(age=rng.normal(age, 10, rows), marker=rng.normal(size=rows))
+    table["state"] = np.where(rng.random(rows) < expit(risk(table)), "ill", "well")
+    table.to_csv(name, index=False)
+    return table
+
+
+def train(nlda, rest=LINEAR, data="", status=0):
+    return nlda(
+        "train",
+        write("s.yaml", f"data: {{path: t.csv, target: state, id: case{data}}}\n{rest}"),
+        "--jobs",
+        1,
+        status=status,
+    )
+
+
+def flat(result):
+    return " ".join(result.stdout.split())
+
+
+def estimates(folder, model):
+    intervals = read(folder, "intervals")
+    return intervals[intervals.model == model].set_index("metric").estimate.to_dict()
+
+
+def by_scikit_learn(rows):
+    actual, called, risk, by = (
+        rows.actual == "ill",
+        rows.prediction == "ill",
+        rows.p_ill,
+        {"sample_weight": rows.get("weight")},
+    )
+    line = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(logit(rows[["p_ill"]]), actual, **by)
+    return {
+        "accuracy": metrics.accuracy_score(actual, called, **by),
+        "balanced_accuracy": metrics.balanced_accuracy_score(actual, called, **by),
+        "roc_auc": metrics.roc_auc_score(actual, risk, **by),
+        "average_precision": metrics.average_precision_score(actual, risk, **by),
+        "log_loss": metrics.log_loss(actual, risk, **by),
+        "brier": metrics.brier_score_loss(actual, risk, **by),
+        "sensitivity": metrics.recall_score(actual, called, **by),
+        "specificity": metrics.recall_score(~actual, ~called, **by),
+        "ppv": metrics.precision_score(actual, called, **by),
+        "npv": metrics.precision_score(~actual, ~called, **by),
+        "alert_share": np.average(called, weights=rows.get("weight")),
+        "observed_expected": np.average(actual, weights=rows.get("weight"))
+        / np.average(risk, weights=rows.get("weight")),
+        "calibration_slope": line.coef_[0, 0],
+        "calibration_intercept": line.intercept_[0],
+    }
+
+
+@pytest.mark.parametrize(("evaluation", "data"), [("{repeats: 2}", ""), ("{split: holdout}", ", weight: w")])
+def test_every_figure_of_the_summary_can_be_recomputed_from_the_predictions(nlda, evaluation, data):
+    patients().assign(w=np.arange(400) % 3 + 0.5).to_csv("t.csv", index=False)
+    shown = flat(train(nlda, f"evaluation: {evaluation}\n{LINEAR}", data))
+    rows = read("results/s", "predictions").query("model == 'fisher'")
+    expected = pd.DataFrame([by_scikit_learn(repeat) for _, repeat in rows.groupby("repeat")]).mean()
+    assert estimates("results/s", "fisher") == pytest.approx(expected.to_dict())
+    shares = " ".join(f"{100 * share:.2f}" for share in expected.iloc[:4])
+    assert f"fisher {shares} {expected.log_loss:.3f}" in shown
+    assert f"sensitivity {100 * expected.sensitivity:.1f} %" in shown
+    assert f"Calibration slope {expected.calibration_slope:.2f}" in shown
+    folds = pd.DataFrame([by_scikit_learn(fold) for _, fold in rows.groupby(["repeat", "fold"])]).mean()
+    summary = read("results/s", "summary").iloc[0]
+    for name in ("accuracy", "roc_auc", "log_loss", "brier", "calibration_slope"):
+        assert summary[f"{name}_mean"] == pytest.approx(folds[name])
+
+
+def test_a_prediction_names_its_row_of_the_file_even_after_rows_were_left_out(nlda):
+    table = patients(rows=60)
+    table.loc[[0, 7], "state"], table.loc[1, "case"], table.loc[2, "case"] = None, 'a,"b"', "=1+1"
+    table.to_csv("t.csv", index=False)
+    train(nlda, "models: [{kind: fisher}, {kind: sklearn, estimator: RidgeClassifier}]")
+    rows = pd.read_csv("results/s/predictions.csv", dtype={"case": str})
+    assert list(rows.columns) == ["case", "model", "repeat", "fold", "row", "actual", "prediction", "p_ill", "p_well"]
+    assert list(rows.case) == list(table.case.replace("=1+1", "'=1+1")[rows.row - 1])
+    assert list(rows.actual) == list(table.state[rows.row - 1])
+    assert rows.groupby("model").p_ill.count().to_dict() == {"fisher": 58, "sklearn": 0}
+
+
+def test_a_fold_without_an_event_neither_spoils_a_figure_nor_drops_out(nlda):
+    table = patients(rows=100)
+    table.assign(state=np.where(table.marker.rank().isin([70, 90, 99]), "ill", "well")).to_csv("t.csv", index=False)
+    train(nlda, "models: [{kind: fisher, threshold: 0.02}]")
+    assert read("results/s", "runs").roc_auc.count() == 3
+    expected, summary = by_scikit_learn(read("results/s", "predictions")), read("results/s", "summary").iloc[0]
+    for name in ("roc_auc", "balanced_accuracy", "specificity"):
+        assert [summary[f"{name}_mean"], estimates("results/s", "fisher")[name]] == pytest.approx([expected[name]] * 2)
+
+
+@pytest.mark.parametrize(
+    ("risk", "verdict"),
+    [
+        (lambda t: 1.5 * t.marker - 1, "is a simpler model, and as good as bayes"),
+        (lambda t: 2 * t.marker**2 - 3, "bayes is clearly the best"),
+        (lambda t: 0 * t.marker, "No model is clearly better than majority"),
+    ],
+)
+def test_the_summary_fits_one_screen_and_gives_a_verdict(nlda, risk, verdict):
+    patients(risk=risk)
+    result = train(nlda, f"models: [{{kind: fisher}}, {{name: same, kind: fisher}}, {BAYES}, {{kind: majority}}]")
+    lines = result.stdout.splitlines()
+    assert len(lines) <= 24
+    assert max(map(len, lines)) <= 80
+    assert verdict in flat(result)
+    assert "Next: nlda report results/s --html" in lines
+
+
+def test_differences_from_the_predictions_file_are_those_that_training_stored(nlda):
+    patients().assign(home=np.arange(400) // 4, w=np.arange(400) % 3 + 1).to_csv("t.csv", index=False)
+    rest, data = "evaluation: {split: holdout, repeats: 2, baseline: %s}\n" + LINEAR, ", group: home, weight: w"
+    train(nlda, rest % "fisher", data)
+    assert set(read("results/s", "differences").baseline) == {"fisher"}
+    computed = nlda("report", "--baseline", "majority").stdout
+    train(nlda, rest % "majority", data)
+    assert "Difference from majority" in computed
+    assert nlda("report", "--baseline", "majority").stdout == computed
+    assert read("results/s", "intervals").method.str.endswith("by group").all()
+    assert "sampling of the tested groups" in computed
+
+
+def test_warnings_are_repeated_beside_the_results(nlda):
+    table = patients()
+    table.assign(billed=np.where(table.state == "ill", "ward", "home")).to_csv("t.csv", index=False)
+    train(nlda)
+    (warning,) = json.loads(Path("results/s/manifest.json").read_text("utf-8"))["data"]["warnings"]
+    assert "'billed'" in warning
+    assert f"Warning: {warning}" in flat(nlda("report", "--html"))
+    assert re.search('class="warning">Warning: .*billed', Path("results/s/report.html").read_text("utf-8"))
+
+
+def test_the_cut_off_is_saved_reported_and_used_by_predict(nlda):
+    patients(rows=1500)
+    shown = flat(train(nlda, "models: [{kind: fisher, sensitivity: 0.9}]"))
+    cutoff = json.loads(Path("results/s/manifest.json").read_text("utf-8"))["final_models"]["fisher"]["threshold"]
+    assert f"flags a probability above {cutoff:.3g}, for sensitivity 0.9" in shown
+    assert 0.86 < estimates("results/s", "fisher")["sensitivity"] < 0.94
+    held_out = read("results/s", "predictions").merge(read("results/s", "runs")[["fold", "threshold"]])
+    assert held_out.threshold.nunique() == 5
+    assert ((held_out.p_ill > held_out.threshold) == (held_out.prediction == "ill")).all()
+    new = patients("new.csv", seed=1)
+    printed = nlda("predict", "results/s/models/fisher.npz", "new.csv", "--keep", "state").stdout
+    rows = pd.read_csv(io.StringIO(printed), dtype={"case": str})
+    assert list(rows.columns) == ["case", "state", "prediction", "p_ill", "p_well"]
+    assert rows[["case", "state"]].equals(new[["case", "state"]])
+    assert ((rows.p_ill > cutoff) == (rows.prediction == "ill")).all()
+
+
+def test_evaluate_scores_the_saved_model_and_writes_a_folder_that_report_opens(nlda):
+    patients()
+    train(nlda, "models: [{kind: fisher, threshold: 0.2}]")
+    patients("new.csv", seed=1)
+    result = nlda("evaluate", "results/s/models/fisher.npz", "new.csv", "--out", "new")
+    assert "Warning" not in result.output
+    rows = read("new", "predictions")
+    nlda("predict", "results/s/models/fisher.npz", "new.csv", "-o", "p.csv")
+    pd.testing.assert_frame_equal(rows[read(".", "p").columns], read(".", "p"))
+    assert estimates("new", "fisher") == pytest.approx(by_scikit_learn(rows))
+    assert nlda("report", "new", "--html").stdout == result.stdout
+    page = Path("new/report.html").read_text("utf-8")
+    for text in ("Net benefit", "The flow of the rows", "Characteristics", "with no refitting", "TRIPOD+AI"):
+        assert text in page
+    assert {path.stem for path in Path("new/report-files/figures").glob("*.png")} >= {
+        "curves",
+        "calibration",
+        "decision",
+    }
+
+
+def test_evaluate_warns_of_training_rows_moved_inputs_and_wrong_probabilities(nlda):
+    table = patients()
+    train(nlda)
+
+    def evaluated(name):
+        return flat(nlda("evaluate", "results/s/models/fisher.npz", name))
+
+    assert "These are the model's own training rows" in evaluated("t.csv")
+    pd.concat([table[:100], patients("new.csv", rows=300, seed=1)]).to_csv("mixed.csv", index=False)
+    assert "About 25 % of these rows are the model's own" in evaluated("mixed.csv")
+    patients("older.csv", seed=2, age=72, risk=lambda t: 1.2 * t.marker - 3)
+    shown = evaluated("older.csv")
+    assert "The distribution of 'age' has moved" in shown
+    assert "The probabilities are too high" in shown
+    table.query("state == 'well'").assign(age=lambda t: t.age + 0.1).to_csv("well.csv", index=False)
+    assert "No row is of the class 'ill'" in evaluated("well.csv")
+
+
+def test_the_characteristics_are_those_that_pandas_finds(nlda):
+    table = patients().assign(ward=lambda t: np.where(t.age > 65, "old", "young"))
+    table.loc[:19, "marker"] = np.nan
+    table.to_csv("t.csv", index=False)
+    train(nlda)
+    found, ill = (
+        read("results/s", "characteristics").set_index(["class", "input"]).loc["ill"],
+        table.query("state == 'ill'"),
+    )
+    assert list(found.loc["marker", ["lower_quartile", "median", "upper_quartile"]]) == pytest.approx(
+        list(ill.marker.quantile([0.25, 0.5, 0.75]))
+    )
+    assert found.missing["marker"] == ill.marker.isna().sum()
+    assert found.loc["ward"].set_index("level")["count"].to_dict() == ill.ward.value_counts().to_dict()
+
+
+@pytest.mark.parametrize("model", ["classes/models/fisher", "quantity/models/op-elm"])
+def test_a_model_of_format_1_is_evaluated_with_a_note(nlda, model):
+    assert "cannot be checked" in nlda("evaluate", STORED / f"{model}.npz", STORED / "rows.csv", "--out", "new").stderr
+    expected = read(STORED / "predictions", Path(model).name)
+    assert list(read("new", "predictions").prediction) == pytest.approx(list(expected.prediction))
+
+
+def test_a_folder_of_format_1_calls_its_spread_a_spread(nlda):
+    shutil.copytree(STORED / "classes", "old")
+    shown = flat(nlda("report", "old"))
+    assert "It is not the uncertainty of a figure" in shown
+    assert "Difference from" in shown
