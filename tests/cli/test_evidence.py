@@ -150,7 +150,7 @@ def test_warnings_are_repeated_beside_the_results(nlda):
     train(nlda)
     (warning,) = json.loads(Path("results/s/manifest.json").read_text("utf-8"))["data"]["warnings"]
     assert "'billed'" in warning
-    assert f"Warning: {warning}" in flat(nlda("report", "--html"))
+    assert f"Warning: {warning}" in flat(nlda("report", "results/s", "--html"))
     assert re.search('class="warning">Warning: .*billed', Path("results/s/report.html").read_text("utf-8"))
 
 
