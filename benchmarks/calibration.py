@@ -17,7 +17,7 @@ from nldacli.models.linear.fisher import FisherOptions
 from nldacli.models.network.options import NldaOptions
 from nldacli.models.network.shape import Shape
 from nldacli.models.predictor import encoded_sample
-from nldacli.selection.inputs import Inputs
+from nldacli.selection.network.inputs import Inputs
 from nldacli.selection.procedure import input_test, last_layer_test
 
 ALPHA = 0.05

@@ -10,6 +10,7 @@ __all__ = [
     "CommitteeRegressor",
     "DataWarning",
     "FisherDiscriminant",
+    "InputSelector",
     "NLDAClassifier",
     "OPELMClassifier",
     "OPELMRegressor",
@@ -18,6 +19,10 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     # scikit-learn takes seconds to import, and the commands seldom need it.
+    if name == "InputSelector":
+        from nldacli.api.selector import InputSelector
+
+        return InputSelector
     if name in __all__:
         from nldacli.api import estimators
 

@@ -19,11 +19,13 @@ from nldacli.report.tables.intervals import Intervals, class_sheets, detail_shee
 from nldacli.report.tables.scores import confusion_sheets, spread_sheet, training_sheet
 from nldacli.report.tables.selection import finding_sheets, step_sheets
 from nldacli.report.tables.sheets import Sheet, visible
+from nldacli.report.tables.verdicts import comparison_sheet
 from nldacli.report.terminal import show
 from nldacli.results.reading import Results
 
 _MOST_CONFUSIONS = 8
 _MOST_INPUTS = 10
+_MOST_VERDICTS = 20
 _SECONDS_BEFORE_FORECAST = 3
 
 
@@ -83,6 +85,8 @@ def print_results(results: Results, baseline: str | None = None, with_details: b
     """Any details come first, so that the summary is what stays on the screen."""
     if is_explanation(results):
         return print_sheets(explanation_sheets(results, _MOST_INPUTS))
+    if results.table("verdicts") and not (with_details or baseline):
+        return print_sheets([*finding_sheets(results, _MOST_VERDICTS), comparison_sheet(results)])
     intervals, sheets = Intervals(results), []
     if with_details or not intervals.models:  # a folder of format 1 has no intervals to make a summary from
         confusions = list(confusion_sheets(results))

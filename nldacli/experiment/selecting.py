@@ -1,37 +1,39 @@
-"""The work of `nlda select-architecture`: a selection on each of several splits, and the one that they agree on."""
+"""The work of `nlda select-architecture`: the choice, and repeats of it on splits that show how well it holds up."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean, median
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import yaml
 
 from nldacli.data.dataset import Task
-from nldacli.errors import InputError, suggest
+from nldacli.errors import suggest
 from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.runs import Job, Run
 from nldacli.experiment.scoring import Result, results_of, score_tables
-from nldacli.experiment.selection_run import OnInputs, Selectable, SelectionRun, with_hidden
+from nldacli.experiment.selection_run import OnInputs, SelectionRun, selected_model
 from nldacli.experiment.spec.parsing import Model
 from nldacli.experiment.study import USUAL_REPEATS, Study
 from nldacli.experiment.tables import Tables, resolved_spec, write_folder
 from nldacli.models.kinds import kind_of
-from nldacli.models.linear.fisher import FisherOptions
 from nldacli.models.network.options import NldaOptions
-from nldacli.models.network.sizing import MOST_MATRIX_WEIGHTS
+from nldacli.models.options import ModelOptions
 from nldacli.results.files import Row
 from nldacli.results.folder import SELECTED_SPEC
-from nldacli.selection.knee import knee
+from nldacli.selection.checks import SelectionError, settled
+from nldacli.selection.methods.table import METHODS
+from nldacli.selection.network.knee import knee
 from nldacli.selection.options import SelectionOptions
 
-MOST_INPUTS = 500
-
+_TABLES = ("inputs", "units", "steps", "widths", "weights", "survival", "verdicts", "findings")
+_MOST_LIKELY_CLASSES = 20
 _SPEC_NOTE = (
-    "# The inputs and widths that nlda select-architecture chose. The choice has seen the training rows, so a split\n"
-    "# of those rows flatters this model: the fair figures are in summary.csv, beside this file.\n"
+    "# What nlda select-architecture chose. The choice has seen the training rows, so a split of those rows\n"
+    "# flatters this model: the fair figures are in summary.csv, beside this file.\n"
 )
 
 
@@ -42,100 +44,157 @@ class Selecting:
 
     study: Study
     name: str
-    model: Selectable
+    model: ModelOptions
     options: SelectionOptions
-    jobs: list[SelectionRun]
+    repeats: list[SelectionRun]
+    deciding: SelectionRun | None  # the run on all training rows, for a test that has one
+    notices: list[str]
 
     @classmethod
     def plan(cls, study: Study) -> Self:
-        options = study.spec.section("selection", SelectionOptions)
-        name, model, _ = _subject(study, options)
-        assert isinstance(model, Selectable)
-        if isinstance(model, FisherOptions):
-            unset = {"inputs": "wilks", "units": "none"}
-            options = options.model_copy(update={k: v for k, v in unset.items() if k not in options.model_fields_set})
-        _check(study, model, options)
-        repeats = study.evaluation.repeats or USUAL_REPEATS
-        study.check_size(repeats)
-        return cls(
-            study, name, model, options, [SelectionRun(model, options, study.draw(r, 0)) for r in range(repeats)]
-        )
+        given = study.spec.section("selection", SelectionOptions)
+        name, model, _ = _subject(study, given)
+        try:
+            options = settled(given, study.data, model)
+        except SelectionError as error:
+            raise study.spec.document.error(("selection", error.key), str(error)) from None
+        asks_for_network = given.weights != "none" or ("units" in given.model_fields_set and given.units != "none")
+        sets_width = isinstance(model, NldaOptions) and (asks_for_network or not model.is_committee)
+        count = study.evaluation.repeats or USUAL_REPEATS
+        study.check_size(count)
+        fold = study.evaluation.folds - 1 if study.split == "time" else 0  # the last window has the most rows
+        repeats = [SelectionRun(model, options, study.draw(repeat, fold), sets_width) for repeat in range(count)]
+        deciding = None
+        if options.inputs in METHODS and not METHODS[options.inputs].is_stepwise:
+            on_all_rows = SelectionRun(model, options, study.final_draw, compares=False)
+            deciding = repeats[0] if repeats[0].draw == study.final_draw else on_all_rows
+        return cls(study, name, model, options, repeats, deciding, _notices(study, name, model, given, options))
 
     @property
-    def notices(self) -> tuple[str, ...]:
-        if isinstance(self.model, FisherOptions):
-            return (f"The selection is for '{self.name}', Fisher's linear discriminant, and not for a network.",)
-        return ()
+    def jobs(self) -> list[SelectionRun]:
+        if self.deciding is None or self.deciding in self.repeats:
+            return self.repeats
+        return [*self.repeats, self.deciding]
 
     @property
     def runs_by_model(self) -> dict[str, Sequence[Job]]:
-        return {self.name: self.jobs}
+        return {self.name: self.repeats}
 
     def carry_out(self, execution: Execution, folder: Path) -> list[str]:
         """Run what is missing and write the folder. Returns a message for each failure."""
         study, outcomes = self.study, list(execution.outcomes(self.jobs))
+        failures = [f"{self.name}: {outcome.error}" for outcome in outcomes if outcome.error]
         results: list[Result] = []
-        found: Tables = {name: [] for name in ("inputs", "units", "steps", "widths", "weights", "survival", "findings")}
-        for job, outcome in zip(self.jobs, outcomes, strict=True):
+        found: Tables = {name: [] for name in _TABLES}
+        choices = []
+        for job, outcome in zip(self.repeats, outcomes, strict=False):
             results += results_of("selected" if outcome.error else "", job.draw, outcome)
+            choices += [] if outcome.error else [outcome.record["choice"]]
             for name, rows in outcome.record.get("tables", {}).items():
                 found[name] += [{"repeat": job.draw.repeat} | row for row in rows]
-        failures = [f"{self.name}: {outcome.error}" for outcome in outcomes if outcome.error]
+        decided = outcomes[self.jobs.index(self.deciding)].record if self.deciding else {}
         models, files, choice = {}, {}, None
-        if choices := [outcome.record["choice"] for outcome in outcomes if not outcome.error]:
-            choice = self._agreed(choices, found["widths"])
-            found["survival"] = _survival(study, choices, choice["inputs"], found["inputs"])
+        if choices and "error" not in decided:
+            inputs = decided["choice"]["inputs"] if decided else _most_typical(choices)
+            choice = {"inputs": inputs, "hidden": _median_widths(choices, found["widths"])}
+            choice["sets_width"] = self.repeats[0].sets_width
+            found["survival"] = _survival(study, choices, set(inputs), found["inputs"])
+            found["verdicts"] = _verdicts(decided.get("answer", []), found["survival"])
             found["findings"] = [_findings(choice, found["widths"])]
-            chosen = with_hidden(self.model, choice["hidden"])
-            finals = self._final_jobs(chosen, tuple(choice["inputs"]))
+            chosen = selected_model(
+                self.model, study.data, len(inputs), choice["hidden"] if choice["sets_width"] else ()
+            )
+            finals = self._final_jobs(chosen, tuple(inputs))
             for name, outcome in zip(finals, execution.outcomes(list(finals.values())), strict=True):
                 models[name] = outcome.model
                 failures += [f"{name}, on all rows: {outcome.error}"] if outcome.error else []
-            files[SELECTED_SPEC] = self._selected_spec(folder, chosen, choice["inputs"])
+            files[SELECTED_SPEC] = self._selected_spec(folder, chosen, inputs)
         selection = self.options.model_dump(mode="json") | {"model": self.name}
-        spec = resolved_spec(study, folder, len(self.jobs)) | {"selection": selection}
+        spec = resolved_spec(study, folder, len(self.repeats)) | {"selection": selection}
         details = {"command": self.COMMAND, "spec": spec, "choice": choice}
         execution.note(write_folder(folder, study, score_tables(results, study.data) | found, models, details, files))
         return failures
 
-    def _agreed(self, choices: Sequence[dict[str, Any]], curve: Sequence[Row]) -> dict[str, Any]:
-        """The inputs of the most typical repeat, and the median widths. A vote on each input could lose all of
-        several near-copies."""
-        sets = [set(choice["inputs"]) for choice in choices]
-        votes = Counter(name for kept in sets for name in kept)
-        typical = min(sets, key=lambda kept: (sum(len(sets) - 2 * votes[name] for name in kept), len(kept)))
-        layers = Counter(len(choice["hidden"]) for choice in choices).most_common(1)[0][0]
-        widths = [choice["hidden"] for choice in choices if len(choice["hidden"]) == layers]
-        hidden = [int(np.ceil(np.median(layer))) for layer in zip(*widths, strict=True)]
-        if ratios := _means_by_width(curve, "r"):
-            hidden[-1] = int(knee(list(ratios), list(ratios.values())))
-        return {
-            "inputs": [column.name for column in self.study.data.columns if column.name in typical],
-            "hidden": hidden,
-        }
-
-    def _final_jobs(self, chosen: Selectable, inputs: tuple[str, ...]) -> dict[str, Job]:
+    def _final_jobs(self, chosen: ModelOptions, inputs: tuple[str, ...]) -> dict[str, Job]:
         draw = self.study.final_draw
         jobs: dict[str, Job] = {"selected": OnInputs(inputs, Run(chosen, draw, None, True))}
-        if self.options.weights != "none":
-            only_weights = self.options.model_copy(update={"inputs": "none", "units": "none", "keep": ()})
-            jobs["pruned"] = OnInputs(inputs, SelectionRun(chosen, only_weights, draw, keeps_pruned=True))
+        if self.options.weights != "none" and inputs:
+            only_weights = {"inputs": "none", "units": "none", "keep": (), "clusters": "none"}
+            options = self.options.model_copy(update=only_weights)
+            jobs["pruned"] = OnInputs(inputs, SelectionRun(chosen, options, draw, keeps_pruned=True))
         return jobs
 
-    def _selected_spec(self, folder: Path, chosen: Selectable, inputs: list[str]) -> str:
-        data = self.study.data_mapping(folder) | {"features": inputs, "task": "classification"}
-        data.pop("drop", None)
-        if categorical := [name for name in data.pop("categorical", ()) if name in inputs]:
-            data["categorical"] = categorical
+    def _selected_spec(self, folder: Path, chosen: ModelOptions, inputs: list[str]) -> str:
+        data = self.study.data_mapping(folder) | {"features": inputs, "task": self.study.data.task}
+        if inputs:
+            data.pop("drop", None)
+            if categorical := [name for name in data.pop("categorical", ()) if name in inputs]:
+                data["categorical"] = categorical
         spec = {
             "name": f"{self.study.spec.name}-selected",
             "data": data,
             "evaluation": self.study.evaluation.model_dump(exclude_unset=True, exclude={"baseline"}),
             "models": [{"name": "selected"} | chosen.model_dump(mode="json", exclude_unset=True)],
         }
-        return _SPEC_NOTE + yaml.safe_dump(
-            spec, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120
-        )
+        note = _SPEC_NOTE if inputs else "# No input was selected, so this model gives every row the same answer.\n"
+        return note + yaml.safe_dump(spec, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
+
+
+def _subject(study: Study, options: SelectionOptions) -> Model:
+    """The model that is named. Otherwise the first network or committee or, if there is none, the first other one."""
+    document, names = study.spec.document, [model.name for model in study.models]
+    if options.model is not None and options.model not in names:
+        message = f"there is no model '{options.model}'. {suggest(options.model, names)}"
+        raise document.error(("selection", "model"), message)
+    wanted = METHODS[options.inputs].family if options.inputs in METHODS else None
+
+    def preference(model: Model) -> list[bool]:
+        kind = kind_of(model.options)
+        return [kind.selection == (wanted or "network"), kind.selection is not None, kind.has_best_member]
+
+    usable = [
+        model
+        for model in study.models
+        if options.model in (None, model.name) and not kind_of(model.options).is_constant
+    ]
+    if not usable:
+        raise document.error(("models",), "select-architecture needs a model that uses its inputs, such as kind nlda.")
+    return max(usable, key=preference)
+
+
+def _notices(
+    study: Study, name: str, model: ModelOptions, given: SelectionOptions, options: SelectionOptions
+) -> list[str]:
+    data, notices = study.data, []
+    if kind_of(model).selection == "linear":
+        notices.append(f"The selection is for '{name}', Fisher's linear discriminant, and not for a network.")
+    if options.inputs == "marginal" and given.inputs == "auto":
+        rate = f", at a false discovery rate of {options.fdr:g} (selection.fdr)" if options.fdr != given.fdr else ""
+        notices.append(f"The table is wide, so each of its {len(data.columns)} inputs is tested alone{rate}.")
+    classes = data.classes or ()
+    if len(classes) > _MOST_LIKELY_CLASSES and not study.spec.data.task and all(map(str.isdigit, classes)):
+        notices.append(f"The target is read as {len(classes)} classes. For a quantity, set data.task to regression.")
+    return notices
+
+
+def _most_typical(choices: Sequence[dict[str, Any]]) -> list[str]:
+    """The inputs of the repeat that differs least from the rest. A vote could lose all of several near-copies."""
+    votes = Counter(name for choice in choices for name in choice["inputs"])
+    sets = [choice["inputs"] for choice in choices]
+    return min(sets, key=lambda kept: (sum(len(sets) - 2 * votes[name] for name in kept), len(kept)))
+
+
+def _median_widths(choices: Sequence[dict[str, Any]], curve: Sequence[Row]) -> list[int]:
+    """With an R curve, the last width is the knee of its mean over the repeats."""
+    found = [choice["hidden"] for choice in choices if choice["hidden"]]
+    if not found:
+        return []
+    layers = Counter(map(len, found)).most_common(1)[0][0]
+    widths = [hidden for hidden in found if len(hidden) == layers]
+    hidden = [int(np.ceil(np.median(layer))) for layer in zip(*widths, strict=True)]
+    if ratios := _means_by_width(curve, "r"):
+        hidden[-1] = int(knee(list(ratios), list(ratios.values())))
+    return hidden
 
 
 def _means_by_width(curve: Sequence[Row], column: str) -> dict[int, float]:
@@ -153,72 +212,29 @@ def _findings(choice: dict[str, Any], curve: Sequence[Row]) -> Row:
     }
 
 
-def _survival(
-    study: Study, choices: Sequence[dict[str, Any]], selected: list[str], verdicts: Sequence[Row]
-) -> list[Row]:
+def _survival(study: Study, choices: Sequence[dict[str, Any]], selected: set[str], tests: Sequence[Row]) -> list[Row]:
+    votes, by_input = Counter(name for choice in choices for name in choice["inputs"]), defaultdict(list)
+    for row in tests:
+        by_input[row["input"]].append(row)
     rows: list[Row] = []
     for name in (column.name for column in study.data.columns):
-        own = [row for row in verdicts if row["input"] == name]
-        first_p = [row["p_value"] for row in own if row["step"] == 1]
-        last_steps = list({row["repeat"]: row["step"] for row in own}.values())
+        row = {"input": name, "survived": votes[name] / len(choices), "selected": name in selected}
+        first = [test for test in by_input[name] if test["step"] == 1]
+        last_steps = list({test["repeat"]: test["step"] for test in by_input[name]}.values())
         rows.append(
-            {
-                "input": name,
-                "survived": sum(name in choice["inputs"] for choice in choices) / len(choices),
-                "selected": name in selected,
-                "first_p_value": float(np.median(first_p)) if own else None,
-                "last_step_mean": float(np.mean(last_steps)) if own else None,
-                "last_step_median": float(np.median(last_steps)) if own else None,
+            row
+            | {
+                "first_p_value": median(test["p_value"] for test in first) if first else None,
+                "last_step_mean": fmean(last_steps) if first else None,
+                "last_step_median": float(median(last_steps)) if first else None,
+                "first_q_value": median(test["q_value"] for test in first) if first else None,
+                "cluster": first[0]["cluster"] if first else None,
             }
         )
     return rows
 
 
-def _subject(study: Study, options: SelectionOptions) -> Model:
-    """The model that is named or else the first network, or the first of Fisher's for a test that needs it."""
-    document, names = study.spec.document, [model.name for model in study.models]
-    if study.data.classes is None:
-        raise InputError(
-            f"select-architecture tests discriminants of classes, and '{', '.join(study.data.target_names)}' is a "
-            "quantity. If its values are classes, set data.task to classification."
-        )
-    if options.model is not None and options.model not in names:
-        raise document.error(
-            ("selection", "model"), f"there is no model '{options.model}'. {suggest(options.model, names)}"
-        )
-    for family in ("linear", "network") if options.inputs == "wilks" else ("network", "linear"):
-        for model in study.models:
-            if kind_of(model.options).selection == family and options.model in (None, model.name):
-                return model
-    raise document.error(("models",), "select-architecture needs a model of kind nlda or fisher. Add one.")
-
-
-def _check(study: Study, model: Selectable, options: SelectionOptions) -> None:
-    def refuse(key: str, message: str) -> InputError:
-        return study.spec.document.error(("selection", key), message)
-
-    names = [column.name for column in study.data.columns]
-    for name in options.keep:
-        if name not in names:
-            raise refuse("keep", f"there is no input '{name}' to keep. {suggest(name, names)}")
-    if options.inputs != "none" and len(names) > MOST_INPUTS:
-        raise refuse("inputs", f"{len(names)} inputs are over the limit of {MOST_INPUTS}. Narrow data.features.")
-    if not isinstance(model, NldaOptions):
-        for key in ("inputs", "units", "weights"):
-            if (method := getattr(options, key)) not in ("wilks", "holdout-wilks", "none"):
-                remedy = "Use kind nlda, with inputs: resampling, wald or none"
-                raise refuse(key, f"{key}: {method} needs a network, and this model is of kind fisher. {remedy}.")
-        return
-    if options.inputs == "wilks":
-        raise refuse("inputs", "inputs: wilks is for kind fisher. For a network, use resampling or wald.")
-    if model.widths == ():
-        raise refuse("model", "this network has no hidden layer. Use kind fisher.")
-    if min(options.widths, default=np.inf) < (fewest := len(study.data.classes or ()) - 1):
-        raise refuse("widths", f"{fewest + 1} classes need at least {fewest} units. Raise the widths.")
-    shape = model.usual_shape(study.data)
-    needs_hessian = (
-        options.inputs == "wald" or options.weights != "none" or (options.units == "wilks" and shape.widths[2:])
-    )
-    if needs_hessian and shape.size > MOST_MATRIX_WEIGHTS:
-        message = f"these tests need the Hessian of all {shape.size} weights, and the limit is {MOST_MATRIX_WEIGHTS}."
-        raise refuse("inputs", f"{message} Lower hidden, or use the default tests.")
+def _verdicts(answer: Sequence[Row], survival: Sequence[Row]) -> list[Row]:
+    """The clearest finding first."""
+    rows = [{**row, "survived": own["survived"]} for row, own in zip(answer, survival, strict=False)]
+    return sorted(rows, key=lambda row: (row["p_value"], row["cluster"] or ""))

@@ -1,5 +1,7 @@
 """One repeat of `select-architecture`: a selection on the training rows and, only then, a look at the test rows."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,30 +10,37 @@ import numpy as np
 from nldacli.data.columns.encoding import Encoder
 from nldacli.data.dataset import Dataset
 from nldacli.data.splits import Split
+from nldacli.errors import TrainingError
 from nldacli.experiment.runs import Draw, Run, tested, timed_fit
 from nldacli.models.archive import SavedModel, model_bytes
-from nldacli.models.decisions import Decision
 from nldacli.models.interface import Fit
-from nldacli.models.linear.fisher import FisherOptions
+from nldacli.models.kinds import KINDS
 from nldacli.models.network.options import NldaOptions
 from nldacli.models.network.shape import Shape
-from nldacli.models.predictor import Predictor, encoded_sample
+from nldacli.models.options import ModelOptions
+from nldacli.models.predictor import Predictor
+from nldacli.models.warming import warm_up
 from nldacli.results.store import RunResult
 from nldacli.selection.elimination import Elimination, Snapshot
-from nldacli.selection.inputs import Inputs
+from nldacli.selection.network.architecture import Architecture, choose_architecture
 from nldacli.selection.options import SelectionOptions
-from nldacli.selection.procedure import Selection, select
+from nldacli.selection.problem import Problem
+from nldacli.selection.procedure import Selection, problem_of, select
 
-Selectable = NldaOptions | FisherOptions
+Rows = list[dict[str, Any]]
 
 
-def with_hidden(model: Selectable, hidden: list[int]) -> Selectable:
-    return model.model_copy(update={"hidden": hidden}) if hidden else model
+def selected_model(model: ModelOptions, data: Dataset, inputs: int, hidden: Sequence[int]) -> ModelOptions:
+    """With no inputs left, it is the one that gives every row the same answer."""
+    if not inputs:
+        name = next(name for name, kind in KINDS.items() if kind.is_constant and data.task in kind.tasks)
+        return KINDS[name].options(kind=name)
+    return model.model_copy(update={"hidden": list(hidden)}) if hidden else model
 
 
 @dataclass(frozen=True)
 class OnInputs:
-    """A job on some of the table's inputs."""
+    """A job on some of the table's inputs. With none, it gets the whole table, for a model that ignores it."""
 
     names: tuple[str, ...]
     job: "Run | SelectionRun"
@@ -40,73 +49,106 @@ class OnInputs:
         return [self.names, self.job.settings()]
 
     def perform(self, data: Dataset, threads: int) -> RunResult:
-        return self.job.perform(data.keeping(self.names), threads)
+        return self.job.perform(data.keeping(set(self.names)) if self.names else data, threads)
 
 
 @dataclass(frozen=True)
 class SelectionRun:
-    model: Selectable
+    model: ModelOptions
     options: SelectionOptions
     draw: Draw
+    sets_width: bool = True  # if not, a network's width is only reported, and the selected model is `model` itself
+    compares: bool = True  # the full and the selected model, on the test rows
     keeps_pruned: bool = False
 
     def settings(self) -> Any:
-        return [self.model.model_dump(), self.options.model_dump(exclude={"model"}), self.draw, self.keeps_pruned]
+        flags = [self.sets_width, self.compares, self.keeps_pruned]
+        return [self.model.model_dump(), self.options.model_dump(exclude={"model"}), self.draw, flags]
 
     def perform(self, data: Dataset, threads: int) -> RunResult:
-        split, seed, names = self.draw.split(data), self.draw.seed, [column.name for column in data.columns]
-        encoder, sample = encoded_sample(data, split.train, self.model.chosen_scaling)
-        inputs = Inputs(sample, tuple(range(len(names))), tuple(map(len, encoder.spans)))
-        selection = select(inputs, self.model, self.options, [names.index(name) for name in self.options.keep], seed)
+        warm_up([self.model])
+        split = self.draw.split(data)
+        problem = problem_of(data, split.train, self.model, self.options, self.draw.seed, threads)
+        selection = select(problem, self.options)
+        architecture, names = self._architecture(selection), [data.columns[column].name for column in selection.columns]
+        record: dict[str, Any] = {"choice": {"inputs": names, "hidden": architecture.hidden}}
+        if self.draw.repeat == 0:
+            record["answer"] = selection.answer
+        if not self.compares:
+            return RunResult(record)
+        review, hidden = _Review(problem, split), architecture.hidden if self.sets_width else ()
+        record |= {"tables": review.tables(selection, architecture), "results": _compared(selection, hidden, split)}
+        if (pruned := architecture.pruned) is None or pruned.model is None:
+            return RunResult(record)
+        predictor, kept = review.predictor(pruned), problem.on_columns(selection.columns)
+        weights = int(np.count_nonzero(pruned.model.weights))
+        figures = {"criterion_value": pruned.criterion_value, "inputs": len(names), "weights": weights}
+        record["results"]["pruned"] = tested(Fit(predictor, figures), kept, split, None)
+        return RunResult(record, model_bytes(SavedModel.of(predictor, kept)) if self.keeps_pruned else None)
 
-        review = _Review(data, split, encoder, self.model.decision(data.classes or (), sample.priors))
-        kept = data.keeping([names[index] for index in selection.inputs.kept])
-        chosen = with_hidden(self.model, list(selection.hidden))
-        results, saved = {}, None
-        for name, options, table in (("full", self.model, data), ("selected", chosen, kept)):
-            fit, seconds = timed_fit(options, table, split, seed, threads)
-            results[name] = tested(fit, table, split, seconds)
-            results[name]["figures"]["inputs"] = len(table.columns)
-            results[name]["figures"]["weights"] = int(np.count_nonzero(fit.model.model.weights)) or None
-        if (pruned := selection.pruned) is not None and pruned.model is not None:
-            predictor, weights = review.predictor(pruned), int(np.count_nonzero(pruned.model.weights))
-            figures = {"criterion_value": pruned.criterion_value, "inputs": len(kept.columns), "weights": weights}
-            results["pruned"] = tested(Fit(predictor, figures), kept, split, None)
-            saved = model_bytes(SavedModel.of(predictor, kept)) if self.keeps_pruned else None
-        choice = {"inputs": [column.name for column in kept.columns], "hidden": selection.hidden}
-        return RunResult({"results": results, "choice": choice, "tables": review.tables(selection)}, saved)
+    def _architecture(self, selection: Selection) -> Architecture:
+        """A width that is only reported is looked for in the first repeat alone, and may fail for lack of rows."""
+        if isinstance(self.model, NldaOptions) and selection.columns and self.compares:
+            if self.sets_width:
+                return choose_architecture(selection.problem, selection.columns, self.options)
+            if self.draw.repeat == 0 and self.options.units != "none":
+                with suppress(TrainingError):
+                    return choose_architecture(selection.problem, selection.columns, self.options)
+        return Architecture()
+
+
+def _compared(selection: Selection, hidden: Sequence[int], split: Split) -> dict[str, Any]:
+    """The results of the full and of the selected model on the test rows."""
+    problem, data, results = selection.problem, selection.problem.data, {}
+    chosen = selected_model(problem.model, data, len(selection.columns), hidden)
+    models = {"full": (problem.model, tuple(range(len(data.columns)))), "selected": (chosen, selection.columns)}
+    for name, (model, columns) in models.items():
+        table = problem.on_columns(columns) if columns else data
+        if model == problem.model:
+            fit, seconds = problem.fit(columns)
+        else:
+            fit, seconds = timed_fit(model, table, split, problem.seed, problem.threads)
+        results[name] = tested(fit, table, split, seconds)
+        weights = int(np.count_nonzero(getattr(fit.model.model, "weights", ())))
+        results[name]["figures"] |= {"inputs": len(columns), "weights": weights or None}
+    return results
 
 
 @dataclass(frozen=True)
 class _Review:
     """A finished selection as the rows of tables."""
 
-    data: Dataset
+    problem: Problem
     split: Split
-    encoder: Encoder
-    decision: Decision | None
 
     def predictor(self, snapshot: Snapshot) -> Predictor:
-        encoder = Encoder(tuple(self.encoder.codes[index] for index in snapshot.inputs))
-        return Predictor(encoder, snapshot.model, True, self.decision)
+        encoder, sample = self.problem.encoded
+        decision = self.problem.model.decision(self.problem.data.classes or (), sample.priors)
+        return Predictor(
+            Encoder(tuple(encoder.codes[index] for index in snapshot.inputs)), snapshot.model, True, decision
+        )
 
-    def tables(self, selection: Selection) -> dict[str, list[dict[str, Any]]]:
-        names = [column.name for column in self.data.columns]
+    def tables(self, selection: Selection, architecture: Architecture) -> dict[str, Rows]:
+        problem = self.problem
         tables = {
-            "inputs": [row | {"input": names[part]} for part, row in _verdict_rows(selection.input_steps)],
+            "inputs": [
+                row | {"input": problem.data.columns[column].name, "cluster": problem.cluster_name(part)}
+                for part, row in _verdict_rows(selection.input_steps)
+                for column in problem.parts[part]
+            ],
             "units": [],
             "steps": self._step_rows("inputs", selection.input_steps, 1),
-            "widths": [{"width": net.hidden[-1], **spread, **self._figures(net)} for spread, net in selection.curve],
-            "weights": self._removal_rows(selection, names),
+            "widths": [{"width": net.hidden[-1], **spread, **self._figures(net)} for spread, net in architecture.curve],
+            "weights": self._removal_rows(selection, architecture) if architecture.removals else [],
         }
         first = 1
-        for layer, steps in selection.unit_steps.items():
+        for layer, steps in architecture.unit_steps.items():
             tables["units"] += [row | {"layer": layer, "unit": part + 1} for part, row in _verdict_rows(steps, first)]
             tables["steps"] += self._step_rows("units", steps, first)
             first += len(steps.steps)
         return tables
 
-    def _step_rows(self, part: str, steps: Elimination, first: int) -> list[dict[str, Any]]:
+    def _step_rows(self, part: str, steps: Elimination, first: int) -> Rows:
         return [
             {"part": part, "step": number, "inputs": len(step.model.inputs), **self._figures(step.model)}
             for number, step in enumerate(steps.steps, first)
@@ -116,31 +158,33 @@ class _Review:
         figures = {"hidden": "x".join(map(str, snapshot.hidden)), "criterion_value": snapshot.criterion_value}
         if snapshot.model is None:
             return figures
-        rows, weights = self.split.test, self.data.weights
-        predicted = self.predictor(snapshot).predict(self.data.inputs[np.ix_(rows, np.array(snapshot.inputs))]).values
-        accuracy = np.average(predicted == self.data.target[rows], weights=None if weights is None else weights[rows])
-        return figures | {"accuracy": float(accuracy)}
+        data, rows = self.problem.data, self.split.test
+        predicted = self.predictor(snapshot).predict(data.inputs[np.ix_(rows, np.array(snapshot.inputs))]).values
+        weights = None if data.weights is None else data.weights[rows]
+        return figures | {"accuracy": float(np.average(predicted == data.target[rows], weights=weights))}
 
-    def _removal_rows(self, selection: Selection, names: list[str]) -> list[dict[str, Any]]:
-        inputs = selection.inputs
-        sources = [names[index] for index, size in zip(inputs.kept, inputs.sizes, strict=True) for _ in range(size)]
-        shape = Shape((len(sources), *selection.hidden))
+    def _removal_rows(self, selection: Selection, architecture: Architecture) -> Rows:
+        columns, spans = self.problem.data.columns, self.problem.encoded[0].spans
+        sources = [columns[column].name for column in selection.columns for _ in spans[column]]
+        shape = Shape((len(sources), *architecture.hidden))
         places = [
             {"layer": layer, "unit": unit + 1, "source": sources[source] if layer == 1 else source + 1}
             if source < matrix.shape[1] - 1
-            else {}
+            else {}  # a bias, which is never removed
             for layer, matrix in enumerate(shape.layers(np.empty(shape.size)), 1)
             for unit, source in np.ndindex(matrix.shape)
         ]
         return [
             {key: value for key, value in removal._asdict().items() if key != "weight"} | places[removal.weight]
-            for removal in selection.removals
+            for removal in architecture.removals
         ]
 
 
 def _verdict_rows(steps: Elimination, first: int = 1) -> list[tuple[int, dict[str, Any]]]:
-    return [
-        (part, {"step": number, "statistic": statistic, "p_value": p_value, "dropped": part in step.dropped, **details})
-        for number, step in enumerate(steps.steps, first)
-        for part, (statistic, p_value, details) in step.verdicts.items()
-    ]
+    rows = []
+    for number, step in enumerate(steps.steps, first):
+        dropped = set(step.dropped)
+        for part, (statistic, p_value, details) in step.verdicts.items():
+            figures = {"step": number, "statistic": statistic, "p_value": p_value, "dropped": part in dropped}
+            rows.append((part, figures | details))
+    return rows

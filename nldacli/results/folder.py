@@ -36,6 +36,7 @@ TABLES: dict[str, tuple[str, ...]] = {
     "projection": ("model", "row"),
     "scatter": ("row", "target"),
     "inputs": ("repeat", "step", "input", "statistic", "p_value", "dropped"),
+    "verdicts": ("input", "cluster", "verdict", "reason", "selected", "p_value", "q_value"),
     "units": ("repeat", "step", "layer", "unit", "statistic", "p_value", "dropped"),
     "steps": ("repeat", "part", "step", "inputs", "hidden"),
     "survival": ("input", "survived", "selected"),

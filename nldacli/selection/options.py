@@ -1,25 +1,51 @@
 """The `selection:` mapping of a spec."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, WrapValidator, field_validator, model_validator
 
-from nldacli.data.settings import NonNegative, Settings, Share
+from nldacli.data.settings import AS_IT_IS, NonNegative, Settings, Share
 from nldacli.data.source import Names
 from nldacli.models.network.options import MOST_UNITS
 from nldacli.selection.methods.table import METHODS
 
 
+def _word_or(value: Any, validate: Any) -> Any:
+    """Let the two words through, so that any other value gets the error of a mapping."""
+    if isinstance(value, str) and value in ("auto", "none"):
+        return value
+    if isinstance(value, list) and all(isinstance(members, list) for members in value):
+        value = {f"cluster {number}": members for number, members in enumerate(value, 1)}
+    if not isinstance(value, dict):
+        raise ValueError("give auto, none, or named lists, as in clusters: {size: [height, weight]}")
+    return validate(value)
+
+
 class SelectionOptions(Settings):
     model: str | None = None
-    inputs: Literal[(*METHODS, "none")] = "resampling"  # type: ignore[valid-type]
+    inputs: Literal[("auto", *METHODS, "none")] = "auto"  # type: ignore[valid-type]
     units: Literal["holdout-wilks", "wilks", "r-curve", "none"] = "holdout-wilks"
     weights: Literal["obd", "obs", "none"] = "none"
     alpha: Share = 0.05
+    fdr: Share | None = None
+    clusters: Annotated[dict[str, Names], WrapValidator(_word_or), AS_IT_IS] | None = None
     keep: Names = ()
     exhaustive: bool = False
     widths: Annotated[tuple[Annotated[int, Field(ge=2, le=MOST_UNITS)], ...], Field(max_length=100)] = ()
     weights_tolerance: NonNegative = 0.05
+
+    @field_validator("clusters")
+    @classmethod
+    def _clusters_are_apart(cls, clusters: Any) -> Any:
+        seen = set()
+        for name, members in clusters.items() if isinstance(clusters, dict) else ():
+            if not members:
+                raise ValueError(f"the cluster '{name}' has no inputs")
+            for member in members:
+                if member in seen:
+                    raise ValueError(f"'{member}' is listed twice, and an input can be in one cluster only")
+                seen.add(member)
+        return clusters
 
     @model_validator(mode="after")
     def _curve_has_widths(self) -> Self:

@@ -1,76 +1,51 @@
-"""One whole selection on one set of training rows: inputs, then units, then single weights."""
+"""The selection of inputs on one set of training rows. It works on arrays, and knows no spec or folder."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import Any
 
-from nldacli.models.linear.fisher import FisherOptions
-from nldacli.models.network.options import NldaOptions
-from nldacli.models.network.shape import Shape
-from nldacli.selection.elimination import Elimination, Snapshot, Test, eliminate
-from nldacli.selection.inputs import Inputs
-from nldacli.selection.knee import knee
+import numpy as np
+
+from nldacli.data.dataset import Dataset
+from nldacli.models.options import ModelOptions
+from nldacli.selection.answer import answer_rows
+from nldacli.selection.clusters import near_copies, parts_of
+from nldacli.selection.elimination import Elimination, add_q_values, choose_at_once, eliminate
 from nldacli.selection.methods.table import METHODS
-from nldacli.selection.methods.wilks import log_spread
 from nldacli.selection.options import SelectionOptions
-from nldacli.selection.pruning import Removal, prune
-from nldacli.selection.trained import Trained, usual_shape
-from nldacli.selection.units import UnitTest, last_layer_test, last_layer_verdicts
+from nldacli.selection.problem import Problem
 
 
 @dataclass
 class Selection:
-    inputs: Inputs
-    hidden: tuple[int, ...] = ()
+    problem: Problem
+    columns: tuple[int, ...]  # those of the table that were selected
     input_steps: Elimination = field(default_factory=Elimination)
-    unit_steps: dict[int, Elimination] = field(default_factory=dict)  # by layer, from 1
-    curve: list[tuple[dict[str, float], Snapshot]] = field(default_factory=list)  # R and its parts, for each width
-    removals: list[Removal] = field(default_factory=list)
-    pruned: Snapshot | None = None
+    answer: list[dict[str, Any]] = field(default_factory=list)  # a row for each input, if the first step decides
 
 
-def select(
-    inputs: Inputs, model: NldaOptions | FisherOptions, options: SelectionOptions, forced: Collection[int], seed: int
-) -> Selection:
-    selection = Selection(inputs)
-    if options.inputs != "none":
-        test = input_test(inputs, model, options.inputs, seed)
-        selection.input_steps = eliminate(test, options.alpha, 1, forced, options.exhaustive)
-        selection.inputs = inputs.without([part for part in inputs.kept if part not in selection.input_steps.selected])
-    if isinstance(model, FisherOptions):
-        return selection
-    shape = usual_shape(model, selection.inputs)
-    if options.units == "r-curve":
-        shape = _knee_of_curve(selection, model, shape, sorted(set(options.widths)), seed)
-    elif options.units != "none":
-        shape = _eliminate_units(selection, model, shape, options, seed)
-    selection.hidden = shape.widths[1:]
-    if options.weights != "none":
-        trained = Trained.from_scratch(model, shape, selection.inputs.sample, seed)
-        trained, selection.removals = prune(trained, options.weights, options.weights_tolerance)
-        selection.pruned = trained.snapshot(selection.inputs)
+def problem_of(
+    data: Dataset, rows: np.ndarray, model: ModelOptions, options: SelectionOptions, seed: int, threads: int = 1
+) -> Problem:
+    clusters: Any = options.clusters
+    if not isinstance(clusters, dict):
+        clusters = near_copies(data, rows) if clusters == "auto" else {}
+    return Problem(data, rows, model, *parts_of(data, clusters), options.alpha, seed, threads)
+
+
+def select(problem: Problem, options: SelectionOptions, fewest: int = 1) -> Selection:
+    """`options` have been through `checks.settled`. Without `fdr`, at least `fewest` parts are selected."""
+    selection = Selection(problem, tuple(range(len(problem.data.columns))))
+    if (method := METHODS.get(options.inputs)) is not None:
+        keep = {index for index, column in enumerate(problem.data.columns) if column.name in options.keep}
+        forced = {part for part, columns in enumerate(problem.parts) if keep.intersection(columns)}
+        test = method.load()(problem)
+        if method.is_stepwise and options.fdr is None:
+            steps = eliminate(test, options.alpha, fewest, forced, options.exhaustive)
+        else:
+            steps = choose_at_once(test, options.alpha, options.fdr, fewest, forced, options.exhaustive)
+        for step in steps.steps:
+            add_q_values(step.verdicts.values(), len(problem.parts))
+        selection.input_steps, selection.columns = steps, problem.columns_of(steps.selected)
+        if not method.is_stepwise:
+            selection.answer = answer_rows(problem, steps, method, options)
     return selection
-
-
-def input_test(inputs: Inputs, model: NldaOptions | FisherOptions, method: str, seed: int) -> Test:
-    return METHODS[method].load()(inputs, model, seed)
-
-
-def _eliminate_units(
-    selection: Selection, model: NldaOptions, shape: Shape, options: SelectionOptions, seed: int
-) -> Shape:
-    inputs, holds_out = selection.inputs, options.units == "holdout-wilks"
-    test = last_layer_test(inputs, model, shape, holds_out, seed)
-    last = len(shape.widths) - 1
-    selection.unit_steps[last] = eliminate(test, options.alpha, len(inputs.sample.priors) - 1)
-    for level in () if holds_out else range(last - 1, 0, -1):
-        test = UnitTest(inputs, test.trained, level, inputs.sample)
-        selection.unit_steps[level] = eliminate(test, options.alpha, 1)
-    return test.trained.network.shape
-
-
-def _knee_of_curve(selection: Selection, model: NldaOptions, shape: Shape, widths: list[int], seed: int) -> Shape:
-    sample, earlier = selection.inputs.sample, shape.widths[:-1]
-    for width in widths:
-        trained = Trained.from_scratch(model, replace(shape, widths=(*earlier, width)), sample, seed)
-        selection.curve.append((log_spread(last_layer_verdicts(trained, sample)), trained.snapshot(selection.inputs)))
-    return replace(shape, widths=(*earlier, int(knee(widths, [spread["r"] for spread, _ in selection.curve]))))

@@ -6,12 +6,12 @@ from tables import built_in, options_of, rings
 
 from nldacli.models.interface import Sample
 from nldacli.models.network.shape import Shape
-from nldacli.selection.knee import knee
-from nldacli.selection.methods.conditional import conditional_draws
+from nldacli.selection.methods.resampling_draws import conditional_draws
 from nldacli.selection.methods.wald import spectrum, wald
 from nldacli.selection.methods.wilks import wilks
-from nldacli.selection.pruning import cut, prune
-from nldacli.selection.trained import Trained
+from nldacli.selection.network.knee import knee
+from nldacli.selection.network.pruning import cut, prune
+from nldacli.selection.network.trained import Trained
 
 
 def partial_tests(x, labels, parts=None):

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from nldacli.report.tables.sheets import Sheet, figure, p_value, spread
+from nldacli.report.tables.verdicts import loss_warning, verdict_sheet, width_notes
 from nldacli.results.reading import Results, Row, grouped, number
 from nldacli.selection.methods.table import METHODS
 
 _MOST_ROWS_A_STEP = 30
-_RANKS = "{} use the training rows: they rank, and do not test."
+_MOST_VERDICTS = 200
 
 
 def step_sheets(results: Results) -> Iterator[Sheet]:
@@ -16,7 +18,7 @@ def step_sheets(results: Results) -> Iterator[Sheet]:
     for step, rows in grouped(_first_repeat(results.table("inputs")), "step").items():
         shown = sorted(rows, key=lambda row: (number(row, "p_value"), -number(row, "statistic")))[-_MOST_ROWS_A_STEP:]
         cells = [[row["input"], *_verdict(row), figure(number(row, "wald_statistic")), _dropped(row)] for row in shown]
-        notes = [f"The {len(shown)} least relevant of {len(rows)}."] * (len(shown) < len(rows))
+        notes = [f"The {len(shown)} least relevant of {len(rows)}."] if len(shown) < len(rows) else []
         if options["inputs"] == "wald":
             notes += _hessian_notes(rows)
         header = ["Input", METHODS[options["inputs"]].statistic, "p", "Wald", ""]
@@ -39,7 +41,7 @@ def step_sheets(results: Results) -> Iterator[Sheet]:
         yield Sheet("weights", "Single weights removed", ["Step", "Removed", "Saliency", "Criterion"], cells, note)
 
 
-def finding_sheets(results: Results) -> Iterator[Sheet]:
+def finding_sheets(results: Results, most_verdicts: int = _MOST_VERDICTS) -> Iterator[Sheet]:
     options, choice = results.selection or {}, results.manifest.get("choice")
     if choice is None:
         return
@@ -50,6 +52,15 @@ def finding_sheets(results: Results) -> Iterator[Sheet]:
         cells = [[width, *(spread(rows, column) for column in columns)] for width, rows in widths.items()]
         note = f"The knee of R is at {choice['hidden'][-1]} units."
         yield Sheet("widths", "R against width: mean ± sd", ["Width", "R", "Criterion", "Accuracy %"], cells, note)
+    sheet = verdict_sheet(results, most_verdicts) if results.table("verdicts") else _survival_sheet(results)
+    notes = [sheet.note]
+    if options["units"] in ("wilks", "r-curve") and choice["hidden"]:
+        notes.append("Wilks's p-values for units use the training rows: they rank, and do not test.")
+    yield replace(sheet, note="\n".join(filter(None, [*notes, loss_warning(results)])))
+
+
+def _survival_sheet(results: Results) -> Sheet:
+    options, choice = results.selection or {}, results.manifest["choice"]
     survival = sorted(
         results.table("survival"), key=lambda row: (-number(row, "survived"), -number(row, "last_step_mean"))
     )
@@ -58,22 +69,20 @@ def finding_sheets(results: Results) -> Iterator[Sheet]:
             row["input"],
             f"{100 * number(row, 'survived'):.0f}",
             p_value(number(row, "first_p_value")),
-            "selected" * (row["selected"] == "true"),
+            p_value(number(row, "first_q_value")) if options.get("fdr") else "",
+            row.get("cluster", ""),
+            "selected" if row["selected"] == "true" else "",
         ]
         for row in survival
     ]
-    hidden = f", hidden {'x'.join(map(str, choice['hidden']))}" * bool(choice["hidden"])
-    notes = [f"Selected: {len(choice['inputs'])} of {len(survival)} inputs{hidden}."]
+    notes = width_notes(results)
+    hidden = f", hidden {'x'.join(map(str, choice['hidden']))}" if choice["hidden"] and not notes else ""
+    notes.insert(0, f"Selected: {len(choice['inputs'])} of {len(survival)} inputs{hidden}.")
     if options["inputs"] != "none":
         notes.append("Only the first step's p-values (median shown) are free of selection effects.")
-    if options["inputs"] == "wald":
-        notes.append(_RANKS.format("Wald's p-values"))
-    if options["inputs"] == "wilks":
-        notes.append("Wilks's F tests a linear model of Gaussian classes; otherwise it only ranks.")
-    if options["units"] in ("wilks", "r-curve") and choice["hidden"]:
-        notes.append(_RANKS.format("Wilks's p-values for units"))
-    header = ["Input", "Survived %", "First p", ""]
-    yield Sheet.filled("survival", "How often each input survived", header, cells, "\n".join(notes))
+        notes.append(METHODS[options["inputs"]].caveat)
+    header = ["Input", "Survived %", "First p", "First q", "Cluster", ""]
+    return Sheet.filled("survival", "How often each input survived", header, cells, "\n".join(filter(None, notes)))
 
 
 def _order_sheet(results: Results) -> Sheet:
@@ -96,7 +105,7 @@ def _verdict(row: Row) -> list[str]:
 
 
 def _dropped(row: Row) -> str:
-    return "dropped" * (row["dropped"] == "true")
+    return "dropped" if row["dropped"] == "true" else ""
 
 
 def _hessian_notes(rows: list[Row]) -> list[str]:

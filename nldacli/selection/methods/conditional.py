@@ -1,38 +1,181 @@
-"""Draws of one input from its distribution given the other inputs. The class is never looked at."""
+"""The conditional test: does an input say anything about the target that the other inputs do not?
 
-from collections.abc import Iterator
+On held-out rows, the model's residuals without the input are held against what is the input's own: the part that the
+others do not predict. That is done in three directions, which share the level:
+
+- the trend, the input itself, which has the power of a regression (Shah and Peters's generalised covariance measure);
+- its square and its products with each other input, for curves and interactions that the model has not learnt;
+- whatever use the model makes of the input (after Lundborg, Kim, Shah and Samworth's projected covariance measure).
+"""
+
+from collections.abc import Collection
+from functools import cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
+from scipy.special import ndtr
 
-from nldacli.models.elm.model import fit_elm
-from nldacli.models.elm.options import CommitteeOptions
-from nldacli.models.interface import Sample
+from nldacli.errors import TrainingError
+from nldacli.selection.elimination import Snapshot, Verdict
+from nldacli.selection.methods.marginal import ranked_alone
+from nldacli.selection.problem import Problem
+from nldacli.selection.scores.crossfit import CrossFit
+from nldacli.selection.scores.expectation import Expectation, Predictors, donor_rows, similar_rows
+from nldacli.selection.scores.features import features_of
+from nldacli.selection.scores.outcome import Outcome
+from nldacli.selection.scores.statistic import Scores
+from nldacli.selection.scores.summary import Trend, effect_details, trend_of, verdict_of
+from nldacli.selection.scores.tails import correlation_spectrum, two_sided
 
-DRAWS = 8
-_NEIGHBOURS = 24
-_FEW_VALUES = 12
-_REGRESSOR = CommitteeOptions(kind="committee", neurons=60, members=4)
+SHARES = {"trend": 0.75, "second_order": 0.125, "learned": 0.125}  # of the level
+
+_DRAWS = 11
+_PREDICTIONS_AN_INPUT = 8000  # on a larger table the model sees fewer of the draws
+_FEWEST_MODEL_DRAWS = 2
+_DETERMINED = 0.003  # an input with a smaller share of its variance to itself is a function of the others
+_RELATED = 1.15  # the growth of that share, when the dropped inputs go, that makes it worth testing again
+_ROWS_AN_INPUT, _FEWEST_SCREENED, _MOST_SCREENED = 5, 30, 200
+_FEWEST_HELD_OUT = 4
+_DRAWS_STREAM = 3001
 
 
-def conditional_draws(x: np.ndarray, span: range, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """Values for the columns `span` of every row, several times over. Each is a value that some row has.
+def most_inputs(rows: int) -> int:
+    """The model is given no more inputs than this. A table with more is screened."""
+    return int(np.clip(rows // _ROWS_AN_INPUT, _FEWEST_SCREENED, _MOST_SCREENED))
 
-    A committee predicts the input from the others, and a row borrows from a row with a like prediction: that row's
-    value if the input is a category or has few values, and otherwise its residual.
-    """
-    values, others = x[:, span], np.delete(x, span, axis=1)
-    expected = np.zeros_like(values)
-    if others.size and np.ptp(others, axis=0).any():
-        expected = fit_elm(_REGRESSOR, Sample(others, values, None), rng).model.outputs(others)
-    # The jitter breaks ties at random, and not by the order of the rows.
-    places = expected + 1e-6 * (values.std() or 1) * rng.normal(size=expected.shape)
-    count = min(_NEIGHBOURS, max(1, len(x) // 4))
-    neighbours = KDTree(places).query(places, np.arange(2, count + 2))[1]
-    levels, first_rows = np.unique(values[:, 0], return_index=True)
-    for donors in rng.permuted(neighbours, axis=1).T[:DRAWS]:
-        if len(levels) <= _FEW_VALUES:
-            yield values[donors]
+
+class ConditionalTest:
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self.kept = problem, list(range(len(problem.parts)))
+        self._rng = np.random.default_rng([problem.seed, _DRAWS_STREAM])
+        self._own_shares: dict[int, float] = {}
+        self._last: tuple[list[int], _HeldOutRows] | None = None
+
+    def verdicts(self) -> list[Verdict]:
+        held = self._held_out(self.kept)
+        predictors, verdicts = held.predictors(held.screened), []
+        self._own_shares = {}
+        for part in self.kept:
+            if part not in held.screened:
+                verdicts.append(Verdict(0.0, 1.0, {"screened_out": True}))
+            elif part not in predictors.mains:  # a constant
+                verdicts.append(verdict_of(1.0, effect_details(held.outcome, np.zeros(len(held.rows)), 1.0, 0.0)))
+            else:
+                own = predictors.expectation(part, held.screened)
+                self._own_shares[part] = own.own_share
+                verdicts.append(self._verdict(part, own, held, predictors))
+        return verdicts
+
+    def droppable_together(self, parts: list[int]) -> list[int]:
+        """All but the stand-ins: inputs that looked irrelevant only beside others that are going too.
+
+        They are taken back one at a time, each when it adds to the inputs that stay, by Bonferroni's rule.
+        """
+        going, staying = set(parts), [part for part in self.kept if part not in parts]
+        related = [part for part in parts if self._own_shares.get(part, 1.0) * _RELATED < 1]
+        while related:
+            held = self._held_out(staying)
+            predictors, scores = held.predictors([*staying, *related]), Scores(held.outcome, held.predictions)
+            p_values = {}
+            for part in set(related) & set(predictors.mains):
+                own = predictors.expectation(part, staying)
+                if own.own_share > max(_DETERMINED, _RELATED * self._own_shares[part]):
+                    similar = similar_rows(own, held.outcome.groups, _DRAWS, self._rng)
+                    trend, second_order = _model_free(scores, own, similar, predictors, staying)
+                    p_values[part] = min(trend.p_value / SHARES["trend"], second_order / (1 - SHARES["trend"]))
+            best = min(p_values, key=p_values.__getitem__, default=None)
+            if best is None or p_values[best] * len(p_values) > self._problem.alpha:
+                break
+            going.remove(best)
+            staying, related = sorted([*staying, best]), [part for part in p_values if part != best]
+        return [part for part in parts if part in going]
+
+    def drop(self, parts: list[int]) -> None:
+        self.kept = sorted(set(self.kept) - set(parts))
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self._problem.columns_of(self.kept), (), None, None)
+
+    def _held_out(self, parts: list[int]) -> "_HeldOutRows":
+        if self._last is None or self._last[0] != parts:
+            self._last = (list(parts), _HeldOutRows(self._problem, parts))
+        return self._last[1]
+
+    def _verdict(self, part: int, own: Expectation, held: "_HeldOutRows", predictors: Predictors) -> Verdict:
+        outcome, cross_fit = held.outcome, held.cross_fit
+        similar = similar_rows(own, outcome.groups, _DRAWS, self._rng)
+        draws = max(_FEWEST_MODEL_DRAWS, _PREDICTIONS_AN_INPUT // len(held.rows))
+        donors = held.rows[donor_rows(own, similar[:draws])]
+        redrawn = cross_fit.redrawn(held.predictions, self._problem.parts[part], donors)
+        predictions = np.concatenate([held.predictions[None], redrawn])
+        p_values, trend = dict.fromkeys(SHARES, 1.0), Trend(1.0, 0.0, 0)
+        if own.own_share > _DETERMINED:
+            others = [other for other in held.screened if other != part]
+            scores = Scores(outcome, redrawn.mean(axis=0))
+            trend, p_values["second_order"] = _model_free(scores, own, similar, predictors, others)
+            # This direction is made of the draws, so the true value must count as one of them on both sides.
+            scores = Scores(outcome, predictions.mean(axis=0))
+            learned = scores.z_of_drawn(np.log(predictions) if outcome.is_class else predictions)
+            p_values |= {"trend": trend.p_value, "learned": float(ndtr(-learned / np.sqrt(cross_fit.inflation)))}
+        losses = outcome.losses(predictions)
+        rises = losses[1:].mean(axis=0) - losses[0]
+        details = effect_details(outcome, rises, cross_fit.inflation, trend.most_rise(outcome, losses[0].mean()))
+        details |= {f"p_{name}": p_value for name, p_value in p_values.items()}
+        details |= {"wald_statistic": None, "hessian": None}  # columns of inputs.csv that only a single network fills
+        details["overlap"] = max(0.0, 1 - own.own_share)
+        details["closest"] = None if own.closest is None else self._problem.names[own.closest]
+        return verdict_of(min(p_values[name] / share for name, share in SHARES.items()), details)
+
+
+class _HeldOutRows:
+    """The held-out rows of a model of these parts, and its predictions for them."""
+
+    def __init__(self, problem: Problem, parts: list[int]) -> None:
+        self._problem, self.screened = problem, set(parts)
+        if not parts:
+            self.cross_fit, self.rows = CrossFit(problem, []), problem.rows
         else:
-            wanted = expected[:, 0] + (values - expected)[donors, 0]
-            yield values[first_rows[np.searchsorted((levels[1:] + levels[:-1]) / 2, wanted)]]
+            self.cross_fit = self._cross_fit(parts)
+            self.rows = self.cross_fit.rows
+        if len(self.rows) < _FEWEST_HELD_OUT:
+            raise TrainingError(f"only {len(self.rows)} rows can be held out, which is too few to test inputs on")
+        self.outcome = Outcome.of(problem.data, self.rows)
+
+    @cached_property
+    def predictions(self) -> np.ndarray:
+        return self.cross_fit.predictions() if self.cross_fit.folds else self.outcome.constant
+
+    def predictors(self, parts: Collection[int]) -> Predictors:
+        problem, ordered = self._problem, sorted(parts)
+        features = features_of(problem.data, self.rows, [problem.parts[part] for part in ordered])
+        return Predictors(
+            dict(zip(ordered, features, strict=True)), self.outcome, ranked_alone(problem, self.rows, ordered)
+        )
+
+    def _cross_fit(self, parts: list[int]) -> CrossFit:
+        problem, most = self._problem, most_inputs(len(self._problem.rows))
+        if len(parts) <= most:
+            return CrossFit.of(problem, problem.columns_of(parts))
+        self.screened = set()
+
+        def screen(training: np.ndarray) -> tuple[int, ...]:
+            best = ranked_alone(problem, training, parts)[:most]
+            self.screened.update(best)
+            return problem.columns_of(best)
+
+        return CrossFit.by_refitting(problem, screen)
+
+
+def _model_free(
+    scores: Scores, own: Expectation, similar: np.ndarray, predictors: Predictors, others: Collection[int]
+) -> tuple[Trend, float]:
+    """The test of the trend, and the p-value of the best second-order term, corrected for their number."""
+    draws = np.vstack([np.arange(len(own.main)), similar])
+    spectrum = correlation_spectrum(scores.residuals[:, scores.outcome.tested])
+    trend = trend_of(scores.z(own.residuals, own.residuals[draws]), own.residuals, spectrum)
+    partners = np.column_stack(
+        [np.ones(len(own.main)), *(predictors.mains[o] for o in others if o in predictors.mains)]
+    )
+    terms = own.main[draws][..., None] * partners
+    terms[..., 0] = own.square[draws]
+    z = scores.z(terms[0], terms, most=2)
+    return trend, min(1.0, z.size * float(two_sided(np.abs(z).max(initial=0))))

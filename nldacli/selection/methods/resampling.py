@@ -6,14 +6,14 @@ import numpy as np
 from scipy.special import stdtr
 
 from nldacli.models.interface import Sample
-from nldacli.models.network.options import NldaOptions
 from nldacli.models.network.recipe import Trials, stage_epochs
 from nldacli.models.network.trainer import TrainedNetwork, Trainer
 from nldacli.selection.elimination import Snapshot, Verdict
-from nldacli.selection.inputs import EncodedTest, Inputs
-from nldacli.selection.methods.conditional import conditional_draws
+from nldacli.selection.methods.resampling_draws import conditional_draws
 from nldacli.selection.methods.wald import wald
-from nldacli.selection.trained import shape_for_input_tests
+from nldacli.selection.network.inputs import EncodedTest, Inputs
+from nldacli.selection.network.trained import shape_for_input_tests
+from nldacli.selection.problem import Problem
 
 # Row i helps to fit the network that row j is tested on, and j that of i. For an irrelevant input the two terms are
 # alike, which can double the variance of the mean.
@@ -67,7 +67,8 @@ def _mean_above_zero(rises: np.ndarray, rows: Sample, inflation: float) -> Verdi
 class ResamplingTest(EncodedTest):
     """A network for each fold. After a drop each is retrained from its own weights, so it never sees its fold."""
 
-    def __init__(self, inputs: Inputs, options: NldaOptions, seed: int) -> None:
+    def __init__(self, problem: Problem) -> None:
+        inputs, options, seed = Inputs.of(problem, problem.parts), problem.network, problem.seed
         super().__init__(inputs)
         self._options, self._seed, self._rng = options, seed, np.random.default_rng(seed)
         self._trials = Trials(options, shape_for_input_tests(options, inputs), inputs.sample, seed)
@@ -107,4 +108,4 @@ class ResamplingTest(EncodedTest):
         self._networks = self._trials.stage(list(starts), self._networks[0].penalty, epochs, None, is_chosen).networks
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(self.inputs.kept, self._networks[0].shape.widths[1:], None, None)
+        return Snapshot(self.inputs.table_columns, self._networks[0].shape.widths[1:], None, None)

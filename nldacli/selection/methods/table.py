@@ -7,17 +7,68 @@ from typing import Any, Literal
 
 @dataclass(frozen=True)
 class Method:
-    test: str  # "file:class". It is imported when it is used, since reading a spec needs only the names
-    statistic: str  # the heading of its statistic
-    family: Literal["network", "linear"]  # the models that it can test, as in `Kind.selection`
+    """One test of inputs.
+
+    Attributes
+    ----------
+    test
+        "file:class", for a class that takes a Problem and follows `elimination.Test`. It is imported only when it is
+        used, since reading a spec needs only the names.
+    statistic
+        The heading of its statistic.
+    family
+        The models that it can test, as in `Kind.selection`. None stands for any model.
+    question
+        For a test whose first step decides, and that gives each input an effect: what it asks of an input.
+        None for one that eliminates step by step.
+    found
+        The verdict on an input that passes.
+    finds_clusters
+        Whether near-copies hide each other from it, and are therefore clustered unless the user says otherwise.
+    caveat
+        What a reader of its p-values must know.
+    """
+
+    test: str
+    statistic: str
+    family: Literal["network", "linear"] | None = None
+    question: str | None = None
+    found: str = "matters"
+    finds_clusters: bool = False
+    caveat: str = ""
+
+    @property
+    def is_stepwise(self) -> bool:
+        return self.question is None
 
     def load(self) -> Any:
-        """A class that follows `elimination.Test`."""
         return resolve_name(f"{__package__}.{self.test}")
 
 
 METHODS = {
+    "conditional": Method(
+        "conditional:ConditionalTest",
+        "z",
+        question="Does each input add to the others?",
+        finds_clusters=True,
+        caveat="Effect: the rise in held-out loss when the input is redrawn given the others",
+    ),
+    "marginal": Method(
+        "marginal:MarginalTest",
+        "z",
+        question="Is each input, taken alone, related to the target?",
+        found="related",
+        caveat="An input that only follows another is found too; selection.inputs=conditional tests what each adds.\n"
+        "Effect: the fall in held-out loss from knowing that input alone",
+    ),
     "resampling": Method("resampling:ResamplingTest", "t", "network"),
-    "wald": Method("wald:WaldTest", "Wald", "network"),
-    "wilks": Method("wilks:WilksTest", "F", "linear"),
+    "wald": Method(
+        "wald:WaldTest", "Wald", "network", caveat="Wald's p-values use the training rows: they rank, and do not test."
+    ),
+    "wilks": Method(
+        "wilks:WilksTest",
+        "F",
+        "linear",
+        caveat="Wilks's F tests a linear model of Gaussian classes; otherwise it only ranks.",
+    ),
 }

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.special import chdtrc
 
 from nldacli.models.network.objectives.alternating import AlternatingCriterion
-from nldacli.models.network.options import NldaOptions
 from nldacli.models.network.trainer import TrainedNetwork, Trainer
 from nldacli.optim.metrics import BlockMetric
 from nldacli.selection.elimination import Snapshot, Verdict
-from nldacli.selection.inputs import EncodedTest, Inputs
-from nldacli.selection.trained import Trained, shape_for_input_tests
+from nldacli.selection.network.inputs import EncodedTest, Inputs
+from nldacli.selection.network.trained import Trained, shape_for_input_tests
+from nldacli.selection.problem import Problem
 
 _SINGULAR = 1e-10  # of the largest eigenvalue
 
@@ -51,9 +51,10 @@ def wald(
 
 
 class WaldTest(EncodedTest):
-    def __init__(self, inputs: Inputs, model: NldaOptions, seed: int) -> None:
+    def __init__(self, problem: Problem) -> None:
+        inputs, model = Inputs.of(problem, problem.parts), problem.network
         super().__init__(inputs)
-        self._trained = Trained.from_scratch(model, shape_for_input_tests(model, inputs), inputs.sample, seed)
+        self._trained = Trained.from_scratch(model, shape_for_input_tests(model, inputs), inputs.sample, problem.seed)
 
     def verdicts(self) -> list[Verdict]:
         trained = self._trained

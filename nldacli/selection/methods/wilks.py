@@ -1,6 +1,7 @@
 """Wilks's partial test: whether some features add to what the others say about the class."""
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 from scipy.special import fdtrc
@@ -10,7 +11,8 @@ from nldacli.models.interface import Sample
 from nldacli.models.linear.discriminant import moments_of
 from nldacli.models.linear.fisher import FisherOptions, fit_fisher
 from nldacli.selection.elimination import Snapshot, Verdict
-from nldacli.selection.inputs import EncodedTest, Inputs
+from nldacli.selection.network.inputs import EncodedTest, Inputs
+from nldacli.selection.problem import Problem
 
 # On the scale of correlations. It gives Λ = 1 to a constant or repeated feature, and Λ ≈ 0 to one that is the class.
 _RIDGE = 1e-11
@@ -59,13 +61,13 @@ def log_spread(verdicts: Sequence[Verdict]) -> dict[str, float]:
 
 
 class WilksTest(EncodedTest):
-    def __init__(self, inputs: Inputs, model: FisherOptions, seed: int) -> None:
-        super().__init__(inputs)
-        self._criterion = model.criterion
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(Inputs.of(problem, problem.parts))
+        self._criterion = cast(FisherOptions, problem.model).criterion
 
     def verdicts(self) -> list[Verdict]:
         return wilks(self.inputs.sample, lambda x: x, self.inputs.spans)
 
     def snapshot(self) -> Snapshot:
         fit = fit_fisher(self.inputs.sample, self._criterion)
-        return Snapshot(self.inputs.kept, (), fit.details["criterion_value"], fit.model)
+        return Snapshot(self.inputs.table_columns, (), fit.details["criterion_value"], fit.model)

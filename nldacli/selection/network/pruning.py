@@ -8,7 +8,7 @@ import numpy as np
 from nldacli.errors import TrainingError
 from nldacli.models.network.objectives.alternating import AlternatingCriterion
 from nldacli.selection.methods.wald import spectrum
-from nldacli.selection.trained import Trained
+from nldacli.selection.network.trained import Trained
 
 _SHARE_A_STEP = 0.04  # of the weights that are left, between two retrainings
 _DAMPING = 1e-6  # of the largest curvature: J ignores the scale of h, so H is always close to singular

@@ -8,10 +8,10 @@ from nldacli.models.interface import Sample
 from nldacli.models.network.options import NldaOptions
 from nldacli.models.network.shape import Shape
 from nldacli.selection.elimination import Snapshot, Verdict
-from nldacli.selection.inputs import EncodedTest, Inputs
 from nldacli.selection.methods.wald import wald
 from nldacli.selection.methods.wilks import wilks
-from nldacli.selection.trained import Trained
+from nldacli.selection.network.inputs import EncodedTest, Inputs
+from nldacli.selection.network.trained import Trained
 
 _JUDGED_SHARE = 0.4  # of the training rows, for Wilks's test on held-out rows
 _JUDGED_STREAM = 2000

@@ -10,7 +10,7 @@ from nldacli.models.network.recipe import Trials
 from nldacli.models.network.shape import Shape
 from nldacli.models.network.trainer import TrainedNetwork, Trainer
 from nldacli.selection.elimination import Snapshot
-from nldacli.selection.inputs import Inputs
+from nldacli.selection.network.inputs import Inputs
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Trained:
     def snapshot(self, inputs: Inputs) -> Snapshot:
         network = self.network
         model = self.trainer.plain_model(network.weights, network.penalty)
-        return Snapshot(inputs.kept, network.shape.widths[1:], network.criterion_value, model)
+        return Snapshot(inputs.table_columns, network.shape.widths[1:], network.criterion_value, model)
 
 
 def usual_shape(model: NldaOptions, inputs: Inputs) -> Shape:

@@ -1,0 +1,144 @@
+"""The answer of a selection on one screen: a verdict on each input, and how the selected model holds up."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from nldacli.report.tables.sheets import TITLES, Sheet, figure
+from nldacli.results.reading import Results, Row, grouped, number
+from nldacli.selection.answer import ADDS_LITTLE, LITTLE, NOT_SHOWN, SCREENED_OUT, STANDS_IN
+from nldacli.selection.methods.table import METHODS
+
+_SHORT = {NOT_SHOWN: "not shown", STANDS_IN: "stands in"}
+_MOST_NAMED = 6
+_CLEARLY_WORSE = 0.01  # a smaller rise in loss, as a share of the full model's, is not worth a warning
+
+
+def verdict_sheet(results: Results, most_rows: int) -> Sheet:
+    """The selected inputs first. A cluster has one row, and its members are named below the table."""
+    options, rows = results.selection or {}, results.table("verdicts")
+    method = METHODS[options["inputs"]]
+    parts = list({row["cluster"] or (row["input"],): row for row in rows}.values())
+    parts.sort(key=lambda row: row["selected"] != "true")
+    shown, rest = (parts, []) if len(parts) <= most_rows + 1 else (parts[:most_rows], parts[most_rows:])
+    cells = [
+        [
+            row["cluster"] or row["input"],
+            _verdict(row),
+            _probability(number(row, "p_value")),
+            _probability(number(row, "q_value")),
+            _effect(row),
+            f"{100 * number(row, 'survived'):.0f}",
+        ]
+        for row in shown
+    ]
+    notes = []
+    if rest:
+        counts = ", ".join(f"{count} {word}" for word, count in Counter(row["verdict"] for row in rest).items())
+        notes.append(f"And {len(rest)} more, in verdicts.csv: {counts}.")
+    level = f"p ≤ {options['alpha']:g}" if options["fdr"] is None else f"a false discovery rate of {options['fdr']:g}"
+    notes.append(f"Selected: {len(results.manifest['choice']['inputs'])} of {len(rows)} inputs, at {level}.")
+    notes += _cluster_notes(rows, shown)
+    notes += _verdict_notes(shown, options)
+    notes.append(
+        f"{method.caveat}, in % of the loss with no inputs. Kept: in % of {results.evaluation['repeats']} repeats."
+    )
+    notes += width_notes(results)
+    header = ["Input", "Verdict", "p", "q", "Effect (95 %)", "Kept"]
+    return Sheet("verdicts", str(method.question), header, cells, "\n".join(notes), labels=2)
+
+
+def comparison_sheet(results: Results) -> Sheet:
+    """The full and the selected model on the test rows. Each repeat made its own selection without those rows."""
+    metrics = ("accuracy", "balanced_accuracy", "log_loss") if results.classes else ("mse", "r2")
+    cells = [
+        [row["model"], *(figure(number(row, f"{metric}_mean"), metric) for metric in ("inputs", *metrics))]
+        for row in results.table("summary")
+    ]
+    if any(differences := [_difference(results, metric) for metric in metrics]):
+        cells.append(
+            [
+                "selected − full",
+                "",
+                *(figure(number(row, "estimate"), name) for row, name in zip(differences, metrics, strict=True)),
+            ]
+        )
+        ends = [
+            [figure(number(row, end), name) for end in ("low", "high")]
+            for row, name in zip(differences, metrics, strict=True)
+        ]
+        cells.append(["95 % interval", "", *(" to ".join(filter(None, pair)) for pair in ends)])
+    header = ["Model", *(TITLES[metric] for metric in ("inputs", *metrics))]
+    return Sheet.filled("comparison", results.description, header, cells)
+
+
+def _difference(results: Results, metric: str) -> Row:
+    wanted = {"model": "selected", "baseline": "full", "metric": metric, "class": ""}
+    return next((row for row in results.table("differences") if wanted.items() <= row.items()), {})
+
+
+def width_notes(results: Results) -> list[str]:
+    choice = results.manifest["choice"]
+    if choice.get("sets_width", True) or not choice["hidden"]:
+        return []
+    return [f"The selected model is the default committee. A single network needs hidden: {choice['hidden']}."]
+
+
+def loss_warning(results: Results) -> str:
+    """Empty, unless the interval of the selected model's held-out loss, less the full model's, lies above 0."""
+    metric, name = ("log_loss", "log loss") if results.classes else ("mse", "squared error")
+    full = next((number(row, f"{metric}_mean") for row in results.table("summary") if row["model"] == "full"), math.nan)
+    rise, low, high = (number(_difference(results, metric), column) for column in ("estimate", "low", "high"))
+    if results.evaluation["split"] == "train" or not (low > 0 and rise > _CLEARLY_WORSE * full):
+        return ""
+    return (
+        f"The selected model is clearly worse than the full one: its held-out {name} is higher by {figure(rise)} "
+        f"({figure(low)} to {figure(high)}). To predict, use all the inputs."
+    )
+
+
+def _verdict(row: Row) -> str:
+    word = _SHORT.get(row["verdict"], row["verdict"])
+    is_kept_anyway = row["selected"] == "true" and row["verdict"] in (NOT_SHOWN, ADDS_LITTLE, SCREENED_OUT)
+    return f"{word}; kept" if is_kept_anyway else word
+
+
+def _probability(value: float) -> str:
+    return f"{value:.0e}" if value < 0.001 else f"{value:.3f}"
+
+
+def _effect(row: Row) -> str:
+    if not number(row, "null_loss") > 0:
+        return ""
+    parts = [100 * number(row, f"loss_rise{end}") / number(row, "null_loss") for end in ("", "_low", "_high")]
+    mean, low, high = (f"{part:z.{0 if abs(parts[0]) >= 10 else 1}f}" for part in parts)
+    return f"{mean} ({low} to {high})"
+
+
+def _named(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
+
+
+def _cluster_notes(rows: list[Row], shown: list[Row]) -> Iterator[str]:
+    members = grouped(rows, "cluster")
+    for cluster in filter(None, (row["cluster"] for row in shown)):
+        yield f"{cluster}: {_named([row['input'] for row in members[cluster]])}, tested together."
+
+
+def _verdict_notes(shown: list[Row], options: dict[str, object]) -> Iterator[str]:
+    by_verdict = grouped(shown, "verdict")
+    overlaps = [
+        f"{row['cluster'] or row['input']} {row['reason']}" for row in shown if row["reason"].startswith("overlaps")
+    ]
+    if STANDS_IN in by_verdict:
+        yield "Stands in: adds nothing clear to all the others, but is needed once those that overlap it have gone."
+    if unsure := by_verdict.get(NOT_SHOWN):
+        shortage = next((row["reason"] for row in unsure if row["reason"].startswith("few")), None)
+        yield "Not shown to matter, nor to be useless" + (f", with {shortage}." if shortage else ".")
+    if overlaps:
+        yield f"Hard to tell apart: {_named(overlaps)}."
+    if ADDS_LITTLE in by_verdict:
+        yield f"Adds little: the effect is shown to be under {100 * LITTLE:g}."
+    if SCREENED_OUT in by_verdict:
+        yield "Screened out: not tested, since it was not among the best inputs, taken alone, in any training fold."

@@ -1,0 +1,101 @@
+"""The marginal test: is an input, taken alone, related to the target? It needs no model, so it suits wide tables."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nldacli.data.dataset import Dataset
+from nldacli.selection.elimination import Snapshot, Verdict
+from nldacli.selection.problem import Problem
+from nldacli.selection.scores.features import features_of, standardised
+from nldacli.selection.scores.outcome import Outcome
+from nldacli.selection.scores.statistic import Scores
+from nldacli.selection.scores.summary import Trend, effect_details, trend_of, verdict_of
+from nldacli.selection.scores.tails import correlation_spectrum
+
+_TREND_SHARE = 0.8  # of the level; the rest tests the input's square
+_BINS = 4
+_PRIOR_ROWS = 10.0  # a bin's mean is shrunk as if it had this many more rows at the overall mean
+_CELLS_AT_ONCE = 2_000_000
+
+
+class MarginalTest:
+    """No input's test depends on another's, so one step decides everything."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self.kept = problem, list(range(len(problem.parts)))
+        data, rows, folds = problem.data, problem.rows, problem.folds()
+        outcome, self._verdicts = Outcome.of(data, rows), []
+        without_input = outcome.losses(_bin_means(outcome, np.zeros(len(rows), int), folds))
+        for part, (trend, curve) in zip(problem.parts, _tests(data, rows, problem.parts), strict=True):
+            bins = _bins(data.inputs[rows, part[0]], data.columns[part[0]].categories is not None)
+            falls = without_input - outcome.losses(_bin_means(outcome, bins, folds))
+            # Knowing an input lowers the loss by half as much as redrawing it would raise it.
+            details = effect_details(outcome, falls, 2.0, trend.most_rise(outcome, outcome.null_loss) / 2)
+            self._verdicts.append(verdict_of(_combined(trend, curve), details))
+
+    def verdicts(self) -> list[Verdict]:
+        return [self._verdicts[part] for part in self.kept]
+
+    def droppable_together(self, parts: list[int]) -> list[int]:
+        return parts
+
+    def drop(self, parts: list[int]) -> None:
+        self.kept = sorted(set(self.kept) - set(parts))
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self._problem.columns_of(self.kept), (), None, None)
+
+
+def ranked_alone(problem: Problem, rows: np.ndarray, parts: Sequence[int]) -> list[int]:
+    """These parts, the one most clearly related to the target in these rows first."""
+    found = _tests(problem.data, rows, [problem.parts[part] for part in parts])
+    return [parts[place] for place in np.argsort([_combined(*pair) for pair in found], kind="stable")]
+
+
+def _combined(trend: Trend, curve: Trend) -> float:
+    if not curve.size:
+        return trend.p_value
+    return min(1.0, trend.p_value / _TREND_SHARE, curve.p_value / (1 - _TREND_SHARE))
+
+
+def _tests(data: Dataset, rows: np.ndarray, parts: Sequence[Sequence[int]]) -> list[tuple[Trend, Trend]]:
+    """For each part, the test of its features and that of their squares."""
+    outcome = Outcome.of(data, rows)
+    scores, found = Scores(outcome, outcome.constant), []
+    spectrum = correlation_spectrum(scores.residuals[:, outcome.tested])
+    count = max(1, _CELLS_AT_ONCE // len(rows))
+    for start in range(0, len(parts), count):
+        blocks = []
+        for features in features_of(data, rows, parts[start : start + count]):
+            has_curve = ((features != features.min(axis=0)) & (features != features.max(axis=0))).any(axis=0)
+            blocks += [features, standardised(features[:, has_curve] ** 2)]
+        directions = np.hstack(blocks)
+        z = scores.z(directions - np.average(directions, axis=0, weights=outcome.weights))
+        ends = np.cumsum([block.shape[1] for block in blocks])[:-1]
+        trends = [trend_of(own, block, spectrum) for own, block in zip(np.split(z, ends), blocks, strict=True)]
+        found += zip(trends[::2], trends[1::2], strict=True)
+    return found
+
+
+def _bins(values: np.ndarray, is_category: bool) -> np.ndarray:
+    """A category's levels, or a number's quarters; bin 0 holds the gaps."""
+    missing = np.isnan(values)
+    if not is_category and not missing.all():
+        ordered = np.sort(values[~missing])
+        cuts = ordered[np.arange(1, _BINS) * len(ordered) // _BINS]
+        # A cut at the largest value would leave nothing above it, as for a flag that is mostly set.
+        values = np.searchsorted(np.minimum(cuts, np.nextafter(ordered[-1], -np.inf)), values)
+    return np.where(missing, -1, values).astype(int) + 1
+
+
+def _bin_means(outcome: Outcome, bins: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """For each row, the target's mean over the rows of its bin that are in other folds."""
+    size, count = bins.max() + 1, folds.max() + 2
+    cells = (folds + 1) * size + bins
+    columns = np.vstack([outcome.weights, outcome.values.T * outcome.weights])
+    sums = np.array([np.bincount(cells, column, count * size) for column in columns]).reshape(-1, count, size)
+    others = sums.sum(axis=1, keepdims=True) - sums
+    others[:, 0] = sums.sum(axis=1)  # rows that cannot be held out
+    overall = others[1:].sum(axis=2, keepdims=True) / np.maximum(others[0].sum(axis=1, keepdims=True), 1e-300)
+    return ((others[1:] + _PRIOR_ROWS * overall) / (others[0] + _PRIOR_ROWS))[:, folds + 1, bins].T

@@ -1,0 +1,89 @@
+"""Score statistics: the sum over rows of a residual of the target times a direction made from an input.
+
+Under the hypothesis, such a sum has mean 0 if either the model of the target or that of the input is right. So it is
+held against two null distributions, one with the target redrawn and one with the input, and the smaller z counts.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nldacli.selection.scores.outcome import Outcome
+from nldacli.selection.scores.tails import saddlepoint_z
+
+_NORMAL_UP_TO = 1.5  # a smaller z needs no correction of its tail
+_CELLS_AT_ONCE = 200_000
+
+
+@dataclass(frozen=True)
+class Scores:
+    outcome: Outcome
+    predictions: np.ndarray  # (rows, columns), made without the input
+
+    @cached_property
+    def residuals(self) -> np.ndarray:
+        return (self.outcome.values - self.predictions) * self.outcome.weights[:, None]
+
+    def z(self, directions: np.ndarray, redrawn: np.ndarray | None = None, most: int | None = None) -> np.ndarray:
+        """(directions, tested columns of the target), for directions (rows, directions).
+
+        `redrawn` is (draws, rows, directions): what they are when the input is redrawn. With `most`, only that many
+        of the largest z are computed, and the rest are 0.
+        """
+        outcome, tested = self.outcome, self.outcome.tested
+        residuals, variances = self.residuals[:, tested], self._variances[:, tested]
+        totals, spread = directions.T @ residuals, (directions**2).T @ variances
+        if redrawn is not None:
+            spread = np.maximum(spread, redrawn.var(axis=0, ddof=1).T @ residuals**2)
+        z = totals / np.sqrt(spread + 1e-300)
+        if most is not None:
+            z.flat[np.argsort(np.abs(z), axis=None)[:-most]] = 0
+        places = np.argwhere(np.abs(z) > _NORMAL_UP_TO)
+        for chunk in np.array_split(places, 1 + len(places) * len(directions) // _CELLS_AT_ONCE):
+            if len(chunk):
+                which, column = chunk.T
+                total, own = totals[which, column], directions[:, which].T
+                found = np.abs(saddlepoint_z(total, *self._with_target_redrawn(own, tested[column])))
+                if redrawn is not None:
+                    terms = _centred(redrawn[:, :, which]).transpose(0, 2, 1) * residuals[:, column].T
+                    found = np.minimum(found, np.abs(saddlepoint_z(total, terms, np.array(1 / len(terms)))))
+                z[which, column] = np.sign(total) * found
+        if outcome.groups is not None:
+            for column, residual in enumerate(residuals.T):
+                which = np.flatnonzero(z[:, column])
+                z[which, column] /= np.sqrt(outcome.design_effect(directions[:, which] * residual[:, None]))
+        return z
+
+    def z_of_drawn(self, directions: np.ndarray) -> float:
+        """For one direction with a value for each column of the target: (draws, rows, columns), the true one first."""
+        directions = directions - directions.mean(axis=0)
+        terms = np.sum(directions * self.residuals, axis=2)
+        total = terms[0].sum(keepdims=True)
+        if self.outcome.is_class:
+            expected = np.sum(directions[0] * self.predictions, axis=1)
+            values, chances = (directions[0].T - expected) * self.outcome.weights, self.predictions.T[:, None]
+        else:
+            values, chances = np.array([terms[0], -terms[0]]), np.array(0.5)
+        by_target = saddlepoint_z(total, values[:, None], chances)
+        by_input = saddlepoint_z(total, terms[:, None], np.array(1 / len(terms)))
+        return float(min(by_target[0], by_input[0], key=abs) / np.sqrt(self.outcome.design_effect(terms[:1].T)[0]))
+
+    @cached_property
+    def _variances(self) -> np.ndarray:
+        if self.outcome.is_class:
+            return self.predictions * (1 - self.predictions) * self.outcome.weights[:, None] ** 2
+        return self.residuals**2
+
+    def _with_target_redrawn(self, directions: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each term's two values and their chances. A class is drawn by its probability; a residual flips its sign."""
+        if not self.outcome.is_class:
+            terms = directions * self.residuals[:, columns].T
+            return np.array([terms, -terms]), np.array(0.5)
+        chance, weighted = self.predictions[:, columns].T, directions * self.outcome.weights
+        return np.array([(1 - chance) * weighted, -chance * weighted]), np.array([chance, 1 - chance])
+
+
+def _centred(draws: np.ndarray) -> np.ndarray:
+    """With mean 0 over the draws, and their unbiased variance."""
+    return (draws - draws.mean(axis=0)) * np.sqrt(len(draws) / (len(draws) - 1))
