@@ -1,6 +1,7 @@
 """Nonlinear discriminant analysis. The names in `__all__` are the public interface; the modules are private."""
 
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from nldacli.errors import DataWarning
 
@@ -11,20 +12,40 @@ __all__ = [
     "DataWarning",
     "FisherDiscriminant",
     "InputSelector",
+    "LogisticClassifier",
     "NLDAClassifier",
     "OPELMClassifier",
     "OPELMRegressor",
+    "SpecClassifier",
+    "SpecRegressor",
+    "load",
+    "run",
 ]
+
+if TYPE_CHECKING:
+    from nldacli.api.by_kind import SpecClassifier, SpecRegressor
+    from nldacli.api.estimators import (
+        CommitteeClassifier,
+        CommitteeRegressor,
+        NLDAClassifier,
+        OPELMClassifier,
+        OPELMRegressor,
+    )
+    from nldacli.api.experiments import run
+    from nldacli.api.linear import FisherDiscriminant, LogisticClassifier
+    from nldacli.api.loading import load
+    from nldacli.api.selector import InputSelector
+
+_MODULES = ("estimators", "linear", "by_kind", "selector", "loading", "experiments")
 
 
 def __getattr__(name: str) -> Any:
     # scikit-learn takes seconds to import, and the commands seldom need it.
-    if name == "InputSelector":
-        from nldacli.api.selector import InputSelector
-
-        return InputSelector
-    if name in __all__:
-        from nldacli.api import estimators
-
-        return getattr(estimators, name)
+    for module in _MODULES if name in __all__ else ():
+        if found := getattr(import_module(f"nldacli.api.{module}"), name, None):
+            return found
     raise AttributeError(f"module 'nldacli' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

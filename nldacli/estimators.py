@@ -11,11 +11,11 @@ from typing import Any
 from nldacli.api.estimators import (  # noqa: F401
     CommitteeClassifier,
     CommitteeRegressor,
-    FisherDiscriminant,
     NLDAClassifier,
     OPELMClassifier,
     OPELMRegressor,
 )
+from nldacli.api.linear import FisherDiscriminant  # noqa: F401
 from nldacli.data.columns.encoding import Encoder, encoding_of_format_1
 from nldacli.models.elm.layer import HiddenLayer
 from nldacli.models.elm.model import ElmModel

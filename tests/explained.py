@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from tables import fit
+from tables import fit, options_of
 
 from nldacli.data.dataset import Column, Dataset
 from nldacli.models.archive import SavedModel
@@ -59,7 +59,7 @@ def fitted(case):
     """The saved model, and rows that it has not seen."""
     options, targets = _CASES[case]
     data = mixed_table(targets)
-    return SavedModel.of(fit(data, **options).model, data), mixed_table(targets, 60, seed=1)
+    return SavedModel.of(fit(data, **options).model, data, options_of(**options)), mixed_table(targets, 60, seed=1)
 
 
 def log_odds(predictor, rows):

@@ -16,9 +16,10 @@ from nldacli.data.columns.ranges import bounded, with_ranges
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.loading import choose_inputs
 from nldacli.data.new_rows import known_inputs
-from nldacli.data.notation import is_number
+from nldacli.data.notation import clean, is_number
 from nldacli.data.readers.frames import read_frame
-from nldacli.errors import DataWarning, InputError
+from nldacli.data.readers.table import quoted
+from nldacli.errors import DataWarning, InputError, suggest
 
 _MOST_MEAN_REPEATS = 20  # larger whole-number weights stay weights, to spare memory
 _AS_MATRIX: dict[str, Any] = {"dtype": np.float64, "order": "C", "ensure_all_finite": "allow-nan"}
@@ -65,7 +66,7 @@ class TrainingRows:
 
 def training_rows(estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups: Any, **about_y: bool) -> TrainingRows:
     """Also sets the estimator's `n_features_in_` and `feature_names_in_`."""
-    frame, identifiers = _as_pandas(X), {}
+    frame, identifiers = as_pandas(X), {}
     if frame is None or frame.empty:
         inputs, y = check_X_y(X, y, **_AS_MATRIX, **about_y, estimator=estimator)
         validate_data(estimator, inputs, skip_check_array=True)
@@ -89,16 +90,25 @@ def training_rows(estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups
     return TrainingRows(names, columns, inputs[kept], y[kept], weights, groups, identifiers)
 
 
-def new_inputs(estimator: BaseEstimator, X: Any, columns: Sequence[Column], positions: list[int] | None) -> np.ndarray:
-    """A fitted model's inputs. `positions` are those of its columns in X, if it does not use them all."""
-    frame = _as_pandas(X)
+def new_inputs(
+    estimator: BaseEstimator,
+    X: Any,
+    columns: Sequence[Column],
+    positions: list[int] | None,
+    missing: Sequence[str] = (),
+) -> np.ndarray:
+    """A fitted model's inputs. `positions` are those of its columns in X, if it does not use them all.
+
+    `missing` are the marks for a gap that the model was trained with.
+    """
+    frame = as_pandas(X)
     if frame is None or frame.empty:
         levels = (level for column in columns for level in column.categories or ())
         if frame is None and not all(is_number(level) or level.lower() in ("true", "false") for level in levels):
             raise InputError("The model was fitted on a DataFrame with categories, and so needs a DataFrame.")
         inputs = validate_data(estimator, X, reset=False, **_AS_MATRIX)
         inputs = inputs if positions is None else inputs[:, positions]
-        frame = pd.DataFrame(inputs) if any(column.categories for column in columns) else None
+        frame = pd.DataFrame(inputs) if missing or any(column.categories for column in columns) else None
     else:
         trained = list(getattr(estimator, "feature_names_in_", ()))
         if frame is not X and set(trained) == set(frame.columns):
@@ -106,13 +116,25 @@ def new_inputs(estimator: BaseEstimator, X: Any, columns: Sequence[Column], posi
         validate_data(estimator, frame, reset=False, skip_check_array=True)
         frame = frame if positions is None else frame.iloc[:, positions]
     if frame is not None:
-        inputs = known_inputs(read_frame("X", frame.set_axis([column.name for column in columns], axis=1)), columns)
+        inputs = known_inputs(
+            read_frame("X", frame.set_axis([column.name for column in columns], axis=1)), columns, missing
+        )
     inputs, far = bounded(inputs, columns, "X")
     _warn(far)
     return inputs
 
 
-def _as_pandas(X: Any) -> pd.DataFrame | None:
+def by_name(X: Any, names: Iterable[str]) -> Any:
+    """These columns of a frame, whatever else it has and in whatever order. Anything else as it is."""
+    if (frame := as_pandas(X)) is None:
+        return X
+    frame, names = frame.rename(columns=lambda name: clean(str(name))), list(names)
+    if absent := [name for name in names if name not in frame]:
+        raise InputError(f"X lacks {quoted(absent)}, which the model needs. {suggest(absent[0], frame.columns)}")
+    return frame[names]
+
+
+def as_pandas(X: Any) -> pd.DataFrame | None:
     """A pandas, Polars or Arrow table as a pandas frame; None for anything else."""
     if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas") and hasattr(X, "schema"):
         return X.to_pandas()

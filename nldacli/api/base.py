@@ -1,7 +1,11 @@
 """What the estimators share: the way from scikit-learn's arguments to the code that the commands use."""
 
 import io
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,28 +13,84 @@ import pandas as pd
 from joblib import effective_n_jobs
 from pydantic import ValidationError
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    RegressorMixin,
+    TransformerMixin,
+)
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from nldacli.api.arguments import TrainingRows, new_inputs, training_rows
-from nldacli.data.dataset import Column
+from nldacli.api.arguments import TrainingRows, as_pandas, by_name, new_inputs, training_rows
 from nldacli.data.limits import MAX_CELLS
+from nldacli.data.reference import reference_rows
 from nldacli.data.settings import explain
-from nldacli.errors import InputError
+from nldacli.errors import InputError, suggest
+from nldacli.explain.cases import Cases, distinct_names, positive_class, usual_reference
+from nldacli.explain.formulas.scorer import Scorer
 from nldacli.models.archive import SavedModel, load_model, model_bytes
 from nldacli.models.kinds import KINDS, check_model
+from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor, fit_predictor
+from nldacli.results.files import write_whole
 
 Seed = int | np.random.RandomState | None
+Priors = Mapping[Any, float] | Sequence[float] | None
+Costs = Mapping[Any, Mapping[Any, float]] | Sequence[Sequence[float]] | None
 
 
 class Estimator(BaseEstimator):
     _kind: ClassVar[str]
-    _predictor: Predictor
-    _columns: tuple[Column, ...]
-    _positions: list[int] | None = None  # of `_columns` in X, where identifiers and the like were left out
+    _model: SavedModel
+    _positions: list[int] | None = None  # of the model's columns in X, where identifiers and the like were left out
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model as the file that `nldacli.load` and the commands read.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write, usually NAME.npz.
+        """
+        check_is_fitted(self)
+        write_whole(Path(path), model_bytes(self._model))
+
+    def explain(self, X: Any, reference: Any = None) -> pd.DataFrame:
+        """Each row's reasons: how much each input moves its answer, as a Shapley value.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, inputs)
+            The rows to explain.
+        reference : array, sparse matrix or data frame, optional
+            The rows that a row is compared with. More than 100 are summarised in 100. By default, the made-up rows
+            in the model that stand for its training table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Like reasons.csv, with the index of X: `row` from 1, `class`, `base`, and a column for each input. `base`
+            and the inputs add up to the log-odds of `class`, which is the positive one of two and otherwise the
+            predicted one. For a quantity they add up to the prediction, with a row for each output.
+        """
+        inputs, model = self._inputs(X), self._model
+        if reference is None:
+            compared = usual_reference(model, inputs, "reference")
+        else:
+            compared = reference_rows(self._inputs(reference), model.columns)
+        positive, threads = positive_class(model, compared), effective_n_jobs(getattr(self, "n_jobs", 1))
+        cases = Cases.of(Scorer(model.predictor), inputs, np.arange(len(inputs)), compared, positive, threads)
+        frame, id_name = as_pandas(X), model.read_options.get("id")
+        ids = {id_name: frame[id_name].to_numpy()} if id_name and frame is not None and id_name in frame else {}
+        columns = cases.columns(model, getattr(self, "classes_", np.array(model.target_names)), ids)
+        return pd.DataFrame(columns, None if frame is None else frame.index[cases.rows])
+
+    @property
+    def _predictor(self) -> Predictor:
+        return self._model.predictor
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -39,54 +99,109 @@ class Estimator(BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_predictor")
+        return hasattr(self, "_model")
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the bytes of a model file, so that it names nothing private and opens in later releases."""
         state = dict(super().__getstate__())
         if self.__sklearn_is_fitted__():
-            saved = SavedModel(state.pop("_predictor"), state.pop("_columns"), None, (), (), {})
-            state["_model_file"] = model_bytes(saved)
+            state["_model_file"] = model_bytes(state.pop("_model"))
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = vars(type(self)()) | state  # a parameter that is newer than the pickle gets its default
         if "_model_file" in state:
-            saved = load_model(io.BytesIO(state.pop("_model_file")))
-            state |= {"_predictor": saved.predictor, "_columns": saved.columns}
+            state["_model"] = load_model(io.BytesIO(state.pop("_model_file")))
+        predictor, columns = state.pop("_predictor", None), state.pop("_columns", ())  # those of format 1
         super().__setstate__(state)
+        if predictor is not None:
+            classes = tuple(map(str, self.classes_)) if predictor.classifies else None
+            names = tuple(column.name for column in columns)
+            targets = _target_names(None, 1 if classes else Scorer(predictor).outputs, names)
+            self._model = self._with_description(
+                SavedModel(predictor, columns, classes, targets, names, {}, options={"kind": self._kind})
+            )
 
     def _training_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any, **about_y: bool) -> TrainingRows:
         if self.__sklearn_is_fitted__():
-            del self._predictor
+            del self._model
         return training_rows(self, sparse_to_dense(X), y, sample_weight, groups, **about_y)
 
     def _fit(
-        self, training: TrainingRows, target: np.ndarray, classes: tuple[str, ...] | None, named: Mapping[str, Any]
+        self,
+        training: TrainingRows,
+        y: Any,
+        target: np.ndarray,
+        classes: tuple[str, ...] | None,
+        named: Mapping[str, Any],
     ) -> Self:
-        """`named` are the options that refer to classes, by the names in `classes`."""
+        """`y` is as the user gave it. `named` are the options that refer to classes, by the names in `classes`."""
         given = self.get_params() | dict(named)
         state, threads = given.pop("random_state"), effective_n_jobs(given.pop("n_jobs", 1))
-        positive = given.pop("positive", None)
-        # As in a spec, an option counts as given only where it was changed.
-        usual = type(self)().get_params()
-        given = {name: value for name, value in given.items() if repr(value) != repr(usual.get(name))}
-        try:
-            options = KINDS[self._kind].options.model_validate({"kind": self._kind} | given)
-        except ValidationError as error:
-            raise InputError(f"{type(self).__name__}: {explain(error)}.") from None
-        data, rows = training.dataset(target, classes, positive)
+        data, rows = training.dataset(target, classes, given.pop("positive", None))
+        options = self._checked_options(given)
         position_of = {name: position for position, name in enumerate(training.names)}
         positions = [position_of[column.name] for column in data.columns]
-        self._columns, self._positions = data.columns, positions if len(positions) < len(position_of) else None
+        self._positions = positions if len(positions) < len(position_of) else None
         check_model(options, data)
         fit = fit_predictor(options, data, rows, int(check_random_state(state).randint(2**31)), threads=threads)
-        self._predictor, self.details_ = fit.model, fit.details
+        names = _target_names(y, 1 if classes else target.shape[1], training.names)
+        positive = None if classes is None or data.positive is None else classes[data.positive]
+        data = replace(data, target_names=names, read_options={"positive": positive})
+        self.details_ = fit.details
+        self._model = self._with_description(SavedModel.of(fit.model, data, options))
         return self
+
+    def _checked_options(self, given: dict[str, Any]) -> ModelOptions:
+        if "kind" in given:  # a parameter that is not set may be one that this kind does not have
+            given = {name: value for name, value in given.items() if value is not None}
+            given = dict(given.pop("options", {})) | given
+        kind = given.get("kind") or self._kind
+        if kind not in (savable := [name for name, entry in KINDS.items() if entry.archive]):
+            raise InputError(f"{type(self).__name__}: kind cannot be '{kind}'. {suggest(str(kind), savable)}")
+        try:
+            return KINDS[kind].options.model_validate({"kind": kind} | given)
+        except ValidationError as error:
+            raise InputError(f"{type(self).__name__}: {explain(error)}.") from None
+
+    def _with_description(self, model: SavedModel) -> SavedModel:
+        """With what `load` needs to give back this same estimator, as plain data."""
+        parameters, features = self.get_params(), getattr(self, "feature_names_in_", None)
+        python = {
+            "estimator": type(self).__name__,
+            "parameters": {
+                name: int(value)
+                for name in ("random_state", "n_jobs")
+                if isinstance(value := parameters.get(name), Integral)
+            },
+            "details": {name: np.asarray(value).tolist() for name, value in self.details_.items()},
+            "features": None if features is None else features.tolist(),
+            "width": self.n_features_in_,
+            "positions": self._positions,
+        }
+        if model.classes is None:
+            python["is_flat"] = self._is_flat
+        else:
+            python["label_type"] = str(self.classes_.dtype)
+            python["positive"] = None if self.positive is None else model.read_options["positive"]
+        return replace(model, python=python)
 
     def _inputs(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return new_inputs(self, sparse_to_dense(X), self._columns, self._positions)
+        model = self._model
+        if model.python is None and hasattr(self, "feature_names_in_"):  # a command trained it
+            X = by_name(X, self.feature_names_in_)
+        return new_inputs(
+            self, sparse_to_dense(X), model.columns, self._positions, model.read_options.get("missing", ())
+        )
+
+
+def _target_names(y: Any, count: int, inputs: Sequence[str]) -> tuple[str, ...]:
+    """Those of a Series or a frame, so that the commands find the target in a table. Otherwise y, or y1, y2, …."""
+    given = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
+    if len(set(given)) != count or not all(isinstance(name, str) and name for name in given):
+        given = ["y"] if count == 1 else [f"y{number + 1}" for number in range(count)]
+    return tuple(distinct_names(given, inputs, "target"))
 
 
 def sparse_to_dense(X: Any) -> Any:
@@ -121,7 +236,7 @@ class Classifier(ClassifierMixin, Estimator):
         priors, costs = self._by_name(self.priors, "priors"), self._by_name(self.costs, "costs")
         costs = costs and {actual: self._by_name(row, "costs") for actual, row in costs.items()}
         named = {"priors": priors, "costs": costs, "positive": self._positive_position()}
-        return self._fit(training, labels, tuple(map(str, self.classes_)), named)
+        return self._fit(training, y, labels, tuple(map(str, self.classes_)), named)
 
     def predict(self, X: Any) -> np.ndarray:
         """By the rule, priors and costs. Only `rule="bayes"` without costs always gives the likeliest class."""
@@ -150,3 +265,44 @@ class Classifier(ClassifierMixin, Estimator):
         if not np.iterable(values) or len(given := list(values)) != len(names):
             raise InputError(f"{option} must name the classes, or have an entry for each of the {len(names)}.")
         return dict(zip(names.values(), given, strict=True))
+
+
+class Projecting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier):
+    def transform(self, X: Any) -> np.ndarray:
+        """The discriminant projection: at most one column fewer than there are classes."""
+        inputs = self._inputs(X)
+        return self._predictor.transform(inputs)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self._predictor.model.vectors.shape[1]
+
+
+class Regressor(RegressorMixin, Estimator):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, inputs)
+            May hold NaN. A pandas or Polars frame is read as the commands read a file, and so may hold text.
+        y : array of shape (rows,) or (rows, outputs)
+            The quantities to predict.
+        sample_weight : array of shape (rows,), optional
+            A whole-number weight counts as that many rows.
+        groups : array of shape (rows,), optional
+            A label for each row, such as its patient. The rows of a group are left out together.
+        """
+        training = self._training_rows(X, y, sample_weight, groups, multi_output=True, y_numeric=True)
+        self._is_flat = training.y.ndim == 1
+        return self._fit(training, y, training.y.astype(float).reshape(len(training.y), -1), None, {})
+
+    def predict(self, X: Any) -> np.ndarray:
+        inputs = self._inputs(X)
+        values = self._predictor.predict(inputs).values
+        return values[:, 0] if self._is_flat else values
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags

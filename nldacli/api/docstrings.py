@@ -50,6 +50,15 @@ members : int, default=20
 classes_ : ndarray of shape (n_classes,)
     The labels, in the order of the columns of `predict_proba`.
 """,
+    "linear": """
+coef_ : ndarray of shape (1, n_terms) for two classes, else (n_classes, n_terms)
+    The log-odds of the second class, or the classes' scores, are `terms @ coef_.T + intercept_`.
+intercept_ : ndarray of shape (1,) or (n_classes,)
+    The constant of that sum.
+terms_ : ndarray of shape (n_terms,)
+    The terms' names. A numeric column is one term, in its own units. If it had gaps in training, a gap counts as
+    its median, plus a term "name=(missing)". A category has a term "name=level" for each level but the first.
+""",
     "fitted": """
 details_ : dict
     What the fit chose and measured, as in the columns of runs.csv: a penalty, a width, why training stopped.
@@ -61,7 +70,9 @@ feature_names_in_ : ndarray of shape (n_features_in_,)
 }
 
 
-def documented(estimator: Class) -> Class:
+def public(estimator: Class) -> Class:
+    """Complete the docstring, and have pickles name the class by the public module, which will stay."""
+    estimator.__module__ = "nldacli"
     if estimator.__doc__:  # python -OO drops docstrings
         estimator.__doc__ = re.sub(
             r"(?m)^( *)\{(\w+)\}$", lambda line: indent(_SHARED[line[2]].strip(), line[1]), estimator.__doc__

@@ -1,81 +1,14 @@
-"""The models as scikit-learn estimators. A parameter means what the spec option of its name means."""
+"""The networks and the ELMs as scikit-learn estimators. A parameter means what the spec option of its name means."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, RegressorMixin, TransformerMixin
-
-from nldacli.api.base import Classifier, Estimator, Seed
-from nldacli.api.docstrings import documented
-
-Priors = Mapping[Any, float] | Sequence[float] | None
-Costs = Mapping[Any, Mapping[Any, float]] | Sequence[Sequence[float]] | None
+from nldacli.api.base import Classifier, Costs, Priors, Projecting, Regressor, Seed
+from nldacli.api.docstrings import public
 
 
-class _Discriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier):
-    def transform(self, X: Any) -> np.ndarray:
-        """The discriminant projection: at most one column fewer than there are classes."""
-        inputs = self._inputs(X)
-        return self._predictor.transform(inputs)
-
-    @property
-    def _n_features_out(self) -> int:
-        return self._predictor.model.vectors.shape[1]
-
-
-@documented
-class FisherDiscriminant(_Discriminant):
-    """Fisher's linear discriminant, in the data's own units.
-
-    Parameters
-    ----------
-    {decision}
-    {random_state}
-
-    Attributes
-    ----------
-    {classes}
-    {fitted}
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_iris
-    >>> from nldacli import FisherDiscriminant
-    >>> X, y = load_iris(return_X_y=True)
-    >>> model = FisherDiscriminant().fit(X, y)
-    >>> model.predict([[5.0, 3.4, 1.5, 0.2], [6.9, 3.1, 5.8, 2.2]])
-    array([0, 2])
-    >>> model.transform(X).shape
-    (150, 2)
-    """
-
-    _kind = "fisher"
-
-    def __init__(
-        self,
-        *,
-        rule: str | None = None,
-        priors: Priors = None,
-        costs: Costs = None,
-        threshold: float | None = None,
-        sensitivity: float | None = None,
-        alert_share: float | None = None,
-        positive: Any = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.rule = rule
-        self.priors = priors
-        self.costs = costs
-        self.threshold = threshold
-        self.sensitivity = sensitivity
-        self.alert_share = alert_share
-        self.positive = positive
-        self.random_state = random_state
-
-
-@documented
-class NLDAClassifier(_Discriminant):
+@public
+class NLDAClassifier(Projecting):
     """Nonlinear discriminant analysis: small networks trained on Fisher's criterion, in a committee with simpler parts.
 
     A parameter that is left at None adapts to the table and to the other parameters. Changing one that describes the
@@ -218,7 +151,7 @@ class NLDAClassifier(_Discriminant):
         self.random_state = random_state
 
 
-@documented
+@public
 class OPELMClassifier(Classifier):
     """Random neurons, ranked and pruned by leave-one-out error, with calibrated class probabilities.
 
@@ -273,7 +206,7 @@ class OPELMClassifier(Classifier):
         self.random_state = random_state
 
 
-@documented
+@public
 class CommitteeClassifier(Classifier):
     """The best combination of several OP-ELMs, with calibrated class probabilities.
 
@@ -331,38 +264,8 @@ class CommitteeClassifier(Classifier):
         self.random_state = random_state
 
 
-class _Regressor(RegressorMixin, Estimator):
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit the model.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (rows, inputs)
-            May hold NaN. A pandas or Polars frame is read as the commands read a file, and so may hold text.
-        y : array of shape (rows,) or (rows, outputs)
-            The quantities to predict.
-        sample_weight : array of shape (rows,), optional
-            A whole-number weight counts as that many rows.
-        groups : array of shape (rows,), optional
-            A label for each row, such as its patient. The rows of a group are left out together.
-        """
-        training = self._training_rows(X, y, sample_weight, groups, multi_output=True, y_numeric=True)
-        self._is_flat = training.y.ndim == 1
-        return self._fit(training, training.y.astype(float).reshape(len(training.y), -1), None, {})
-
-    def predict(self, X: Any) -> np.ndarray:
-        inputs = self._inputs(X)
-        values = self._predictor.predict(inputs).values
-        return values[:, 0] if self._is_flat else values
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
-
-
-@documented
-class OPELMRegressor(_Regressor):
+@public
+class OPELMRegressor(Regressor):
     """Random neurons, ranked by least-angle regression and pruned by leave-one-out error.
 
     Parameters
@@ -400,8 +303,8 @@ class OPELMRegressor(_Regressor):
         self.random_state = random_state
 
 
-@documented
-class CommitteeRegressor(_Regressor):
+@public
+class CommitteeRegressor(Regressor):
     """The best combination of several OP-ELMs, for one quantity or several.
 
     Parameters
@@ -445,15 +348,3 @@ class CommitteeRegressor(_Regressor):
         self.neuron_types = neuron_types
         self.tune = tune
         self.random_state = random_state
-
-
-# A pickle names its class by this module: the public one, which will stay.
-for _estimator in (
-    FisherDiscriminant,
-    NLDAClassifier,
-    OPELMClassifier,
-    CommitteeClassifier,
-    OPELMRegressor,
-    CommitteeRegressor,
-):
-    _estimator.__module__ = "nldacli"

@@ -10,22 +10,25 @@ _MOST_CLUSTERED = 2000
 
 
 def reference_rows(inputs: np.ndarray, columns: tuple[Column, ...]) -> np.ndarray:
+    """A few rows as they are, and more as made-up ones."""
+    return inputs if len(inputs) <= REFERENCE_ROWS else made_up_rows(inputs, columns)
+
+
+def made_up_rows(inputs: np.ndarray, columns: tuple[Column, ...]) -> np.ndarray:
     """Rows with the table's means, shares of gaps and of categories, and roughly its dependence between columns.
 
     A numeric column holds the means of equal slices of its sorted values. To decide which values share a row, the
     table is cut into clusters, and each column is ranked as one random member of each cluster has it. So a model
-    file that holds them holds nobody's record, unless the table has so few rows that they are their own reference.
+    file can hold them without holding the table's own records.
     """
-    if len(inputs) <= REFERENCE_ROWS:
-        return inputs.copy()
-    rng = np.random.default_rng(0)
+    rng, size = np.random.default_rng(0), int(np.clip(len(inputs) // 2, 1, REFERENCE_ROWS))
     sample = rng.choice(len(inputs), min(len(inputs), _MOST_SORTED), replace=False)
     some = inputs[sample[:_MOST_CLUSTERED]]
     ranks = rng.permuted(np.broadcast_to(np.arange(len(some))[:, None], some.shape), axis=0)  # to break ties
     ranks = np.lexsort((ranks, some), axis=0).argsort(axis=0)
-    clusters = _clusters(ranks - ranks.mean(axis=0), np.arange(len(some)), REFERENCE_ROWS)
+    clusters = _clusters(ranks - ranks.mean(axis=0), np.arange(len(some)), size)
     drawn = np.array([ranks[rng.choice(rows, len(columns)), np.arange(len(columns))] for rows in clusters])
-    slices = np.column_stack([_slices(inputs[sample, index], column) for index, column in enumerate(columns)])
+    slices = np.column_stack([_slices(inputs[sample, index], column, size) for index, column in enumerate(columns)])
     return np.take_along_axis(slices, drawn.argsort(axis=0).argsort(axis=0), axis=0)
 
 
@@ -41,11 +44,11 @@ def _clusters(points: np.ndarray, rows: np.ndarray, count: int) -> list[np.ndarr
     return _clusters(points, first, count // 2) + _clusters(points, second, count - count // 2)
 
 
-def _slices(values: np.ndarray, column: Column) -> np.ndarray:
+def _slices(values: np.ndarray, column: Column, size: int) -> np.ndarray:
     """One value for each equal slice of the sorted column. Gaps come last."""
     known = np.sort(values[~np.isnan(values)])
-    slices = np.full(REFERENCE_ROWS, np.nan)
-    if count := round(REFERENCE_ROWS * len(known) / len(values)):
+    slices = np.full(size, np.nan)
+    if count := round(size * len(known) / len(values)):
         edges = np.arange(count + 1) * len(known) / count
         if column.categories is None:
             middle = known[len(known) // 2]  # summing about a value of the column keeps the digits of one near 1e12

@@ -14,7 +14,7 @@ import numpy as np
 from nldacli.data.columns.encoding import CategoryEncoding, Encoder, NumberEncoding, ScoreEncoding, encoding_of_format_1
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.notation import Notation
-from nldacli.data.reference import reference_rows
+from nldacli.data.reference import made_up_rows
 from nldacli.errors import InputError
 from nldacli.models.decisions import Decision
 from nldacli.models.kinds import KINDS
@@ -46,7 +46,7 @@ class SavedModel:
         """For a predictor that was fitted on all training rows of `data`."""
         names = data.columns, data.classes, data.target_names, data.file_columns
         inputs = data.inputs[: data.test_start]
-        training, reference = TrainingRows.of(inputs, data.columns), reference_rows(inputs, data.columns)
+        training, reference = TrainingRows.of(inputs, data.columns), made_up_rows(inputs, data.columns)
         chosen = None if options is None else options.model_dump(mode="json", exclude_defaults=True)
         return cls(predictor, *names, data.read_options, training, reference, chosen)
 

@@ -7,6 +7,7 @@ import onnxruntime
 import pytest
 from explained import KINDS_COVERED, every_case, fitted
 
+from nldacli.data.columns.ranges import bounded
 from nldacli.data.dataset import Column
 from nldacli.errors import InputError
 from nldacli.explain.formulas import table
@@ -40,7 +41,10 @@ def test_the_graph_answers_as_predict_does(case):
     rows = new.inputs.copy()
     rows[0], rows[1, 0], rows[2, 2], rows[3, 4], rows[4, 5], rows[5, 0] = np.nan, 1e9, -5.0, 0.0, -3.0, -1e300
     for batch in rows, rows[7:8]:
-        found, (values, probabilities) = run(saved, batch), saved.predictor.predict(batch)
+        found, (values, probabilities) = (
+            run(saved, batch),
+            saved.predictor.predict(bounded(batch, saved.columns, "")[0]),
+        )
         if saved.classes is None:
             assert list(found) == ["prediction"]
             np.testing.assert_allclose(found["prediction"], values[:, 0] if values.shape[1] == 1 else values, atol=1e-9)

@@ -31,13 +31,19 @@ def is_plausible(value: float, column: Column) -> bool:
     return max(smallest / 10, largest / 300) <= abs(value) <= largest * 3
 
 
-def bounded(matrix: np.ndarray, columns: Sequence[Column], label: str) -> tuple[np.ndarray, list[str]]:
-    """New rows without values so large that a model would overflow, and a notice on those far out of range."""
+def limits(columns: Sequence[Column], widths: float = _FARTHEST) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's range, extended at both ends. By default, to where new values are cut off."""
     low, high = np.array([column.range or (-_LARGEST, _LARGEST) for column in columns]).T
     width = np.array([0.0 if column.range is None else column.range[1] - column.range[0] for column in columns])
     is_constant = low == high  # no model uses such an input
     low, high = np.where(is_constant, -_LARGEST, low), np.where(is_constant, _LARGEST, high)
-    is_far = (matrix < low - _FAR * width) | (matrix > high + _FAR * width)
+    return low - widths * width, high + widths * width
+
+
+def bounded(matrix: np.ndarray, columns: Sequence[Column], label: str) -> tuple[np.ndarray, list[str]]:
+    """New rows without values so large that a model would overflow, and a notice on those far out of range."""
+    low, high = limits(columns, _FAR)
+    is_far = (matrix < low) | (matrix > high)
     if not is_far.any():
         return matrix, []
     rows, names = np.flatnonzero(is_far.any(axis=1)), np.flatnonzero(is_far.any(axis=0))
@@ -48,4 +54,4 @@ def bounded(matrix: np.ndarray, columns: Sequence[Column], label: str) -> tuple[
         f"training range: data row {rows[0] + 1} has {matrix[rows[0], index]:g} for '{first.name}'{usual}. "
         "Predictions there are unreliable; check the units."
     )
-    return np.clip(matrix, low - _FARTHEST * width, high + _FARTHEST * width), [notice]
+    return np.clip(matrix, *limits(columns)), [notice]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nldacli.data.columns.encoding import CategoryEncoding, Encoder, NumberEncoding
+from nldacli.data.columns.ranges import limits
 from nldacli.data.dataset import Column
 from nldacli.explain.onnx.graph import Graph, Tensor
 
@@ -25,7 +26,7 @@ def encoded_inputs(
     numbers, categories = [], []
     for tensor, column, code, span in zip(raw, columns, encoder.codes, encoder.spans, strict=True):
         if isinstance(code, NumberEncoding):
-            numbers.append((tensor, code, span))
+            numbers.append((tensor, column, code, span))
         else:
             categories.append((_level_numbers(tensor, column, code.levels), code, span))
     pieces = _numbers(graph, gap_marks, *zip(*numbers, strict=True)) if numbers else []
@@ -39,6 +40,7 @@ def _numbers(
     graph: Graph,
     gap_marks: Sequence[float],
     raw: Sequence[Tensor],
+    columns: Sequence[Column],
     codes: Sequence[NumberEncoding],
     spans: Sequence[range],
 ) -> list[_Piece]:
@@ -46,7 +48,7 @@ def _numbers(
     is_gap = values.is_nan()
     for mark in gap_marks:
         is_gap = graph.add("Or", is_gap, graph.add("Equal", values, float(mark)))
-    filled = graph.add("Where", is_gap, np.array([code.fill for code in codes]), values)
+    filled = graph.add("Where", is_gap, np.array([code.fill for code in codes]), values.clip(*limits(columns)))
 
     def scaled(numbers: Tensor, chosen: Sequence[int], part: int) -> _Piece:
         """`part` is 0 for the columns' values, and 1 for their flags."""

@@ -1,0 +1,125 @@
+"""The linear models as scikit-learn estimators, with their coefficients in the data's own units."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from nldacli.api.base import Classifier, Costs, Priors, Projecting, Seed
+from nldacli.api.docstrings import public
+from nldacli.explain.coefficients import Coefficients, coefficients_of
+
+
+class _Linear(Classifier):
+    def __init__(
+        self,
+        *,
+        rule: str | None = None,
+        priors: Priors = None,
+        costs: Costs = None,
+        threshold: float | None = None,
+        sensitivity: float | None = None,
+        alert_share: float | None = None,
+        positive: Any = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.rule = rule
+        self.priors = priors
+        self.costs = costs
+        self.threshold = threshold
+        self.sensitivity = sensitivity
+        self.alert_share = alert_share
+        self.positive = positive
+        self.random_state = random_state
+
+    @property
+    def coef_(self) -> np.ndarray:
+        return _as_in_scikit_learn(self._coefficients().slopes).T
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        return _as_in_scikit_learn(self._coefficients().intercepts)
+
+    @property
+    def terms_(self) -> np.ndarray:
+        return np.array([term.name for term in self._coefficients().terms], object)
+
+    def _coefficients(self) -> Coefficients:
+        check_is_fitted(self)
+        coefficients = coefficients_of(self._predictor, self._model.columns)
+        assert coefficients is not None
+        return coefficients
+
+
+def _as_in_scikit_learn(scores: np.ndarray) -> np.ndarray:
+    """Two classes have one score, the difference of theirs."""
+    return np.diff(scores) if scores.shape[-1] == 2 else scores
+
+
+@public
+class FisherDiscriminant(Projecting, _Linear):
+    """Fisher's linear discriminant, in the data's own units.
+
+    Parameters
+    ----------
+    {decision}
+    {random_state}
+
+    Attributes
+    ----------
+    {classes}
+    {linear}
+    scalings_ : ndarray of shape (n_terms, n_axes)
+        Fisher's vectors: `transform` gives `(terms - their training means) @ scalings_`. For a table of numbers
+        they have unit length, and are otherwise those of scikit-learn's LinearDiscriminantAnalysis.
+    {fitted}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from nldacli import FisherDiscriminant
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = FisherDiscriminant().fit(X, y)
+    >>> model.predict([[5.0, 3.4, 1.5, 0.2], [6.9, 3.1, 5.8, 2.2]])
+    array([0, 2])
+    >>> model.transform(X).shape
+    (150, 2)
+    """
+
+    _kind = "fisher"
+
+    @property
+    def scalings_(self) -> np.ndarray:
+        return self._coefficients().vectors
+
+
+@public
+class LogisticClassifier(_Linear):
+    """Ridge logistic regression, with its penalty chosen on inner folds. It is `kind: logistic` in a spec.
+
+    Parameters
+    ----------
+    {decision}
+    {random_state}
+
+    Attributes
+    ----------
+    {classes}
+    {linear}
+    {fitted}
+
+    Examples
+    --------
+    The odds of the outcome triple with each unit of dose:
+
+    >>> import numpy as np
+    >>> from nldacli import LogisticClassifier
+    >>> rng = np.random.default_rng(0)
+    >>> dose = rng.normal(size=(20_000, 1))
+    >>> is_ill = np.log(3) * dose[:, 0] + rng.logistic(size=20_000) > 0
+    >>> model = LogisticClassifier(random_state=0).fit(dose, is_ill)
+    >>> np.exp(model.coef_).round()
+    array([[3.]])
+    """
+
+    _kind = "logistic"

@@ -1,0 +1,115 @@
+"""From a model file to a fitted estimator."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nldacli.api import estimators, linear
+from nldacli.api.base import Estimator
+from nldacli.api.by_kind import SpecClassifier, SpecRegressor
+from nldacli.data.readers.layout import positions
+from nldacli.explain.coefficients import linear_form
+from nldacli.models.archive import SavedModel
+from nldacli.models.constant import Constant
+from nldacli.models.elm.model import ElmModel
+from nldacli.results.models import open_model
+
+_CLASSIFIERS = (
+    estimators.NLDAClassifier,
+    linear.FisherDiscriminant,
+    linear.LogisticClassifier,
+    estimators.OPELMClassifier,
+    estimators.CommitteeClassifier,
+)
+_REGRESSORS = (estimators.OPELMRegressor, estimators.CommitteeRegressor)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a model file as a fitted estimator.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file from the models/ of a results folder, or one that an estimator's `save` wrote. It holds no pickle, so
+        opening it runs no code.
+
+    Returns
+    -------
+    estimator
+        Of the class for the model's kind, with the parameters that it was fitted with. A kind without a class of its
+        own gives a `SpecClassifier` or a `SpecRegressor`. A file of format 1 does not record its options, so the
+        parameters are then the defaults.
+
+    Notes
+    -----
+    A model that a command trained finds its inputs in a frame by name, as `nlda predict` does. Its labels are
+    numbers or booleans if all of them are spelt as such, and otherwise strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from nldacli import FisherDiscriminant, load
+    >>> X, y = load_iris(return_X_y=True)
+    >>> FisherDiscriminant(rule="balanced").fit(X, y).save("iris.npz")
+    >>> model = load("iris.npz")
+    >>> model
+    FisherDiscriminant(rule='balanced')
+    >>> model.predict(X[[0, 149]])
+    array([0, 2])
+    """
+    saved = open_model(Path(path))
+    python, estimator = saved.python or {}, _unfitted(saved)
+    names = [column.name for column in saved.columns]
+    is_numbered = set(names) <= set(positions(len(saved.file_columns)))  # the table had no header
+    estimator._model, estimator.details_ = saved, dict(python.get("details", {}))
+    estimator._positions, estimator.n_features_in_ = python.get("positions"), python.get("width", len(names))
+    if (features := python.get("features", None if is_numbered else names)) is not None:
+        estimator.feature_names_in_ = np.array(features, object)
+    if saved.classes is None:
+        estimator._is_flat = python.get("is_flat", len(saved.target_names) == 1)
+    else:
+        estimator.classes_ = typed_labels(saved.classes, python.get("label_type"))
+        labels = dict(zip(saved.classes, estimator.classes_.tolist(), strict=True))
+        positive = python.get("positive") if python else saved.read_options.get("positive")
+        if positive is not None and (python or getattr(saved.predictor.decision, "cutoff", None) is not None):
+            estimator.set_params(positive=labels[positive])
+    return estimator.set_params(**python.get("parameters", {}))
+
+
+def typed_labels(names: Sequence[str], label_type: str | None = None) -> np.ndarray:
+    """The labels as this NumPy type, or else as the narrowest one that spells every label as it was typed."""
+    if label_type == "bool" or (label_type is None and set(names) <= {"False", "True"}):
+        return np.array(names) == "True"
+    if label_type is not None:
+        return np.array(names).astype(label_type)
+    for number in int, float:
+        with suppress(ValueError):
+            labels = np.array([number(name) for name in names])
+            if list(map(str, labels.tolist())) == list(names) and labels.dtype != object and np.isfinite(labels).all():
+                return labels
+    return np.array(names, object)
+
+
+def _unfitted(saved: SavedModel) -> Estimator:
+    options = dict(saved.options or {"kind": _likeliest_kind(saved)})
+    kind, general = options.pop("kind"), SpecRegressor if saved.classes is None else SpecClassifier
+    own = {each._kind: each for each in (_REGRESSORS if saved.classes is None else _CLASSIFIERS)}.get(kind)
+    if own is not None and (saved.python or {}).get("estimator") != general.__name__:
+        return own(**{name: value for name, value in options.items() if name in signature(own).parameters})
+    shared = {name: options.pop(name) for name in list(options) if name in signature(general).parameters}
+    return general(kind, options or None, **shared)
+
+
+def _likeliest_kind(saved: SavedModel) -> str:
+    """For a file that does not say. Kinds that give the same class of model cannot be told apart."""
+    model = saved.predictor.model
+    if isinstance(model, Constant):
+        return "mean" if saved.classes is None else "majority"
+    if isinstance(model, ElmModel):
+        return "committee"
+    return "nlda" if linear_form(saved.predictor) is None else "fisher"
