@@ -1,5 +1,6 @@
 """Fitted models of every kind that can be saved, on a table with gaps, categories and awkward numbers."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -21,7 +22,10 @@ _SMALL = {"hidden": [4], "penalty": 1, "epochs": 15}
 # Options, and the number of classes or else minus the number of numeric targets.
 _CASES = {
     "default": ({"kind": "nlda"}, 2),
-    "default-3": ({"kind": "nlda"}, 3),
+    "default-3": ({"kind": "nlda", "rule": "nearest-mean"}, 3),
+    "default-wards": ({"kind": "nlda", "parts": ["linear", "additive"]}, 3),
+    "logistic-wards": ({"kind": "logistic"}, 2),
+    "products": ({"kind": "nlda", "parts": ["products"]}, 2),
     "network": ({"kind": "nlda", "members": 2} | _SMALL, 3),
     "deep": ({"kind": "nlda", "members": 2, "activation": "logistic"} | _SMALL | {"hidden": [4, 3, 3]}, 2),
     "thesis": ({"kind": "nlda", "members": 1, "rule": "nearest-mean"} | _SMALL | {"penalty": 0}, 3),
@@ -54,12 +58,20 @@ def mixed_table(targets, rows=240, seed=0):
     return Dataset("table", inputs, COLUMNS, labels, ("t",), ("a", "b", "c")[:targets], positive=targets - 1)
 
 
+def with_many_wards(data):
+    """So many levels that they get scores in place of flags."""
+    data.inputs[:, 1] += 3 * np.random.default_rng(0).integers(120, size=len(data.inputs))
+    return replace(data, columns=(COLUMNS[0], Column("ward", tuple(f"w{n}" for n in range(360))), *COLUMNS[2:]))
+
+
 @cache
 def fitted(case):
     """The saved model, and rows that it has not seen."""
     options, targets = _CASES[case]
-    data = mixed_table(targets)
-    return SavedModel.of(fit(data, **options).model, data, options_of(**options)), mixed_table(targets, 60, seed=1)
+    data, new = mixed_table(targets), mixed_table(targets, 60, seed=1)
+    if case.endswith("-wards"):
+        data, new = with_many_wards(mixed_table(targets, 900)), with_many_wards(new)
+    return SavedModel.of(fit(data, **options).model, data, options_of(**options)), new
 
 
 def log_odds(predictor, rows):

@@ -17,6 +17,7 @@ from nldacli.explain.coefficients import linear_form
 from nldacli.models.archive import SavedModel
 from nldacli.models.constant import Constant
 from nldacli.models.elm.model import ElmModel
+from nldacli.models.linear.discriminant import Discriminant
 from nldacli.results.models import open_model
 
 _CLASSIFIERS = (
@@ -112,4 +113,4 @@ def _likeliest_kind(saved: SavedModel) -> str:
         return "mean" if saved.classes is None else "majority"
     if isinstance(model, ElmModel):
         return "committee"
-    return "nlda" if linear_form(saved.predictor) is None else "fisher"
+    return "fisher" if isinstance(model, Discriminant) and linear_form(saved.predictor) else "nlda"

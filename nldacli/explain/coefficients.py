@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nldacli.data.columns.encoding import NumberEncoding
+from nldacli.data.columns.encoding import CategoryEncoding, NumberEncoding, ScoreEncoding
 from nldacli.data.dataset import Column
+from nldacli.models.blend.model import Blend
 from nldacli.models.linear.discriminant import Discriminant
 from nldacli.models.linear.logistic import Logistic
 from nldacli.models.predictor import Predictor
@@ -27,11 +28,21 @@ def _discriminant(model: Discriminant) -> LinearForm | None:
     return LinearForm(model.slopes, model.intercepts, model.vectors) if is_linear else None
 
 
+def _blend(model: Blend) -> LinearForm | None:
+    if model.slopes is None or model.ramp_sums or model.networks:
+        return None
+    return LinearForm(model.slopes, model.intercepts, model.slopes @ model.vectors)
+
+
 def _logistic(model: Logistic) -> LinearForm:
     return LinearForm(model.slopes, model.intercepts, np.empty((len(model.slopes), 0)))
 
 
-_LINEAR_FORMS: dict[type, Callable[[Any], LinearForm | None]] = {Discriminant: _discriminant, Logistic: _logistic}
+_LINEAR_FORMS: dict[type, Callable[[Any], LinearForm | None]] = {
+    Blend: _blend,
+    Discriminant: _discriminant,
+    Logistic: _logistic,
+}
 
 
 def linear_form(predictor: Predictor) -> LinearForm | None:
@@ -60,6 +71,11 @@ class Coefficients(NamedTuple):
     vectors: np.ndarray  # (terms, axes)
 
 
+def known_levels(code: CategoryEncoding | ScoreEncoding) -> np.ndarray:
+    """Positions in the column's categories. Any other value is treated as a gap."""
+    return code.levels if isinstance(code, CategoryEncoding) else np.arange(len(code.scores) - 1)
+
+
 def coefficients_of(predictor: Predictor, columns: Sequence[Column]) -> Coefficients | None:
     if (form := linear_form(predictor)) is None:
         return None
@@ -72,9 +88,10 @@ def coefficients_of(predictor: Predictor, columns: Sequence[Column]) -> Coeffici
             changes.append(own / code.scale[:, None])
             origin -= code.centre @ changes[-1]
         else:
-            first, *others = [(column.categories or ())[int(level)] for level in code.levels]
+            levels = known_levels(code)
+            first, *others = [(column.categories or ())[int(level)] for level in levels]
             terms += [Term(column.name, level, first) for level in others]
-            of_levels = code.encode(code.levels) @ own
+            of_levels = code.encode(levels) @ own
             changes.append(of_levels[1:] - of_levels[0])
             origin += of_levels[0]
     classes, table = len(form.intercepts), np.vstack(changes)

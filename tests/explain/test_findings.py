@@ -44,7 +44,7 @@ def simulated(rows, seed):
 
 @pytest.fixture(scope="module")
 def learnt():
-    return Scorer(fit(simulated(2000, 0), hidden=[12], penalty=1).model), simulated(1500, 1)
+    return Scorer(fit(simulated(2000, 0)).model), simulated(1500, 1)
 
 
 def test_the_default_model_shows_the_true_shapes(learnt):
@@ -117,7 +117,7 @@ def test_intervals_of_importance_cover_the_truth(copies, monkeypatch):
     assert 0.91 <= np.mean(covered) <= 0.99
 
 
-@pytest.mark.parametrize("case", ["fisher", "fisher-3", "logistic"])
+@pytest.mark.parametrize("case", ["fisher", "fisher-3", "logistic", "logistic-wards"])
 def test_coefficients_in_the_tables_units_give_the_models_own_answers(case):
     saved, new = fitted(case)
     rows, found = (

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nldacli.kernels.activation import activate
-from nldacli.kernels.compiling import helper, kernel, summing_helper
+from nldacli.kernels.compiling import borrowed, helper, kernel, summing_helper
 
 
 @helper
@@ -60,3 +60,66 @@ def mixed_units(problem: tuple, gain: float, readout: np.ndarray, outputs: np.nd
         _walk(problem, pair, running, signs, units)
         activate(flat, len(flat), count * width, gain)
         _read(units, readout, outputs, pair * count)
+
+
+@summing_helper
+def _dot(first: np.ndarray, second: np.ndarray) -> float:
+    total = 0.0
+    for index in range(len(first)):
+        total += first[index] * second[index]
+    return total
+
+
+@helper
+def _sum_of_terms(entries: np.ndarray, entry_of: np.ndarray, slopes: np.ndarray, sums: np.ndarray) -> None:
+    for term in range(len(entry_of)):
+        product = 1.0
+        for factor in range(entry_of.shape[1]):
+            product *= entries[entry_of[term, factor]]
+        for output in range(len(sums)):
+            sums[output] += product * slopes[term, output]
+
+
+@kernel
+def mixed_products(problem: tuple, cumulative: bool, scratch: np.ndarray, outputs: np.ndarray) -> None:
+    """A step changes only the terms that have its input, each by its entry's change times its partners' entries."""
+    entries, partners, entry_of, slopes, entry_slopes, bounds, pairs, steps = borrowed(problem)
+    count, classes = steps.shape[1], len(outputs)
+    (rows,) = borrowed((scratch,))
+    state, changes, running = rows[0], rows[1], np.empty(classes)
+    sums, is_summed = np.zeros((len(entries), classes)), np.zeros(len(entries), np.bool_)
+    is_taken = np.empty(len(bounds), np.bool_)
+    for pair in range(len(pairs)):
+        start, donor = pairs[pair, 0], pairs[pair, 1]
+        if not is_summed[start]:
+            _sum_of_terms(entries[start], entry_of, slopes, sums[start])
+            is_summed[start] = True
+        for entry in range(len(state)):
+            state[entry] = entries[start, entry]
+        for output in range(classes):
+            running[output] = sums[start, output]
+        for taken in range(len(is_taken)):
+            is_taken[taken] = False
+        for step in range(count):
+            taken = steps[pair, step]
+            first, last = bounds[taken], bounds[taken + 1]
+            new, old, change = (
+                entries[start if is_taken[taken] else donor, first:last],
+                state[first:last],
+                changes[first:last],
+            )
+            for entry in range(len(change)):
+                change[entry] = new[entry] - old[entry]
+            for factor in range(len(partners)):
+                others = partners[factor, first:last]
+                for entry in range(len(change)):
+                    change[entry] *= state[others[entry]]
+            for output in range(classes):
+                total = running[output] + _dot(change, entry_slopes[output, first:last])
+                outputs[output, pair * count + step] = total
+                if cumulative:
+                    running[output] = total
+            if cumulative:
+                is_taken[taken] = not is_taken[taken]
+                for entry in range(len(change)):
+                    old[entry] = new[entry]

@@ -66,8 +66,36 @@ class Mixtures:
         mixed_units(self._for_kernel(weights, biases), gain, np.ascontiguousarray(readout.T, np.float32), outputs)
         return outputs.T
 
+    def through_products(self, factors: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """terms @ slopes, where term t is the product of the columns factors[t]. The last column is 1, a filler.
+
+        The factors of a term that come from one input change together, so they are multiplied into one entry.
+        """
+        from nldacli.explain.formulas.kernel import mixed_products
+
+        owners = np.append(self.owners[:-1], -1)[factors]
+        leaders = (owners[:, :, None] == owners[:, None]).argmax(axis=2)  # the first factor from the same input
+        terms, places = np.nonzero((leaders == np.arange(factors.shape[1])) & (owners >= 0))
+        order = np.argsort(owners[terms, places], kind="stable")
+        terms, places = terms[order], places[order]
+        entry_of = np.full(factors.shape, len(terms), np.uint32)
+        entry_of[terms, places] = np.arange(len(terms))
+        entries = self.values.take(np.append(factors[terms, places], -1), axis=1)
+        for place in range(1, factors.shape[1]):
+            later = np.flatnonzero((leaders[:, place] < place) & (owners[:, place] >= 0))
+            entries[:, entry_of[later, leaders[later, place]]] *= self.values[:, factors[later, place]]
+        partners = entry_of[terms, (places + np.arange(1, factors.shape[1])[:, None]) % factors.shape[1]]
+        bounds, outputs = self._bounds(owners[terms, places]), np.empty((slopes.shape[1], self.steps.size))
+        arrays = (entries, partners, entry_of, slopes, slopes[terms].T, bounds, self.pairs, self.steps)
+        scratch = np.empty((2, entries.shape[1]))
+        mixed_products(tuple(map(np.ascontiguousarray, arrays)), self.cumulative, scratch, outputs)
+        return outputs.T
+
+    def _bounds(self, sorted_owners: np.ndarray) -> np.ndarray:
+        return np.searchsorted(sorted_owners, np.arange(self.steps.max() + 2))
+
     def _for_kernel(self, weights: np.ndarray, biases: np.ndarray | float) -> tuple[Any, ...]:
         order = np.argsort(self.owners, kind="stable")
-        bounds = np.searchsorted(self.owners[order], np.arange(self.steps.max() + 2))
+        bounds = self._bounds(self.owners[order])
         arrays = (self.values[:, order], weights[order], self.values @ weights + biases, bounds, self.pairs, self.steps)
         return *map(np.ascontiguousarray, arrays), self.cumulative

@@ -5,11 +5,15 @@ written once, in NumPy's notation, and is given one of three things as `x`: an a
 the many altered rows that an explanation needs; or a `Tensor`, which records it as an ONNX graph.
 """
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import mul
 from typing import Any
 
 import numpy as np
 
+from nldacli.models.blend.model import Blend, NetworkSum, RampSum
 from nldacli.models.calibration import LEAST_LOGIT, SOFTNESS, Calibration
 from nldacli.models.constant import Constant
 from nldacli.models.elm.model import ElmModel
@@ -45,32 +49,57 @@ def _times(values: Values, matrix: np.ndarray) -> Values:
     return (matrix.T @ values.T).T if isinstance(values, np.ndarray) else values @ matrix
 
 
+def _sum(parts: Sequence[Values]) -> Values:
+    return sum(parts[1:], parts[0])
+
+
+def _networks(x: Values, networks: Sequence[NetworkSum]) -> Values:
+    """The sum of their outputs. Those of one hidden layer are taken together, as one wide network."""
+    parts, shallow = [], defaultdict(list)
+    for network in networks:
+        gain, (first, *later) = network.shape.gain, network.shape.layers(network.weights)
+        if not later:
+            shallow[gain].append((first, network.slopes))
+            continue
+        net_input = _through_units(x, first[:, :-1].T, first[:, -1], gain, later[0][:, :-1].T) + later[0][:, -1]
+        for layer in later[1:]:
+            net_input = _activate(net_input, gain) @ layer[:, :-1].T + layer[:, -1]
+        parts.append(_times(_activate(net_input, gain), network.slopes))
+    for gain, members in shallow.items():
+        units, readout = map(np.vstack, zip(*members, strict=True))
+        parts.append(_through_units(x, units[:, :-1].T, units[:, -1], gain, readout))
+    return _sum(parts)
+
+
 def _read_features(model: Discriminant, x: Values, readout: np.ndarray) -> Values:
     """h @ readout, for the discriminant's features h."""
-    members, gain = [model.shape.layers(weights) for weights in model.weights], model.shape.gain
-    if not members[0]:
+    if len(model.shape.widths) == 1:
         return x @ readout
-    if len(members[0]) == 1:
-        units = np.vstack([layers[0] for layers in members])
-        return _through_units(x, units[:, :-1].T, units[:, -1], gain, readout)
-    parts = []
-    for (first, second, *rest), own_readout in zip(members, np.split(readout, len(members)), strict=True):
-        net_input = _through_units(x, first[:, :-1].T, first[:, -1], gain, second[:, :-1].T) + second[:, -1]
-        for layer in rest:
-            net_input = _activate(net_input, gain) @ layer[:, :-1].T + layer[:, -1]
-        parts.append(_activate(net_input, gain) @ own_readout)
-    return sum(parts[1:], parts[0])
+    members = zip(model.weights, np.split(readout, len(model.weights)), strict=True)
+    return _networks(x, [NetworkSum(model.shape, *member) for member in members])
 
 
 def _discriminant(model: Discriminant, x: Values) -> Values:
     return _calibrated(model.calibration, _read_features(model, x, model.slopes) + model.intercepts)
 
 
-def nearest_mean_scores(model: Discriminant, x: Values) -> Values:
-    """The largest in each row is that of the class whose projected mean is nearest."""
-    centre = model.class_means.mean(axis=0)
-    means = model.class_means - centre
-    return (_read_features(model, x, model.vectors) - centre) @ means.T - (means**2).sum(axis=1) / 2
+def _ramp_sum(part: RampSum, x: Values) -> Values:
+    ramps, factors = part.ramps, part.ramps.factors
+    # One more ramp, which is clipped to 1, fills up the terms of fewer factors.
+    rises = (x[:, np.append(ramps.columns, 0)] - np.append(ramps.starts, 0)) / np.append(ramps.lengths, 1)
+    values = np.minimum(np.maximum(rises, np.append(np.zeros(len(ramps.columns)), 1)), 1.0)
+    if hasattr(values, "through_products"):
+        return values.through_products(factors, part.slopes)
+    return reduce(mul, (values[:, factor] for factor in factors.T)) @ part.slopes
+
+
+def _blend(model: Blend, x: Values) -> Values:
+    parts = [_ramp_sum(part, x) for part in model.ramp_sums]
+    if model.slopes is not None:
+        parts.append(x @ model.slopes)
+    if model.networks:
+        parts.append(_networks(x, model.networks))
+    return _sum(parts) + model.intercepts if parts else _for_every_row(x, model.intercepts)
 
 
 def _logistic(model: Logistic, x: Values) -> Values:
@@ -110,14 +139,26 @@ def _constant_shares(model: Constant, x: Values) -> Values:
 Formula = Callable[[Any, Values], Values]
 
 FORMULAS: dict[type, Formula] = {
+    Blend: _blend,
     Discriminant: _discriminant,
     Logistic: _logistic,
     ElmModel: _elm,
     Constant: _constant,
 }
 _FOR_CLASSES: dict[type, Formula] = {Constant: _constant_shares}  # where it differs from the one for a quantity
+_PROJECTIONS: dict[type, Formula] = {  # for the rule nearest-mean
+    Blend: lambda model, x: _blend(model, x) @ model.vectors,
+    Discriminant: lambda model, x: _read_features(model, x, model.vectors),
+}
 
 
 def formula_of(model: Any, classifies: bool) -> Formula | None:
     formulas = FORMULAS | _FOR_CLASSES if classifies else FORMULAS
     return formulas.get(type(model))
+
+
+def nearest_mean_scores(model: Any, x: Values) -> Values:
+    """The largest in each row is that of the class whose projected mean is nearest."""
+    centre = model.class_means.mean(axis=0)
+    means = model.class_means - centre
+    return (_PROJECTIONS[type(model)](model, x) - centre) @ means.T - (means**2).sum(axis=1) / 2

@@ -11,6 +11,7 @@ import numpy as np
 from nldacli.data.columns.encoding import CategoryEncoding, Encoder, NumberEncoding
 from nldacli.data.columns.ranges import limits
 from nldacli.data.dataset import Column
+from nldacli.explain.coefficients import known_levels
 from nldacli.explain.onnx.graph import Graph, Tensor
 
 
@@ -23,13 +24,16 @@ def encoded_inputs(
     graph: Graph, raw: Sequence[Tensor], columns: Sequence[Column], encoder: Encoder, gap_marks: Sequence[float]
 ) -> Tensor:
     """(rows, encoded inputs). `gap_marks` are the numbers that stand for a gap, as NaN does."""
-    numbers, categories = [], []
+    numbers, categories, pieces = [], [], []
     for tensor, column, code, span in zip(raw, columns, encoder.codes, encoder.spans, strict=True):
         if isinstance(code, NumberEncoding):
             numbers.append((tensor, column, code, span))
-        else:
-            categories.append((_level_numbers(tensor, column, code.levels), code, span))
-    pieces = _numbers(graph, gap_marks, *zip(*numbers, strict=True)) if numbers else []
+        elif isinstance(code, CategoryEncoding):
+            categories.append((_level_numbers(tensor, column, known_levels(code)), code, span))
+        else:  # −1 picks the last row of scores, which is that of a gap
+            found = graph.add("Gather", code.scores, _level_numbers(tensor, column, known_levels(code)))
+            pieces.append(_Piece(found, np.array(span)))
+    pieces += _numbers(graph, gap_marks, *zip(*numbers, strict=True)) if numbers else []
     pieces += _categories(graph, *zip(*categories, strict=True)) if categories else []
     together = graph.side_by_side([piece.values for piece in pieces])
     places = np.concatenate([piece.places for piece in pieces])
