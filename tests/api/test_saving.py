@@ -91,7 +91,7 @@ def test_a_model_goes_from_the_command_to_python_and_back():
 
 
 def test_a_model_goes_from_python_to_the_commands(monkeypatch):
-    monkeypatch.setattr("nldacli.report.page.explanation_plots", lambda results: ())
+    monkeypatch.setattr("nldacli.report.sections.explanation_plots", lambda results: ())
     table = FRAME.assign(outcome=np.where(Y, "ill", "well"))
     table.iloc[:, ::-1].to_csv("t.csv", index=False)
     model = SpecClassifier("elm", {"neurons": 10}, positive="ill", random_state=3).fit(FRAME, table["outcome"])

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from scipy.special import logit
 
 from nldacli.cli.main import commands
-from nldacli.report import page
+from nldacli.report import sections
 
 FORMAT_1 = Path(__file__).parents[1] / "stored" / "format-1"
 SPEC = """
@@ -53,7 +53,7 @@ def models(trained):
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    monkeypatch.setattr(page, "explanation_plots", lambda results: ())
+    monkeypatch.setattr(sections, "explanation_plots", lambda results: ())
 
 
 def read(name):
