@@ -153,14 +153,14 @@ class Estimator(BaseEstimator):
         return self
 
     def _checked_options(self, given: dict[str, Any]) -> ModelOptions:
-        if "kind" in given:  # a parameter that is not set may be one that this kind does not have
-            given = {name: value for name, value in given.items() if value is not None}
-            given = dict(given.pop("options", {})) | given
-        kind = given.get("kind") or self._kind
+        kind, usual = given.pop("kind", None) or self._kind, type(self)().get_params()
+        # As in a spec, an option counts as given only where it was changed.
+        given = {name: value for name, value in given.items() if repr(value) != repr(usual.get(name))}
+        given = dict(given.pop("options", {})) | given
         if kind not in (savable := [name for name, entry in KINDS.items() if entry.archive]):
             raise InputError(f"{type(self).__name__}: kind cannot be '{kind}'. {suggest(str(kind), savable)}")
         try:
-            return KINDS[kind].options.model_validate({"kind": kind} | given)
+            return KINDS[kind].options.model_validate(given | {"kind": kind})
         except ValidationError as error:
             raise InputError(f"{type(self).__name__}: {explain(error)}.") from None
 

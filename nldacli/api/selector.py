@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nldacli.api.arguments import training_rows
 from nldacli.api.base import Seed, sparse_to_dense
+from nldacli.api.docstrings import public
 from nldacli.data.settings import explain
 from nldacli.errors import InputError, suggest
 from nldacli.models.kinds import KINDS, check_model
@@ -23,6 +24,7 @@ from nldacli.selection.options import SelectionOptions
 _MOST_WHOLE_CLASSES = 20
 
 
+@public
 class InputSelector(SelectorMixin, BaseEstimator):
     """Keeps the inputs that are shown to matter, by the default tests of `nlda select-architecture`.
 

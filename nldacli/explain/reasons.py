@@ -44,7 +44,7 @@ def reasons_for(
     if scorer.inputs <= MOST_INPUTS_EXACT and not is_additive:
         design, walks, offsets = _EverySubset(scorer, reference), None, np.zeros((len(explained), 1))
     else:
-        design = _SampledOrders(scorer, reference, 1 if is_additive else _affordable_orders(*reference.shape))
+        design = SampledOrders(scorer, reference, 1 if is_additive else _affordable_orders(*reference.shape))
         walks = None if is_additive else len(design.starts)
         # The reference rows' exact reasons average to 0. Making that true of the sampled ones removes all error from
         # the additive part of a model, even where some reference rows start more walks than others.
@@ -122,12 +122,12 @@ class _EverySubset(_Design):
         return (paths - paths[:, :, :1]).mean(axis=1) @ self._weights
 
 
-class _SampledOrders(_Design):
+class SampledOrders(_Design):
     """Each order is also walked backwards, which makes the mean exact for interactions of two inputs."""
 
-    def __init__(self, scorer: Scorer, reference: np.ndarray, count: int) -> None:
+    def __init__(self, scorer: Scorer, reference: np.ndarray, count: int, seed: int = 0) -> None:
         super().__init__(scorer, reference)
-        rng, (size, inputs) = np.random.default_rng(0), reference.shape
+        rng, (size, inputs) = np.random.default_rng(seed), reference.shape
         rounds, turns = np.divmod(np.arange(count), size)
         # A reference row's orders are rotations of one another, so that three inputs take turns in the middle.
         fresh, rotations = np.divmod(rounds, _ROTATIONS)

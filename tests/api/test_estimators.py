@@ -32,6 +32,11 @@ def test_the_parameters_are_the_spec_options_with_their_defaults():
     assert NLDAClassifier().get_params() == options | {"n_jobs": None, "random_state": None}
 
 
+def test_the_default_is_the_whole_committee_until_a_parameter_describes_the_network():
+    assert "weight_additive" in NLDAClassifier(random_state=0).fit(X, Y).details_
+    assert "weight_additive" not in NLDAClassifier(members=1, random_state=0).fit(X, Y).details_
+
+
 def test_a_search_over_a_pipeline_survives_pickling():
     pipeline = make_pipeline(NLDAClassifier(penalty=1, members=1, random_state=0), LogisticRegression())
     search = GridSearchCV(pipeline, {"nldaclassifier__hidden": [np.int64(1), (6,)]}, cv=3, error_score="raise").fit(
