@@ -12,11 +12,11 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from nldacli.experiment.execution.progress import Display, Progress
-from nldacli.report.prose.summary import summary_sheets
+from nldacli.report.prose.summary import summary_sheets, warning_lines
 from nldacli.report.tables.differences import contrast_sheets
 from nldacli.report.tables.explanation import explanation_sheets, is_explanation
 from nldacli.report.tables.intervals import Intervals, class_sheets, detail_sheets
-from nldacli.report.tables.scores import confusion_sheets, spread_sheet, training_sheet
+from nldacli.report.tables.scores import confusion_sheets, spread_sheet, training_sheet, window_sheets
 from nldacli.report.tables.selection import finding_sheets, step_sheets
 from nldacli.report.tables.sheets import Sheet, visible
 from nldacli.report.tables.verdicts import comparison_sheet
@@ -86,7 +86,9 @@ def print_results(results: Results, baseline: str | None = None, with_details: b
     if is_explanation(results):
         return print_sheets(explanation_sheets(results, _MOST_INPUTS))
     if results.table("verdicts") and not (with_details or baseline):
-        return print_sheets([*finding_sheets(results, _MOST_VERDICTS), comparison_sheet(results)])
+        screen = [*finding_sheets(results, _MOST_VERDICTS), comparison_sheet(results)]
+        warnings = Sheet.prose("warnings", "", warning_lines(results))
+        return print_sheets([*screen, warnings] if warnings.note else screen)
     intervals, sheets = Intervals(results), []
     if with_details or not intervals.models:  # a folder of format 1 has no intervals to make a summary from
         confusions = list(confusion_sheets(results))
@@ -96,7 +98,7 @@ def print_results(results: Results, baseline: str | None = None, with_details: b
         sheets = [*step_sheets(results), *confusions, training_sheet(results)]
     sheets += finding_sheets(results)
     if with_details or not intervals.models:
-        sheets += [spread_sheet(results), *class_sheets(intervals), *detail_sheets(intervals)]
+        sheets += [spread_sheet(results), *class_sheets(intervals), *detail_sheets(intervals), *window_sheets(results)]
     if with_details or baseline or not intervals.models:
         sheets += contrast_sheets([results], baseline)
     print_sheets([*sheets, *(summary_sheets(results) if intervals.models else ())])

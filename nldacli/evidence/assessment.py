@@ -58,11 +58,12 @@ def assess(
     of_two = first.classes == 2 and first.positive is not None
     sums: dict[Metric, _Mean] = {metric: _Mean() for metric in metrics_of("one class") if metric.is_averaged}
     for label in range(first.classes):
-        parts = [whole.one_class(label) for whole in wholes]
+        is_mirror = of_two and label != first.positive  # its figures follow from those of the positive class
+        parts = [whole.focus if is_mirror else whole.one_class(label) for whole in wholes]
         if not headlines_only:
-            found.curves |= _curves(parts, label, ("roc", "precision-recall"))
-        if of_two and label != first.positive:
-            continue  # its figures mirror those of the positive class
+            found.curves |= _curves(parts, label, ("roc", "precision-recall"), is_mirror)
+        if is_mirror:
+            continue
         for metric in wanted("one class"):
             figure = sampler.figure(metric, parts, label)
             add(metric, None if of_two and metric.is_symmetric else label, figure)
@@ -84,9 +85,12 @@ _CURVES: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def _curves(parts: Sequence[OneClass], label: int | None, names: Sequence[str]) -> dict[Key, Curve]:
+def _curves(
+    parts: Sequence[OneClass], label: int | None, names: Sequence[str], is_mirror: bool = False
+) -> dict[Key, Curve]:
     drawn: dict[str, list[Curve]] = {}
     for ranking in (part.ranking for part in parts[:_REPEATS_WITH_CURVES] if part.ranking is not None):
+        ranking = ranking.mirrored() if is_mirror else ranking
         for name in names:
             curve = _CURVES[name](ranking)
             for own_name, points in (curve if isinstance(curve, dict) else {name: curve}).items():
@@ -123,6 +127,7 @@ class _Sampler:
         self._weights = np.zeros(table_rows)
         for rows, tested in repeats:
             self._weights[rows] = tested.weights
+        self._is_weighted = any(np.ptp(tested.weights) > 0 for _, tested in repeats)
 
     def figure(self, metric: Metric, parts: Sequence[Tested | OneClass], label: int | None = None) -> Sampled | None:
         """`parts` has the rows of each repeat, as the metric takes them."""
@@ -133,20 +138,22 @@ class _Sampler:
         remark = "" if len(defined) == len(parts) else f"defined in {len(defined)} of {len(parts)} repeats"
         if not isinstance(defined[0][1], Estimate):
             return replace(self._jackknife(metric, label, defined), remark=remark)
-        influences, among = np.zeros(self._table_rows), np.zeros(self._table_rows, bool)
+        influences: np.ndarray = np.zeros(self._table_rows)
+        among = np.zeros(self._table_rows, bool)
         for (rows, _), estimate in defined:
             assert isinstance(estimate, Estimate)
             place = slice(None) if len(rows) == self._table_rows else rows
             influences[place] += estimate.influence()
             among[place] |= True if estimate.among is None else estimate.among
         influences /= len(defined)
-        weights = self._weights[among]
-        units = len(weights)
+        units = int(np.count_nonzero(among))
+        rows_in_effect = float(units)
+        if self._is_weighted:
+            rows_in_effect = float((self._weights @ among) ** 2 / (self._weights**2 @ among))
         if self._groups is not None:
             influences = np.bincount(self._groups, influences)
             units = int(np.count_nonzero(np.bincount(self._groups[among])))
         value = float(np.mean([estimate.value for _, estimate in defined if isinstance(estimate, Estimate)]))
-        rows_in_effect = float(weights.sum() ** 2 / (weights @ weights))
         return Sampled(value, influences, units, rows_in_effect, self._groups is not None, remark)
 
     def _jackknife(self, metric: Metric, label: int | None, defined: Sequence[tuple[Repeat, Any]]) -> Sampled:

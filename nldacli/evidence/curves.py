@@ -34,7 +34,7 @@ def decision_curve(ranking: Ranking) -> Curve:
 
 
 def calibration_curves(ranking: Ranking) -> dict[str, Curve]:
-    """The observed share against the mean probability: in ten groups of rows, and smoothed.
+    """The observed share against the mean probability: smoothed, and in ten groups of rows, with their sizes.
 
     Rows are ordered by probability and cut into slices that have equal parts of the rows and of the expected events
     together. Slices of equal rows would put nearly all events of a rare class into the last one.
@@ -49,4 +49,8 @@ def calibration_curves(ranking: Ranking) -> dict[str, Curve]:
     # Smoothing both coordinates alike keeps a calibrated model on the diagonal, also at the ends.
     distances = np.linspace(0, 1, _SLICES)[:, None] - np.linspace(-_SMOOTHING, 1 + _SMOOTHING, 41)
     smooth = slices @ np.exp(-0.5 * (distances / _SMOOTHING) ** 2)
-    return {"calibration": smooth[:2] / smooth[2], "calibration-groups": groups[:2] / groups[2]}
+    return {
+        "calibration": smooth[:2] / smooth[2],
+        "calibration-groups": groups[:2] / groups[2],
+        "calibration-sizes": np.array([groups[0] / groups[2], groups[2]]),
+    }

@@ -34,7 +34,9 @@ def figures_of(rows: Tested) -> Figures:
         if defined := [value for value in values if value is not None]:
             found[name] = float(np.mean(defined))
     of_positive = {}
-    for metric in metrics_of("one class") if rows.positive is not None else ():
+    for metric in metrics_of("one class"):
+        if rows.positive is None:
+            break
         if not metric.is_averaged:
             found[metric.name] = value_of(metric, rows.focus)
         elif not (metric.is_symmetric and rows.classes == 2):

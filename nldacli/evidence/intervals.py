@@ -63,7 +63,7 @@ def interval(metric: Metric, figure: Sampled) -> Interval:
         size = min(figure.rows, value * (1 - value) / variance) if variance else figure.rows
     margin = reach * math.sqrt(variance)
     if scale == "wilson":
-        low, high = _wilson(value, size, reach)
+        low, high = wilson(value, size, reach)
     elif is_share:
         stretch = math.exp(min(margin / (value * (1 - value)), 30))
         low, high = (value * factor / (value * factor + 1 - value) for factor in (1 / stretch, stretch))
@@ -111,7 +111,7 @@ def _degrees(influences: np.ndarray, units: int) -> float:
     return min(units - 1, max(2 / excess, _FEWEST_DEGREES)) if excess > 0 else units - 1
 
 
-def _wilson(share: float, size: float, reach: float) -> tuple[float, float]:
+def wilson(share: float, size: float, reach: float = 1.96) -> tuple[float, float]:
     pull = reach**2 / size
     centre, margin = share + pull / 2, math.sqrt(max(pull * share * (1 - share), 0) + pull**2 / 4)
     return max((centre - margin) / (1 + pull), 0.0), min((centre + margin) / (1 + pull), 1.0)

@@ -101,12 +101,12 @@ def brier(rows: Tested) -> Estimate | None:
 
 def calibration_intercept(rows: Tested) -> Estimate | None:
     line = rows.focus.line
-    return None if line is None else Estimate(float(line.coefficients[0]), lambda: line.influences[0])
+    return None if line is None else Estimate(float(line.coefficients[0]), lambda: line.influence(0))
 
 
 def calibration_slope(rows: Tested) -> Estimate | None:
     line = rows.focus.line
-    return None if line is None else Estimate(float(line.coefficients[1]), lambda: line.influences[1])
+    return None if line is None else Estimate(float(line.coefficients[1]), lambda: line.influence(1))
 
 
 def sensitivity(rows: OneClass) -> Estimate | None:

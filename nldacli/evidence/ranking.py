@@ -14,8 +14,8 @@ def roc_auc(rows: OneClass) -> Estimate | None:
         return None
     own_total, other_total = ranking.found[-1], ranking.false_alarms[-1]
     recall, false_rate = np.append(0, ranking.found / own_total), np.append(0, ranking.false_alarms / other_total)
-    area = min(float(np.trapezoid(recall, false_rate)), 1.0)
-    own_rows = np.count_nonzero(rows.actual)
+    area = min(float((false_rate[1:] - false_rate[:-1]) @ (recall[1:] + recall[:-1]) / 2), 1.0)
+    own_rows = int(np.count_nonzero(rows.actual))
     other_rows = len(rows.actual) - own_rows
 
     def influence() -> np.ndarray:

@@ -96,6 +96,12 @@ class Ranking(NamedTuple):
     found: np.ndarray  # the weight of the class's rows at or above each cut-off
     false_alarms: np.ndarray  # and of the other rows
 
+    def mirrored(self) -> "Ranking":
+        """Of two classes, the other one's ranking, without sorting again."""
+        starts = np.append(0, self.ends[:-1] + 1)[::-1]
+        found, false_alarms = (side[-1] - np.append(0, side[:-1])[::-1] for side in (self.false_alarms, self.found))
+        return Ranking(self.order[::-1], len(self.order) - 1 - starts, 1 - self.scores[::-1], found, false_alarms)
+
     def by_row(self, values: np.ndarray) -> np.ndarray:
         """From a value for each cut-off, the value at each row's own score."""
         spread = np.empty(len(self.order))
@@ -118,10 +124,12 @@ class OneClass:
         if self.probabilities is None or self.actual.all() or not self.actual.any():
             return None
         order = np.argsort(-self.probabilities)
-        scores, weights = self.probabilities[order], self.weights[order]
-        ends = np.append(np.flatnonzero(scores[1:] != scores[:-1]), len(order) - 1)
-        own = np.where(self.actual[order], weights, 0.0)
-        return Ranking(order, ends, scores[ends], np.cumsum(own)[ends], np.cumsum(weights - own)[ends])
+        scores = self.probabilities.take(order)
+        weights = self.weights if self.weights.min() == self.weights.max() else self.weights.take(order)
+        own = np.where(self.actual.take(order), weights, 0.0)
+        totals = scores, own.cumsum(), (weights - own).cumsum()
+        ends = np.flatnonzero(np.concatenate([scores[1:] != scores[:-1], [True]]))
+        return Ranking(order, ends, *(totals if len(ends) == len(order) else (total[ends] for total in totals)))
 
     @cached_property
     def line(self) -> Line | None:

@@ -7,7 +7,7 @@ from nldacli.report.figures.canvas import Picture, Plot, render, styled
 from nldacli.report.figures.curves import curve_plots
 from nldacli.report.figures.explanation import explanation_plots
 from nldacli.report.figures.learning import learning_plots
-from nldacli.report.figures.scores import error_plots, row_plots
+from nldacli.report.figures.scores import confusion_plots, fit_plots, row_plots
 from nldacli.report.figures.selection import choice_plots
 from nldacli.report.prose.method import method_sheet
 from nldacli.report.prose.summary import summary_sheets
@@ -15,7 +15,7 @@ from nldacli.report.prose.tripod import tripod_sheet
 from nldacli.report.tables.data import data_sheets
 from nldacli.report.tables.explanation import explanation_sheets, is_explanation
 from nldacli.report.tables.intervals import Intervals, class_sheets, detail_sheets
-from nldacli.report.tables.scores import confusion_sheets, spread_sheet, training_sheet
+from nldacli.report.tables.scores import confusion_sheets, spread_sheet, training_sheet, window_sheets
 from nldacli.report.tables.selection import finding_sheets, step_sheets
 from nldacli.report.tables.sheets import Sheet
 from nldacli.results.reading import Results
@@ -48,7 +48,7 @@ def folder_section(results: Results, contrasts: Sequence[Sheet], for_paper: bool
     by_class, confusions = list(class_sheets(intervals)), list(confusion_sheets(results))
     is_short = len(results.classes or ()) <= _MOST_CLASSES_OPEN and len(confusions) <= _MOST_CONFUSIONS_OPEN
     shown, folded = (by_class[:1] + confusions, by_class[1:]) if is_short else (by_class[:1], by_class[1:] + confusions)
-    details = [*contrasts, *detail_sheets(intervals), *shown]
+    details = [*contrasts, *detail_sheets(intervals), *window_sheets(results)]
     runs = [] if results.evaluation["split"] == "external" else [training_sheet(results)]
     if intervals.models and len(results.table("runs")) > len(results.models):
         runs.append(spread_sheet(results))
@@ -56,7 +56,8 @@ def folder_section(results: Results, contrasts: Sequence[Sheet], for_paper: bool
         Section(
             "Selection", list(finding_sheets(results)), drawn(choice_plots), list(step_sheets(results)), "Each step"
         ),
-        Section("Results", details, drawn(curve_plots, error_plots), folded, "More tables by class"),
+        Section("Results", details, drawn(curve_plots, fit_plots)),
+        Section("By class", shown, drawn(confusion_plots), folded, "More tables by class"),
     ]
     if for_paper and intervals.models:
         parts += [Section("Data", list(data_sheets(results))), Section("Method", [method_sheet(results)])]
@@ -64,4 +65,6 @@ def folder_section(results: Results, contrasts: Sequence[Sheet], for_paper: bool
     if for_paper and intervals.models:
         parts.append(Section("TRIPOD+AI checklist", [tripod_sheet(results)]))
     summary = summary_sheets(results, with_next=False) if intervals.models else [spread_sheet(results, "summary")]
-    return Section(results.label, summary, parts=[part for part in parts if part.sheets or part.pictures])
+    return Section(
+        results.label, summary, parts=[part for part in parts if part.sheets or part.pictures or part.folded]
+    )

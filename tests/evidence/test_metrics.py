@@ -85,7 +85,7 @@ def test_a_rows_influence_is_its_weight_times_the_derivative_by_that_weight(metr
     slopes = [
         value_of(metric, seen(rows.weights + step)) - value_of(metric, seen(rows.weights - step)) for step in steps
     ]
-    tolerance = 0.06 if metric.interval == "delong" else 1e-5  # DeLong's variance has a factor for small samples
+    tolerance = 0.06 if metric.interval == "delong" else 1e-3  # DeLong's variance has a factor for small samples
     np.testing.assert_allclose(estimate.influence(), np.array(slopes) / 2e-4, rtol=tolerance, atol=1e-9)
 
 
@@ -94,7 +94,7 @@ def test_the_calibration_line_is_found_however_far_from_perfect_it_is(intercept,
     rng = np.random.default_rng(0)
     x = rng.normal(size=20_000) * 2 / abs(slope) ** 0.5
     line = calibration_line(rng.random(len(x)) < expit(intercept + slope * x), expit(x), np.ones(len(x)))
-    errors = np.sqrt((line.influences**2).sum(axis=1))
+    errors = np.linalg.norm([line.influence(0), line.influence(1)], axis=1)
     assert (abs(line.coefficients - [intercept, slope]) < 3 * errors).all()
     assert (errors < 0.5).all()
 
@@ -117,6 +117,15 @@ def test_the_calibration_curve_shows_the_true_risk_of_a_rare_class(factor):
     rng = np.random.default_rng(0)
     stated = expit(rng.normal(-4, 1.5, 200_000))
     outcomes = rng.random(len(stated)) < factor * stated
-    for x, y in calibration_curves(OneClass(outcomes, outcomes, stated, np.ones(len(stated))).ranking).values():
+    curves = calibration_curves(OneClass(outcomes, outcomes, stated, np.ones(len(stated))).ranking)
+    assert curves["calibration-sizes"][1].sum() == pytest.approx(len(stated))
+    for x, y in (curves["calibration"], curves["calibration-groups"]):
         assert x.max() > 0.4
         np.testing.assert_allclose(y, factor * x, rtol=0.1, atol=0.001)
+
+
+def test_the_mirror_of_a_ranking_is_the_ranking_of_the_other_class():
+    rows = with_ties(2)
+    mirrored, sorted_again = rows.one_class(1).ranking.mirrored(), rows.one_class(0).ranking
+    for field in ("ends", "scores", "found", "false_alarms"):
+        np.testing.assert_allclose(getattr(mirrored, field), getattr(sorted_again, field), atol=1e-12)

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from nldacli.evidence.intervals import wilson
 from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, line_style, panels
 from nldacli.report.figures.scores import column, some
-from nldacli.report.tables.intervals import class_share, rows_tested
+from nldacli.report.tables.intervals import class_share, has_groups, rows_tested
 from nldacli.results.reading import Results, Row, grouped
 
 _MOST_CLASSES_RANKED = 3
+_MOST_MODELS_WITH_BARS = 3
 _RARE = 0.1  # below this share, most probabilities are too small to see on a plain axis
 _GUIDE: dict[str, Any] = {"color": "0.55", "linewidth": 0.8, "zorder": 1}
 _UNIT = (-0.02, 1.02)
@@ -47,9 +49,10 @@ def _ranking(results: Results, curves: dict[str, list[Row]], models: list[str]) 
     if results.positive in roc:
         classes, whose = [results.positive], f"'{results.positive}'"
     else:
-        by_class = grouped(results.table("confusion"), "actual")
-        classes = sorted(roc, key=lambda name: column(by_class[name], "count").sum())
-        classes, whose = classes[: min(len(roc) - 1, _MOST_CLASSES_RANKED) or 1], "the rarest classes"
+        figures = grouped([row for row in results.table("classes") if row["model"] in models], "class")
+        classes = sorted(roc, key=lambda name: float(np.nanmean(column(figures[name], "average_precision"))))
+        classes = classes[: 1 if len(roc) == 2 else _MOST_CLASSES_RANKED]
+        whose = "each class" if len(classes) == len(roc) else "the classes of lowest average precision"
     figure, axes = panels(2 * len(classes), height=3.7 if len(classes) == 1 else 3.3)
     for name, left, right in zip(classes, axes[: len(classes)], axes[len(classes) :], strict=True):
         handles = _lines(left, roc[name], models)
@@ -71,12 +74,16 @@ def _calibration(results: Results, curves: dict[str, list[Row]], models: list[st
     figure, axes = panels(2 if is_rare else 1, height=3.7 if is_rare else 4.6)
     drawn = [row for name in ("calibration", "calibration-groups") for row in curves[name] if row["model"] in models]
     values = np.concatenate([column(drawn, "x"), column(drawn, "y")])
-    top, lowest = min(1.02, 1.08 * values.max()), max(column(drawn, "x").min() / 2, values.max() * 1e-5)
+    top, lowest = min(1.02, 1.2 * values.max()), max(column(drawn, "x").min() / 2, values.max() * 1e-5)
     event = "that the likeliest class is right" if results.positive is None else f"of '{label(results.positive)}'"
+    is_plain = not results.manifest["data"]["is_weighted"] and not has_groups(results)
+    has_bars = is_plain and len(models) <= _MOST_MODELS_WITH_BARS
     for panel in axes:
         handles = _lines(panel, curves["calibration"], models)
         _lines(panel, curves["calibration-groups"], models, linestyle="none", marker="o", markersize=3.5, alpha=0.7)
-        panel.plot([lowest, 1], [lowest, 1], **_GUIDE)
+        panel.plot([1e-12, 1], [1e-12, 1], **_GUIDE)
+        if has_bars:
+            _bars(panel, curves, models)
         panel.set(xlabel=f"Predicted probability {event}", ylabel="Observed share")
         panel.set(xlim=(-0.02 * top, top), ylim=(-0.02 * top, top))
     if is_rare:
@@ -87,10 +94,19 @@ def _calibration(results: Results, curves: dict[str, list[Row]], models: list[st
     axes[0].set_title(f"Calibration on the {rows_tested(results)}")
     legend_below(figure, list(handles.values()), list(handles))
     caption = (
-        f"Calibration on the {rows_tested(results)}. Dots are ten groups of rows, lines are smoothed, and the grey "
-        "diagonal is perfect. Below it, probabilities are too high."
+        f"Calibration on the {rows_tested(results)}. Dots are ten groups of rows"
+        f"{', with 95 % intervals' if has_bars else ''}. Lines are smoothed. Below the grey diagonal, "
+        "probabilities are too high."
     )
     return Plot("calibration", caption, figure)
+
+
+def _bars(panel: Axes, curves: dict[str, list[Row]], models: list[str]) -> None:
+    groups, sizes = (grouped(curves[name], "model") for name in ("calibration-groups", "calibration-sizes"))
+    for model, colour in zip(models, COLOURS, strict=False):
+        if model in groups:
+            bounds = np.array(list(map(wilson, column(groups[model], "y"), column(sizes[model], "y"))))
+            panel.vlines(column(groups[model], "x"), *bounds.T, color=colour, linewidth=0.8, alpha=0.5)
 
 
 def _decision(results: Results, curves: dict[str, list[Row]], models: list[str]) -> Plot:

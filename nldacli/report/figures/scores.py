@@ -31,9 +31,12 @@ def row_plots(results: Results) -> Iterator[Plot]:
         yield _projection(results)
 
 
-def error_plots(results: Results) -> Iterator[Plot]:
+def fit_plots(results: Results) -> Iterator[Plot]:
     if results.classes is None and results.table("projection"):
         yield _fit(results)
+
+
+def confusion_plots(results: Results) -> Iterator[Plot]:
     if len(results.classes or ()) > _MOST_CLASSES_WITHOUT_A_MAP and results.table("confusion"):
         yield _confusion(results)
 

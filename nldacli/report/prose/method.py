@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from nldacli.data.readers.table import counted
 from nldacli.report.prose.summary import part_weights
-from nldacli.report.tables.intervals import CUTOFF_GOALS, Intervals
+from nldacli.report.tables.intervals import CUTOFF_GOALS, Intervals, has_groups
 from nldacli.report.tables.sheets import Sheet
 from nldacli.results.reading import Results, number
 
@@ -83,7 +83,7 @@ def _validation(results: Results) -> Iterator[str]:
     if settings["repeats"] > 1:
         what = "splits" if split in ("cv", "holdout") else "seeds"
         yield f"This was repeated with {settings['repeats']} {what}, and figures are means over the repeats."
-    if split != "test" and any(row["groups"] for row in results.table("flow")):
+    if split != "test" and has_groups(results):
         group = f"Rows with the same {keys['group']}" if keys.get("group") else "Copies of a row"
         yield f"{group} were kept on one side of every split."
     yield "Preprocessing and every tuned setting were fitted within the training rows of each split."
@@ -113,7 +113,6 @@ def _decisions(results: Results) -> Iterator[str]:
 
 
 def _statistics(results: Results) -> Iterator[str]:
-    is_grouped = any(row["groups"] for row in results.table("flow"))
     if results.evaluation["split"] in ("cv", "time"):
         yield "Figures were computed from the pooled held-out predictions."
     if results.classes:
@@ -127,7 +126,7 @@ def _statistics(results: Results) -> Iterator[str]:
     methods = (
         "DeLong's method for the ROC curve's area, Wilson's for proportions, and otherwise " if results.classes else ""
     )
-    units = ", with groups as the independent units" if is_grouped else ""
+    units = ", with groups as the independent units" if has_groups(results) else ""
     yield f"The 95 % intervals use {methods}the delta method{units}."
     if len(results.models) > 1:
         yield "Models were compared by paired differences on the same rows, without adjustment for multiplicity."

@@ -54,7 +54,7 @@ def _characteristics(results: Results) -> Sheet:
         named.add(name)
     notes = [
         "A number has its median (quartiles). A category's commonest levels have their rows (and share).",
-        f"{facts['incomplete_rows']} of the {facts['rows']} rows have a missing input.",
+        f"{facts['incomplete_rows'] or 'None'} of the {facts['rows']} rows have a missing input.",
     ]
     if any(row["described"] != row["rows"] for row in table):
         most = max(int(row["described"]) for row in table)

@@ -13,7 +13,7 @@ from nldacli.report.tables.sheets import Sheet, figure, p_value, with_interval
 from nldacli.results.predictions import read_predictions
 from nldacli.results.reading import Results, Row, grouped, number
 
-_PAIRED = "Paired on the same rows, and not adjusted for the number of models."
+_PAIRED = "Paired on the same rows, and not adjusted for the number of models. Shares differ in percentage points."
 _T_TEST = "Corrected resampled t-test, two-sided, not adjusted for the number of models."
 _UNTESTED = "No p-values, since all runs share their test rows. Train again to get intervals."
 

@@ -25,8 +25,8 @@ class Intervals:
         return next((self._rows[key] for name in labels if (key := (model, metric, name)) in self._rows), {})
 
     def cell(self, model: str, metric: str, label: str | None = None) -> str:
-        if metric.startswith("calibration_") and self.results.is_constant(model):
-            return ""  # its probabilities differ only between folds
+        if self.results.is_constant(model) and (METRICS[metric].is_averaged or metric.startswith("calibration_")):
+            return ""  # it ranks nothing: its probabilities differ only between folds
         return with_interval(self.row(model, metric, label), METRICS[metric])
 
     def ranking(self) -> tuple[Metric, list[str]]:
@@ -59,10 +59,13 @@ def percent(share: float) -> str:
     return f"{100 * share:.1f} %" if share >= 0.01 else f"{100 * share:.2g} %"
 
 
+def has_groups(results: Results) -> bool:
+    return any(row["groups"] for row in results.table("flow"))
+
+
 def coverage_note(results: Results) -> str:
     """What the intervals cover, and what they do not."""
-    is_grouped = any(row["groups"] for row in results.table("flow"))
-    sampling = f"Intervals cover the sampling of the tested {'groups' if is_grouped else 'rows'}"
+    sampling = f"Intervals cover the sampling of the tested {'groups' if has_groups(results) else 'rows'}"
     if results.evaluation["split"] == "train":
         return "These figures flatter the models, and so do their intervals."
     return f"{sampling}." if results.evaluation["split"] == "external" else f"{sampling}, not of the training set."

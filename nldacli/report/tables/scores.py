@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from nldacli.evidence.figures import POSITIVE
 from nldacli.evidence.metrics import METRICS
 from nldacli.report.tables.intervals import Intervals, rows_tested
 from nldacli.report.tables.sheets import TITLES, Sheet, figure, spread
-from nldacli.results.reading import Results, Row, grouped, number
+from nldacli.results.reading import Results, Row, grouped, mean_and_sd, number
 
 MOST_CLASSES_IN_A_MATRIX = 30
 _CONFUSIONS_LISTED = 20
@@ -39,6 +40,26 @@ def class_of_interest(results: Results) -> tuple[str, float]:
     sizes = {name: sum(number(cell, "count") for cell in cells) for name, cells in by_class.items()}
     label = results.positive or min(reversed(sizes), key=sizes.__getitem__)
     return label, sizes[label] / sum(sizes.values())
+
+
+def window_sheets(results: Results) -> Iterator[Sheet]:
+    """With a split by time, each window alone, which shows whether a model is holding up."""
+    if results.evaluation["split"] != "time":
+        return
+    names = ["accuracy", "roc_auc", "log_loss", "rmse", "r2"]
+    if results.positive is not None:
+        names = ["roc_auc", "average_precision", "threshold", "alert_share", "sensitivity", "ppv", "observed_expected"]
+    rows = []
+    for model, runs in grouped([run for run in results.table("runs") if run["status"] == "ok"], "model").items():
+        for fold, own in grouped([] if results.is_constant(model) else runs, "fold").items():
+            means = (mean_and_sd(own, POSITIVE + name if POSITIVE + name in own[0] else name)[0] for name in names)
+            sizes = own[0]["train_rows"], own[0]["test_rows"]
+            rows.append([model, str(int(fold) + 1), *sizes, *map(figure, means, names)])
+    header = ["Model", "Window", "Trained on", "Tested", *(TITLES[name] for name in names)]
+    note = (
+        "Window 1 is the earliest. One window has few rows, so its figures are much less certain than the pooled ones."
+    )
+    yield Sheet.filled("windows", "Each window of held-out rows", header, rows, note, labels=2)
 
 
 def training_sheet(results: Results) -> Sheet:
