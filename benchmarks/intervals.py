@@ -1,8 +1,9 @@
 """How often the 95 % intervals cover the truth, and what `sensitivity: 0.9` achieves, on simulated tables.
 
-    python benchmarks/intervals.py [--tables 2000] [--kind logistic]
+    python benchmarks/intervals.py [--tables 2000] [--cutoffs 100] [--kinds fisher logistic nlda]
 
-The truth about a model is its figure on 400,000 fresh rows of the same population.
+The truth about a model is its figure on fresh rows of the same population: 400,000, or 40,000 where every table has
+its own models. With 2000 tables, chance moves a coverage by up to a point; with 500, by up to two.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from markdown_table import print_table
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.splits import make_split
 from nldacli.evidence.assessment import Repeat, assess
+from nldacli.evidence.comparison import Answers, Comparison, Truth
 from nldacli.evidence.figures import POSITIVE, figures_of
 from nldacli.evidence.intervals import difference
 from nldacli.evidence.tested import Tested
@@ -55,8 +57,8 @@ def test(model, data: Dataset) -> Tested:
     return Tested(data.target, *model.predict(data.inputs), np.ones(len(data.target)), 2, 1)
 
 
-def truth_of(model, population: Dataset) -> dict[str, float]:
-    figures = figures_of(test(model, population)).overall
+def truth_of(rows: Tested) -> dict[str, float]:
+    figures = figures_of(rows).overall
     return {name: figures.get(POSITIVE + name, figures.get(name)) for name in SHOWN}
 
 
@@ -73,12 +75,12 @@ def on_new_rows(tables: int, rows: int, **shape) -> dict[str, list[bool]]:
     training, population = simulate(2000, rng, **shape), simulate(400_000, rng, **shape)
     fewer = ["x0", "x2", "x3"]
     model, rival = fit("logistic", training, threshold=0.1), fit("logistic", training.keeping(fewer), threshold=0.1)
-    truth, rival_truth = truth_of(model, population), truth_of(rival, population.keeping(fewer))
+    truth, rival_truth = truth_of(test(model, population)), truth_of(test(rival, population.keeping(fewer)))
     for _ in range(tables):
         data = simulate(rows, rng, **shape)
         found, other = (
-            assess([Repeat(np.arange(rows), tested)], rows, data.groups)
-            for tested in (test(model, data), test(rival, data.keeping(fewer)))
+            assess([Repeat(np.arange(rows), tested)], rows, data.groups, headlines_only=is_rival)
+            for tested, is_rival in ((test(model, data), False), (test(rival, data.keeping(fewer)), True))
         )
         count_hits(hits, found, truth)
         for name in ("roc_auc", "log_loss"):
@@ -87,32 +89,40 @@ def on_new_rows(tables: int, rows: int, **shape) -> dict[str, list[bool]]:
     return hits
 
 
-def cross_validated(tables: int, rows: int, **shape) -> dict[str, list[bool]]:
-    """What `nlda train` does. The truth is that of the saved model, which is trained on all rows."""
-    rng, hits = np.random.default_rng(2), defaultdict(list)
-    population = simulate(60_000, rng, **shape)
+def cross_validated(tables: int, rows: int, **shape) -> tuple[dict[str, list[bool]], dict[str, list[bool]]]:
+    """What `nlda train` does, held against two truths: that of the folds' models, and that of the saved model."""
+    rng, of_folds, of_saved = np.random.default_rng(2), defaultdict(list), defaultdict(list)
+    population = simulate(40_000, rng, **shape)
+    shares = np.array_split(np.arange(len(population.inputs)), FOLDS)
     for seed in range(tables):
         data = simulate(rows, rng, **shape)
-        predicted, probabilities = np.empty(rows, np.int64), np.empty((rows, 2))
-        for fold in range(FOLDS):
-            split = make_split(data, "cv", folds=FOLDS, test_share=0, seed=seed, repeat=0, fold=fold)
-            model = fit("fisher", data, split.train, threshold=0.1)
-            predicted[split.test], probabilities[split.test] = model.predict(data.inputs, split.test)
-        tested = Tested(data.target, predicted, probabilities, np.ones(rows), 2, 1)
-        truth = truth_of(fit("fisher", data, threshold=0.1), population)
-        count_hits(hits, assess([Repeat(np.arange(rows), tested)], rows, data.groups), truth)
-    return hits
+        splits = [make_split(data, "cv", folds=FOLDS, test_share=0, seed=seed, repeat=0, fold=n) for n in range(FOLDS)]
+        models = [fit("fisher", data, split.train, threshold=0.1) for split in splits]
+        found = assess([pooled(models, data, [split.test for split in splits])], rows, data.groups)
+        count_hits(of_folds, found, truth_of(pooled(models, population, shares).tested))
+        count_hits(of_saved, found, truth_of(test(fit("fisher", data, threshold=0.1), population)))
+    return of_folds, of_saved
+
+
+def pooled(models: list, data: Dataset, parts: list[np.ndarray]) -> Repeat:
+    """Each model predicts its part of the rows."""
+    splits = {
+        (0, fold): Answers(rows, *model.predict(data.inputs, rows))
+        for fold, (model, rows) in enumerate(zip(models, parts, strict=True))
+    }
+    return Comparison(Truth(data.target, None, None, 2, 1), {"": splits}).repeats("")[0]
 
 
 def print_coverage(tables: int) -> None:
     cases = {
         "New rows": on_new_rows(tables, 400),
         "100 groups of 4": on_new_rows(tables, 400, visits=4),
-        "400 groups of 4, one class each": on_new_rows(tables, 1600, visits=4, is_chronic=True),
         "100 groups of 4, one class each": on_new_rows(tables, 400, visits=4, is_chronic=True),
-        "Cross-validation": cross_validated(tables // 2, 400),
-        "Cross-validation, 100 groups of 4": cross_validated(tables // 2, 400, visits=4),
     }
+    for name, shape in (("Cross-validation", {}), ("Cross-validation, 100 groups of 4", {"visits": 4})):
+        cases[f"{name}: the folds' models"], cases[f"{name}: the saved model"] = cross_validated(
+            tables // 4, 400, **shape
+        )
     cells = {
         key: {case: f"{100 * np.mean(hits[key]):.1f}" for case, hits in cases.items() if key in hits}
         for key in cases["New rows"]
@@ -139,8 +149,8 @@ def print_cutoffs(tables: int, kinds: list[str]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", type=int, default=4000, help="for each case on new rows; half for the others")
-    parser.add_argument("--cutoffs", type=int, default=200, help="training tables for each kind's cut-off")
+    parser.add_argument("--tables", type=int, default=2000, help="for each case on new rows; a quarter for the others")
+    parser.add_argument("--cutoffs", type=int, default=100, help="training tables for each kind's cut-off")
     parser.add_argument("--kinds", nargs="+", default=["fisher", "logistic", "nlda"])
     arguments = parser.parse_args()
     if arguments.tables:

@@ -46,7 +46,8 @@ def assess(
         if figure is not None:
             found.intervals[metric.name, label] = interval(metric, figure)
             if metric.is_headline and label in (None, first.positive):
-                found.headlines[metric.name, label] = figure
+                # These stay in memory for every model, and single precision is plenty for an interval.
+                found.headlines[metric.name, label] = replace(figure, influences=figure.influences.astype(np.float32))
 
     def wanted(scope: Scope) -> list[Metric]:
         return [metric for metric in metrics_of(scope) if metric.is_headline or not headlines_only]

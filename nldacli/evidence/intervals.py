@@ -84,9 +84,9 @@ def difference(figure: Sampled, baseline: Sampled) -> Difference:
     """Paired: a row that both models get wrong adds nothing to the variance. The p-value is two-sided."""
     from scipy.special import stdtr
 
-    gap, influences = figure.value - baseline.value, figure.influences - baseline.influences
+    gap, influences = figure.value - baseline.value, figure.influences.astype(float) - baseline.influences
     units, variance = max(figure.units, baseline.units), float(influences @ influences)
-    if abs(gap) < _NEAR * abs(figure.value) and variance < (_NEAR * figure.value) ** 2:
+    if abs(gap) <= _NEAR * abs(figure.value) and variance <= (_NEAR * figure.value) ** 2:
         return Difference(0.0, 0.0, 0.0, 1.0)
     if units < 2 or not variance:
         return Difference(gap, math.nan, math.nan, math.nan)

@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from nldacli.errors import InputError, suggest
 from nldacli.evidence.comparison import Comparison
@@ -17,7 +18,11 @@ _PAIRED = "Paired on the same rows, and not adjusted for the number of models. S
 _T_TEST = "Corrected resampled t-test, two-sided, not adjusted for the number of models."
 _UNTESTED = "No p-values, since all runs share their test rows. Train again to get intervals."
 
-Member = tuple[Results, str]  # a model, after its folder
+
+class Member(NamedTuple):
+    results: Results
+    model: str
+    runs: dict[tuple[str, str], Row]  # those that finished, by repeat and fold
 
 
 def contrast_sheets(folders: Sequence[Results], baseline: str | None = None) -> Iterator[Sheet]:
@@ -33,46 +38,46 @@ def contrast_sheets(folders: Sequence[Results], baseline: str | None = None) -> 
         raise InputError(f"--baseline: there is no model '{baseline}'. {suggest(baseline, dict.fromkeys(known))}")
     for group in sharing.values():
         members = {
-            f"{results.label}/{model}" if len(group) > 1 else model: (results, model)
+            f"{results.label}/{model}" if len(group) > 1 else model: Member(results, model, runs)
             for results in group
-            for model in results.models
-            if _finished((results, model))
+            for model, runs in _finished(results).items()
         }
         if len(members) < 2:
             continue
         wanted = baseline or group[0].evaluation.get("baseline")
-        named = (name for name, (results, model) in members.items() if wanted in (model, f"{results.label}/{model}"))
+        named = (name for name, (results, model, _) in members.items() if wanted in (model, f"{results.label}/{model}"))
         base = next(named, next(iter(members)))
         has_predictions = all("predictions" in results.manifest["tables"] for results in group)
         sheet = (_paired_sheet if has_predictions else _t_test_sheet)(members, base)
         yield replace(sheet, name=f"against-{group[0].label}", note=sheet.note + _partial_note(members, base))
 
 
-def _finished(member: Member) -> dict[tuple[str, str], Row]:
-    results, model = member
-    runs = results.table("runs")
-    return {(run["repeat"], run["fold"]): run for run in runs if run["model"] == model and run["status"] == "ok"}
+def _finished(results: Results) -> dict[str, dict[tuple[str, str], Row]]:
+    by_model = grouped([run for run in results.table("runs") if run["status"] == "ok"], "model")
+    return {model: {(run["repeat"], run["fold"]): run for run in runs} for model, runs in by_model.items()}
 
 
 def _partial_note(members: Mapping[str, Member], base: str) -> str:
-    partners, partial = _finished(members[base]), []
+    partners, partial = members[base].runs, []
     for name, member in members.items():
-        runs = _finished(member)
+        runs = member.runs
         if (shared := len(runs.keys() & partners.keys())) < (most := max(len(runs), len(partners))):
             partial.append(f"{shared} of {most} for {name}")
     return f" Only the splits that both models ran are compared: {', '.join(partial)}." if partial else ""
 
 
 def _paired_sheet(members: Mapping[str, Member], base: str) -> Sheet:
-    results = members[base][0]
+    results = members[base].results
     stored = [row for row in results.table("differences") if row["baseline"] == base]
-    is_one_folder = all(folder is results for folder, _ in members.values())
+    is_one_folder = all(member.results is results for member in members.values())
     by_model = grouped(stored if stored and is_one_folder else _computed(members, base), "model")
     metrics = [metric for metric in METRICS.values() if metric.is_headline]
     rows = []
     for name, found in by_model.items():
         # The overall figure comes last, and so stands where there is one.
         by_metric = {row["metric"]: row for row in sorted(found, key=lambda row: not row["class"])}
+        if any(member.results.is_constant(member.model) for member in (members[name], members[base])):
+            by_metric = {metric: row for metric, row in by_metric.items() if not METRICS[metric].is_averaged}
         rows.append([name, *(with_interval(by_metric.get(m.name, {}), m, signed=True) for m in metrics)])
     title = f"Difference from {base} on the {rows_tested(results)}, with 95 % intervals"
     return Sheet.filled("", title, ["Model", *(m.title for m in metrics)], rows, f"{_PAIRED} {coverage_note(results)}")
@@ -80,9 +85,9 @@ def _paired_sheet(members: Mapping[str, Member], base: str) -> Sheet:
 
 def _computed(members: Mapping[str, Member], base: str) -> Iterator[Row]:
     """As differences.csv would have them, from each folder's predictions.csv."""
-    read = {results.folder: results for results, _ in members.values()}
+    read = {results.folder: results for results, _, _ in members.values()}
     folders = {folder: read_predictions(results) for folder, results in read.items()}
-    splits = {name: folders[results.folder].models[model] for name, (results, model) in members.items()}
+    splits = {name: folders[results.folder].models[model] for name, (results, model, _) in members.items()}
     # A split has the same rows in every folder, though each folder numbers only the rows that it tested.
     aligned = {
         name: {
@@ -92,7 +97,7 @@ def _computed(members: Mapping[str, Member], base: str) -> Iterator[Row]:
         }
         for name, own in splits.items()
     }
-    comparison = Comparison(folders[members[base][0].folder].truth, aligned)
+    comparison = Comparison(folders[members[base].results.folder].truth, aligned)
     for name in (name for name in members if name != base):
         for (metric, label), found in comparison.differences(name, base).items():
             cells = {column: str(value) for column, value in found._asdict().items()}
@@ -101,11 +106,11 @@ def _computed(members: Mapping[str, Member], base: str) -> Iterator[Row]:
 
 def _t_test_sheet(members: Mapping[str, Member], base: str) -> Sheet:
     """For folders of format 1, which have the figures of each run but not its predictions."""
-    results, partners = members[base][0], _finished(members[base])
+    results, partners = members[base].results, members[base].runs
     metrics = [METRICS[name] for name in (("accuracy", "balanced_accuracy") if results.classes else ("mse",))]
     is_resampled, rows = results.evaluation["split"] in ("cv", "holdout"), []
     for name, member in members.items():
-        pairs = [(run, partners[place]) for place, run in _finished(member).items() if place in partners]
+        pairs = [(run, partners[place]) for place, run in member.runs.items() if place in partners]
         if name == base or not pairs:
             continue
         ratio = sum(number(run, "test_rows") for run, _ in pairs) / sum(number(run, "train_rows") for run, _ in pairs)

@@ -80,10 +80,11 @@ def summary_sheet(intervals: Intervals) -> Sheet:
         names = [name for name in names if METRICS[name].scope == "one class"] + at_cutoff
     rows = [[model, *(intervals.cell(model, name) for name in names)] for model in results.models]
     notes = [coverage_note(results)]
-    if results.positive is not None and len(results.classes or ()) == 2:
+    has_ranks = any(intervals.cell(model, "average_precision") for model in results.models)
+    if has_ranks and len(results.classes or ()) == 2:
         share = percent(class_share(results, results.positive))
         notes.append(f"Avg prec. is that of '{results.positive}', where guessing gives its share, {share}.")
-    elif results.classes:
+    elif has_ranks:
         notes.append("ROC AUC and average precision are means over the classes.")
     design = "" if results.evaluation["split"] in ("train", "external") else f" ({results.design})"
     title = f"{rows_tested(results).capitalize()}{design}, with 95 % intervals"
