@@ -14,6 +14,8 @@ from scipy.special import expit, logit
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
+from nldacli.report.figures.canvas import Picture
+
 STORED = Path(__file__).parents[1] / "stored/format-1"
 LINEAR = "models: [{kind: fisher}, {kind: majority}]\n"
 BAYES = "{name: bayes, kind: sklearn, estimator: QuadraticDiscriminantAnalysis}"
@@ -144,7 +146,8 @@ def test_differences_from_the_predictions_file_are_those_that_training_stored(nl
     assert "sampling of the tested groups" in computed
 
 
-def test_warnings_are_repeated_beside_the_results(nlda):
+def test_warnings_are_repeated_beside_the_results(nlda, monkeypatch):
+    monkeypatch.setattr("nldacli.report.sections.render", lambda plot: Picture(plot.name, "", b"", b""))  # for speed
     table = patients()
     table.assign(billed=np.where(table.state == "ill", "ward", "home")).to_csv("t.csv", index=False)
     train(nlda)
@@ -238,3 +241,36 @@ def test_a_folder_of_format_1_calls_its_spread_a_spread(nlda):
     shown = flat(nlda("report", "old"))
     assert "It is not the uncertainty of a figure" in shown
     assert "Difference from" in shown
+
+
+def test_a_split_by_time_with_an_alert_budget_reports_each_window(nlda):
+    days = pd.date_range("2024-01-01", periods=1200).strftime("%d/%m/%Y")
+    patients(rows=1200).assign(day=days).sample(frac=1, random_state=0).to_csv("t.csv", index=False)
+    train(nlda, "evaluation: {split: time, folds: 3}\nmodels: [{kind: fisher, alert_share: 0.1}]", ", time: day")
+    rows = read("results/s", "predictions")
+    assert rows.groupby("fold").case.agg(["min", "max"]).to_numpy().tolist() == [[300, 599], [600, 899], [900, 1199]]
+    assert 0.07 < estimates("results/s", "fisher")["alert_share"] < 0.13
+    last = by_scikit_learn(rows.query("fold == 2"))
+    expected = f"fisher 3 900 300 {100 * last['roc_auc']:.2f} {100 * last['average_precision']:.2f}"
+    assert expected in flat(nlda("report", "--details"))
+
+
+def test_many_classes_get_their_own_intervals_and_a_short_summary(nlda):
+    rng, labels = np.random.default_rng(0), np.arange(400) % 40
+    table = pd.DataFrame(rng.normal(size=(400, 4)) + 2 * rng.normal(size=(40, 4))[labels]).add_prefix("x")
+    table.assign(case=[f"r{number}" for number in range(400)], state=[f"c{n:02d}" for n in labels]).to_csv(
+        "t.csv", index=False
+    )
+    assert len(train(nlda).stdout.splitlines()) <= 24
+    rows, intervals = (read("results/s", name).query("model == 'fisher'") for name in ("predictions", "intervals"))
+    areas = metrics.roc_auc_score(pd.get_dummies(rows.actual), rows.filter(like="p_"), average=None)
+    assert list(intervals.query("metric == 'roc_auc'").estimate) == pytest.approx([*areas, areas.mean()])
+    assert "the commonest errors" in nlda("report", "--details").stdout
+
+
+def test_the_summary_says_how_the_default_weighs_its_parts(nlda):
+    patients(rows=150)
+    shown = flat(train(nlda, "evaluation: {split: holdout, repeats: 1}\nmodels: [{parts: [additive, linear]}]"))
+    weights = read("results/s", "runs").iloc[0]
+    assert "nlda weighs its parts:" in shown
+    assert f"additive {100 * weights.weight_additive:.0f} %, linear {100 * weights.weight_linear:.0f} %." in shown
