@@ -117,7 +117,7 @@ def whole_fits() -> dict[str, Cells]:
 
     def ours(**method: object) -> Callable[[np.ndarray], bool]:
         options = NldaOptions(kind="nlda", penalty=0, target_value=TARGET, tolerance=0, **method)
-        return lambda weights: Trainer.on(options, shape, sample).train(weights, 0).reason == "target"
+        return lambda weights: Trainer.on(options, shape, sample).train_unpenalised(weights).reason == "target"
 
     fits = {
         "nlda, `lbfgs`": ours(epochs=MOST_ITERATIONS),

@@ -43,6 +43,22 @@ def helper(function: Function) -> Function:
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
+def shared_helper(function: Function) -> Function:
+    """A helper too large to copy into each place that calls it."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def pasted_helper(function: Function) -> Function:
+    """A helper that calls large ones. Compiled by itself, it would have them all optimised once more."""
+    return numba.njit(inline="always", **_OPTIONS)(function)
+
+
+def is_cached(compiled: Any) -> bool | None:
+    """Whether an earlier process has left this kernel's machine code on disk. None where no process can."""
+    folder = compiled.stats.cache_path
+    return None if folder is None else any(Path(folder).glob(f"*{compiled.__qualname__}*.nbi"))
+
+
 def summing_helper(function: Function) -> Function:
     """A helper whose sums may be reordered, which lets them vectorise."""
     return numba.njit(no_cpython_wrapper=True, **(_OPTIONS | {"fastmath": {"contract", "reassoc"}}))(function)

@@ -5,11 +5,14 @@ weights hold each layer as (units, fan-in + 1), bias last. `units` stacks the la
 of ones for the next bias; `deltas` is laid out in the same way.
 """
 
+from typing import Any
+
 import numpy as np
-from numba import uintp
+from numba import carray, types, uintp
+from numba.extending import intrinsic
 
 from nldacli.kernels.activation import activate, apply_slope
-from nldacli.kernels.compiling import helper
+from nldacli.kernels.compiling import helper, pasted_helper
 from nldacli.kernels.products import multiply
 from nldacli.kernels.tiles import ROW_MULTIPLE
 
@@ -17,13 +20,22 @@ from nldacli.kernels.tiles import ROW_MULTIPLE
 BLOCK = 7 * ROW_MULTIPLE
 
 
+@intrinsic
+def _address(_: Any, flat: Any, index: Any) -> Any:
+    """Of flat[index]. A view made from it compiles much faster than a slice that is reshaped."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.gep(context.make_array(flat)(context, builder, arguments[0]).data, [arguments[1]])
+
+    return types.CPointer(flat.dtype)(flat, types.intp), emit
+
+
 @helper
 def layer_matrix(weights: np.ndarray, widths: np.ndarray, layer: int) -> np.ndarray:
     start = 0
     for earlier in range(layer):
         start += widths[earlier + 1] * (widths[earlier] + 1)
-    height, width = widths[layer + 1], widths[layer] + 1
-    return weights[start : start + height * width].reshape(height, width)
+    return carray(_address(weights, start), (widths[layer + 1], widths[layer] + 1))
 
 
 @helper
@@ -46,7 +58,7 @@ def class_rows(bounds: np.ndarray, block: int, label: int) -> tuple[int, int]:
     return uintp(min(max(bounds[label] - start, 0), BLOCK)), uintp(min(max(bounds[label + 1] - start, 0), BLOCK))
 
 
-@helper
+@pasted_helper
 def forward(
     weights: np.ndarray, widths: np.ndarray, gain: float, inputs: np.ndarray, units: np.ndarray, rows: int
 ) -> None:
@@ -59,6 +71,16 @@ def forward(
 
 
 @helper
+def _outgoing(above: np.ndarray) -> np.ndarray:
+    """A layer's weights, transposed and without the biases."""
+    matrix = np.empty((above.shape[1] - 1, len(above)), above.dtype)
+    for unit in range(len(matrix)):
+        for successor in range(len(above)):
+            matrix[unit, successor] = above[successor, unit]
+    return matrix
+
+
+@pasted_helper
 def backward(
     weights: np.ndarray,
     widths: np.ndarray,
@@ -75,17 +97,13 @@ def backward(
     for layer in range(last, -1, -1):
         target = layer_rows(deltas, widths, layer)
         if layer < last:
-            above = layer_matrix(weights, widths, layer + 1)
-            matrix = np.empty((widths[layer + 1], len(above)), weights.dtype)
-            for unit in range(len(matrix)):
-                for successor in range(len(above)):
-                    matrix[unit, successor] = above[successor, unit]
+            matrix = _outgoing(layer_matrix(weights, widths, layer + 1))
         multiply(matrix, source, target, rows)
         apply_slope(target, layer_rows(units, widths, layer), widths[layer + 1], rows, gain)
         source = target
 
 
-@helper
+@pasted_helper
 def output_errors(
     readout: np.ndarray,
     aims: np.ndarray,
@@ -97,10 +115,15 @@ def output_errors(
 ) -> None:
     """errors[:, n] = roots[n]² · (readout @ last[:, n] − aims[class of n])."""
     multiply(readout, last, errors, rows_in(bounds, block))
+    _weigh_errors(aims, roots, bounds, block, errors)
+
+
+@helper
+def _weigh_errors(aims: np.ndarray, roots: np.ndarray, bounds: np.ndarray, block: int, errors: np.ndarray) -> None:
     for label in range(len(aims)):
         start, stop = class_rows(bounds, block, label)
         if start < stop:
-            for output in range(len(readout)):
+            for output in range(aims.shape[1]):
                 aim = aims[label, output]
                 for row in range(start, stop):
                     errors[output, row] = (errors[output, row] - aim) * (roots[row] * roots[row])

@@ -28,22 +28,31 @@ from nldacli.kernels.layers import (
 from nldacli.kernels.products import add_dots
 from nldacli.kernels.tiles import ROW_MULTIPLE
 
+_FLOAT32_MARGIN = 1e-6  # on the variances; it outweighs the rounding, and so keeps the scatter positive definite
+
 
 @helper
 def _blocks_of(chunk: int, chunks: int, blocks: int) -> tuple[int, int]:
     return chunk * blocks // chunks, (chunk + 1) * blocks // chunks
 
 
+@helper
+def _begin_sums(last: np.ndarray, sums: np.ndarray) -> None:
+    for row in range(len(sums)):
+        for unit in range(sums.shape[1]):
+            sums[row, unit] = last[unit, 0] if row == len(sums) - 1 else 0.0
+
+
 @summing_helper
 def _centre(
     last: np.ndarray, roots: np.ndarray, bounds: np.ndarray, block: int, centred: np.ndarray, sums: np.ndarray
 ) -> None:
-    width = sums.shape[1]
+    width, real = sums.shape[1], last.dtype.type
     for label in range(len(bounds) - 1):
         start, stop = class_rows(bounds, block, label)
         if start < stop:
             for unit in range(width):
-                shift, total = sums[-1, unit], 0.0
+                shift, total = real(sums[-1, unit]), real(0)
                 for row in range(start, stop):
                     value = (last[unit, row] - shift) * roots[row]
                     centred[unit, row] = value
@@ -75,9 +84,7 @@ def sum_moments(
     width, top = widths[-1], len(widths) - 2
     forward(weights, widths, gain, inputs[0], work[0], intp(ROW_MULTIPLE))
     for chunk in range(first, len(sums), stride):
-        sums[chunk].fill(0.0)
-        for unit in range(width):
-            sums[chunk, -1, unit] = layer_rows(work[0], widths, top)[unit, 0]
+        _begin_sums(layer_rows(work[0], widths, top), sums[chunk])
     for chunk in range(first, len(sums), stride):
         for block in range(*_blocks_of(chunk, len(sums), len(inputs))):
             rows = rows_in(bounds, block)
@@ -85,6 +92,9 @@ def sum_moments(
             forward(weights, widths, gain, inputs[block], units, rows)
             _centre(layer_rows(units, widths, top), roots[block], bounds, block, centred, sums[chunk])
             add_dots(centred, centred, sums[chunk][:width], rows, np.bool_(True), (units, units))
+        if inputs.itemsize == 4:
+            for unit in range(width):
+                sums[chunk, unit, unit] *= 1 + _FLOAT32_MARGIN
 
 
 @kernel
@@ -111,7 +121,8 @@ def sum_gradient(
     deltas, errors = work[1], work[2]
     # Last chunk first: the cache still holds it, and will hold the first for the next `sum_moments`.
     for chunk in range(first + (len(sums) - 1 - first) // stride * stride, -1, -stride):
-        sums[chunk].fill(0.0)
+        for weight in range(sums.shape[1]):
+            sums[chunk, weight] = 0.0
         for block in range(*_blocks_of(chunk, len(sums), len(inputs))):
             rows = rows_in(bounds, block)
             units = kept[block] if len(kept) else work[0]
@@ -126,7 +137,7 @@ def sum_gradient(
 
 
 @kernel
-def eliminated_criterion(
+def profiled_criterion(
     weights: np.ndarray,
     widths: np.ndarray,
     gain: float,

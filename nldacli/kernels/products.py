@@ -3,7 +3,7 @@
 import numpy as np
 from numba import intp
 
-from nldacli.kernels.compiling import helper
+from nldacli.kernels.compiling import borrowed, helper, shared_helper
 from nldacli.kernels.tiles import (
     DOT_HEIGHT,
     DOT_WIDTH,
@@ -21,9 +21,10 @@ def _pace(block: np.ndarray, turns: int) -> int:
     return min(LINE_BYTES, block.nbytes // max(turns, 1) + 1)
 
 
-@helper
+@shared_helper
 def multiply(matrix: np.ndarray, source: np.ndarray, target: np.ndarray, rows: int) -> None:
     """target[:M, :rows] = matrix @ source[:K, :rows], for a matrix of M × K."""
+    matrix, source, target = borrowed((matrix, source, target))
     height, width = matrix.shape
     tiles = -(-height // PRODUCT_HEIGHT)
     turn, lines = intp(0), -(-2 * VECTOR_BYTES * width // (LINE_BYTES * tiles))  # one more block in all
@@ -31,7 +32,7 @@ def multiply(matrix: np.ndarray, source: np.ndarray, target: np.ndarray, rows: i
         turn = product_tile(matrix, source, target, first, min(PRODUCT_HEIGHT, height - first), rows, turn, lines)
 
 
-@helper
+@shared_helper
 def add_dots(
     left: np.ndarray,
     right: np.ndarray,

@@ -110,11 +110,12 @@ def _best_ramp(sums: np.ndarray, knots: int, outputs: int, penalty: float, twice
         for start in range(0, knots - length, max(1, length // 4)):
             stop, square = start + length, 0.0
             for lane in range(1, outputs + 1):
-                square += ((twice[stop, lane] - twice[start, lane]) / length) ** 2
+                along = twice[stop, lane] - twice[start, lane]
+                square += along * along
             below = twice[stop, 0] - twice[start, 0]
-            # The curvature's sums with the falling ramp and with its square.
-            squares = ((2 * stop - 1) * below - 2 * (twice[stop, LANES] - twice[start, LANES])) / length**2
-            gain = bonus * square / (abs(squares - (below / length) ** 2 / total) + penalty)
+            # The curvature's sum with the square of the falling ramp. Like the others, it is times length².
+            squares = (2 * stop - 1) * below - 2 * (twice[stop, LANES] - twice[start, LANES])
+            gain = bonus * square / (abs(squares - below * below / total) + penalty * length * length)
             if gain > best:
                 best, first, last = gain, start, stop
         length, bonus = 2 * length, bonus * _SMOOTHNESS_BONUS

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numba import intp
 
-from nldacli.kernels.compiling import helper, summing_helper
+from nldacli.kernels.compiling import helper, shared_helper, summing_helper
 
 
-@helper
+@shared_helper
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     result = np.empty((len(left), right.shape[1]))
     for i in range(len(left)):
@@ -21,7 +21,7 @@ def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return result
 
 
-@helper
+@shared_helper
 def transposed(matrix: np.ndarray) -> np.ndarray:
     result = np.empty((matrix.shape[1], len(matrix)))
     for i in range(len(matrix)):
@@ -43,7 +43,7 @@ def cholesky(matrix: np.ndarray, ridge: float) -> np.ndarray:
     return factor
 
 
-@helper
+@shared_helper
 def solve(factor: np.ndarray, right: np.ndarray) -> np.ndarray:
     """(LLᵀ)⁻¹ right."""
     size, columns = right.shape
@@ -52,19 +52,19 @@ def solve(factor: np.ndarray, right: np.ndarray) -> np.ndarray:
         for j in range(columns):
             result[i, j] = right[i, j]
     for i in range(size):
-        _substitute(result, i, factor[i], intp(0), i)
+        _substitute(result, i, factor, intp(0), i)
     for i in range(size - 1, -1, -1):
-        _substitute(result, i, factor[:, i], i + 1, size)
+        _substitute(result, i, factor, i + 1, size)
     return result
 
 
 @helper
-def _substitute(result: np.ndarray, i: int, coefficients: np.ndarray, start: int, stop: int) -> None:
+def _substitute(result: np.ndarray, i: int, factor: np.ndarray, start: int, stop: int) -> None:
     for k in range(start, stop):
-        coefficient = coefficients[k]
+        coefficient = factor[i, k] if k < i else factor[k, i]
         for j in range(result.shape[1]):
             result[i, j] -= coefficient * result[k, j]
-    scale = 1 / coefficients[i]
+    scale = 1 / factor[i, i]
     for j in range(result.shape[1]):
         result[i, j] *= scale
 
@@ -85,7 +85,7 @@ def trace(matrix: np.ndarray) -> float:
     return total
 
 
-@helper
+@shared_helper
 def scaled(matrix: np.ndarray, factor: float, like: np.ndarray) -> np.ndarray:
     """factor · matrix, in the precision of `like`."""
     result = np.empty(matrix.shape, like.dtype)

@@ -121,6 +121,6 @@ def penalty_path(features: np.ndarray, folds: Folds, inputs: np.ndarray | None =
                 shares[trial, 0, 1:] = relevance_shares(np.sqrt(np.bincount(inputs, squares)))[inputs]
 
 
-def relevance_shares(sizes: np.ndarray) -> np.ndarray:
+def relevance_shares(sizes: np.ndarray, power: int = 1, floor: float = RELEVANCE_FLOOR) -> np.ndarray:
     """Each input's share of a penalty, from the size of its weights."""
-    return 1 / (sizes / (np.sqrt(np.mean(sizes**2)) or 1) + RELEVANCE_FLOOR)
+    return 1 / ((sizes / (np.sqrt(np.mean(sizes**2)) or 1)) ** power + floor)

@@ -62,7 +62,7 @@ class Batch:
         for block, part in enumerate(row_blocks(rows, BLOCK)):
             inputs[block, :-1, : len(order[part])] = x[order[part]].T
         shares = np.full(rows, 1 / rows) if weights is None else weights[order] / weights[order].sum()
-        roots = aligned_zeros((blocks, BLOCK))
+        roots = aligned_zeros((blocks, BLOCK), dtype)
         roots.reshape(-1)[:rows] = np.sqrt(shares)
         bounds = np.concatenate([[0], np.cumsum(np.bincount(labels[order]))])
         bounds[-1] += -rows % ROW_MULTIPLE
@@ -72,7 +72,11 @@ class Batch:
         """One block as ordinary rows: inputs, labels and weights."""
         rows = np.arange(index * BLOCK, min((index + 1) * BLOCK, self.rows))
         labels = np.searchsorted(self.bounds, rows, side="right") - 1
-        return self.inputs[index, :-1, : len(rows)].T.astype(float), labels, self.roots[index, : len(rows)] ** 2
+        return (
+            self.inputs[index, :-1, : len(rows)].T.astype(float),
+            labels,
+            self.roots[index, : len(rows)].astype(float) ** 2,
+        )
 
 
 class Passes:
@@ -90,7 +94,7 @@ class Passes:
         self.kept = aligned_zeros((blocks if fits else 0, stacked, BLOCK), self.dtype)
         self.work = aligned_zeros((self._threads, 3, max(stacked, classes), BLOCK), self.dtype)
         self.kept[:, ones] = self.work[:, 0, ones] = 1
-        self.centred = aligned_zeros((self._threads, width, BLOCK))
+        self.centred = aligned_zeros((self._threads, width, BLOCK), self.dtype)
         self.moment_sums = np.zeros((self.chunks, width + classes + 1, width))
         self._gradient_sums = np.zeros((self.chunks, shape.size))
         self.table = (np.array(shape.widths), shape.gain, batch.inputs, batch.roots, batch.bounds)
@@ -117,7 +121,9 @@ class Passes:
         sum_moments(self.weights, *self.table, self.kept, work, centred, self.moment_sums, thread, self._threads)
 
     def _share(self, task: Callable[[int], None]) -> None:
-        others = [self._pool.submit(task, thread) for thread in range(1, self._threads)] if self._pool else []
+        if self._pool is None:
+            return task(0)
+        others = [self._pool.submit(task, thread) for thread in range(1, self._threads)]
         task(0)
         for other in others:
             other.result()

@@ -49,7 +49,7 @@ def build_method(options: NetworkOptions, objective: Any, size: int, rng: np.ran
 def _direction(options: NetworkOptions, objective: Any, size: int) -> Direction:
     match options.optimizer:
         case "lbfgs":
-            return LimitedMemory(size)
+            return LimitedMemory(size, pairs=10 if options.chosen_precision == "float32" else 20)
         case "natural":
             # A line search always lowers J, so λ would fall until the flattest directions saturated the units.
             least = Damped.FIRST if options.searches else Damped.LEAST

@@ -109,7 +109,7 @@ def _fit_network(
         sample, validation = sample.subset(np.flatnonzero(~held)), sample.subset(np.flatnonzero(held))
     if options.is_plain:
         trainer = Trainer.on(options, shape, sample, threads=threads, validation=validation)
-        members = [trainer.train(trainer.first_weights(seed, 0), 0.0, history=history)]
+        members = [trainer.train_unpenalised(trainer.first_weights(seed, 0), history)]
         return Fit(
             trainer.plain_model(members[0].weights, 0.0), network_details(members), history.rows if history else []
         )

@@ -1,5 +1,6 @@
 """Training one network, discriminant or perceptron, on one set of rows."""
 
+import time
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from nldacli.kernels.criteria import VARIANCE_FLOOR
 from nldacli.models.calibration import Calibration
 from nldacli.models.interface import Recorder, Sample
 from nldacli.models.linear.discriminant import Discriminant, fisher_step
-from nldacli.models.linear.ridge import relevance_shares
+from nldacli.models.linear.ridge import RELEVANCE_FLOOR, relevance_shares
 from nldacli.models.network.batch import Batch, Passes
 from nldacli.models.network.objectives.alternating import AlternatingCriterion
 from nldacli.models.network.objectives.profiled_criterion import ProfiledCriterion
@@ -23,6 +24,7 @@ from nldacli.optim.objective import Masked, Point
 from nldacli.optim.stopping import Stopping
 
 _LBFGS_TOLERANCE = 1e-6
+_OPENING_PENALTY, _OPENING_EPOCHS = 0.3, 100
 
 
 class TrainedNetwork(NamedTuple):
@@ -89,12 +91,12 @@ class Trainer:
         """They depend on nothing but the shape, so that methods are compared from one start."""
         return self._trained_shape.first_weights(np.random.default_rng([seed, member]))
 
-    def relevance_decay(self, weights: np.ndarray) -> np.ndarray:
+    def relevance_decay(self, weights: np.ndarray, power: int = 1, floor: float = RELEVANCE_FLOOR) -> np.ndarray:
         """Each weight's share of the penalty: more for an input that these weights make little use of."""
         shape = self._trained_shape
         sizes = np.linalg.norm(shape.layers(weights)[0][:, :-1], axis=0)
         decay = shape.penalised()
-        shape.layers(decay)[0][:, :-1] = relevance_shares(sizes)
+        shape.layers(decay)[0][:, :-1] = relevance_shares(sizes, power, floor)
         return decay
 
     def train(
@@ -132,6 +134,23 @@ class Trainer:
             observe(epochs, point, last=True)
         network = self.read_out(point.weights, penalty)
         return network._replace(criterion_value=objective.criterion(point), epochs=epochs, reason=reason)
+
+    def train_unpenalised(self, weights: np.ndarray, history: Recorder | None = None) -> TrainedNetwork:
+        """From first weights. With V solved for, J can always be lowered a little by sharpening the units, and L-BFGS
+        follows that until they are steps with no gradient. So its first epochs have a penalty, under which the units
+        find their directions first."""
+        options = self.options
+        epochs = options.epochs or usual_length(options)[0]
+        if not isinstance(options, NldaOptions) or options.optimizer != "lbfgs" or epochs <= 2 * _OPENING_EPOCHS:
+            return self.train(weights, 0.0, history=history)
+        started = time.perf_counter()
+        opening = self.train(weights, _OPENING_PENALTY, epochs=_OPENING_EPOCHS, history=history)
+        if opening.reason in ("target", "time", "validation"):
+            return opening._replace(penalty=0.0)
+        left = options.max_seconds and options.max_seconds - (time.perf_counter() - started)
+        trainer = replace(self, options=options.model_copy(update={"max_seconds": left}))
+        rest = trainer.train(opening.weights, 0.0, epochs=epochs - opening.epochs, history=history)
+        return rest._replace(epochs=opening.epochs + rest.epochs)
 
     def read_out(self, weights: np.ndarray, penalty: float) -> TrainedNetwork:
         shape, batch = self.passes.shape, self.passes.batch

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nldacli.kernels.criteria import J1, J3, eliminated, merge_moments
-from nldacli.kernels.passes import eliminated_criterion
+from nldacli.kernels.passes import profiled_criterion
 from nldacli.models.network.batch import Passes, class_scores
 from nldacli.optim.objective import Point
 
@@ -29,9 +29,10 @@ class ProfiledCriterion:
 
     def evaluate(self, weights: np.ndarray, held: Any = None) -> Point:
         passes = self.passes
-        if passes.chunks == 1:
+        # One call saves microseconds and takes seconds to compile, which the default's float32 is spared.
+        if passes.chunks == 1 and passes.dtype == np.float64:
             gradient = np.empty(len(weights))
-            value = eliminated_criterion(weights.astype(passes.dtype, copy=False), *self._arguments, gradient)
+            value = profiled_criterion(weights, *self._arguments, gradient)
         else:
             moments = passes.moments(weights)
             value, *terms = eliminated(moments, self._scores, self._priors, self._code, self.ridge, passes.weights)
