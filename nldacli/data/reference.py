@@ -28,7 +28,7 @@ def made_up_rows(inputs: np.ndarray, columns: tuple[Column, ...]) -> np.ndarray:
     ranks = np.lexsort((ranks, some), axis=0).argsort(axis=0)
     clusters = _clusters(ranks - ranks.mean(axis=0), np.arange(len(some)), size)
     drawn = np.array([ranks[rng.choice(rows, len(columns)), np.arange(len(columns))] for rows in clusters])
-    slices = np.column_stack([_slices(inputs[sample, index], column, size) for index, column in enumerate(columns)])
+    slices = _slices(inputs[sample], np.array([column.categories is None for column in columns]), size)
     return np.take_along_axis(slices, drawn.argsort(axis=0).argsort(axis=0), axis=0)
 
 
@@ -44,17 +44,20 @@ def _clusters(points: np.ndarray, rows: np.ndarray, count: int) -> list[np.ndarr
     return _clusters(points, first, count // 2) + _clusters(points, second, count - count // 2)
 
 
-def _slices(values: np.ndarray, column: Column, size: int) -> np.ndarray:
-    """One value for each equal slice of the sorted column. Gaps come last."""
-    known = np.sort(values[~np.isnan(values)])
-    slices = np.full(size, np.nan)
-    if count := round(size * len(known) / len(values)):
-        edges = np.arange(count + 1) * len(known) / count
-        if column.categories is None:
-            middle = known[len(known) // 2]  # summing about a value of the column keeps the digits of one near 1e12
-            sums = np.interp(edges, np.arange(len(known) + 1), np.append(0, np.cumsum(known - middle)))
-            lowest, highest = known[edges[:-1].astype(int)], known[np.ceil(edges[1:]).astype(int) - 1]
-            slices[:count] = np.clip(middle + np.diff(sums) / np.diff(edges), lowest, highest)
-        else:
-            slices[:count] = known[((edges[:-1] + edges[1:]) / 2).astype(int)]
-    return slices
+def _slices(values: np.ndarray, is_number: np.ndarray, size: int) -> np.ndarray:
+    """One row for each equal slice of the sorted columns. Gaps come last."""
+    values.sort(axis=0)
+    known, each = np.count_nonzero(~np.isnan(values), axis=0), np.arange(values.shape[1])
+    counts = np.round(size * known / len(values))
+    edges = np.minimum(np.arange(size + 1)[:, None] * known / np.maximum(counts, 1), known)
+
+    def at(places: np.ndarray) -> np.ndarray:
+        return values[places.astype(int).clip(0, np.maximum(known - 1, 0)), each]
+
+    middle = at(known // 2)  # summing about a value of the column keeps the digits of one near 1e12
+    sums = np.vstack([np.zeros(len(each)), np.cumsum(values - middle, axis=0)])
+    areas = sums[edges.astype(int), each] + edges % 1 * (at(edges) - middle)
+    means = middle + np.diff(areas, axis=0) / np.maximum(np.diff(edges, axis=0), 1e-300)
+    means = np.clip(means, at(edges[:-1]), at(np.ceil(edges[1:]) - 1))
+    slices = np.where(is_number, means, at((edges[:-1] + edges[1:]) / 2))
+    return np.where(np.arange(size)[:, None] < counts, slices, np.nan)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -15,7 +16,8 @@ MOST_FLAGGED_LEVELS = 1000
 _KNOTS = 65
 _SKEWED = 2.0  # third standardised moment
 _HEAVY_TAILED = 10.0  # fourth
-_ROWS_AT_ONCE = 16384
+_ROWS_AT_ONCE = 4096
+_CELLS_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True)
@@ -110,42 +112,78 @@ class Encoder:
         the penalty. `given` are the encodings of columns that need none from here.
         """
         codes = dict(given or {})
-        for index, column in enumerate(columns):
+        numeric = [index for index, column in enumerate(columns) if column.categories is None]
+        step = max(1, _CELLS_AT_ONCE // len(rows))
+        for start in range(0, len(numeric), step):
+            some = numeric[start : start + step]
+            codes.update(zip(some, _numeric(np.ascontiguousarray(inputs[np.ix_(rows, some)].T), scaling), strict=True))
+        for index in range(len(columns)):
             if index not in codes:
-                codes[index] = (_numeric if column.categories is None else _categorical)(inputs[rows, index], scaling)
+                codes[index] = _categorical(inputs[rows, index], scaling)
         return cls(tuple(codes[index] for index in range(len(columns))))
 
-    @property
+    @cached_property
     def spans(self) -> list[range]:
         """Where each column's numbers lie."""
         ends = np.cumsum([code.width for code in self.codes]).tolist()
         return [range(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
+    @cached_property
+    def _plain(self) -> tuple[np.ndarray, np.ndarray, list[int]]:
+        """For each number its column, and its fill, centre and scale if that is all. Then the columns with more."""
+        settings, others = np.ones((3, self.spans[-1].stop)), []
+        for index, (code, span) in enumerate(zip(self.codes, self.spans, strict=True)):
+            if isinstance(code, NumberEncoding) and code.width == 1 and code.knots is None:
+                settings[:, span.start] = code.fill, code.centre[0], code.scale[0]
+            else:
+                others.append(index)
+        return np.repeat(np.arange(len(self.codes)), [len(span) for span in self.spans]), settings, others
+
     def encode(self, inputs: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-        spans, count = self.spans, len(inputs if rows is None else rows)
-        encoded = np.empty((count, spans[-1].stop))
-        for start in range(0, count, _ROWS_AT_ONCE):
+        owners, (fills, centres, scales), others = self._plain
+        encoded = np.empty((len(inputs if rows is None else rows), len(owners)))
+        for start in range(0, len(encoded), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
-            block = inputs[part if rows is None else rows[part]]
-            for values, code, span in zip(block.T, self.codes, spans, strict=True):
-                encoded[part, span.start : span.stop] = code.encode(values)
+            block, numbers = inputs[part if rows is None else rows[part]], encoded[part]
+            if len(others) < len(self.codes):
+                np.take(block.astype(float, copy=False), owners, axis=1, out=numbers, mode="clip")
+                np.copyto(numbers, fills, where=np.isnan(numbers))
+                numbers -= centres
+                numbers /= scales
+            for index in others:
+                span = self.spans[index]
+                numbers[:, span.start : span.stop] = self.codes[index].encode(block[:, index])
         return encoded
 
 
-def _numeric(values: np.ndarray, scaling: Scaling) -> NumberEncoding:
-    known = values[~np.isnan(values)]
-    has_gaps = 0 < len(known) < len(values)
-    fill = float(np.median(known)) if len(known) else 0.0
-    is_flag = bool(len(known)) and bool(((known == known.min()) | (known == known.max())).all())
-    knots = _evening_knots(known) if scaling == "auto" and len(known) and not is_flag else None
-    raw = NumberEncoding(fill, np.zeros(2 if has_gaps else 1), np.ones(1), knots).encode(values)
-    first = raw[0]  # summing about a value of the column keeps the digits of one near 1e12
-    centre, spread, extent = first + (raw - first).mean(axis=0), (raw - first).std(axis=0), np.ptp(raw, axis=0)
+def _numeric(values: np.ndarray, scaling: Scaling) -> list[NumberEncoding]:
+    """The encodings of (columns, rows), all at once because a table can have many thousands. Overwrites `values`."""
+    missing, ordered, each = np.isnan(values), np.sort(values, axis=1), np.arange(len(values))
+    counts = values.shape[1] - missing.sum(axis=1)
+    ordered[counts == 0] = 0
+    last = np.maximum(counts - 1, 0)
+    fills = (ordered[each, last // 2] + ordered[each, (last + 1) // 2]) / 2
+    is_flag = ((values == ordered[:, :1]) | (values == ordered[each, last, None]) | missing).all(axis=1)
+    np.copyto(values, fills[:, None], where=missing)
+    knots: list[np.ndarray | None] = [None] * len(values)
     if scaling == "auto":
-        spread = np.where([is_flag, True][: len(spread)], extent, spread)
+        for index in np.flatnonzero(_is_uneven(values - fills[:, None], missing, counts) & ~is_flag):
+            knots[index] = points = _evening_knots(ordered[index, : counts[index]])
+            values[index] = np.interp(values[index], *points)
+    first = values[:, 0].copy()  # summing about a value of the column keeps the digits of one near 1e12
+    values -= first[:, None]
+    centres, spreads, extents = first + values.mean(axis=1), values.std(axis=1), np.ptp(values, axis=1)
+    gaps = 1 - counts / values.shape[1]
+    gap_scales = np.sqrt(gaps * (1 - gaps)) if scaling == "standard" else np.ones(len(gaps))
     # A range of a few last bits is rounding, not information.
-    varies = (extent > 4 * np.spacing(np.abs(centre))) & (spread > 0)
-    return NumberEncoding(fill, centre, np.where(varies, 1.0 if scaling == "none" else spread, np.inf), knots=knots)
+    varies = (extents > 4 * np.spacing(np.abs(centres))) & (spreads > 0)
+    scales = {"standard": spreads, "auto": np.where(is_flag, extents, spreads), "none": 1.0}[scaling]
+    centres, scales = np.column_stack([centres, gaps]), np.column_stack([np.where(varies, scales, np.inf), gap_scales])
+    widths = np.where((gaps > 0) & (gaps < 1), 2, 1).tolist()
+    return [
+        NumberEncoding(float(fills[index]), centres[index, :width], scales[index, :width], knots[index])
+        for index, width in enumerate(widths)
+    ]
 
 
 def _categorical(values: np.ndarray, scaling: Scaling) -> CategoryEncoding:
@@ -157,19 +195,23 @@ def _categorical(values: np.ndarray, scaling: Scaling) -> CategoryEncoding:
     return CategoryEncoding(levels, shares, scale)
 
 
-def _evening_knots(values: np.ndarray) -> np.ndarray | None:
-    """A map from a skewed or heavy-tailed column to the normal scores of its ranks; None for any other column."""
-    offsets = values - values[0]
-    if not (spread := offsets.std()) > 0:
-        return None
-    scores = (offsets - offsets.mean()) / spread
-    squares = scores * scores
-    if abs(np.mean(squares * scores)) < _SKEWED and np.mean(squares * squares) < _HEAVY_TAILED:
-        return None
+def _is_uneven(offsets: np.ndarray, missing: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Whether each column's known values are skewed or heavy-tailed. `offsets` are 0 in the gaps."""
+    counts = np.maximum(counts, 1)
+    offsets -= (offsets.sum(axis=1) / counts)[:, None]
+    offsets[missing] = 0
+    spreads = np.sqrt(np.einsum("cr,cr->c", offsets, offsets) / counts)
+    offsets /= np.where(spreads > 0, spreads, 1)[:, None]
+    squares = offsets * offsets
+    third, fourth = (np.einsum("cr,cr->c", squares, other) / counts for other in (offsets, squares))
+    return (abs(third) >= _SKEWED) | (fourth >= _HEAVY_TAILED)
+
+
+def _evening_knots(ordered: np.ndarray) -> np.ndarray:
+    """A map from a column's sorted values to the normal scores of their ranks."""
     from scipy.special import ndtr, ndtri
 
-    ordered = np.sort(values)
-    reach = -ndtri(0.5 / len(values))
-    points = np.unique(ordered[(ndtr(np.linspace(-reach, reach, _KNOTS)) * len(values)).astype(int)])
+    reach = -ndtri(0.5 / len(ordered))
+    points = np.unique(ordered[(ndtr(np.linspace(-reach, reach, _KNOTS)) * len(ordered)).astype(int)])
     middle_ranks = np.searchsorted(ordered, points, "left") + np.searchsorted(ordered, points, "right")
-    return np.array([points, ndtri(middle_ranks / (2 * len(values)))])
+    return np.array([points, ndtri(middle_ranks / (2 * len(ordered)))])

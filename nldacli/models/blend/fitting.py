@@ -26,10 +26,10 @@ class _Part(NamedTuple):
 
 
 _PARTS = {
-    "linear": _Part(fit_linear, 0.2, 0.03),
-    "additive": _Part(fit_additive, 0.2, 0.07),
-    "products": _Part(fit_products, 0.2, 0.2),
-    "network": _Part(fit_networks, 0.4, 0.7),
+    "linear": _Part(fit_linear, 0.4, 0.03),
+    "additive": _Part(fit_additive, 0.15, 0.07),
+    "products": _Part(fit_products, 0.15, 0.2),
+    "network": _Part(fit_networks, 0.3, 0.7),
 }
 _MOST_SAMPLED_ROWS = 60_000  # the parts with few coefficients gain little from more
 _ROWS_FOR_PROJECTION = 10_000

@@ -25,7 +25,7 @@ _RELEVANCE_POWER, _RELEVANCE_FLOOR = 2, 0.05
 _EXTENSIONS, _GAIN_WORTH_EXTENDING = 3, 0.02  # the most further stages at the best penalty
 _FRESH_SHARE = 0.3  # of new random weights at each falling stage; without them, units that were zeroed stay dead
 _WORK_FOR_TWO_SEARCHES = 1e8  # rows × weights × trials
-_OUTPUT_PENALTY, _OUTPUT_ITERATIONS = 0.1, 30  # the penalty is a share of the network's
+_OUTPUT_PENALTY, _OUTPUT_ITERATIONS = 0.02, 30  # the penalty is a share of the network's
 
 
 class _Stage(NamedTuple):

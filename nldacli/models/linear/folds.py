@@ -10,7 +10,7 @@ import numpy as np
 from nldacli.models.interface import Sample
 
 _ROWS_FOR_FIVE_TRIALS, _ROWS_FOR_TWO_TRIALS = 10_000, 100_000
-_CLASSES_AT_NO_COST = 10  # a row of more classes than this counts as several rows
+_CLASSES_AT_NO_COST = 4  # a row of more classes than this counts as several rows
 _RARE, _ENOUGH_RARE_ROWS = 0.2, 250  # a class is rare below this share of the mean class
 
 
