@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
 from pydantic import ValidationError
-from scipy.sparse import issparse
 from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
@@ -25,7 +24,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from nldacli.api.arguments import TrainingRows, as_pandas, by_name, new_inputs, training_rows
-from nldacli.data.limits import MAX_CELLS
+from nldacli.api.sparse import checked_matrix, is_large_and_sparse, sparse_to_dense, summarised_rows
 from nldacli.data.reference import reference_rows
 from nldacli.data.settings import explain
 from nldacli.errors import InputError, suggest
@@ -33,6 +32,7 @@ from nldacli.explain.cases import Cases, distinct_names, positive_class, usual_r
 from nldacli.explain.formulas.scorer import Scorer
 from nldacli.models.archive import SavedModel, load_model, model_bytes
 from nldacli.models.kinds import KINDS, check_model
+from nldacli.models.linear.sparse import SparseSummary
 from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor, fit_predictor
 from nldacli.results.files import write_whole
@@ -44,6 +44,7 @@ Costs = Mapping[Any, Mapping[Any, float]] | Sequence[Sequence[float]] | None
 
 class Estimator(BaseEstimator):
     _kind: ClassVar[str]
+    _summarises_sparse: ClassVar[bool] = False
     _model: SavedModel
     _positions: list[int] | None = None  # of the model's columns in X, where identifiers and the like were left out
 
@@ -134,6 +135,7 @@ class Estimator(BaseEstimator):
         target: np.ndarray,
         classes: tuple[str, ...] | None,
         named: Mapping[str, Any],
+        sparse: SparseSummary | None = None,
     ) -> Self:
         """`y` is as the user gave it. `named` are the options that refer to classes, by the names in `classes`."""
         given = self.get_params() | dict(named)
@@ -149,7 +151,7 @@ class Estimator(BaseEstimator):
         positive = None if classes is None or data.positive is None else classes[data.positive]
         data = replace(data, target_names=names, read_options={"positive": positive})
         self.details_ = fit.details
-        self._model = self._with_description(SavedModel.of(fit.model, data, options))
+        self._model = self._with_description(replace(SavedModel.of(fit.model, data, options), sparse=sparse))
         return self
 
     def _checked_options(self, given: dict[str, Any]) -> ModelOptions:
@@ -189,6 +191,8 @@ class Estimator(BaseEstimator):
     def _inputs(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         model = self._model
+        if model.sparse is not None:
+            return model.sparse.table(checked_matrix(self, X, reset=False))[:, self._positions or slice(None)]
         if model.python is None and hasattr(self, "feature_names_in_"):  # a command trained it
             X = by_name(X, self.feature_names_in_)
         return new_inputs(
@@ -202,15 +206,6 @@ def _target_names(y: Any, count: int, inputs: Sequence[str]) -> tuple[str, ...]:
     if len(set(given)) != count or not all(isinstance(name, str) and name for name in given):
         given = ["y"] if count == 1 else [f"y{number + 1}" for number in range(count)]
     return tuple(distinct_names(given, inputs, "target"))
-
-
-def sparse_to_dense(X: Any) -> Any:
-    """A SciPy sparse matrix as an array; anything else as it is."""
-    if not issparse(X):
-        return X
-    if np.prod(X.shape, dtype=float) > MAX_CELLS:
-        raise InputError(f"X has the shape {X.shape}, which is beyond the limit of {MAX_CELLS} cells.")
-    return X.toarray()
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -228,7 +223,10 @@ class Classifier(ClassifierMixin, Estimator):
         groups : array of shape (rows,), optional
             A label for each row, such as its patient. The rows of a group stay together in every inner split.
         """
-        training = self._training_rows(X, y, sample_weight, groups)
+        if self._summarises_sparse and is_large_and_sparse(X):
+            training, sparse = summarised_rows(self, X, y, sample_weight, groups)
+        else:
+            training, sparse = self._training_rows(X, y, sample_weight, groups), None
         check_classification_targets(training.y)
         self.classes_, labels = np.unique(training.y, return_inverse=True)
         if len(self.classes_) < 2:
@@ -236,7 +234,7 @@ class Classifier(ClassifierMixin, Estimator):
         priors, costs = self._by_name(self.priors, "priors"), self._by_name(self.costs, "costs")
         costs = costs and {actual: self._by_name(row, "costs") for actual, row in costs.items()}
         named = {"priors": priors, "costs": costs, "positive": self._positive_position()}
-        return self._fit(training, y, labels, tuple(map(str, self.classes_)), named)
+        return self._fit(training, y, labels, tuple(map(str, self.classes_)), named, sparse)
 
     def predict(self, X: Any) -> np.ndarray:
         """By the rule, priors and costs. Only `rule="bayes"` without costs always gives the likeliest class."""

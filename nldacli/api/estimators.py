@@ -84,6 +84,7 @@ class NLDAClassifier(Projecting):
     """
 
     _kind = "nlda"
+    _summarises_sparse = True
 
     def __init__(
         self,

@@ -13,8 +13,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from nldacli.api.arguments import training_rows
-from nldacli.api.base import Seed, sparse_to_dense
+from nldacli.api.base import Seed
 from nldacli.api.docstrings import public
+from nldacli.api.sparse import sparse_to_dense
 from nldacli.data.settings import explain
 from nldacli.errors import InputError, suggest
 from nldacli.models.kinds import KINDS, check_model

@@ -18,6 +18,7 @@ from nldacli.data.reference import made_up_rows
 from nldacli.errors import InputError
 from nldacli.models.decisions import Decision
 from nldacli.models.kinds import KINDS
+from nldacli.models.linear.sparse import SparseSummary
 from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor
 from nldacli.models.provenance import TrainingRows
@@ -40,6 +41,7 @@ class SavedModel:
     reference: np.ndarray | None = None  # made-up rows that stand for the training table in explanations
     options: Mapping[str, Any] | None = None  # the kind, and the options that were set, as a spec has them
     python: Mapping[str, Any] | None = None  # what else an estimator needs to come back as it was saved
+    sparse: SparseSummary | None = None  # makes `columns` from a large sparse matrix
 
     @classmethod
     def of(cls, predictor: Predictor, data: Dataset, options: ModelOptions | None = None) -> Self:
@@ -68,6 +70,7 @@ _PARTS: dict[str, Any] = {
     "score-encoding": ScoreEncoding,
     "column-code": encoding_of_format_1,
     "decision": Decision,
+    "sparse-summary": SparseSummary,
     "training-rows": TrainingRows,
     **{name: part for kind in KINDS.values() for name, part in (kind.archive or {}).items()},
 }

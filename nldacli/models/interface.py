@@ -105,6 +105,8 @@ class Kind:
         Whether it gives every row the same answer. Reports show such a model in tables, but not in figures.
     has_best_member
         Whether its fit also reports a `best_member`.
+    prepare
+        Called with its options before the first fit of a command, to compile what is slow to compile one by one.
     selection
         Which family of tests `select-architecture` can apply to it.
     description
@@ -121,6 +123,7 @@ class Kind:
     learning_curve: Callable[[Mapping[str, Any]], str] | None = None
     is_constant: bool = False
     has_best_member: bool = False
+    prepare: Callable[[Any], None] | None = None
     selection: Literal["network", "linear"] | None = None
     description: str = "a model"
     is_linear: Callable[[Mapping[str, Any]], bool] = lambda options: False

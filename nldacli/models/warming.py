@@ -26,5 +26,8 @@ def warm_up(models: Iterable[ModelOptions]) -> None:
 def _fit_miniature(kind: str, **options: Any) -> None:
     x = np.linspace(-1, 1, _ROWS)[:, None]
     data = Dataset("", x, (Column("x"),), (np.sin(9 * x[:, 0]) > 0).astype(int), ("class",), ("a", "b"))
+    checked = KINDS[kind].options.model_validate({"kind": kind} | options)
+    if (prepare := KINDS[kind].prepare) is not None:
+        prepare(checked)
     with suppress(TrainingError):
-        fit_predictor(KINDS[kind].options.model_validate({"kind": kind} | options), data, np.arange(_ROWS), 0)
+        fit_predictor(checked, data, np.arange(_ROWS), 0)

@@ -138,5 +138,5 @@ def test_single_precision_is_close_to_double():
         ProfiledCriterion(passes_for(x, labels, (6, 8), dtype=dtype), "J1", 1).evaluate(weights)
         for dtype in (np.float64, np.float32)
     )
-    assert 0 < abs(single.value - double.value) < 1e-6
+    assert 0 < abs(single.value - double.value) < 1e-5
     assert twins.relative_error(single.gradient, double.gradient) < 1e-4

@@ -148,3 +148,12 @@ def test_single_precision_reaches_the_same_criterion():
     data = table_of(*rings(2000))
     double, single = (fit(data, hidden=[6], penalty=1, members=1, precision=p).details for p in ("float64", "float32"))
     assert single["criterion_value"] == pytest.approx(double["criterion_value"], rel=0.01)
+
+
+def test_unpenalised_lbfgs_does_not_saturate_its_units_on_thyroid():
+    """Without its opening penalty, the weights reach the thousands and J3 stays near 0.59."""
+    values = [
+        fit(built_in("thyroid-redrawn"), seed=seed, hidden=[10], penalty=0).details["criterion_value"]
+        for seed in range(3)
+    ]
+    assert np.median(values) < 0.565

@@ -1,7 +1,7 @@
 """Ridge logistic regression for all the inner folds at once, which makes each pass over the rows one matrix product.
 
-Features are (features, rows) where the trials share them, and else (trials, features, rows). The first is 1, and the
-others are about centred. Coefficients are (trials, outputs, features).
+Features are (features, rows) where the trials share them, and then may be sparse; else (trials, features, rows). The
+first is 1, and the fit is quickest if the others are centred. Coefficients are (trials, outputs, features).
 """
 
 from collections.abc import Iterator
@@ -42,10 +42,13 @@ def first_coefficients(folds: Folds, features: int) -> np.ndarray:
     return coefficients
 
 
-def usual_curvatures(features: np.ndarray, folds: Folds) -> np.ndarray:
+def usual_curvatures(features: Any, folds: Folds) -> np.ndarray:
     """About the second derivative of the summed log loss by each coefficient."""
     shares = folds.indicators @ folds.weights / folds.weights.sum()
-    squares = np.einsum("...fr,...fr,r->...f", features, features, folds.weights.astype(features.dtype))
+    if isinstance(features, np.ndarray):
+        squares = np.einsum("...fr,...fr,r->...f", features, features, folds.weights.astype(features.dtype))
+    else:
+        squares = (features * features) @ folds.weights
     return _USUAL_CURVATURE * (shares * (1 - shares))[:, None] * squares[..., None, :]
 
 
@@ -77,7 +80,8 @@ def fit_ridge(
     weights = (folds.training_weights / total).astype(features.dtype)
     pulls = np.broadcast_to(penalties / total, start.shape).copy()
     pulls[:, :, 0] = 0
-    scales, transposed = (curvatures / total + pulls + 1e-12) ** -0.5, features.swapaxes(-1, -2)
+    scales = (curvatures / total + pulls + 1e-12) ** -0.5
+    transposed = features.T if features.ndim == 2 else features.swapaxes(1, 2)
 
     def evaluate(scaled: np.ndarray) -> Point:
         coefficients = scaled.reshape(start.shape) * scales

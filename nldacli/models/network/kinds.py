@@ -23,12 +23,20 @@ def _fit_nlda(options: NldaOptions, sample: Sample, context: FitContext) -> Fit:
     return _fit_network(options, sample, context)
 
 
+def _prepare(options: NldaOptions) -> None:
+    if options.is_committee and options.chosen_precision == "float32":
+        from nldacli.models.blend.compiling import compile_side_by_side
+
+        compile_side_by_side()
+
+
 NLDA = Kind(
     NldaOptions,
     _fit_nlda,
     ARCHIVE | blend.ARCHIVE,
     projects=True,
     learning_curve=lambda options: options.get("criterion", "J3"),
+    prepare=_prepare,
     selection="network",
     description="nonlinear discriminant analysis",
     is_linear=lambda options: options.get("parts") == ["linear"],

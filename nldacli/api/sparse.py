@@ -1,0 +1,58 @@
+"""Sparse matrices as X. A small one is made dense. NLDAClassifier summarises a large one, which stays sparse."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from nldacli.api.arguments import TrainingRows, training_rows
+from nldacli.data.dataset import Column
+from nldacli.data.limits import MAX_CELLS
+from nldacli.errors import InputError
+from nldacli.models.interface import Sample
+from nldacli.models.linear.sparse import SparseSummary
+
+_CELLS_MADE_DENSE = 2**23
+_COLUMNS_MADE_DENSE = 200
+
+
+def sparse_to_dense(X: Any) -> Any:
+    """A sparse matrix as an array; anything else as it is."""
+    if not issparse(X):
+        return X
+    if np.prod(X.shape, dtype=float) > MAX_CELLS:
+        raise InputError(
+            f"X has the shape {X.shape}, which is beyond the limit of {MAX_CELLS} cells. Only NLDAClassifier takes a "
+            "larger sparse matrix."
+        )
+    return X.toarray()
+
+
+def is_large_and_sparse(X: Any) -> bool:
+    return issparse(X) and X.shape[-1] > _COLUMNS_MADE_DENSE and np.prod(X.shape, dtype=float) > _CELLS_MADE_DENSE
+
+
+def checked_matrix(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
+    return csr_array(validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64))
+
+
+def summarised_rows(
+    estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups: Any
+) -> tuple[TrainingRows, SparseSummary]:
+    """The arguments of a classifier's `fit`, with the summary of X in its place."""
+    numbered = training_rows(estimator, np.arange(X.shape[0])[:, None], y, weights, groups)
+    check_classification_targets(numbered.y)
+    matrix = checked_matrix(estimator, X, reset=True)[numbered.inputs[:, 0].astype(int)]
+    classes, labels = np.unique(numbered.y, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError(f"y has one class, {classes[0]}, and a classifier needs two or more.")
+    shares = None if numbered.weights is None else numbered.weights / numbered.weights.mean()
+    sample = Sample(matrix, labels, len(classes), shares, numbered.groups)
+    summary, table = SparseSummary.fit(sample, np.random.default_rng(0))
+    return replace(
+        numbered, names=tuple(summary.names), columns=tuple(map(Column, summary.names)), inputs=table
+    ), summary

@@ -1,0 +1,45 @@
+"""Compiling the committee's kernels on two cores. Numba compiles one function at a time, so it takes two processes."""
+
+import subprocess
+import sys
+
+import numpy as np
+
+from nldacli.kernels.activation import activated
+from nldacli.kernels.compiling import is_cached
+from nldacli.kernels.criteria import J3, eliminated
+from nldacli.kernels.passes import sum_gradient
+from nldacli.kernels.ramps import grow_terms
+from nldacli.models.blend.members import Job, Rows
+from nldacli.models.blend.products import fit_products
+from nldacli.models.interface import FitContext
+from nldacli.models.linear.folds import Folds
+from nldacli.models.network.batch import Batch, Passes
+from nldacli.models.network.options import NldaOptions
+from nldacli.models.network.shape import Shape
+
+_X, _LABELS = np.arange(20.0)[:, None], np.arange(20) // 10
+
+
+def compile_side_by_side() -> None:
+    """Another process leaves half of the kernels in the cache, while this one compiles the passes over the table.
+
+    Whatever is missing afterwards is compiled on first use, so a failure of the other process costs only time.
+    """
+    if is_cached(sum_gradient) is not False or is_cached(grow_terms):
+        return
+    with subprocess.Popen([sys.executable, "-P", "-m", __name__], stderr=subprocess.DEVNULL) as other:
+        try:
+            passes, one = Passes(Batch.of(_X, _LABELS, dtype=np.float32), Shape((1, 1))), np.ones((1, 1), np.float32)
+            passes.moments(np.zeros(2))
+            passes.gradient(one, np.ones((2, 1), np.float32), one)
+            activated(one, 1.0)
+        except BaseException:
+            other.kill()
+            raise
+
+
+if __name__ == "__main__":
+    eliminated(np.ones((4, 1)), np.ones((2, 1)), np.ones(2), J3, 1.0, np.ones(1, np.float32))
+    rows = Rows(_X, Folds(_LABELS, 2, np.ones(20), np.arange(20) % 2, 1))
+    fit_products(Job(NldaOptions(kind="nlda"), FitContext(0), rows, rows, lambda share: None))
