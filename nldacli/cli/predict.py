@@ -13,7 +13,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 @click.command()
 @click.argument("model", type=click.Path(path_type=Path))
-@click.argument("table", type=_FILE)
+@click.argument("table", type=click.Path(exists=True, path_type=Path))
 @click.option(
     "-o",
     "--output",

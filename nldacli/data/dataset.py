@@ -17,6 +17,7 @@ class Column:
     categories: tuple[str, ...] | None = None
     # The least and the greatest number in the training table. Models of format 1 have none.
     range: tuple[float, float] | None = field(default=None, compare=False)
+    sign: str = field(default="", compare=False)  # the % or currency sign that its numbers were written with
 
 
 @dataclass(frozen=True)

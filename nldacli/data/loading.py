@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nldacli.data.builtin.catalogue import open_built_in
-from nldacli.data.builtin.downloads import openml_file
+from nldacli.data.builtin.openml import open_openml
 from nldacli.data.checks import check_table
 from nldacli.data.columns.dates import DateError, read_times
 from nldacli.data.columns.fields import Fields, Labels, read_fields
@@ -36,6 +36,7 @@ class Part(NamedTuple):
 def load_dataset(source: DataSource, default_task: Task | None = None) -> Dataset:
     """`default_task` settles a target of whole numbers that could be classes or a quantity."""
     with _open(source) as (name, table, own_task):
+        source = source.model_copy(update={"weight": source.weight or table.weight})
         roles = assign_roles(table, source)
         fields = read_fields(table, roles.kinds, source, texts=_text_columns(source))
     if roles.kinds[roles.target[0]] == "labels":
@@ -45,6 +46,8 @@ def load_dataset(source: DataSource, default_task: Task | None = None) -> Datase
     task = source.task or own_task or infer_task(fields, roles.target, default_task)
     target = read_target(fields, roles.target, task)
     columns, identifiers, notices = choose_columns(fields, roles.inputs, target.rows, source)
+    if ignored := [name for name in table.names if name in table.ignored and name not in roles.kinds]:
+        notices.append(f"Left out {quoted(ignored)}: no input, as the data itself says (data.features keeps a column).")
     parts = [Part(fields, target)]
     test_start = None if table.test_start is None else int(np.searchsorted(target.rows, table.test_start))
     if source.test_path is not None:
@@ -125,8 +128,8 @@ def _open(source: DataSource) -> Iterator[tuple[str, Table, Task | None]]:
         with open_built_in(source.name) as (entry, table):
             yield entry.name, table, entry.task
     elif source.openml is not None:
-        with open_table(openml_file(source.openml), source) as table:
-            yield f"openml-{source.openml}", replace(table, label=f"OpenML {source.openml}", form="downloaded"), None
+        with open_openml(source.openml, source) as table:
+            yield f"openml-{source.openml}", table, None
     elif source.path is not None:
         with open_table(source.path, source, source.named_columns) as table:
             yield Path(source.path.name.removesuffix(".gz")).stem, table, None
@@ -136,6 +139,8 @@ def _read_test_file(path: Path, source: DataSource, train: Fields, roles: Roles,
     others = {name: kind for name, kind in roles.kinds.items() if name not in roles.inputs}
     texts = _text_columns(source)
     with open_table(path, source, train.table.names) as table:
+        if source.weight is not None and source.weight == train.table.weight and table.weight is None:
+            del others[source.weight]  # in ARFF, a row without a weight has the weight 1
         table = match_columns(table, [*others, *(column.name for column in columns), *texts], train.table.names, ())
         return read_like_training(table, columns, others, source, train.notation.decimal, texts)
 
@@ -174,7 +179,7 @@ def _positive(label: str, classes: tuple[str, ...] | None) -> int:
 def _weights(parts: Sequence[Part], name: str) -> np.ndarray:
     weights = []
     for fields, target in parts:
-        values = fields.numbers(name)[target.rows]
+        values = fields.numbers(name)[target.rows] if name in fields.gathered else np.ones(len(target.rows))
         if not (values > 0).all():
             place = fields.place(target.rows[np.argmin(values > 0)], name)
             raise InputError(f"{place}: a weight (data.weight) must be above zero. Correct it, or delete the row.")

@@ -5,10 +5,18 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 ABSENT = frozenset({"", "?"})  # missing in any column
 # These mean "missing" only among numbers: as a label, NA may be North America.
 NO_NUMBER = frozenset({"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "<null>", "none", ".", "-", "–", "—"})
+SUMMARY_CAPTION = re.compile(
+    r"((grand |overall )?totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|count|sd|std|st(d|andard)?\.? ?dev"
+    r"(iation)?|summe|gesamt|mittelwert|somme|moyenne|suma|promedio|totale|totaal|合计|合計|平均)[.:]?",
+    re.IGNORECASE,
+)
+# What a value below a detection limit becomes, as a share of that limit.
+SHARES_OF_LIMIT = {"limit": 1.0, "sqrt2": math.sqrt(0.5), "half": 0.5, "zero": 0.0}
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -18,6 +26,8 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _TO_PYTHON = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
+_SIGN = re.compile(r"\s*([%$€£¥₹₩₽₺₪฿])\s*")
+_DURATION = re.compile(r"(-?\d+) days?,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")  # as pandas writes one
 _ZERO_FRACTION = re.compile(r"(?<=\d)[.,]0{1,2}$")
 
 
@@ -32,9 +42,25 @@ def clean(cell: str) -> str:
 def parse_number(text: str, decimal: str) -> float | None:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("−", "-")
-    if not _NUMBER[decimal].fullmatch(text):
-        return None
-    return float(text.translate(_TO_PYTHON[decimal]))
+    if _NUMBER[decimal].fullmatch(text):
+        return float(text.translate(_TO_PYTHON[decimal]))
+    if " day" in text and (parts := _DURATION.fullmatch(text)):
+        return 86400 * int(parts[1]) + 3600 * int(parts[2]) + 60 * int(parts[3]) + float(parts[4])
+    return None
+
+
+def split_sign(text: str) -> tuple[str, str]:
+    """A text without its percent or currency sign, and that sign. An accountant's ($5) becomes -5."""
+    parts = _SIGN.split(text)
+    if len(parts) != 3 or (parts[0].strip("(+-−<>≤≥") and parts[2].strip(")")):
+        return text, ""
+    rest = parts[0] + parts[2]
+    return f"-{rest[1:-1]}" if rest.startswith("(") and rest.endswith(")") else rest, parts[1]
+
+
+def bare_number(text: str) -> str:
+    """The text without a sign such as % or $, and without the < or > of a detection limit."""
+    return split_sign(text)[0].lstrip("<>≤≥= ")
 
 
 def is_number(text: str) -> bool:
@@ -61,7 +87,13 @@ def format_number(value: float) -> str:
 
 def cell_text(value: object) -> str:
     """A value of a spreadsheet or a data frame, as a CSV file would hold it."""
-    return format_number(float(value)) if isinstance(value, float) else str(value)
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    if isinstance(value, float):
+        return format_number(float(value))
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return "" if value is None else str(value)
 
 
 def sort_labels(labels: Iterable[str]) -> tuple[str, ...]:
@@ -78,16 +110,27 @@ class Notation:
 
     decimal: str = "."
     missing: tuple[str, ...] = ()  # the user's own marks
+    detection_limit: str | None = None  # a key of SHARES_OF_LIMIT
 
     def is_missing(self, text: str) -> bool:
         return is_blank(text) or text in self.missing
 
-    def number(self, text: str) -> float | None:
-        """NaN for a missing value, None for what is no finite number."""
+    def number(self, text: str, sign: str = "") -> float | None:
+        """NaN for a missing value, None for what is no finite number. All but 0 must have the column's `sign`."""
         if self.is_missing(text):
             return math.nan
+        share, own_sign = 1.0, ""
+        if sign:
+            text, own_sign = split_sign(text)
+            if text == "-":  # an accountant's zero
+                return 0.0
+        if self.detection_limit is not None and text.startswith(("<", "≤", ">", "≥")):
+            share = SHARES_OF_LIMIT[self.detection_limit] if text[0] in "<≤" else 1.0
+            text = text[1:].lstrip("= ")
         value = parse_number(text, self.decimal)
-        return value if value is not None and math.isfinite(value) else None
+        if value is None or not math.isfinite(value):
+            return None
+        return share * value if own_sign == sign or value == 0 or value in self.missing_numbers else None
 
     @property
     def missing_numbers(self) -> list[float]:

@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
-READING_KEYS = ("header", "delimiter", "decimal", "encoding", "sheet", "skip_rows")
-SAVED_KEYS = ("encoding", "id", "group", "weight", "positive")  # a model applies these to new tables too
+READING_KEYS = ("header", "delimiter", "decimal", "encoding", "sheet", "skip_rows", "detection_limit")
+# A model applies these to new tables too.
+SAVED_KEYS = ("encoding", "detection_limit", "id", "group", "weight", "positive")
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)]
 
@@ -26,6 +27,7 @@ class DataSource(BaseModel):
     features: Names = ()
     drop: Names = ()
     categorical: Names = ()
+    numeric: Names = ()
     id: str | None = None
     weight: str | None = None
     group: str | None = None
@@ -41,6 +43,7 @@ class DataSource(BaseModel):
     sheet: str | None = None
     skip_rows: Annotated[int, Field(ge=0)] | None = None
     missing: Names = ()
+    detection_limit: Literal["limit", "sqrt2", "half", "zero"] | None = None
 
     @field_validator("delimiter")
     @classmethod
@@ -77,7 +80,7 @@ class DataSource(BaseModel):
 
     @property
     def named_columns(self) -> tuple[str, ...]:
-        return (*self.target, *self.features, *self.drop, *self.categorical, *self.role_columns.values())
+        return (*self.target, *self.features, *self.drop, *self.categorical, *self.numeric, *self.role_columns.values())
 
     @property
     def role_columns(self) -> dict[str, str]:

@@ -1,19 +1,11 @@
-import hashlib
 import subprocess
 import sys
-import threading
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
-from types import SimpleNamespace
-from urllib.error import URLError
 
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nldacli.data.builtin.catalogue import BUILT_IN_NAMES, describe_datasets
-from nldacli.data.builtin.downloads import verified_file
 from nldacli.data.dataset import Column
 from nldacli.data.loading import load_dataset
 from nldacli.data.source import DataSource
@@ -103,41 +95,3 @@ def test_what_cannot_be_had_says_how_to_get_it():
         built_in("bank")
     with pytest.raises(InputError, match="Did you mean 'iris'"):
         built_in("irsi")
-
-
-def test_a_download_is_verified_and_cached(write, tmp_path, cache, monkeypatch):
-    write("1 2 3\n", "served.data")
-    digest = hashlib.sha256(b"1 2 3\n").hexdigest()
-    monkeypatch.delenv("NLDA_OFFLINE")
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/served.data"
-        with pytest.raises(DataUnavailableError, match="SHA-256 is wrong"):
-            verified_file("bad.data", url, "0" * 64)
-        with pytest.raises(DataUnavailableError, match="HTTPError"):
-            verified_file("absent.data", url + "x", digest)
-        assert verified_file("good.data", url, digest).read_text() == "1 2 3\n"
-        server.shutdown()
-    monkeypatch.setenv("NLDA_OFFLINE", "1")
-    assert list(cache.iterdir()) == [verified_file("good.data", url, digest)]
-
-
-def test_openml_is_fetched_once(monkeypatch):
-    def fetch_openml(*, data_id, **options):
-        if data_id != 61:
-            raise URLError("no route")
-        frame = pd.DataFrame({"kind": pd.Categorical(["2", "1", "2"]), "x": [0.5, None, 2], "n": [3, 4, 9]})
-        return SimpleNamespace(frame=frame, target_names=["kind"])
-
-    monkeypatch.setitem(sys.modules, "sklearn.datasets", SimpleNamespace(fetch_openml=fetch_openml))
-    with pytest.raises(DataUnavailableError, match="NLDA_OFFLINE"):
-        load_dataset(DataSource(openml=61))
-    monkeypatch.delenv("NLDA_OFFLINE")
-    with pytest.raises(DataUnavailableError, match="no route"):
-        load_dataset(DataSource(openml=62))
-    load_dataset(DataSource(openml=61))
-    monkeypatch.setenv("NLDA_OFFLINE", "1")
-    data = load_dataset(DataSource(openml=61))
-    assert_array_equal(data.inputs, [[0.5, 3], [np.nan, 4], [2, 9]])
-    assert (data.name, data.classes, data.target.tolist()) == ("openml-61", ("1", "2"), [1, 0, 1])

@@ -137,7 +137,7 @@ def test_too_many_categories_are_refused(load, monkeypatch):
 
 
 def test_too_many_rows_are_refused(load, monkeypatch):
-    monkeypatch.setattr("nldacli.data.columns.fields.MAX_ROWS", 19)
+    monkeypatch.setattr("nldacli.data.readers.layout.MAX_ROWS", 19)
     with pytest.raises(InputError, match="limit of 19 rows"):
         load(table(x=X, y=Y))
 

@@ -122,7 +122,8 @@ def test_keel_names_its_target_and_declares_categories(load):
         ("t.csv", "a;b\n1,234;x\n2,500;y\n7;x\n", r"line 2, column 'a': '1,234'.*data\.decimal"),
         ("t.csv", "a;b\n1.234;x\n2.500;y\n7;x\n", r"line 2, column 'a': '1.234'.*data\.decimal"),
         ("t.csv", "2019,2020,kind\n1,2,a\n3,4,b\n5,6,a\n7,8,b\n", r"line 1.*data\.header"),
-        ("t.arff", ARFF + "{0 1, 3 well}\n", "sparse"),
+        ("t.txt", "+1 1:4.5 2:70\n-1 2:3\n", "LIBSVM"),
+        ("t.rds", "", "does not read"),
         ("t.xlsx", CLEAN, "as a workbook"),
         ("t.parquet", CLEAN, "as Parquet"),
         ("t.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "is whole"),
@@ -145,8 +146,8 @@ def test_keys_settle_what_is_ambiguous(load):
 class TestLaterBlocks:
     @pytest.fixture(autouse=True)
     def small_blocks(self, monkeypatch):
-        for module in ("formats", "delimited"):
-            monkeypatch.setattr(f"nldacli.data.readers.{module}.BLOCK_CHARACTERS", 300)
+        monkeypatch.setattr("nldacli.data.readers.text.BLOCK_CHARACTERS", 300)
+        monkeypatch.setattr("nldacli.data.readers.text.FEWEST_LINES", 1)
 
     @pytest.mark.parametrize(
         "rows",

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from nldacli.data.builtin import generated
-from nldacli.data.builtin.downloads import data_folder, find_file, openml_file, openml_name, verified_file
+from nldacli.data.builtin.downloads import data_folder, find_file, verified_file
+from nldacli.data.builtin.openml import cached_table, openml_file
 from nldacli.data.columns.fields import read_fields
 from nldacli.data.dataset import Task
 from nldacli.data.readers.formats import open_table
@@ -39,7 +40,15 @@ _ENTRIES = {
         Entry("iris", "classification", 150, 4, 3, None, "Fisher's irises"),
         Entry("pima", "classification", 532, 7, 2, 200, "Diabetes, Ripley's split; reportedly withdrawn by UCI"),
         Entry("pima-768", "classification", 768, 8, 2, None, "Diabetes, all rows; reportedly withdrawn by UCI"),
-        Entry("thyroid", "classification", 7200, 21, 3, 3772, "UCI thyroid disease, official split"),
+        Entry(
+            "thyroid",
+            "classification",
+            7200,
+            21,
+            3,
+            3772,
+            "UCI, official split; 'hyperthyroid' is in fact hypothyroid",
+        ),
         Entry("thyroid-redrawn", "classification", 7200, 21, 3, 3772, "The same patients, split anew"),
         Entry("xor3d", "classification", 2000, 3, 4, 500, "Classes at opposite corners of a cube"),
         Entry("abalone", "regression", 4177, 8, None, 3133, "Rings of a shell"),
@@ -64,6 +73,7 @@ THYROID_FILES = {
     "ann-train.data": "3da53a156bda36cb0c97e9f4b6b111c9226c54c4aa00230de5604b787c47e3a6",
     "ann-test.data": "c649ea19416e78c7996cfaaa2a9e281cb597d4b075aaa68c494fc3e4ee3aa30b",
 }
+# The thesis's names. Class 1 has high TSH and low FTI, which is hypothyroidism; see datasets/README.md.
 _THYROID_CLASSES = {1: "hyperthyroid", 2: "hypothyroid", 3: "normal"}
 
 
@@ -112,7 +122,7 @@ def _availability(name: str) -> str:
         return "generated"
     if name in _OPENML:
         file, data_id, *_ = _OPENML[name]
-        paths = [find_file(file) or find_file(openml_name(data_id))]
+        paths = [find_file(file) or cached_table(data_id)]
     elif name == "thyroid":
         paths = [find_file(file) for file in THYROID_FILES]
     else:
@@ -134,7 +144,7 @@ def _thyroid_columns() -> Mapping[str, Cells]:
 def _openml_columns(entry: Entry) -> Mapping[str, Cells]:
     file, data_id, first, last = _OPENML[entry.name]
     try:
-        path = find_file(file) or openml_file(data_id)
+        path = find_file(file) or openml_file(data_id)[0]
     except DataUnavailableError as error:
         raise DataUnavailableError(
             f"The data set '{entry.name}' is not available. {error} Or save it as {file} in the folder that "

@@ -3,24 +3,43 @@
 import re
 import unicodedata
 from array import array
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import chain
 from typing import Literal
 
 import numpy as np
 
-from nldacli.data.columns.inference import count_texts, detect_decimal, holds_numbers, plain_numbers
-from nldacli.data.limits import MAX_CATEGORIES, MAX_CELLS, MAX_CLASSES, MAX_ROWS
-from nldacli.data.notation import ABSENT, Notation, clean, sort_labels, without_zero_fraction
-from nldacli.data.readers.table import Cells, Table, as_text, quoted
+from nldacli.data.columns.decimals import detect_decimal, holds_choices
+from nldacli.data.columns.inference import (
+    WITH_UNIT,
+    common_sign,
+    count_texts,
+    has_leading_zeros,
+    holds_numbers,
+    plain_numbers,
+)
+from nldacli.data.dataset import Column
+from nldacli.data.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_ROWS
+from nldacli.data.notation import (
+    ABSENT,
+    SUMMARY_CAPTION,
+    Notation,
+    bare_number,
+    clean,
+    is_number,
+    sort_labels,
+    without_zero_fraction,
+)
+from nldacli.data.readers.layout import check_size
+from nldacli.data.readers.table import Block, Cells, Table, as_text, quoted
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError
 
 # "input" and "target" are numbers or labels, as their cells suggest; a target keeps its spelling if it has few values.
 Kind = Literal["numbers", "labels", "input", "target"]
 
+_TRUTHS = {"true": 1.0, "false": 0.0}
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+|,\d\d?)?")
 
 
@@ -35,8 +54,10 @@ class Labels:
 
     def select(self, rows: np.ndarray) -> "Labels":
         """These rows only, with the labels that they use, in an order that does not depend on the rows'."""
-        used = {self.names[code] for code in np.unique(self.codes[rows]) if code >= 0}
-        names = sort_labels(name for name in used if name == (bare := without_zero_fraction(name)) or bare not in used)
+        used = {self.names[code] for code in np.flatnonzero(np.bincount(self.codes[rows] + 1)[1:]).tolist()}
+        if all(map(is_number, used)):  # beside a word, 1 and 1.0 are text, and stay as typed
+            used = {name for name in used if name == (bare := without_zero_fraction(name)) or bare not in used}
+        names = sort_labels(used)
         return Labels(names, self.positions_in(names)[rows])
 
     def positions_in(self, known: Sequence[str]) -> np.ndarray:
@@ -59,7 +80,7 @@ def _meaning(label: str) -> object:
     if _PLAIN_NUMBER.fullmatch(label):
         return Decimal(label.replace(",", "."))
     folded = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
-    return {"true": 1, "false": 0}.get(folded, folded)
+    return _TRUTHS.get(folded, folded)
 
 
 Field = np.ndarray | Labels
@@ -75,6 +96,7 @@ class Fields:
     # Numbers stay in their blocks until a column is asked for: joining them all would double the memory.
     gathered: dict[str, list[np.ndarray] | Labels]
     texts: dict[str, np.ndarray]  # cells as typed
+    signs: dict[str, str]  # the percent or currency sign of each column of numbers
 
     def __getitem__(self, name: str) -> Field:
         field = self.gathered[name]
@@ -87,7 +109,7 @@ class Fields:
         field = self[name]
         if isinstance(field, Labels):
             return field
-        gatherer = _LabelGatherer(self.notation, MAX_ROWS)
+        gatherer = _LabelGatherer(self.notation, MAX_ROWS, {})
         gatherer.add(field, ())
         return gatherer.finish()
 
@@ -95,7 +117,7 @@ class Fields:
         field = self[name]
         if not isinstance(field, Labels):
             return field
-        values = [self.notation.number(text) for text in field.names]
+        values = _parse(field.names, self.notation, common_sign(field.names))
         if None in values:
             code = values.index(None)
             raise _not_a_number(self.place(int(np.argmax(field.codes == code)), name), field.names[code])
@@ -106,57 +128,86 @@ def read_fields(
     table: Table,
     kinds: Mapping[str, Kind],
     source: DataSource,
-    usual_decimal: str | None = None,
     texts: Sequence[str] = (),
+    trained: Sequence[Column] = (),
+    trained_decimal: str | None = None,
 ) -> Fields:
-    """`texts` are the columns whose cells are wanted as typed, whether or not they are also in `kinds`."""
+    """`texts` are the columns whose cells are wanted as typed, whether or not they are also in `kinds`.
+
+    The columns and the decimal mark of a training table help where this table leaves its own mark in doubt.
+    """
     index_of = {name: index for index, name in enumerate(table.names)}
-    marks = Notation(missing=source.missing)
-    numeric = {name for name, kind in kinds.items() if _is_numeric(kind, table.first.columns[index_of[name]], marks)}
-    voters = [index_of[name] for name in kinds if name in numeric]
-    notation = Notation(source.decimal or detect_decimal(table, voters, usual_decimal), source.missing)
-    gatherers: dict[str, _NumberGatherer | _LabelGatherer] = {}
+    first = {name: table.first.columns[index_of[name]] for name in kinds}
+    notation = Notation(missing=source.missing, detection_limit=source.detection_limit)
+    numeric = {name: cells for name, cells in first.items() if _is_numeric(kinds[name], cells, notation)}
+    notation = replace(notation, decimal=source.decimal or detect_decimal(table, numeric, trained, trained_decimal))
+    number_gatherers: dict[str, _NumberGatherer] = {}
+    label_gatherers: dict[str, _LabelGatherer] = {}
     store = array("d")  # one buffer for all columns grows in place, and goes back to the system whole
     for name, kind in kinds.items():
-        cells = table.first.columns[index_of[name]]
-        if name in numeric and (kind != "target" or len(set(cells)) > 2 * MAX_CLASSES):
-            gatherers[name] = _NumberGatherer(table, name, notation, store)
+        is_choices = kind == "input" and notation.decimal == "." and holds_choices(first[name])
+        if name in numeric and not is_choices and (kind != "target" or len(set(first[name])) > 2 * MAX_CLASSES):
+            number_gatherers[name] = _NumberGatherer(table, name, notation, store)
         else:
-            gatherers[name] = _LabelGatherer(notation, MAX_CATEGORIES if kind == "input" else MAX_ROWS)
-    as_numbers = {index_of[name] for name, gatherer in gatherers.items() if isinstance(gatherer, _NumberGatherer)}
-    as_numbers -= {index_of[name] for name in texts}
+            value_labels = table.value_labels.get(name, {}) if kind == "labels" else {}
+            most = MAX_CATEGORIES if kind == "input" else MAX_ROWS
+            label_gatherers[name] = _LabelGatherer(notation, most, value_labels)
+    gatherers = number_gatherers | label_gatherers
     typed: dict[str, list[str]] = {name: [] for name in texts}
     lines = array("q")
-    for block in chain([table.first], table.rest(notation, as_numbers)):
+
+    def blocks() -> Iterator[Block]:
+        yield table.first  # which shows the signs
+        plain = [name for name, gatherer in number_gatherers.items() if not gatherer.sign and name not in typed]
+        yield from table.rest(notation, {index_of[name] for name in plain})
+
+    for block in blocks():
         lines.extend(block.lines)
-        if len(lines) > MAX_ROWS or len(lines) * len(kinds) > MAX_CELLS:
-            raise InputError(
-                f"{table.label} is beyond the limit of {MAX_ROWS} rows or {MAX_CELLS} cells. "
-                "Use a sample of its rows, or fewer columns with data.features."
-            )
+        check_size(table.label, len(lines), len(kinds))
         for name, gatherer in gatherers.items():
             gatherer.add(block.columns[index_of[name]], block.lines)
         for name, kept in typed.items():
             kept.extend(map(str.strip, as_text(block.columns[index_of[name]])))
-    values = {name: gatherer.finish() for name, gatherer in gatherers.items()}
     return Fields(
         table,
         notation,
         np.frombuffer(lines, np.int64),
-        values,
+        {name: gatherers[name].finish() for name in kinds},
         {name: np.array(kept, object) for name, kept in typed.items()},
+        {name: gatherer.sign or "" for name, gatherer in number_gatherers.items()},
     )
 
 
 def _is_numeric(kind: Kind, cells: Cells, notation: Notation) -> bool:
     if kind in ("numbers", "labels"):
         return kind == "numbers"
-    return plain_numbers(cells) is not None or holds_numbers(count_texts(cells), notation)
+    if isinstance(cells, np.ndarray) or (plain_numbers(cells) is not None and not has_leading_zeros(cells)):
+        return True
+    return holds_numbers(count_texts(cells), notation)
+
+
+def _parse(texts: Sequence[str], notation: Notation, sign: str) -> list[float | None]:
+    values = [notation.number(text, sign) for text in texts]
+    truths = [_TRUTHS.get(text.lower(), np.nan if notation.is_missing(text) else None) for text in texts[:5]]
+    return truths if len(truths) == len(texts) and None not in truths else values
 
 
 def _not_a_number(place: str, text: str) -> InputError:
+    shown = f"{place}: {quoted([text])}"
+    if text.startswith(("<", "≤", ">", "≥")) and is_number(bare_number(text)):
+        return InputError(
+            f"{shown} is a value beyond a detection limit, which is not the same as a missing one. Set "
+            "data.detection_limit to limit, half, sqrt2 or zero, to read <x as x, x/2, x/√2 or 0, and >x as x."
+        )
+    if SUMMARY_CAPTION.fullmatch(text):
+        return InputError(f"{shown} marks a row that sums up others, and is no case. Delete the row.")
+    cause = ""
+    if is_number(text):
+        cause = " It is written with another decimal mark or sign than the rest."
+    elif WITH_UNIT.fullmatch(text):
+        cause = " Numbers may have a % or currency sign if all in the column do, but no other unit."
     return InputError(
-        f"{place}: {quoted([text])} is not a finite number. Correct the cell, or list the value in data.missing. "
+        f"{shown} is not a finite number.{cause} Correct the cell, or list the value in data.missing. "
         "For training, the column can also go in data.categorical or data.drop."
     )
 
@@ -169,18 +220,28 @@ class _NumberGatherer:
     def __init__(self, table: Table, name: str, notation: Notation, store: "array[float]") -> None:
         self.table, self.name, self.notation, self.store = table, name, notation, store
         self.blocks: list[slice] = []
+        self.sign: str | None = None  # until the first block has shown it
 
     def add(self, cells: Cells, lines: Sequence[int]) -> None:
-        values = plain_numbers(cells) if self.notation.decimal == "." or isinstance(cells, np.ndarray) else None
+        is_plain = isinstance(cells, np.ndarray) or (self.notation.decimal == "." and not self.sign)
+        values = plain_numbers(cells) if is_plain else None
         if values is None or np.isinf(values).any():
-            texts = as_text(cells)
-            parsed = {text: self.notation.number(clean(text)) for text in dict.fromkeys(texts)}
-            for text, value in parsed.items():
-                if value is None:
-                    raise _not_a_number(self.table.place(lines[texts.index(text)], self.name), clean(text))
-            values = np.array([parsed[text] for text in texts], dtype=np.float64)
+            values = self._parsed(as_text(cells), lines)
+        self.sign = self.sign or ""
         self.blocks.append(slice(len(self.store), len(self.store) + len(values)))
         self.store.frombytes(_without_marks(values, self.notation).tobytes())
+
+    def _parsed(self, cells: Sequence[str], lines: Sequence[int]) -> np.ndarray:
+        distinct = list(dict.fromkeys(cells))
+        texts = list(map(clean, distinct))
+        if self.sign is None:
+            self.sign = common_sign(texts[:1000])
+        values = _parse(texts, self.notation, self.sign)
+        if None in values:
+            wrong = values.index(None)
+            raise _not_a_number(self.table.place(lines[cells.index(distinct[wrong])], self.name), texts[wrong])
+        value_of = dict(zip(distinct, values, strict=True))
+        return np.array([value_of[cell] for cell in cells], dtype=np.float64)
 
     def finish(self) -> list[np.ndarray]:
         stored = np.frombuffer(self.store, np.float64)
@@ -188,7 +249,8 @@ class _NumberGatherer:
 
 
 class _LabelGatherer:
-    def __init__(self, notation: Notation, most: int) -> None:
+    def __init__(self, notation: Notation, most: int, value_labels: Mapping[str, str]) -> None:
+        self.value_labels = value_labels
         self.absent = ABSENT.union(notation.missing)
         self.most = most
         self.code_of: dict[str, int] = {}
@@ -203,6 +265,8 @@ class _LabelGatherer:
         codes = {}
         for cell in dict.fromkeys(texts):
             text = clean(cell)
+            if text not in self.absent:
+                text = self.value_labels.get(text, text).strip()
             codes[cell] = -1 if text in self.absent else self.code_of.setdefault(text, len(self.code_of))
         self.codes.extend(map(codes.__getitem__, texts))
 

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from nldacli.data.columns.fields import Field, Labels
+from nldacli.data.columns.inference import ABBREVIATED, WITH_UNIT
 from nldacli.data.notation import is_number
 from nldacli.data.readers.table import quoted
 
@@ -14,16 +15,20 @@ PERSON = re.compile(
     r"[\W_]?(id|no|nr|num|number|code)?)"
 )
 PERSON_IDENTIFIER_NAME = re.compile(rf"(?i:id|pid|mrn|usubjid|(?=.*(id|no|nr|num|number|code)$){PERSON.pattern})")
+POSTCODE_NAME = re.compile(r"(?i:zip|plz|(zip|post|postal)[\W_]?code)")
 
 _INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?([-/. ])(\d\d?|[A-Za-z]{3,9})\2(\d\d|\d{4})|[A-Za-z]{3,9} \d\d?, \d{4})"
     r"([ T]\d\d?:.*)?"
 )
+DATES = "dates, which are neither numbers nor categories (data.time splits by them)"
 # Numbers in a form that we do not read, and what the user can do about it.
 _COMPOUND_NUMBERS = {
     re.compile(r"[\d.,]+ ?[/x×] ?[\d.,]+"): "two numbers in one cell, such as {}; give each a column of its own",
-    re.compile(r"[$€£¥]? ?[\d.,]+ ?([kKmMbB]|bn|mn)? ?[$€£¥]?"): "abbreviated amounts, such as {}; write them in full",
+    ABBREVIATED: "abbreviated amounts, such as {}; write them in full",
+    re.compile(r"[\d.,]+ ?[-–] ?[\d.,]+"): "ranges or codes, such as {} (data.categorical keeps a column)",
+    WITH_UNIT: "numbers in several units, such as {}; convert them to one, and leave it out of the cells",
 }
 _ENOUGH_ROWS = 10  # fewer can all differ, or count up, by chance
 _MANY_LEVELS = 1000
@@ -39,15 +44,18 @@ def reason_to_leave_out(name: str, field: Field, alone: bool) -> str | None:
     if isinstance(field, Labels):
         rows, levels = np.count_nonzero(field.codes >= 0), len(field.names)
         if all(map(_DATE.fullmatch, field.names)):
-            return "dates, which are neither numbers nor categories (data.time splits by them)"
+            return DATES
         examples = field.names[:_MANY_LEVELS]
         words = [text for text in examples if not is_number(text)]
         are_distinct = rows >= _ENOUGH_ROWS and levels > 0.9 * rows
-        if words and not is_named and (levels > _FEW_LEVELS or are_distinct):
-            for pattern, reason in _COMPOUND_NUMBERS.items():
-                if sum(bool(pattern.fullmatch(text)) for text in words) > 0.9 * len(words):
-                    return reason.format(quoted(words[:1]))
-            if len(words) < 0.9 * len(examples) and levels > rows / 2:
+        are_mostly_distinct = are_distinct or levels > max(_FEW_LEVELS, rows / 2)
+        if words and not is_named:
+            for number, (pattern, reason) in enumerate(_COMPOUND_NUMBERS.items()):
+                alike = [text for text in words if pattern.fullmatch(text)]
+                # The last two forms could also be the levels of a true category.
+                if len(alike) > 0.7 * len(words) and (are_mostly_distinct or (number < 2 and levels > 5 * _FEW_LEVELS)):
+                    return reason.format(quoted(alike[:1]))
+            if len(words) < 0.9 * len(examples) and are_mostly_distinct:
                 return f"codes, such as {quoted(words[:1])} (data.categorical keeps a column)"
         if are_distinct and not words and not is_named:
             return "codes with leading zeros, nearly all different (data.numeric reads a column as numbers)"

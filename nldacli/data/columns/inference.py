@@ -1,4 +1,4 @@
-"""Judging from a table's first block of rows what its columns hold and how its numbers are written."""
+"""Judging from its cells whether a column holds numbers."""
 
 import re
 from collections import Counter
@@ -6,12 +6,13 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from nldacli.data.notation import Notation, clean, is_number, parse_number
-from nldacli.data.readers.table import Cells, Table
-from nldacli.errors import InputError
+from nldacli.data.notation import Notation, bare_number, clean, is_number, split_sign
+from nldacli.data.readers.table import Cells
 
-_FEW_LEVELS = 10
-_QUANTITY = re.compile(r"\(?-?[$€£¥]?\s?-?\d[\d.,\s]*(?:[^\d_]{1,12})?")
+FEW_LEVELS = 10
+WITH_UNIT = re.compile(r"\(?-?[$€£¥]?\s?-?\d[\d.,\s]*(?:[^\d_]{1,12})?")
+ABBREVIATED = re.compile(r"[$€£¥] ?[\d.,]+ ?([kKmMbB]|bn|mn)|[\d.,]+ ?[kKMB] ?[$€£¥]?")
+_ZERO_PADDED = re.compile(r"\n ?0\d+ ?\n")
 
 
 def count_texts(cells: Cells) -> Counter[str]:
@@ -31,45 +32,44 @@ def plain_numbers(cells: Cells) -> np.ndarray | None:
         return None
 
 
+def has_leading_zeros(cells: Iterable[str]) -> bool:
+    return bool(_ZERO_PADDED.search("\n" + "\n".join(cells) + "\n"))
+
+
+def common_sign(texts: Iterable[str]) -> str:
+    """The percent or currency sign that most of the texts have, or nothing."""
+    signs = Counter(split_sign(text)[1] for text in texts if any(digit in text for digit in "123456789"))
+    return max(signs, key=signs.__getitem__, default="")
+
+
 def holds_numbers(counts: Mapping[str, int], notation: Notation) -> bool:
     """Whether a column with these cells is meant as numbers, so that a word in it is a mistake."""
     present = {text: count for text, count in counts.items() if not notation.is_missing(text)}
     words = {text: count for text, count in present.items() if not is_number(text)}
-    cells = sum(present.values())
+    are_whole = all(text.isdigit() for text in present if text not in words)
+    if are_whole and has_leading_zeros(present):
+        return False  # codes, such as postcodes
+    if len({split_sign(text)[1] for text in words} - {""}) == 1:
+        words = {text: count for text, count in words.items() if not is_number(split_sign(text)[0])}
+    if notation.detection_limit is not None or not are_whole:
+        words = {
+            text: count for text, count in words.items() if text[0] not in "<>≤≥" or not is_number(bare_number(text))
+        }
+    cells, word_cells = sum(present.values()), sum(words.values())
     if not words:
         return cells > 0
-    if len(present) <= _FEW_LEVELS and min(words.values()) >= max(3, cells / 20):
-        return False  # levels such as 2, 3, 4 and "5 or more"
-    if len(present) > _FEW_LEVELS and sum(map(bool, map(_QUANTITY.fullmatch, present))) > 0.9 * len(present):
-        units = {re.sub(r"[\d.,\s()-]", "", text) for text in words}
-        if len(units) <= 2:
-            return True  # 12 kg and $5 must not become categories
-    return sum(words.values()) < cells / 2 or len(words) < len(present) / 2
+    if len(present) <= FEW_LEVELS:
+        if min(words.values()) >= max(3, cells / 20):
+            return False  # levels such as 2, 3, 4 and "5 or more"
+    elif sum(map(bool, map(ABBREVIATED.fullmatch, words))) > max(2, len(words) / 2):
+        return False
+    elif sum(map(bool, map(WITH_UNIT.fullmatch, present))) > 0.9 * len(present):
+        if len({re.sub(r"[\d.,\s()-]", "", text) for text in words}) <= 2:
+            return True  # 12 kg must not become a category
+    elif are_whole and word_cells > cells / 20 and sum(map(_is_code, words)) >= 5:
+        return False  # ticket numbers such as 113803 and PC 17599
+    return word_cells < cells / 2 or len(words) < len(present) / 2
 
 
-def detect_decimal(table: Table, columns: Iterable[int], known: str | None) -> str:
-    """The decimal mark that most cells show. If only cells such as 1,234 have a mark, `known` or an error."""
-    votes: Counter[str] = Counter()
-    doubtful: dict[str, tuple[int, str]] = {}
-    for index in columns:
-        cells = table.first.columns[index]
-        if isinstance(cells, np.ndarray):
-            continue
-        marked = [cell for cell in dict.fromkeys(cells) if "," in cell or "." in cell]
-        for cell in marked[:100]:
-            point, comma = (parse_number(clean(cell), mark) is not None for mark in ".,")
-            if point and comma:
-                doubtful.setdefault("," if "," in cell else ".", (index, cell))
-            elif point or comma:
-                votes["." if point else ","] += 1
-    if votes:
-        return max(".,", key=votes.__getitem__)
-    doubtful.pop(table.usual_decimal or "", None)
-    if known or not doubtful:
-        return known or "."
-    index, cell = next(iter(doubtful.values()))
-    line = table.first.lines[list(table.first.columns[index]).index(cell)]
-    raise InputError(
-        f"{table.place(line, table.names[index])}: '{clean(cell)}' may have a decimal mark or a thousands separator. "
-        "Set data.decimal to point or comma, whichever is this file's decimal mark."
-    )
+def _is_code(text: str) -> bool:
+    return any(map(str.isdigit, text)) and not is_number(bare_number(text))

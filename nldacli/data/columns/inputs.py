@@ -7,8 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from nldacli.data.columns.fields import Fields, Labels
-from nldacli.data.columns.identifiers import IDENTIFIER_NAME, PERSON, may_be_identifier, reason_to_leave_out
-from nldacli.data.columns.inference import holds_numbers
+from nldacli.data.columns.identifiers import (
+    DATES,
+    IDENTIFIER_NAME,
+    PERSON,
+    POSTCODE_NAME,
+    may_be_identifier,
+    reason_to_leave_out,
+)
+from nldacli.data.columns.inference import has_leading_zeros, holds_numbers
+from nldacli.data.columns.ranges import in_training_units, with_ranges
 from nldacli.data.columns.targets import case_notices
 from nldacli.data.dataset import Column
 from nldacli.data.limits import MAX_CATEGORIES
@@ -26,19 +34,24 @@ class Choice(NamedTuple):
 
 def choose_columns(fields: Fields, names: Sequence[str], rows: np.ndarray, source: DataSource) -> Choice:
     """The columns among `names` that can serve as inputs, and what the user should know of them."""
-    declared = fields.table.categorical.union(source.categorical)
-    insisted = declared.union(source.features)
+    table = fields.table
+    declared = table.categorical.union(source.categorical)
+    insisted = declared.union(source.features, source.numeric)
     columns, identifiers, notices = [], {}, []
     left_out: dict[str, list[str]] = {}
     for name in names:
         field = fields[name]
-        if isinstance(field, Labels) and name not in declared and holds_numbers(field.counts(), fields.notation):
+        is_text = name in declared or name in table.textual or name in table.dates
+        if isinstance(field, Labels) and not is_text and _turned_out_numeric(field, fields):
             _check_complete(fields, name, field)
-            field = fields.numbers(name)  # it was empty throughout the first block
+            field = fields.numbers(name)
+        is_postcode = not is_text and name not in source.numeric and bool(POSTCODE_NAME.fullmatch(name))
+        if is_postcode:
+            field = fields.labels(name)
         values = np.where(field.codes < 0, np.nan, field.codes) if isinstance(field, Labels) else field
         reason = "no values" if np.isnan(values).all() else None
         if reason is None and name not in insisted:
-            reason = reason_to_leave_out(name, field, len(names) == 1)
+            reason = DATES if name in table.dates else reason_to_leave_out(name, field, len(names) == 1)
         if reason is not None:
             left_out.setdefault(reason, []).append(name)
             if (IDENTIFIER_NAME.fullmatch(name) or PERSON.fullmatch(name)) and len(values) == len(fields.lines):
@@ -48,10 +61,13 @@ def choose_columns(fields: Fields, names: Sequence[str], rows: np.ndarray, sourc
             categories = field.select(rows).names
             columns.append(Column(name, categories))
             notices += case_notices(name, categories)
-            if name not in declared and any(map(is_number, categories)):
+            if is_postcode or (not is_text and has_leading_zeros(categories)):
+                cause = "is named like a postcode" if is_postcode else "has leading zeros"
+                notices.append(f"'{name}' {cause}, so its values are read as codes; data.numeric undoes that.")
+            elif not is_text and any(map(is_number, categories)):
                 notices.append(f"'{name}' mixes numbers and words, and is read as categories: {quoted(categories)}.")
         else:
-            columns.append(Column(name))
+            columns += with_ranges([Column(name, sign=fields.signs.get(name, ""))], field[rows, None])
             if name not in insisted and may_be_identifier(name, field):
                 notices.append(
                     f"'{name}' may be an identifier, and is read as a number; "
@@ -61,6 +77,13 @@ def choose_columns(fields: Fields, names: Sequence[str], rows: np.ndarray, sourc
     if not columns:
         raise InputError(f"{fields.table.label} has no usable input. {' '.join(notices)}")
     return Choice(tuple(columns), identifiers, notices)
+
+
+def _turned_out_numeric(labels: Labels, fields: Fields) -> bool:
+    """A column that is empty throughout the first block of rows was gathered as labels."""
+    early = np.unique(labels.codes[: len(fields.table.first.lines)]).tolist()
+    is_empty = all(code < 0 or fields.notation.is_missing(labels.names[code]) for code in early)
+    return is_empty and holds_numbers(labels.counts(), fields.notation)
 
 
 def input_matrix(columns: Sequence[Column], parts: Sequence[tuple[Fields, np.ndarray]]) -> tuple[np.ndarray, list[str]]:
@@ -79,6 +102,9 @@ def _fill_inputs(matrix: np.ndarray, fields: Fields, columns: Sequence[Column], 
     for index, column in enumerate(columns):
         if column.categories is None:
             values = fields.numbers(column.name)[rows]
+            sign = fields.signs.get(column.name, column.sign)
+            values, converted = in_training_units(values, sign, column, fields.table.label)
+            notices += converted
             missing = np.isnan(values)
         else:
             labels = fields.labels(column.name)

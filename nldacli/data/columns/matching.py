@@ -22,7 +22,7 @@ def read_like_training(
 ) -> Fields:
     """The inputs as the numbers or categories that they were in training, where the decimal mark was `decimal`."""
     kinds: dict[str, Kind] = {column.name: "numbers" if column.categories is None else "labels" for column in columns}
-    return read_fields(table, {**others, **kinds}, source, decimal, texts)
+    return read_fields(table, {**others, **kinds}, source, texts, columns, decimal)
 
 
 def match_columns(table: Table, needed: Sequence[str], trained: Sequence[str], optional: Sequence[str]) -> Table:

@@ -8,6 +8,7 @@ import numpy as np
 from nldacli.data.dataset import Column
 from nldacli.data.notation import format_number
 from nldacli.data.readers.table import counted, quoted
+from nldacli.errors import InputError
 
 _FAR = 3  # widths of the range beyond either end
 # Values are cut off here, so that no model overflows: in widths of the range, or outright where none was saved.
@@ -23,12 +24,31 @@ def with_ranges(columns: Sequence[Column], matrix: np.ndarray) -> tuple[Column, 
 
 
 def is_plausible(value: float, column: Column) -> bool:
-    """Whether a typical value of a new table is of the size that the column had in training."""
+    """Whether a value of a new table is of the size that the column had in training."""
     if column.range is None:
         return True
     smallest = max(0.0, column.range[0], -column.range[1])
     largest = max(map(abs, column.range))
-    return max(smallest / 10, largest / 300) <= abs(value) <= largest * 3
+    return smallest / 10 <= abs(value) <= largest * 10
+
+
+def in_training_units(values: np.ndarray, sign: str, column: Column, label: str) -> tuple[np.ndarray, list[str]]:
+    """A spreadsheet holds 0.181 where its CSV file says 18.1%, so one table can come in both units."""
+    if sign == column.sign:
+        return values, []
+    if sign and column.sign:
+        raise InputError(f"{label}: '{column.name}' is in {sign}, but was in {column.sign} in training. Convert it.")
+    if column.range is None:
+        return values, []
+    largest = max(map(abs, column.range))
+    if column.sign == "%" and 0 < np.fmax.reduce(np.abs(values)) <= largest / 50:
+        notice = (
+            f"'{column.name}' had % signs in training. Its small values in {label} are read as fractions: 0.2 is 20%."
+        )
+        return values * 100, [notice]
+    if sign == "%" and largest <= 2:
+        return values / 100, [f"'{column.name}' held fractions in training, so in {label} 20% is read as 0.2."]
+    return values, []
 
 
 def limits(columns: Sequence[Column], widths: float = _FARTHEST) -> tuple[np.ndarray, np.ndarray]:

@@ -20,7 +20,7 @@ def assign_roles(table: Table, source: DataSource) -> Roles:
     special = set(source.role_columns.values())
     if source.time in source.features:
         special.remove(source.time)
-    dropped = set(source.drop)
+    dropped = set(source.drop) | table.ignored.difference(source.named_columns, table.target)
     remaining = [name for name in table.names if name not in special and name not in dropped]
     target = tuple(dict.fromkeys(source.target or table.target or remaining[-1:]))
     if clash := [name for name in target if name in special or name in dropped or name in source.features]:
@@ -39,16 +39,21 @@ def assign_roles(table: Table, source: DataSource) -> Roles:
             f"{table.label} has no input beside the target; its columns are {quoted(table.names)}. "
             "Check data.delimiter, data.features and data.drop."
         )
-    categorical = table.categorical.union(source.categorical)
-    kinds: dict[str, Kind] = {name: "labels" if name in categorical else "input" for name in inputs}
-    for name in target:
-        kinds[name] = "labels" if name in categorical else "target"
+    declared: dict[str, Kind] = dict.fromkeys(table.numeric.intersection(inputs), "numbers")
+    declared |= dict.fromkeys(table.categorical | table.textual | table.dates, "labels")
+    declared |= dict.fromkeys(source.numeric, "numbers")
+    declared |= dict.fromkeys(source.categorical, "labels")
+    kinds = {name: declared.get(name, "input") for name in inputs}
+    kinds |= {name: declared.get(name, "target") for name in target}
     return Roles(target, inputs, kinds | source.role_kinds)
 
 
 def _check_names(table: Table, source: DataSource) -> None:
     known = set(table.names)
-    named = {key: getattr(source, key) for key in ("target", "features", "drop", "categorical", *source.role_columns)}
+    named = {
+        key: getattr(source, key)
+        for key in ("target", "features", "drop", "categorical", "numeric", *source.role_columns)
+    }
     named["target"] = source.target or table.target
     for key, names in named.items():
         for name in [names] if isinstance(names, str) else names or ():

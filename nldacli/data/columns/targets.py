@@ -1,6 +1,5 @@
 """The target: whether it is a class or a quantity, and its values."""
 
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,16 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from nldacli.data.columns.fields import Fields, Labels
-from nldacli.data.columns.inference import holds_numbers
+from nldacli.data.columns.inference import FEW_LEVELS, common_sign, holds_numbers
+from nldacli.data.columns.summaries import summary_rows
 from nldacli.data.dataset import Task
 from nldacli.data.limits import MAX_CLASSES
-from nldacli.data.notation import is_blank
+from nldacli.data.notation import is_blank, without_zero_fraction
 from nldacli.data.readers.table import counted, quoted
 from nldacli.errors import InputError
 
 _FEW_WHOLE_NUMBERS = 20  # more than these are a quantity, unless the models are classifiers
 _ROWS_PER_CLASS = 5
-_ZERO_PADDED = re.compile(r"0\d+")
 
 
 @dataclass(frozen=True)
@@ -36,8 +35,7 @@ def infer_task(fields: Fields, names: tuple[str, ...], default: Task | None) -> 
     if isinstance(field, Labels):
         if not holds_numbers(field.counts(), fields.notation):
             return "classification"
-        few = len(field.names) <= _FEW_WHOLE_NUMBERS
-        if few and any(_ZERO_PADDED.fullmatch(name) for name in field.names):
+        if len(field.names) <= FEW_LEVELS and common_sign(field.names):
             return "classification"
     numbers = fields.numbers(names[0])
     numbers = numbers[~np.isnan(numbers)]
@@ -64,10 +62,15 @@ def read_target(fields: Fields, names: tuple[str, ...], task: Task, known: tuple
     else:
         labels = fields.labels(names[0])
         rows = np.flatnonzero(labels.codes >= 0)
+    summaries = summary_rows(fields)
+    rows = np.delete(rows, np.flatnonzero(np.isin(rows, summaries)))
     if not len(rows):
         raise InputError(f"{label}: no row has a value for the target {quoted(names)}. Check data.target.")
-    absent = len(fields.lines) - len(rows)
+    absent = len(fields.lines) - len(rows) - len(summaries)
     notices = [f"Left out {counted(absent, 'row')} of {label} with no value for {quoted(names)}."] if absent else []
+    if len(summaries):
+        places = f"{fields.table.row_word} {', '.join(map(str, fields.lines[summaries[:10]].tolist()))}"
+        notices.append(f"Left out {counted(len(summaries), 'row')} of {label} with totals or averages: {places}.")
     if task == "regression":
         return Target(rows, values[rows], None, notices)
     if known is not None:
@@ -80,13 +83,15 @@ def read_target(fields: Fields, names: tuple[str, ...], task: Task, known: tuple
             )
         return Target(rows, codes, known, notices)
     _check_class_count(f"{label}: the target '{names[0]}'", labels, len(rows))
-    labels = labels.select(rows)
+    typed, labels = labels, labels.select(rows)
     if len(labels.names) == 1:
         raise InputError(
             f"{label}: the target '{names[0]}' has only one class, {quoted(labels.names)}, and at least two are "
             "needed. Check data.target."
         )
     notices += case_notices(names[0], labels.names)
+    if merged := [name for name in typed.names if name not in labels.names and name != without_zero_fraction(name)]:
+        notices.append(f"In '{names[0]}', {quoted(merged)} is read as the same class as the whole number.")
     if marks := [name for name in labels.names if is_blank(name)]:
         notices.append(f"{quoted(marks)} in '{names[0]}' is read as a class; if it is a gap, list it in data.missing.")
     return Target(rows, labels.codes, labels.names, notices)
@@ -95,7 +100,7 @@ def read_target(fields: Fields, names: tuple[str, ...], task: Task, known: tuple
 def case_notices(column: str, labels: Iterable[str]) -> list[str]:
     spellings = defaultdict(list)
     for label in labels:
-        spellings[unicodedata.normalize("NFKC", label).casefold().rstrip(".")].append(label)
+        spellings[without_zero_fraction(unicodedata.normalize("NFKC", label).casefold().rstrip("."))].append(label)
     alike = [label for group in spellings.values() if len(group) > 1 for label in group]
     return [f"In '{column}', labels that differ only in case or form are kept apart: {quoted(alike)}."] if alike else []
 

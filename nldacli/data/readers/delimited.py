@@ -3,74 +3,99 @@
 import csv
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Any, TextIO
+from dataclasses import replace
+from itertools import islice
 
 from nldacli.data.notation import Notation, clean, is_word
-from nldacli.data.readers.layout import Row, find_layout, most_common, to_block
+from nldacli.data.readers.layout import Row, check_width, find_layout, most_common, to_block
 from nldacli.data.readers.table import Block, Table
+from nldacli.data.readers.text import Text
 from nldacli.data.source import DELIMITERS, DataSource
 from nldacli.errors import InputError
 
-BLOCK_CHARACTERS = 1 << 21
 _LINES_EXAMINED = 50
+_CHARACTERS_EXAMINED = 1 << 22
 _QUOTED = re.compile(r'"[^"]*"')
 _EXCEL_DELIMITER_LINE = re.compile(r'"?sep=(.)"?\W*')
+_LIBSVM_LINE = re.compile(r"[-+\d.,]+(\s+qid:\d+)?(\s+\d+:[-+\d.eE]+)++\s*(#.*\s*)?")
 
 
-@dataclass(frozen=True)
-class Dialect:
-    delimiter: str
-    quote: str = '"'
-    escape: str | None = None
-    comment: str | None = None
-
-    def split(self, lines: Iterable[str], strict: bool = False) -> Iterator[list[str]]:
-        if self.delimiter == " ":
-            lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
-        if self.comment:
-            lines = ("" if line.lstrip().startswith(self.comment) else line for line in lines)
-        marks: dict[str, Any] = {"delimiter": self.delimiter, "quotechar": self.quote, "escapechar": self.escape}
-        return csv.reader(lines, **marks, skipinitialspace=True, strict=strict)
-
-
-def read_delimited(
-    label: str, stream: TextIO, lines: list[str], source: DataSource, expected: Collection[str]
-) -> Table:
-    """`lines` are the first of the file, and `stream` holds the rest."""
+def read_delimited(label: str, text: Text, lines: list[str], source: DataSource, expected: Collection[str]) -> Table:
+    """`lines` are the first of the file, and `text` holds the rest."""
     skipped = source.skip_rows or 0
-    delimiter = source.delimiter
+    given = source.delimiter
     if lines and (declared := _EXCEL_DELIMITER_LINE.fullmatch(lines[0])):
-        delimiter, skipped = delimiter or declared[1], max(skipped, 1)
-    dialect = Dialect(delimiter or _detect_delimiter(lines[skipped:], expected))
-    text = DelimitedText(label, stream, dialect, skipped + 1)
-    layout = find_layout(label, text.rows(lines[skipped:]), source.header, expected)
-    width = len(layout.names)
-    word = next((word for word, mark in DELIMITERS.items() if mark == dialect.delimiter), f"'{dialect.delimiter}'")
-    return Table(
-        label,
-        f"{word}-separated, {'with a' if layout.has_header else 'no'} header",
-        layout.names,
-        to_block(label, layout.rows, width),
-        lambda notation, numeric: text.blocks(width, notation, numeric),
-        has_header=layout.has_header,
-        row_word="line",
-        usual_decimal=None if dialect.delimiter == ";" else ".",
-        notices=layout.notices,
-    )
+        given, skipped = given or declared[1], max(skipped, 1)
+    sample = lines[skipped : skipped + _LINES_EXAMINED]
+    if (
+        given is None
+        and source.header is None
+        and sum(map(bool, map(_LIBSVM_LINE.fullmatch, sample))) > len(sample) / 2
+    ):
+        raise InputError(
+            f"{label} is in the LIBSVM (svmlight) format, which nlda does not read. Save it as CSV or, in Python, pass "
+            "the result of sklearn.datasets.load_svmlight_file to an estimator."
+        )
+    delimiter = given or _detect_delimiter(lines[skipped:], expected)
+    table = find_layout(label, _rows(text, lines[skipped:], delimiter), source.header, expected)
+    word = next((word for word, mark in DELIMITERS.items() if mark == delimiter), f"'{delimiter}'")
+
+    def rest(notation: Notation, numeric: set[int]) -> Iterator[Block]:
+        while lines := text.block():
+            from nldacli.data.readers.arrow import split_plain_lines  # a small file never gets here
+
+            if not all(map(str.isspace, lines)):
+                first_line, width = text.lines_read - len(lines) + 1, len(table.names)
+                plain = split_plain_lines(lines, first_line, delimiter, '"', width, notation, numeric)
+                yield plain or to_block(label, _rows(text, lines, delimiter), width)
+
+    return replace(table, form=f"{word}-separated, {table.form}", rest=rest, row_word="line", delimiter=delimiter)
+
+
+def _split(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[list[str]]:
+    if delimiter == " ":
+        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _rows(text: Text, lines: list[str], delimiter: str) -> list[Row]:
+    """The non-blank records of the lines that were read last. A quoted cell may run on into further lines."""
+    rows, last_line = [], text.lines_read
+    number = last_line - len(lines) + 1
+    record: list[str] = []
+
+    def remembered(line: str) -> str:
+        record.append(line)
+        return line
+
+    records = _split(map(remembered, text.continuing(lines)), delimiter)
+    try:
+        while number <= last_line:
+            cells = next(records)
+            check_width(text.label, len(cells))
+            if len(record) > 1:  # an unclosed quote would otherwise swallow the rows after it
+                next(_split(record, delimiter, strict=True))
+            if "".join(cells).strip():
+                rows.append((number, cells))
+            number += len(record)
+            record.clear()
+    except csv.Error as error:
+        raise InputError(f"{text.label}, near line {number}: {error}. Check that every quote is closed.") from None
+    return rows
 
 
 def _detect_delimiter(lines: Sequence[str], expected: Collection[str]) -> str:
     """The delimiter that gives rows of one width and, among those that do, leaves most numbers whole."""
     sample = list(islice(filter(str.strip, lines), _LINES_EXAMINED))
+    while len(sample) > 1 and sum(map(len, sample)) > _CHARACTERS_EXAMINED:
+        sample.pop()
     if sample and is_word(clean(sample[0])) and clean(sample[0]) in expected:
         return "\t"  # a single column, in which a comma is a decimal mark
     sample = [_QUOTED.sub("0", line) for line in sample]
 
     def merit(delimiter: str) -> float:
         try:
-            rows = list(Dialect(delimiter).split(sample))
+            rows = list(_split(sample, delimiter))
         except csv.Error:
             return 0.0
         width = most_common([len(cells) for cells in rows] or [0])
@@ -84,53 +109,3 @@ def _detect_delimiter(lines: Sequence[str], expected: Collection[str]) -> str:
         return 2 * len(regular) / len(rows) + 1 - len(words) / len(cells)
 
     return max(DELIMITERS.values(), key=merit)
-
-
-@dataclass
-class DelimitedText:
-    """The part of a text file that has not been read yet."""
-
-    label: str
-    stream: TextIO
-    dialect: Dialect
-    next_line: int
-
-    def rows(self, lines: list[str]) -> list[Row]:
-        """The non-blank records of lines just taken from the stream. A quoted cell may run on into further lines."""
-        rows, end = [], self.next_line + len(lines)
-        record: list[str] = []
-
-        def remembered(line: str) -> str:
-            record.append(line)
-            return line
-
-        records = self.dialect.split(map(remembered, chain(lines, self.stream)))
-        try:
-            while self.next_line < end:
-                cells = next(records)
-                if len(record) > 1:  # an unclosed quote would otherwise swallow the rows after it
-                    next(self.dialect.split(record, strict=True))
-                if "".join(cells).strip():
-                    rows.append((self.next_line, cells))
-                self.next_line += len(record)
-                record.clear()
-        except csv.Error as error:
-            message = f"{self.label}, near line {self.next_line}: {error}. Check that every quote is closed."
-            raise InputError(message) from None
-        return rows
-
-    def blocks(self, width: int, notation: Notation, numeric: set[int]) -> Iterator[Block]:
-        marks = self.dialect
-        while lines := self.stream.readlines(BLOCK_CHARACTERS):
-            from nldacli.data.readers.arrow import split_plain_text  # a small file never gets here
-
-            text = "\n".join(" ".join(line.split()) for line in lines) if marks.delimiter == " " else "".join(lines)
-            is_plain = not any(mark in text for mark in (marks.escape, marks.comment) if mark)
-            columns = (
-                split_plain_text(text, marks.delimiter, marks.quote, width, notation, numeric) if is_plain else None
-            )
-            if columns is None or len(columns[0]) != len(lines):
-                yield to_block(self.label, self.rows(lines), width)
-            else:
-                self.next_line += len(lines)
-                yield Block(range(self.next_line - len(lines), self.next_line), columns)

@@ -1,32 +1,113 @@
 """Excel workbooks, through python-calamine."""
 
-from collections.abc import Collection
+import re
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import IO
+from xml.etree import ElementTree
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from nldacli.data.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from nldacli.data.notation import cell_text
-from nldacli.data.readers.layout import find_layout, to_block
+from nldacli.data.readers.layout import find_layout
 from nldacli.data.readers.table import Table, quoted
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, suggest
 
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^>]*?\br="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>(?!</)')
+_FORMULA_WITHOUT_VALUE = re.compile(
+    rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+)
+_SMALL_SHEET = 1_000_000  # cells; a larger one that is nearly empty has a stray cell
+
 
 def read_excel(label: str, path: Path, source: DataSource, expected: Collection[str]) -> Table:
     try:
-        with CalamineWorkbook.from_path(path) as book:
-            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
-    except CalamineError as error:
+        name, sheet, notices = _choose_sheet(label, path, source.sheet)
+    except (CalamineError, zipfile.BadZipFile, zlib.error, KeyError, ElementTree.ParseError) as error:
         raise InputError(f"{label} cannot be read as a workbook ({error}). Save it as .xlsx or CSV.") from None
-    notices = []
-    if source.sheet is not None and source.sheet not in sheets:
-        raise InputError(f"{label} has no sheet '{source.sheet}' (data.sheet). {suggest(source.sheet, sheets)}")
-    name = source.sheet or max(sheets, key=lambda name: sheets[name].height * sheets[name].width)
-    if source.sheet is None and (others := [other for other in sheets if other != name and sheets[other].height]):
-        notices.append(f"Read the largest sheet of {label}, '{name}'; data.sheet chooses {quoted(others)} instead.")
-    cells = [list(map(cell_text, row)) for row in sheets[name].to_python(skip_empty_area=False)]
+    cells = [list(map(cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+    merged = [(*first, *last) for first, last in sheet.merged_cell_ranges or () if first[0] < len(cells)]
+    for top, left, bottom, right in merged:
+        for row in cells[top + 1 : bottom + 1] if left == right and left < len(cells[top]) else ():
+            row[left] = cells[top][left]  # a value that spans several rows belongs to each
     rows = [(line, row) for line, row in enumerate(cells, 1) if line > (source.skip_rows or 0) and "".join(row).strip()]
-    layout = find_layout(label, rows, source.header, expected)
-    form = f"sheet '{name}', {'with a' if layout.has_header else 'no'} header"
-    block = to_block(label, layout.rows, len(layout.names))
-    return Table(label, form, layout.names, block, has_header=layout.has_header, notices=(*notices, *layout.notices))
+    table = find_layout(label, rows, source.header, expected)
+    for top, left, bottom, right in merged:
+        if top < table.header_line <= bottom + 1 and left < min(right, len(table.names) - 1):
+            raise InputError(
+                f"{label}, row {table.header_line}: the header has merged cells, at '{cells[top][left]}', so some "
+                "columns have no name of their own. Unmerge them or, if the names are in a later row, set "
+                "data.skip_rows."
+            )
+    return replace(table, form=f"sheet '{name}', {table.form}", notices=(*notices, *table.notices))
+
+
+def _choose_sheet(label: str, path: Path, wanted: str | None) -> tuple[str, CalamineSheet, list[str]]:
+    """The sheet that is asked for, or else the largest visible one."""
+    uncomputed = {}
+    is_zip = zipfile.is_zipfile(path)
+    if is_zip:
+        with zipfile.ZipFile(path) as packed:
+            if sum(member.file_size for member in packed.infolist()) > MAX_WORKBOOK_BYTES:
+                raise InputError(
+                    f"{label} unpacks to more than the limit of {MAX_WORKBOOK_BYTES} bytes. Save it as CSV."
+                )
+    with CalamineWorkbook.from_path(path) as book:
+        if wanted is not None and wanted not in book.sheet_names:
+            raise InputError(f"{label} has no sheet '{wanted}' (data.sheet). {suggest(wanted, book.sheet_names)}")
+        worksheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+        visible = [sheet.name for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible]
+        if not (names := visible if wanted is None else [wanted]):
+            raise InputError(f"{label} has no visible sheet of cells. Name a sheet in data.sheet.")
+        for name, xml in _sheet_files(path, names) if is_zip else ():
+            uncomputed[name] = _inspect(f"{label}, sheet '{name}'", xml)
+        sheets = {name: book.get_sheet_by_name(name) for name in names}
+    name = max(sheets, key=lambda name: sheets[name].height * sheets[name].width)
+    if cell := uncomputed.get(name):
+        raise InputError(
+            f"{label}, sheet '{name}': cell {cell} has a formula whose value was never computed. Open the workbook in "
+            "a spreadsheet program and save it again."
+        )
+    others = [other for other in sheets if other != name and sheets[other].height]
+    notice = f"Read the largest visible sheet of {label}, '{name}'; data.sheet chooses {quoted(others)} instead."
+    return name, sheets[name], [notice] if others else []
+
+
+def _sheet_files(path: Path, names: Collection[str]) -> Iterator[tuple[str, IO[bytes]]]:
+    with zipfile.ZipFile(path) as packed:
+        links = ElementTree.fromstring(packed.read("xl/_rels/workbook.xml.rels"))
+        members = {link.get("Id"): "xl/" + link.attrib["Target"].lstrip("/").removeprefix("xl/") for link in links}
+        for sheet in ElementTree.fromstring(packed.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
+            if sheet.get("name") in names:
+                link = next((value for key, value in sheet.items() if key.endswith("}id")), None)
+                with packed.open(members[link]) as xml:
+                    yield sheet.attrib["name"], xml
+
+
+def _inspect(place: str, xml: IO[bytes]) -> str | None:
+    """Refuse a sheet that spans too many cells. Returns the first formula that has no value.
+
+    calamine cannot tell either: it allocates the whole rectangle at once, and reads such a formula as an empty cell.
+    """
+    filled, last_row, last_column, uncomputed, tail = 0, 0, b"A", None, b""
+    while chunk := xml.read(1 << 22):
+        chunk = tail + chunk
+        tail = chunk[-1000:]  # a cell may straddle two chunks
+        if found := _FILLED_CELL.findall(chunk):
+            filled += len(found)
+            last_row = max(last_row, *map(int, {row for _, row in found}))
+            last_column = max({last_column, *(column for column, _ in found)}, key=lambda name: (len(name), name))
+        if uncomputed is None and b"<f" in chunk and (formula := _FORMULA_WITHOUT_VALUE.search(chunk)):
+            uncomputed = formula[1].decode()
+    width = sum(26**power * (letter - 64) for power, letter in enumerate(reversed(last_column)))
+    if width * last_row > min(MAX_SHEET_CELLS, max(_SMALL_SHEET, 20 * filled)):
+        raise InputError(
+            f"{place} reaches to cell {last_column.decode()}{last_row}. The limit is {MAX_SHEET_CELLS} cells, of which "
+            "one in twenty must be filled. Delete stray cells beyond the table, or save it as CSV."
+        )
+    return uncomputed

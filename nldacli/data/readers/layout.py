@@ -1,41 +1,36 @@
 """Finding the table among the rows of a text file or a sheet: titles, the header, the width."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 
-from nldacli.data.limits import MAX_COLUMNS
-from nldacli.data.notation import clean, is_blank, is_number, is_word
-from nldacli.data.readers.table import Block, counted, quoted
+from nldacli.data.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS
+from nldacli.data.notation import SUMMARY_CAPTION, bare_number, clean, is_blank, is_number, is_word
+from nldacli.data.readers.table import Block, Table, counted, quoted
 from nldacli.errors import InputError
 
 Row = tuple[int, list[str]]  # the line number and the cells
 
 _ROWS_EXAMINED = 200
-_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
+_CELLS_EXAMINED = 100_000
+_MOST_EXTRA_HEADERS = 3
+# Orange's second and third header rows give each column's type and role.
+_CATEGORY_TYPES, _OTHER_TYPES = {"discrete", "d"}, {"continuous", "c", "string", "s", "text", "time", "t"}
+_TARGET_ROLES, _IGNORED_ROLES = {"class", "c"}, {"meta", "m", "ignore", "i"}
 
 
-@dataclass(frozen=True)
-class Layout:
-    names: tuple[str, ...]
-    has_header: bool
-    rows: Sequence[Row]
-    notices: tuple[str, ...]
-
-
-def find_layout(label: str, rows: Sequence[Row], header: bool | None, expected: Collection[str]) -> Layout:
+def find_layout(label: str, rows: Sequence[Row], header: bool | None, expected: Collection[str]) -> Table:
     """Split non-blank rows into a title, a header and data. `expected` are names that a header would hold."""
     if not rows:
         raise InputError(f"{label} is empty. Give a table with one row for each case.")
-    check_width(label, max(len(cells) for _, cells in rows))
-    top = [[clean(cell) for cell in cells] for _, cells in rows[:_ROWS_EXAMINED]]
+    check_width(label, widest := max(len(cells) for _, cells in rows))
+    examined = min(_ROWS_EXAMINED, 20 + _CELLS_EXAMINED // widest)
+    top = [[clean(cell) for cell in cells] for _, cells in rows[:examined]]
     length = most_common([len(cells) for cells in top])
     start = _first_table_row(top, length)
     first = top[start]
     if header is None:
-        header = _is_header(first, [cells for _, cells in rows[start + 1 :]], expected)
+        header = _is_header(first, [cells for _, cells in rows[start + 1 :]], expected, examined)
     if header is None:
         raise InputError(
             f"{label}, line {rows[start][0]}: {quoted(first)} could be column names or a row of data. "
@@ -52,10 +47,32 @@ def find_layout(label: str, rows: Sequence[Row], header: bool | None, expected: 
         )
     names = tuple(" ".join(name.split()) for name in first[:width]) if header else positions(width)
     notices = [f"Skipped {counted(start, 'line')} above the table in {label}."] if start else []
-    if _ends_with_totals(data):
-        notices.append(f"Left out line {data[-1][0]} of {label}, a row of totals.")
-        data = data[:-1]
-    return Layout((names[0].removeprefix("# "), *names[1:]), header, data, tuple(notices))
+    names = (names[0].removeprefix("# "), *names[1:])
+    extra = _extra_headers([[clean(cell) for cell in cells] for _, cells in data[:examined]]) if header else []
+    lines = [line for line, _ in data]
+    data = [
+        row for row in data[len(extra) : len(data) - _count_summaries(data)] if not header or row[1] != rows[start][1]
+    ]
+    if left_out := sorted(set(lines).difference(line for line, _ in data)):
+        notices.append(
+            f"Left out {counted(len(left_out), 'row')} of {label} with more headings or with totals, not cases: "
+            f"line{'s' if len(left_out) > 1 else ''} {', '.join(map(str, left_out[:10]))}."
+        )
+    types, roles = (dict(zip(names, cells, strict=False)) for cells in [*extra, [], []][:2])
+    if not set(types.values()) & (_CATEGORY_TYPES | _OTHER_TYPES):
+        types = roles = {}
+    return Table(
+        label,
+        "with a header" if header else "no header",
+        names,
+        to_block(label, data, width),
+        has_header=header,
+        header_line=rows[start][0] if header else 0,
+        categorical=frozenset(name for name, kind in types.items() if kind in _CATEGORY_TYPES),
+        ignored=frozenset(name for name, role in roles.items() if role in _IGNORED_ROLES),
+        target=tuple(name for name, role in roles.items() if role in _TARGET_ROLES),
+        notices=tuple(notices),
+    )
 
 
 def positions(width: int) -> tuple[str, ...]:
@@ -70,6 +87,16 @@ def most_common(lengths: Sequence[int]) -> int:
 def check_width(label: str, width: int) -> None:
     if width > MAX_COLUMNS:
         raise InputError(f"{label} has {width} columns; the limit is {MAX_COLUMNS}. Give one row for each case.")
+
+
+def check_size(label: str, rows: int, width: int, used: int | None = None) -> None:
+    """`used` of the `width` columns are kept in memory."""
+    check_width(label, width)
+    if rows > MAX_ROWS or rows * (used or width) > MAX_CELLS:
+        raise InputError(
+            f"{label} is beyond the limit of {MAX_ROWS} rows or {MAX_CELLS} cells. "
+            "Use a sample of its rows, or fewer columns with data.features."
+        )
 
 
 def to_block(label: str, rows: Sequence[Row], width: int) -> Block:
@@ -110,7 +137,7 @@ def _first_table_row(top: Sequence[list[str]], length: int) -> int:
     return 0
 
 
-def _is_header(first: list[str], body: Sequence[list[str]], expected: Collection[str]) -> bool | None:
+def _is_header(first: list[str], body: Sequence[list[str]], expected: Collection[str], examined: int) -> bool | None:
     """Compare the first row with the columns below it. None where the evidence is divided."""
     named = set(expected) - set(positions(len(first)))
     if any(cell in named for cell in first if not is_number(cell)):
@@ -122,7 +149,7 @@ def _is_header(first: list[str], body: Sequence[list[str]], expected: Collection
     words = unseen = seen = 0
     numbers = []
     for cell, column in zip(first, zip_longest(*body, fillvalue=""), strict=False):
-        below = [text for text in map(clean, column[:_ROWS_EXAMINED]) if not is_blank(text)]
+        below = [text for text in map(clean, column[:examined]) if not is_blank(text)]
         if is_blank(cell) or not below:
             continue
         if sum(map(is_number, below)) > len(below) / 2:
@@ -147,10 +174,35 @@ def _are_row_names(cells: Sequence[str]) -> bool:
     return len(set(cells)) == len(cells) and all(text.isdigit() or is_word(text) for text in map(clean, cells))
 
 
-def _ends_with_totals(rows: Sequence[Row]) -> bool:
-    if len(rows) < 3:
-        return False
-    caption, *sums = rows[-1][1]
-    if not _TOTAL.fullmatch(caption.strip()) or any(is_word(clean(cell)) for cell in sums):
-        return False
-    return all(cells[0] != caption for _, cells in rows[:-1])
+def _extra_headers(rows: Sequence[list[str]]) -> list[list[str]]:
+    """Rows under the header that give units, types or questions: each of their cells is foreign to its column."""
+    below = rows[_MOST_EXTRA_HEADERS:]
+    extra: list[list[str]] = []
+    for cells in rows[:_MOST_EXTRA_HEADERS] if len(below) >= 5 else ():
+        if any(map(is_number, cells)):
+            break
+        foreign = 0
+        for cell, column in zip(cells, zip_longest(*below, fillvalue=""), strict=False):
+            if is_blank(cell):
+                continue
+            if cell in column or is_number(bare_number(cell)):
+                return extra
+            if sum(map(is_number, column)) > len(column) / 2 or len(set(column)) <= min(20, len(column) / 2):
+                foreign += 1
+        # One such cell could be a rare category, in a row of gaps.
+        if foreign < (1 if extra and set(cells) <= {"", *_TARGET_ROLES, *_IGNORED_ROLES} else 2):
+            break
+        extra.append(cells)
+    return extra
+
+
+def _count_summaries(rows: Sequence[Row]) -> int:
+    """Last rows that begin with a caption such as Total, which would be an error in a column of numbers."""
+    count = 0
+    for _, (caption, *others) in reversed(rows[2:][-10:]):
+        if not SUMMARY_CAPTION.fullmatch(clean(caption)) or any(is_word(clean(cell)) for cell in others):
+            break
+        if sum(cells[0] == caption for _, cells in rows) > 1:
+            break
+        count += 1
+    return count

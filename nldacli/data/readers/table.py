@@ -1,7 +1,7 @@
 """What every file format is turned into: named columns of cells, a block of rows at a time."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,9 +26,17 @@ class Table:
     rest: Callable[[Notation, set[int]], Iterable[Block]] = lambda notation, numeric: ()
     has_header: bool = True
     row_word: str = "row"
-    usual_decimal: str | None = "."  # how 1.234 is read when no other cell shows the decimal mark
-    categorical: frozenset[str] = frozenset()  # columns that the format declares to be categories
-    target: tuple[str, ...] = ()  # the target, if the format names one
+    delimiter: str | None = None
+    header_line: int = 0
+    # What the format itself declares about its columns:
+    categorical: frozenset[str] = frozenset()
+    numeric: frozenset[str] = frozenset()
+    textual: frozenset[str] = frozenset()  # no numbers, though perhaps identifiers
+    dates: frozenset[str] = frozenset()
+    ignored: frozenset[str] = frozenset()  # not meant as inputs
+    value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by column and code
+    target: tuple[str, ...] = ()
+    weight: str | None = None
     test_start: int | None = None
     notices: tuple[str, ...] = ()
 

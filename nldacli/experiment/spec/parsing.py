@@ -125,7 +125,7 @@ def _is_spec(source: Path) -> bool:
 def _document(source: Path) -> Document:
     if not source.is_file() and str(source) in BUILT_IN_NAMES:
         return Document(str(source), {"data": {"name": str(source)}})
-    if not source.is_file():
+    if not source.is_file() and not (source.is_dir() and not _is_spec(source)):  # a folder may hold Parquet files
         raise InputError(f"{source}: there is no such file. Give a spec, a table, or a name from 'nlda datasets'.")
     if not _is_spec(source):
         return Document(str(source), {"data": {"path": source}})

@@ -1,0 +1,58 @@
+"""Rows that sum up other rows: totals and averages at the end of a table, and subtotals within it."""
+
+import re
+
+import numpy as np
+
+from nldacli.data.columns.fields import Fields, Labels
+from nldacli.data.notation import SUMMARY_CAPTION, is_word
+
+_LAST_ROWS = 10
+_FEWEST_ROWS = 3
+_SUBTOTAL = re.compile(r"\b(sub-?)?totals?\b", re.IGNORECASE)
+
+
+def summary_rows(fields: Fields) -> np.ndarray:
+    count = len(fields.lines)
+    labels = [field for field in fields.gathered.values() if isinstance(field, Labels) and len(field.codes) == count]
+    numeric = [name for name, field in fields.gathered.items() if not isinstance(field, Labels)]
+    end = count
+    while end > max(_FEWEST_ROWS, count - _LAST_ROWS) and _has_only_a_caption(end - 1, labels, fields):
+        end -= 1
+    last = np.arange(max(_LAST_ROWS, end - _LAST_ROWS), end)  # a total in any language, and whatever follows it
+    end = min([end, *_that_are_sums(last, np.zeros_like(last), numeric, fields).tolist()])
+    captioned = np.zeros(count, bool)
+    for field in labels:
+        if codes := [
+            code for code, name in enumerate(field.names) if "otal" in name.lower() and _SUBTOTAL.search(name)
+        ]:
+            captioned |= np.isin(field.codes, codes)
+    rows = np.flatnonzero(captioned[:end])
+    starts = np.r_[0, rows + 1][:-1]
+    return np.r_[_that_are_sums(rows, starts, numeric, fields), end:count]
+
+
+def _has_only_a_caption(row: int, labels: list[Labels], fields: Fields) -> bool:
+    """The row's only words are captions that no other row has. A patient called Max has a class too."""
+    words = [(field.names[field.codes[row]], field.codes) for field in labels if field.codes[row] >= 0]
+    words += [(cells[row], cells) for cells in fields.texts.values()]
+    words = [(text, column) for text, column in words if is_word(text)]
+    return bool(words) and all(
+        SUMMARY_CAPTION.fullmatch(text) and np.count_nonzero(column == column[row]) == 1 for text, column in words
+    )
+
+
+def _that_are_sums(rows: np.ndarray, starts: np.ndarray, numeric: list[str], fields: Fields) -> np.ndarray:
+    """The rows in which every number is the sum of its column from `starts` up to that row."""
+    is_sum, evidence = rows - starts >= 2, np.zeros(len(rows), int)
+    for name in numeric:
+        if not is_sum.any():
+            break
+        values = fields.numbers(name)
+        with np.errstate(over="ignore", invalid="ignore"):
+            running = np.r_[0, np.nancumsum(values)]
+            is_sum &= ~(np.abs(running[rows] - running[starts] - values[rows]) > 1e-3 * np.abs(values[rows]))
+        nonzero = np.r_[0, np.cumsum(np.abs(values) > 0)]
+        evidence += np.where(np.abs(values[rows]) > 0, nonzero[rows] - nonzero[starts] - 1, 0)
+    # Small whole numbers can add up by chance, unless a caption vouches for them or they have many terms.
+    return rows[is_sum & (evidence >= np.where((starts == 0) & (rows >= _LAST_ROWS), 8, 1))]
