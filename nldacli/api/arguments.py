@@ -66,7 +66,8 @@ class TrainingRows:
 
 def training_rows(estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups: Any, **about_y: bool) -> TrainingRows:
     """Also sets the estimator's `n_features_in_` and `feature_names_in_`."""
-    frame, identifiers = as_pandas(X), {}
+    frame = as_pandas(X)
+    identifiers: dict[str, np.ndarray] = {}
     if frame is None or frame.empty:
         inputs, y = check_X_y(X, y, **_AS_MATRIX, **about_y, estimator=estimator)
         validate_data(estimator, inputs, skip_check_array=True)

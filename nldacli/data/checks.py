@@ -64,14 +64,14 @@ def _overlap_warnings(data: Dataset, hashes: np.ndarray, originals: np.ndarray |
     whole = hashes + row_hashes(data.target.reshape(len(hashes), -1), data.inputs.shape[1])
     train, test = whole[:start], whole[start:]
     values, counts = np.unique(train, return_counts=True)
-    shared = np.count_nonzero(values[np.searchsorted(values[:-1], test)] == test)
+    shared = int(np.sum(values[np.searchsorted(values[:-1], test)] == test))
     # Test rows meet training rows by chance about as often as training rows meet each other.
     expected = len(test) * counts[counts > 1].sum() / start
     is_beyond_chance = shared > 2 * expected + 3 * np.sqrt(expected) + 2 or np.array_equal(
         np.sort(train), np.sort(test)
     )
     if not is_beyond_chance:
-        shared = 0 if originals is None else np.count_nonzero(originals[start:] < start)
+        shared = 0 if originals is None else int(np.sum(originals[start:] < start))
     if shared:
         warnings.append(
             f"Test rows that are also training rows: {shared} of {len(test)}. The results on them are too good. "
@@ -117,10 +117,10 @@ def _neighbours(inputs: np.ndarray, target: np.ndarray) -> _Neighbours:
     """The rows must come in random order, so that ties are in no order of their own."""
     if target.ndim == 1:
         shares = np.bincount(target) / len(target)
-        usual, unavoidable = 1 - shares @ shares, np.count_nonzero(shares) - 1.0
+        usual, unavoidable = float(1 - shares @ shares), int(np.count_nonzero(shares)) - 1
     else:
         ranks = np.searchsorted(np.sort(target[:, 0]), target[:, 0]) / len(target)
-        usual, unavoidable = np.abs(np.diff(ranks)).mean(), 1.0
+        usual, unavoidable = float(np.abs(np.diff(ranks)).mean()), 1
     sums = []
     for block in np.array_split(inputs.T, 1 + inputs.size // _CELLS_AT_ONCE):
         order = np.argsort(block, kind="stable")

@@ -150,7 +150,7 @@ def _text_columns(source: DataSource) -> list[str]:
 
 
 def _times(parts: Sequence[Part], name: str, order: str | None) -> np.ndarray:
-    times = []
+    times: list[float] = []
     for fields, target in parts:
         cells = fields.texts[name][target.rows].tolist()
         distinct = list(dict.fromkeys(cells))

@@ -66,11 +66,12 @@ def bounded(matrix: np.ndarray, columns: Sequence[Column], label: str) -> tuple[
     is_far = (matrix < low) | (matrix > high)
     if not is_far.any():
         return matrix, []
-    rows, names = np.flatnonzero(is_far.any(axis=1)), np.flatnonzero(is_far.any(axis=0))
+    rows = np.flatnonzero(is_far.any(axis=1))
+    names = [column.name for column, far in zip(columns, is_far.any(axis=0), strict=True) if far]
     first = columns[index := int(np.argmax(is_far[rows[0]]))]
     usual = "" if first.range is None else ", against {} to {}".format(*map(format_number, first.range))
     notice = (
-        f"In {counted(len(rows), 'row')} of {label}, {quoted(columns[each].name for each in names)} is far outside the "
+        f"In {counted(len(rows), 'row')} of {label}, {quoted(names)} is far outside the "
         f"training range: data row {rows[0] + 1} has {matrix[rows[0], index]:g} for '{first.name}'{usual}. "
         "Predictions there are unreliable; check the units."
     )

@@ -48,7 +48,7 @@ def as_text(cells: Cells) -> Sequence[str]:
     return list(map(format_number, cells.tolist())) if isinstance(cells, np.ndarray) else cells
 
 
-def counted(number: int, noun: str) -> str:
+def counted(number: int | np.integer, noun: str) -> str:
     plural = noun[:-1] + "ies" if noun.endswith("y") else noun + ("es" if noun.endswith("s") else "s")
     return f"{number} {noun if number == 1 else plural}"
 

@@ -1,0 +1,57 @@
+"""CPU seconds to read and check large tables, and to split them with groups.
+
+python benchmarks/reading.py [--rows 1000000]
+"""
+
+import argparse
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from nldacli.data.checks import check_table
+from nldacli.data.loading import load_dataset
+from nldacli.data.source import DataSource
+from nldacli.data.splits import assign_folds
+
+
+def timed(function, *arguments):
+    started = time.process_time()
+    result = function(*arguments)
+    return time.process_time() - started, result
+
+
+def saved(folder, rows, inputs):
+    rng = np.random.default_rng(0)
+    columns = {f"x{index}": rng.normal(size=rows).round(6) for index in range(inputs)}
+    path = Path(folder) / "table.csv"
+    pa.csv.write_csv(pa.table(columns | {"class": rng.choice(["common", "rare"], rows, p=[0.98, 0.02])}), path)
+    return DataSource(path=path)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    rows, rng = parser.parse_args().rows, np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+        seconds, data = timed(load_dataset, saved(folder, rows, 30))
+        print(f"{rows} x 30: read and check {seconds:.2f} s; the check alone {timed(check_table, data, {})[0]:.2f} s")
+        copied = replace(data, inputs=data.inputs[picks := rng.integers(rows, size=rows)], target=data.target[picks])
+        seconds, copied = timed(check_table, copied, {})
+        print(f"  drawn with replacement: the check {seconds:.2f} s", end="; ")
+        print(f"five grouped folds {timed(assign_folds, copied.target, rows, 5, rng, copied.groups)[0]:.2f} s")
+        source = saved(folder, rows // 5, 30)
+        with patch("nldacli.data.readers.arrow.split_plain_lines", return_value=None):
+            parser_alone = timed(load_dataset, source)[0]
+        print(f"The csv module alone takes {parser_alone / timed(load_dataset, source)[0]:.1f} times as long")
+        narrow, wide = (timed(load_dataset, saved(folder, 500, inputs))[0] for inputs in (1_999, 19_990))
+        print(f"500 rows: 1999 inputs {narrow:.2f} s, ten times as many {wide:.2f} s, ratio {wide / narrow:.1f}")
+
+
+if __name__ == "__main__":
+    main()
