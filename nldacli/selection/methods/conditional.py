@@ -20,13 +20,13 @@ from nldacli.selection.methods.marginal import ranked_alone
 from nldacli.selection.problem import Problem
 from nldacli.selection.scores.crossfit import CrossFit
 from nldacli.selection.scores.expectation import Expectation, Predictors, donor_rows, similar_rows
-from nldacli.selection.scores.features import features_of
+from nldacli.selection.scores.features import features_of, principal_components
 from nldacli.selection.scores.outcome import Outcome
 from nldacli.selection.scores.statistic import Scores
 from nldacli.selection.scores.summary import Trend, effect_details, trend_of, verdict_of
 from nldacli.selection.scores.tails import correlation_spectrum, two_sided
 
-SHARES = {"trend": 0.75, "second_order": 0.125, "learned": 0.125}  # of the level
+SHARES = {"trend": 0.8, "second_order": 0.1, "learned": 0.1}  # of the level
 
 _DRAWS = 11
 _PREDICTIONS_AN_INPUT = 8000  # on a larger table the model sees fewer of the draws
@@ -171,7 +171,8 @@ def _model_free(
     """The test of the trend, and the p-value of the best second-order term, corrected for their number."""
     draws = np.vstack([np.arange(len(own.main)), similar])
     spectrum = correlation_spectrum(scores.residuals[:, scores.outcome.tested])
-    trend = trend_of(scores.z(own.residuals, own.residuals[draws]), own.residuals, spectrum)
+    residuals = scores.adjusted(own.residuals, principal_components(own.features - own.residuals, 1))
+    trend = trend_of(scores.z(residuals, residuals[draws]), residuals, spectrum)
     partners = np.column_stack(
         [np.ones(len(own.main)), *(predictors.mains[o] for o in others if o in predictors.mains)]
     )

@@ -9,7 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from nldacli.selection.scores.outcome import Outcome
+from nldacli.selection.scores.features import principal_components, standardised
+from nldacli.selection.scores.outcome import SMALLEST_PROBABILITY, Outcome
 from nldacli.selection.scores.tails import saddlepoint_z
 
 _NORMAL_UP_TO = 1.5  # a smaller z needs no correction of its tail
@@ -54,6 +55,21 @@ class Scores:
                 which = np.flatnonzero(z[:, column])
                 z[which, column] /= np.sqrt(outcome.design_effect(directions[:, which] * residual[:, None]))
         return z
+
+    def adjusted(self, directions: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        """Less their regression on the model's predictions and on the input's `expected` value.
+
+        The model's errors lie mostly along these two, and would otherwise be taken for an effect of the input. Rows
+        count by their information: with a rare class, that lies in a tail, which `expected` can fit badly.
+        """
+        outcome, weights, predictions = self.outcome, self.outcome.weights, self.predictions[:, self.outcome.tested]
+        if outcome.is_class:
+            weights = weights * np.sum(predictions * (1 - predictions), axis=1)
+            predictions = np.log(predictions + SMALLEST_PROBABILITY) - np.log1p(SMALLEST_PROBABILITY - predictions)
+        known = np.column_stack([principal_components(predictions, 3), expected, expected**2])
+        known = np.column_stack([np.ones(len(known)), standardised(known)])
+        roots = np.sqrt(weights)[:, None]
+        return directions - known @ np.linalg.lstsq(known * roots, directions * roots, rcond=1e-8)[0]
 
     def z_of_drawn(self, directions: np.ndarray) -> float:
         """For one direction with a value for each column of the target: (draws, rows, columns), the true one first."""

@@ -13,7 +13,8 @@ def saddlepoint_z(totals: np.ndarray, values: np.ndarray, chances: np.ndarray) -
     the sum, z² = 2 max_s (s·total − K(s)). The result is never above the usual total / standard deviation, which is
     the safer of the two when a total lies at the end of its range.
     """
-    deviations = np.sqrt(np.sum(chances * values**2, axis=(0, 2))) + 1e-300
+    deviations = np.sqrt(np.sum(chances * values**2, axis=(0, 2)))
+    deviations[deviations < 1e-100] = np.inf  # a sum that cannot vary, as for an input that the model ignores
     wanted, values = np.abs(totals) / deviations, values * (np.sign(totals) / deviations)[:, None]
     highest = values.max(axis=0)
     below = values - highest
