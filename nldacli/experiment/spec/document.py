@@ -44,10 +44,10 @@ def parse(text: bytes | str, label: str) -> Document:
         root = yaml.compose(text, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(
-            f"{label}{line}: this is not valid YAML: {error.problem}. Indent with spaces, and put text that holds "
-            "punctuation in single quotes."
-        ) from None
+        advice = "Indent with spaces, and put text that holds punctuation in single quotes."
+        if "\u00a0".encode() in (text.encode(errors="replace") if isinstance(text, str) else text):
+            advice = "It holds no-break spaces, as text copied from a page often does. Replace them with plain ones."
+        raise InputError(f"{label}{line}: this is not valid YAML: {error.problem}. {advice}") from None
     except yaml.YAMLError:
         raise InputError(f"{label} is not UTF-8 text. Save it with the encoding UTF-8.") from None
     except RecursionError:
