@@ -30,7 +30,8 @@ def section(name: str, command: click.Command) -> str:
     context = click.Context(command, info_name=name)
     usage = " ".join(["nlda", name, *command.collect_usage_pieces(context)])
     lines = [f"## {name}", "", f"    {usage}", "", inspect.cleandoc(command.help or "").replace("\b\n", "")]
-    if records := [record for option in command.params if (record := option.get_help_record(context))]:
+    options = [parameter for parameter in command.params if isinstance(parameter, click.Option)]
+    if records := [record for option in options if (record := option.get_help_record(context))]:
         lines += ["", "| Option | Meaning |", "|---|---|"]
         lines += [
             "| `{}` | {} |".format(*(" ".join(part.split()).replace("|", r"\|") for part in row)) for row in records

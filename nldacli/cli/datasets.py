@@ -3,7 +3,10 @@ import click
 
 @click.command()
 def datasets() -> None:
-    """List the built-in data sets."""
+    """List the built-in data sets.
+
+    Give one of their names to train or select-architecture, in place of a table.
+    """
     from nldacli.cli.display import print_sheets
     from nldacli.data.builtin.catalogue import describe_datasets
     from nldacli.report.tables.sheets import Sheet

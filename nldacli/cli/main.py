@@ -29,6 +29,10 @@ def _how_to_resume() -> str:
 
 
 class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order in which they are used, and not by the alphabet."""
+        return list(self.commands)
+
     def invoke(self, ctx: click.Context) -> Any:
         """Turn what can be explained into one message and an exit status."""
         try:
@@ -61,7 +65,8 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(nldacli.__version__, prog_name="nlda")
 def commands() -> None:
-    """Nonlinear discriminant analysis: train small networks on a table, find which inputs matter, and report.
+    """Nonlinear discriminant analysis. Train models on a table, find which inputs matter, explain and test the
+    models, and apply them to new rows.
 
     \b
     Start with:
@@ -71,6 +76,7 @@ def commands() -> None:
 
 
 for command in (train, select_architecture, explain, evaluate, report, predict, export, datasets):
+    command.short_help = (command.help or "").partition("\n")[0]  # click would cut it to fit one line
     commands.add_command(command)
 
 

@@ -76,7 +76,8 @@ def run_experiment(
     plan, folder = plan_experiment(work, source, target, out, settings)
     study = plan.study
     notices = [*study.notices, *plan.notices]
-    say("\n".join([study.data.summary, *(f"Note: {notice}" for notice in notices)]))
+    warnings = [f"Warning: {warning}" for warning in study.data.warnings]  # the results will repeat them
+    say("\n".join([study.data.summary, *(f"Note: {notice}" for notice in notices), *warnings]))
     if dry_run:
         from nldacli.cli.dry_run import plan_sheet
 
