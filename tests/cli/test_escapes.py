@@ -17,7 +17,9 @@ MODEL = "results/s/models/m.npz"
 def table(workspace):
     x = np.random.default_rng(0).normal(size=(60, 3)) + np.arange(60)[:, None] % 2
     frame = pd.DataFrame(x, columns=[f"{name}{ESCAPE}" for name in "xyz"])
-    frame.assign(site=[f"p{ESCAPE}", "q", "r"] * 20, state=[f"a{ESCAPE}", "b"] * 30).to_csv("t.csv", index=False)
+    frame.assign(site=[f"p{ESCAPE}", "q", "r"] * 20, state=[f"a{ESCAPE}", f"b{ESCAPE}"] * 30).to_csv(
+        "t.csv", index=False
+    )
     write("s.yaml", "data: t.csv\nevaluation: {folds: 2, repeats: 1}\nmodels: [{name: m, kind: fisher}]")
 
 
@@ -28,7 +30,8 @@ def assert_text_only(result):
 
 def test_every_command_spells_them_out(nlda):
     assert_text_only(nlda("train", "s.yaml", "--jobs", "1"))
-    assert_text_only(nlda("report"))
+    assert_text_only(nlda("report", "--details"))
+    assert_text_only(nlda("evaluate", MODEL, "t.csv"))
     assert_text_only(nlda("predict", MODEL, "t.csv"))
     assert_text_only(nlda("predict", MODEL, write("other.csv", "x,site\n1,q\n"), status=2))
     assert_text_only(nlda("select-architecture", "s.yaml", "--jobs", "1"))
@@ -37,7 +40,7 @@ def test_every_command_spells_them_out(nlda):
 def test_a_file_of_predictions_has_the_labels_as_they_are(nlda):
     nlda("train", "s.yaml", "--jobs", "1")
     nlda("predict", MODEL, "t.csv", "-o", "answers.csv")
-    assert set(pd.read_csv("answers.csv").prediction) == {f"a{ESCAPE}", "b"}
+    assert set(pd.read_csv("answers.csv").prediction) == {f"a{ESCAPE}", f"b{ESCAPE}"}
 
 
 def test_the_names_of_several_targets_are_spelt_out(nlda):

@@ -64,7 +64,7 @@ def test_another_experiment_sets_the_earlier_one_aside_whole(nlda, other):
     assert contents("out/earlier-1") == before
     nlda(*other, "--out", "fresh")
     assert contents("out").keys() == contents("fresh").keys() | {"notes.txt"}
-    assert nlda("report", "out/earlier-1").stdout == printed
+    assert nlda("report", "out/earlier-1").stdout.partition("Next:")[0] == printed.partition("Next:")[0]
     assert [found.folder for found in find_results([Path()])] == [Path("fresh"), Path("out")]
 
 

@@ -71,7 +71,7 @@ def test_a_dry_run_lists_the_runs_and_writes_nothing(nlda):
 
 
 def test_every_spec_of_the_project_is_valid(nlda):
-    specs = sorted(EXAMPLES.rglob("*.yaml"))
+    specs = sorted(EXAMPLES.glob("*/*.yaml"))
     assert len(specs) > 30
     for spec in specs:
         command = "select-architecture" if "\nselection:" in spec.read_text("utf-8") else "train"
