@@ -42,8 +42,8 @@ class Metric:
         How its interval is made: by Wilson's method for a share of rows, or else symmetric on the scale that is
         named. `delong` is the logit scale with DeLong's variance.
     is_averaged
-        For a metric of one class: whether its mean over the classes is reported too. With two classes, tables
-        show the positive class's figure, since the mean would flatter a rare class.
+        For a metric of one class: whether its mean over the classes is reported too. If there is a positive
+        class, tables show its figure, since the mean would flatter a rare class.
     is_symmetric
         For a metric of one class: whether two classes always have the same figure, which is then an overall one.
     is_headline

@@ -52,7 +52,7 @@ class Evaluating:
             )
         if data.positive is not None and 0 < (events := int(np.sum(data.target == data.positive))) < _FEW_EVENTS:
             notices.append(
-                f"With {counted(events, 'positive row')} the intervals are wide; {_FEW_EVENTS} is a usual least."
+                f"With {counted(events, 'positive row')} the intervals are wide; {_FEW_EVENTS} or more are advised."
             )
         return notices
 

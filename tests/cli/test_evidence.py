@@ -274,3 +274,11 @@ def test_the_summary_says_how_the_default_weighs_its_parts(nlda):
     weights = read("results/s", "runs").iloc[0]
     assert "nlda weighs its parts:" in shown
     assert f"additive {100 * weights.weight_additive:.0f} %, linear {100 * weights.weight_linear:.0f} %." in shown
+
+
+def test_a_model_that_ranks_well_with_poor_probabilities_is_not_called_useless(nlda):
+    patients()
+    overconfident = "{name: tree, kind: sklearn, estimator: DecisionTreeClassifier}"
+    assert "tree ranks rows better than chance, but" in flat(
+        train(nlda, f"models: [{overconfident}, {{kind: majority}}]")
+    )

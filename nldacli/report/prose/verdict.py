@@ -1,10 +1,11 @@
-"""Which model is best, and whether the tested rows can tell: one sentence, from the paired intervals."""
+"""Which model is best, and whether the tested rows can tell: a sentence or two, from the paired intervals."""
 
 from typing import NamedTuple
 
+from nldacli.evidence.metrics import METRICS, Metric
 from nldacli.report.tables.intervals import Intervals
 from nldacli.report.tables.sheets import with_interval
-from nldacli.results.reading import Results, number
+from nldacli.results.reading import Results, Row, number
 
 
 class Verdict(NamedTuple):
@@ -12,53 +13,62 @@ class Verdict(NamedTuple):
     model: str | None  # the one to go on with
 
 
+class _Gaps:
+    """How every other model differs from the best, in one metric."""
+
+    def __init__(self, results: Results, best: str, metric: Metric) -> None:
+        self._best, self._metric = best, metric
+        self.name = metric.heading if metric.heading.isupper() else metric.name.replace("_", " ")
+        own = [row for row in results.table("differences") if (row["baseline"], row["metric"]) == (best, metric.name)]
+        self.rows: dict[str, Row] = {row["model"]: row for row in sorted(own, key=lambda row: bool(row["class"]))}
+
+    def is_clearly_worse(self, model: str) -> bool:
+        """An interval that is missing tells nothing apart."""
+        row = self.rows.get(model, {})
+        return number(row, "high") < 0 if self._metric.better == "higher" else number(row, "low") > 0
+
+    def between(self, model: str, other: str) -> str:
+        """Of two models of which one is the best."""
+        row, sign = (self.rows[model], 1) if other == self._best else (self.rows[other], -1)
+        estimate, *bounds = (sign * number(row, column) for column in ("estimate", "low", "high"))
+        turned = {"estimate": str(estimate), "low": str(min(bounds)), "high": str(max(bounds))}
+        points = " points" if self._metric.format == "share" else ""
+        return f"{self.name} differs by {with_interval(turned, self._metric, signed=True)}{points}"
+
+
 def verdict_of(intervals: Intervals) -> Verdict:
     results = intervals.results
     if not intervals.models:
         return Verdict("", None)
-    metric, ranked = intervals.ranking()
-    best, name = ranked[0], metric.heading if metric.heading.isupper() else metric.name.replace("_", " ")
-    gaps = {
-        row["model"]: row
-        for row in results.table("differences")
-        if (row["baseline"], row["metric"], row["class"]) == (best, metric.name, "")
-    }
-    ranked = [best, *(model for model in ranked if model in gaps)]
-    # An interval that is missing tells nothing apart.
-    tied = [best, *(m for m in ranked[1:] if not (number(gaps[m], "low") > 0 or number(gaps[m], "high") < 0))]
+    metric, (best, *others) = intervals.ranking()
+    gaps, ranks = _Gaps(results, best, metric), _Gaps(results, best, METRICS["roc_auc"])
+    ranked = [best, *(model for model in others if model in gaps.rows)]
+    tied = [model for model in ranked if not gaps.is_clearly_worse(model)]
     learners = [model for model in ranked if not results.is_constant(model)]
-    linear = [model for model in learners if _is_linear(results, model)]
-    flexible = [model for model in learners if model not in linear]
+    flexible = [model for model in learners if not _is_linear(results, model)]
+    as_good = [model for model in tied if model in learners and not ranks.is_clearly_worse(model)]
     choice = next(iter(learners), best)
-
-    def gap(model: str, other: str) -> str:
-        """Of two models of which one is the best."""
-        row, sign = (gaps[model], 1) if other == best else (gaps[other], -1)
-        estimate, *bounds = (sign * number(row, column) for column in ("estimate", "low", "high"))
-        turned = {"estimate": str(estimate), "low": str(min(bounds)), "high": str(max(bounds))}
-        points = " points" if metric.format == "share" else ""
-        return f"differs by {with_interval(turned, metric, signed=True)}{points}"
-
-    if len(ranked) < 2 or results.evaluation["split"] == "train":
+    if len(ranked) < 2 or not learners or results.evaluation["split"] == "train":
         text = ""
-    elif learners and (constant := next((model for model in tied if results.is_constant(model)), None)):
-        text = (
-            f"No model is clearly better than {constant}, which ignores the inputs: {choice}'s {name} "
-            f"{gap(choice, constant)}."
-        )
-    elif flexible and (simple := next((model for model in linear if model in tied), None)):
+    elif constant := next((model for model in tied if results.is_constant(model)), None):
+        if number(intervals.row(choice, "roc_auc"), "low") > 0.5:
+            text = f"{choice} ranks rows better than chance, but its probabilities are not clearly better than those of"
+        else:
+            text = "No model is clearly better than"
+        text += f" {constant}, which ignores the inputs: {choice}'s {gaps.between(choice, constant)}."
+    elif flexible and (simple := next((model for model in as_good if model not in flexible), None)):
         choice, rival = simple, flexible[0]
         claim = f"as good as {rival}, as far as these rows can tell" if rival in tied else f"better than {rival}"
-        text = f"{simple} is a simpler model, and {claim}: its {name} {gap(simple, rival)}."
+        text = f"{simple} is a simpler model, and {claim}: its {gaps.between(simple, rival)}."
+    elif len(as_good) > 1:
+        more = f" and {len(as_good) - 2} more" if len(as_good) > 2 else ""
+        text = f"{best} leads, but these rows cannot tell it from {as_good[1]}{more}."
+        text += f" Against {as_good[1]}, its {gaps.between(best, as_good[1])}."
     elif len(tied) > 1:
-        more = f" and {len(tied) - 2} more" if len(tied) > 2 else ""
-        text = (
-            f"{best} has the best {name}, but these rows cannot tell it from {tied[1]}{more}. Against {tied[1]}, it "
-            f"{gap(best, tied[1])}."
-        )
+        text = f"{best} is not clearly ahead of {tied[1]} in {gaps.name}, but its {ranks.between(best, tied[1])}."
     else:
-        text = f"{best} is clearly the best. Against the next, {ranked[1]}, its {name} {gap(best, ranked[1])}."
-    with_cutoff = [model for model in ranked if intervals.cutoff_goal(model) and not results.is_constant(model)]
+        text = f"{best} is clearly the best. Against the next, {ranked[1]}, its {gaps.between(best, ranked[1])}."
+    with_cutoff = [model for model in learners if intervals.cutoff_goal(model)]
     return Verdict(text and f"Verdict: {text}", choice if choice in with_cutoff or not with_cutoff else with_cutoff[0])
 
 

@@ -74,8 +74,8 @@ def _paired_sheet(members: Mapping[str, Member], base: str) -> Sheet:
     metrics = [metric for metric in METRICS.values() if metric.is_headline]
     rows = []
     for name, found in by_model.items():
-        # The overall figure comes last, and so stands where there is one.
-        by_metric = {row["metric"]: row for row in sorted(found, key=lambda row: not row["class"])}
+        # The positive class's figure comes last, and so stands where there is one.
+        by_metric = {row["metric"]: row for row in sorted(found, key=lambda row: bool(row["class"]))}
         if any(member.results.is_constant(member.model) for member in (members[name], members[base])):
             by_metric = {metric: row for metric, row in by_metric.items() if not METRICS[metric].is_averaged}
         rows.append([name, *(with_interval(by_metric.get(m.name, {}), m, signed=True) for m in metrics)])

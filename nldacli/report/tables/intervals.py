@@ -20,8 +20,8 @@ class Intervals:
         self.models = list(dict.fromkeys(model for model, _, _ in self._rows))
 
     def row(self, model: str, metric: str, label: str | None = None) -> Row:
-        """Without a class, the overall figure or, where there is none, the positive class's. Empty if undefined."""
-        labels = ("", self.results.positive or "") if label is None else (label,)
+        """Without a class, the positive class's figure or, where there is none, the overall one. Empty if undefined."""
+        labels = (self.results.positive or "", "") if label is None else (label,)
         return next((self._rows[key] for name in labels if (key := (model, metric, name)) in self._rows), {})
 
     def cell(self, model: str, metric: str, label: str | None = None) -> str:
@@ -81,9 +81,10 @@ def summary_sheet(intervals: Intervals) -> Sheet:
     rows = [[model, *(intervals.cell(model, name) for name in names)] for model in results.models]
     notes = [coverage_note(results)]
     has_ranks = any(intervals.cell(model, "average_precision") for model in results.models)
-    if has_ranks and len(results.classes or ()) == 2:
+    if has_ranks and results.positive is not None:
         share = percent(class_share(results, results.positive))
-        notes.append(f"Avg prec. is that of '{results.positive}', where guessing gives its share, {share}.")
+        which = "Avg prec. is that" if len(results.classes or ()) == 2 else "ROC AUC and avg prec. are those"
+        notes.append(f"{which} of '{results.positive}', whose share is {share}.")
     elif has_ranks:
         notes.append("ROC AUC and average precision are means over the classes.")
     design = "" if results.evaluation["split"] in ("train", "external") else f" ({results.design})"
@@ -99,8 +100,7 @@ def detail_sheets(intervals: Intervals) -> Iterator[Sheet]:
     def cells(model: str, metrics: Sequence[Metric], label: str | None = None) -> list[str]:
         return [intervals.cell(model, metric.name, label) for metric in metrics]
 
-    of_two = len(results.classes or ()) == 2
-    of_class = [metric for metric in metrics_of("one class") if not (of_two and metric.is_headline)]
+    of_class = [metric for metric in metrics_of("one class") if not metric.is_headline]
     if models and results.positive is not None:
         thresholds = {row["model"]: number(row, "threshold_mean") for row in results.table("summary")}
         rows = [[model, figure(thresholds[model]), *cells(model, of_class, results.positive)] for model in models]
