@@ -96,8 +96,9 @@ class Evaluating:
         rows_per_unit = 1 if data.groups is None else len(data.groups) / len(np.unique(data.groups))
         for column, shift in zip(data.columns, training.shifts(data.inputs, data.columns, rows_per_unit), strict=True):
             row = {"input": column.name, "is_category": column.categories is not None, **shift._asdict()}
-            for side in ("training", "new") if column.categories else ():
-                row[side] = column.categories[int(row[side])] if 0 <= row[side] < len(column.categories) else None
+            if levels := column.categories:
+                for side in ("training", "new"):
+                    row[side] = levels[int(row[side])] if 0 <= row[side] < len(levels) else None
             yield row
 
     def _warnings(self, seen_share: float, shifts: list[Row]) -> Iterator[str]:

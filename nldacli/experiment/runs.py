@@ -152,7 +152,7 @@ def tested(fit: Fit, data: Dataset, split: Split, seconds: float | None) -> dict
 
 
 def _threshold(predictor: Predictor, data: Dataset) -> dict[str, float]:
-    threshold = predictor.decision and predictor.decision.threshold(data.positive)
+    threshold = None if predictor.decision is None else predictor.decision.threshold(data.positive)
     return {} if threshold is None else {"threshold": threshold}
 
 

@@ -143,7 +143,8 @@ def _difference_rows(
         for model, assessment in assessments.items()
     }
     _, ranked = leading_metric(overall)
-    for base in dict.fromkeys([baseline if baseline in assessments else next(iter(assessments)), ranked[0]]):
+    first = baseline if baseline is not None and baseline in assessments else next(iter(assessments))
+    for base in dict.fromkeys([first, ranked[0]]):
         for model in assessments:
             pair = {"model": model, "baseline": base, "splits": len(comparison.shared_splits(model, base))}
             for (metric, label), found in comparison.differences(model, base).items() if model != base else ():

@@ -110,6 +110,7 @@ def label(text: str) -> str:
 def legend_below(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
     texts = [label(name) for name in names]
     across = max(1, int(figure.get_figwidth() / (0.75 + 0.07 * max(map(len, texts)))))
+    figure.set_figheight(figure.get_figheight() + 0.18 * (math.ceil(len(texts) / across) - 1))
     figure.legend(
         handles, texts, loc="outside lower center", ncols=min(across, len(texts)), markerscale=1.6, handlelength=3
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator
 
 from nldacli.evidence.intervals import wilson
 from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, line_style, panels
@@ -15,7 +16,7 @@ from nldacli.results.reading import Results, Row, grouped
 
 _MOST_CLASSES_RANKED = 3
 _MOST_MODELS_WITH_BARS = 3
-_RARE = 0.1  # below this share, most probabilities are too small to see on a plain axis
+_RARE = 0.05  # below this share, most probabilities are too small to see on a plain axis
 _GUIDE: dict[str, Any] = {"color": "0.55", "linewidth": 0.8, "zorder": 1}
 _UNIT = (-0.02, 1.02)
 
@@ -89,6 +90,7 @@ def _calibration(results: Results, curves: dict[str, list[Row]], models: list[st
     if is_rare:
         axes[1].set(xlim=(lowest, top), ylim=(lowest, top), xscale="log", yscale="log", title="The same, on log scales")
         for axis in (axes[1].xaxis, axes[1].yaxis):
+            axis.set_major_locator(LogLocator(subs=(1,) if top > 300 * lowest else (1, 3)))
             axis.set_major_formatter("{x:g}")
         axes[1].minorticks_off()
     axes[0].set_title(f"Calibration on the {rows_tested(results)}")

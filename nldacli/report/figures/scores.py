@@ -50,17 +50,19 @@ def points_by_class(results: Results, panel: Axes, rows: dict[str, list[Row]], x
     """Points or, along one axis, histograms. The commonest class goes first, and so underneath."""
     edges = np.histogram_bin_edges(np.concatenate([column(part, x) for part in rows.values()]), 30)
     handles: dict[str, Any] = {}
-    for index, name in enumerate(results.classes or ()):
-        if name in rows and y is None:
+    for index, name in enumerate([name for name in results.classes or () if name in rows][:_MOST_CLASSES_NAMED]):
+        if y is None:
             handles[name] = panel.stairs(
                 np.histogram(column(rows[name], x), edges, density=True)[0], edges, **line_style(index)
             )
-        elif name in rows:
+        else:
             depth = 2 + 1 / len(rows[name])
             handles[name] = panel.plot(
                 column(rows[name], x), column(rows[name], str(y)), **point_style(index), zorder=depth
             )[0]
-    return handles if len(handles) <= _MOST_CLASSES_NAMED else dict(list(handles.items())[:_MOST_CLASSES_NAMED])
+    if len(rows) > _MOST_CLASSES_NAMED:  # more would share their colours and markers
+        panel.set_title(f"{_MOST_CLASSES_NAMED} of {len(rows)} classes", loc="right", fontsize=8)
+    return handles
 
 
 def _scatter(results: Results) -> Plot:

@@ -7,6 +7,10 @@ from nldacli.report.tables.intervals import Intervals
 from nldacli.report.tables.sheets import with_interval
 from nldacli.results.reading import Results, Row, number
 
+_CLEARLY_ABOVE_CHANCE = (
+    0.55  # for the low end of a ROC AUC; on noise, cross-validation varies more than its interval says
+)
+
 
 class Verdict(NamedTuple):
     text: str
@@ -51,7 +55,7 @@ def verdict_of(intervals: Intervals) -> Verdict:
     if len(ranked) < 2 or not learners or results.evaluation["split"] == "train":
         text = ""
     elif constant := next((model for model in tied if results.is_constant(model)), None):
-        if number(intervals.row(choice, "roc_auc"), "low") > 0.5:
+        if number(intervals.row(choice, "roc_auc"), "low") > _CLEARLY_ABOVE_CHANCE:
             text = f"{choice} ranks rows better than chance, but its probabilities are not clearly better than those of"
         else:
             text = "No model is clearly better than"

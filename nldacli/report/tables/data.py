@@ -34,7 +34,7 @@ def _flow(results: Results) -> Sheet:
     notes = [*results.manifest["data"]["notices"]]
     if sizes:
         span = " to ".join(dict.fromkeys(map(str, (min(sizes), max(sizes)))))
-        notes.append(f"Each tested model was trained on {span} rows.")
+        notes.append(f"{'The' if len(sizes) == 1 else 'Each tested'} model was trained on {span} rows.")
     header = ["", "Rows", "Groups", *counted, "Rows of a class"]
     return Sheet.filled("flow", "The flow of the rows", header, rows, "\n".join(notes))
 
