@@ -1,9 +1,12 @@
 """The inner loops of Mixtures. The columns of input j are bounds[j] to bounds[j + 1], and `sums` are the rows' own."""
 
 import numpy as np
+from numba import intp, uintp
 
 from nldacli.kernels.activation import activate
 from nldacli.kernels.compiling import borrowed, helper, kernel, summing_helper
+from nldacli.kernels.layers import BLOCK, forward, layer_rows
+from nldacli.kernels.products import multiply
 
 
 @helper
@@ -28,16 +31,6 @@ def _walk(problem: tuple, pair: int, running: np.ndarray, signs: np.ndarray, res
             results[step, unit] = running[unit]
 
 
-@summing_helper
-def _read(units: np.ndarray, readout: np.ndarray, outputs: np.ndarray, first: int) -> None:
-    for step in range(len(units)):
-        for output in range(len(readout)):
-            total = np.float32(0)
-            for unit in range(units.shape[1]):
-                total += units[step, unit] * readout[output, unit]
-            outputs[output, first + step] = total
-
-
 @kernel
 def mixed_sums(problem: tuple, outputs: np.ndarray) -> None:
     _, weights, _, bounds, pairs, steps, _ = problem
@@ -51,15 +44,42 @@ def mixed_sums(problem: tuple, outputs: np.ndarray) -> None:
 
 
 @kernel
-def mixed_units(problem: tuple, gain: float, readout: np.ndarray, outputs: np.ndarray) -> None:
+def _finish_block(networks: tuple, units: np.ndarray, rows: int, outputs: np.ndarray, first: int) -> None:
+    """From the first layers' sums, (units, BLOCK), through each network's later layers and readout."""
+    gain, exponential, widths, later, readouts, hidden, read = networks
+    activate(units, len(units), rows, gain)
+    if exponential:  # of the logistic function s of a, exp(a) is s / (1 − s)
+        for unit in range(len(units)):
+            for row in range(rows):
+                units[unit, row] /= np.float32(1) - units[unit, row]
+    for network in range(len(readouts)):
+        last = units[network * (len(units) // len(readouts)) :]
+        if len(widths) > 1:
+            forward(later[network], widths, gain, last, hidden, rows)
+            last = layer_rows(hidden, widths, len(widths) - 2)
+        multiply(readouts[network], last, read, rows)
+        for output in range(len(outputs)):
+            totals = outputs[output, first : first + rows]
+            for row in range(rows):
+                totals[row] += read[output, row]
+
+
+@kernel
+def mixed_networks(problem: tuple, networks: tuple, outputs: np.ndarray) -> None:
+    """A walk has the units innermost, and the layers have the mixtures innermost, so the sums are transposed."""
     _, weights, _, bounds, pairs, steps, _ = problem
     width, count = weights.shape[1], steps.shape[1]
-    running, signs, units = np.empty(width), np.empty(len(bounds)), np.empty((count, width), np.float32)
-    flat = units.reshape(1, count * width)
+    running, signs, sums = np.empty(width), np.empty(len(bounds)), np.empty((count, width), np.float32)
+    units, rows, done = np.zeros((width, BLOCK), np.float32), intp(0), intp(0)
     for pair in range(len(pairs)):
-        _walk(problem, pair, running, signs, units)
-        activate(flat, len(flat), count * width, gain)
-        _read(units, readout, outputs, pair * count)
+        _walk(problem, pair, running, signs, sums)
+        for step in range(count):
+            for unit in range(width):
+                units[unit, uintp(rows)] = sums[step, unit]
+            rows += 1
+            if rows == BLOCK or done + rows == outputs.shape[1]:
+                _finish_block(networks, units, rows, outputs, done)
+                rows, done = intp(0), done + rows
 
 
 @summing_helper

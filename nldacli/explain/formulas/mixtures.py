@@ -10,9 +10,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from nldacli.models.network.shape import row_blocks
+from nldacli.models.network.shape import GAINS, Shape, row_blocks
 
 _CELLS_AT_ONCE = 2**22
+_SATURATING = 100.0  # a net input at which either activation is exactly 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +59,38 @@ class Mixtures:
         mixed_sums(self._for_kernel(weights, 0.0), sums)
         return sums.T
 
-    def through_units(self, weights: np.ndarray, biases: np.ndarray, gain: float, readout: np.ndarray) -> np.ndarray:
-        """activation(self @ weights + biases) @ readout. The activations are in single precision."""
-        from nldacli.explain.formulas.kernel import mixed_units
+    def through_networks(self, shape: Shape, weights: np.ndarray, readouts: np.ndarray) -> np.ndarray:
+        """Σ hidden(weights[n]) @ readouts[n], for networks of one shape. The units are in single precision."""
+        fan_in, units = shape.widths[:2]
+        first = weights[:, : units * (fan_in + 1)].reshape(len(weights), units, fan_in + 1)
+        # One more unit, always on, is the next layer's input for its biases.
+        always_on = np.broadcast_to(np.append(np.zeros(fan_in), _SATURATING), (len(weights), 1, fan_in + 1))
+        stacked = np.concatenate([first, always_on], axis=1).reshape(-1, fan_in + 1)
+        problem = self._for_kernel(stacked[:, :-1].T, stacked[:, -1])
+        return self._read_out(problem, shape.gain, False, shape.widths[1:], weights[:, first[0].size :], readouts)
 
-        outputs = np.empty((readout.shape[1], self.steps.size))
-        mixed_units(self._for_kernel(weights, biases), gain, np.ascontiguousarray(readout.T, np.float32), outputs)
+    def through_bumps(self, centres: np.ndarray, precisions: np.ndarray, readout: np.ndarray) -> np.ndarray:
+        """exp(−Σ precisions · (x − centres)²) @ readout. The bumps are in single precision."""
+        both = replace(self, values=np.hstack([self.values, self.values**2]), owners=np.tile(self.owners, 2))
+        pulls = precisions * centres
+        problem = both._for_kernel(np.vstack([2 * pulls.T, -precisions.T]), -(pulls * centres).sum(axis=1))
+        return self._read_out(problem, GAINS["logistic"], True, (len(centres),), np.empty((1, 0)), readout[None])
+
+    def _read_out(
+        self,
+        problem: tuple[Any, ...],
+        gain: float,
+        exponential: bool,
+        widths: tuple[int, ...],
+        later: np.ndarray,
+        readouts: np.ndarray,
+    ) -> np.ndarray:
+        from nldacli.explain.formulas.kernel import BLOCK, mixed_networks
+
+        outputs = np.zeros((readouts.shape[2], self.steps.size))
+        scratch = np.ones((sum(widths[1:]) + len(widths), BLOCK)), np.ones((len(outputs), BLOCK))
+        arrays = (np.array(part, np.float32, order="C") for part in (later, readouts.swapaxes(1, 2), *scratch))
+        mixed_networks(problem, (gain, exponential, np.array(widths), *arrays), outputs)
         return outputs.T
 
     def through_products(self, factors: np.ndarray, slopes: np.ndarray) -> np.ndarray:

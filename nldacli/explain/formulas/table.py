@@ -5,7 +5,6 @@ written once, in NumPy's notation, and is given one of three things as `x`: an a
 the many altered rows that an explanation needs; or a `Tensor`, which records it as an ONNX graph.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import mul
@@ -19,20 +18,13 @@ from nldacli.models.constant import Constant
 from nldacli.models.elm.model import ElmModel
 from nldacli.models.linear.discriminant import Discriminant
 from nldacli.models.linear.logistic import Logistic
-from nldacli.models.network.shape import GAINS
+from nldacli.models.network.shape import Shape
 
 Values = Any  # (rows, columns): an array, Mixtures or a Tensor
 
 
 def _activate(net_input: Values, gain: float) -> Values:
     return np.tanh(net_input) if gain == 1 else (1 - gain) + gain * np.tanh(gain * net_input)
-
-
-def _through_units(x: Values, weights: np.ndarray, biases: np.ndarray, gain: float, readout: np.ndarray) -> Values:
-    """A layer of units, and a linear map from them. This is where the time goes, so Mixtures has a kernel for it."""
-    if hasattr(x, "through_units"):
-        return x.through_units(weights, biases, gain, readout)
-    return _activate(x @ weights + biases, gain) @ readout
 
 
 def _calibrated(calibration: Calibration | None, estimates: Values) -> Values:
@@ -54,21 +46,28 @@ def _sum(parts: Sequence[Values]) -> Values:
 
 
 def _networks(x: Values, networks: Sequence[NetworkSum]) -> Values:
-    """The sum of their outputs. Those of one hidden layer are taken together, as one wide network."""
-    parts, shallow = [], defaultdict(list)
-    for network in networks:
-        gain, (first, *later) = network.shape.gain, network.shape.layers(network.weights)
-        if not later:
-            shallow[gain].append((first, network.slopes))
+    """The sum of their outputs. Networks of one shape are taken together."""
+    parts = []
+    for shape in dict.fromkeys(network.shape for network in networks):
+        alike = [network for network in networks if network.shape == shape]
+        weights, readouts = np.array([each.weights for each in alike]), np.array([each.slopes for each in alike])
+        if hasattr(x, "through_networks"):  # this is where the time goes, so Mixtures has kernels
+            parts.append(x.through_networks(shape, weights, readouts))
             continue
-        net_input = _through_units(x, first[:, :-1].T, first[:, -1], gain, later[0][:, :-1].T) + later[0][:, -1]
-        for layer in later[1:]:
-            net_input = _activate(net_input, gain) @ layer[:, :-1].T + layer[:, -1]
-        parts.append(_times(_activate(net_input, gain), network.slopes))
-    for gain, members in shallow.items():
-        units, readout = map(np.vstack, zip(*members, strict=True))
-        parts.append(_through_units(x, units[:, :-1].T, units[:, -1], gain, readout))
+        values = x  # and after the first layer (networks, rows, units)
+        for layers in zip(*map(shape.layers, weights), strict=True):
+            stacked = np.array(layers).swapaxes(1, 2)
+            values = _activate(values @ stacked[:, :-1] + stacked[:, -1:], shape.gain)
+        parts.append((values @ readouts).sum(axis=0, keepdims=False))
     return _sum(parts)
+
+
+def _bumps(x: Values, centres: np.ndarray, precisions: np.ndarray, readout: np.ndarray) -> Values:
+    """exp(−Σ precisions · (x − centres)²) @ readout, with a row of centres and of precisions for each bump."""
+    if hasattr(x, "through_bumps"):
+        return x.through_bumps(centres, precisions, readout)
+    pulls = precisions * centres
+    return np.exp(x @ (2 * pulls.T) - np.square(x) @ precisions.T - (pulls * centres).sum(axis=1)) @ readout
 
 
 def _read_features(model: Discriminant, x: Values, readout: np.ndarray) -> Values:
@@ -97,6 +96,8 @@ def _blend(model: Blend, x: Values) -> Values:
     parts = [_ramp_sum(part, x) for part in model.ramp_sums]
     if model.slopes is not None:
         parts.append(x @ model.slopes)
+    if bumps := getattr(model, "bumps", None):
+        parts.append(_bumps(x, bumps.centres, np.full(bumps.centres.shape, bumps.precision), bumps.slopes))
     if model.networks:
         parts.append(_networks(x, model.networks))
     return _sum(parts) + model.intercepts if parts else _for_every_row(x, model.intercepts)
@@ -115,12 +116,11 @@ def _elm(model: ElmModel, x: Values) -> Values:
     if len(linear):
         outputs = outputs + x[:, layer.linear_inputs] @ linear
     if len(logistic):
-        weights, biases = layer.logistic_weights.T, layer.logistic_biases
-        outputs = outputs + _through_units(x, weights, biases, GAINS["logistic"], logistic)
+        shape = Shape((len(model.used_inputs), len(logistic)), "logistic")
+        weights = np.column_stack([layer.logistic_weights, layer.logistic_biases]).ravel()
+        outputs = outputs + _networks(x, [NetworkSum(shape, weights, logistic)])
     if len(gaussian):
-        pull = layer.gaussian_precisions * layer.gaussian_centres
-        exponents = x @ (2 * pull.T) - np.square(x) @ layer.gaussian_precisions.T
-        outputs = outputs + np.exp(exponents - (pull * layer.gaussian_centres).sum(axis=1)) @ gaussian
+        outputs = outputs + _bumps(x, layer.gaussian_centres, layer.gaussian_precisions, gaussian)
     return _calibrated(model.calibration, outputs)
 
 
