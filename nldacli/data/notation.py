@@ -26,7 +26,8 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _TO_PYTHON = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
-_SIGN = re.compile(r"\s*([%$€£¥₹₩₽₺₪฿])\s*")
+_CURRENCY_CODE = "(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr|zł)"
+_SIGN = re.compile(rf"\s*([%€£¥₹₩₽₺₪฿]|[A-Z]{{0,2}}\$|^{_CURRENCY_CODE}(?=\s)|(?<=\s){_CURRENCY_CODE}$)\s*")
 _DURATION = re.compile(r"(-?\d+) days?,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")  # as pandas writes one
 _ZERO_FRACTION = re.compile(r"(?<=\d)[.,]0{1,2}$")
 

@@ -117,6 +117,9 @@ def test_bands_are_categories_and_no_detection_limits(beside):
         ("€{}M", "abbreviated amounts"),
         ("{} {unit}", "several units"),
         ("{prefix}{}", "codes, such as"),
+        ("31.01.2{}", "dates"),
+        ("{}:30", "times, such as"),
+        ("10.0.0.{}", "an identifier"),
     ],
 )
 def test_the_note_gives_the_true_cause(beside, form, cause):
@@ -124,6 +127,15 @@ def test_the_note_gives_the_true_cause(beside, form, cause):
     data = beside([form.format(100 + n, prefix=prefixes[n % 4], unit=units[n % 3]) for n in range(60)])
     assert data.columns == (Column("x"),)
     assert cause in said(data)
+
+
+def test_a_few_compound_numbers_are_categories_with_a_note(beside):
+    assert "read as categories, but seems to hold two numbers" in said(beside(["120/80", "130/90"] * 30))
+
+
+@pytest.mark.parametrize("form", ["US${}", "R$ {}", "CHF {}", "{} EUR", "{} %"])
+def test_other_signs(beside, form):
+    assert_array_equal(beside(list(map(form.format, X))).inputs[:, 0], X)
 
 
 def test_a_table_like_the_titanics_needs_no_keys(load):

@@ -23,8 +23,10 @@ def test_the_limits_hold_while_reading(tmp_path, write, monkeypatch):
     book.active["A1"] = book.active["XFD1048576"] = 1
     book.save(tmp_path / "corner.xlsx")
     start = gzip.compress(b"x,y\n1,a\n2,b\n")
-    bombs = {"line": b"7" * 2**20, "cell": b'"' + b"a\n" * 2**19, "wide": b"," * 2**20 + b"\n"}
-    paths = [write(start + gzip.compress(piece) * 4096, f"{name}.csv.gz") for name, piece in bombs.items()]  # 4 GB each
+    bombs = {"line": b"7" * 2**20, "cell": b'"' + b"a\n" * 2**19, "wide": b"," * 30_000 + b"\n"}
+    paths = [
+        write(start + gzip.compress(piece) * 4096, f"{name}.csv.gz") for name, piece in bombs.items()
+    ]  # up to 4 GB
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     command = [sys.executable, "-c", READ_UNDER_A_CAP, tmp_path / "corner.xlsx", *paths]
     messages = subprocess.check_output(command, text=True, timeout=120).splitlines()

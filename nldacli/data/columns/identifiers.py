@@ -1,6 +1,7 @@
 """Recognising columns that are neither quantities nor categories: identifiers, codes, dates and the like."""
 
 import re
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -27,8 +28,12 @@ DATES = "dates, which are neither numbers nor categories (data.time splits by th
 _COMPOUND_NUMBERS = {
     re.compile(r"[\d.,]+ ?[/x×] ?[\d.,]+"): "two numbers in one cell, such as {}; give each a column of its own",
     ABBREVIATED: "abbreviated amounts, such as {}; write them in full",
+}
+# These could as well be the levels of a true category, so they only explain a column that is left out anyway.
+_OTHER_FORMS = {
     re.compile(r"[\d.,]+ ?[-–] ?[\d.,]+"): "ranges or codes, such as {} (data.categorical keeps a column)",
-    WITH_UNIT: "numbers in several units, such as {}; convert them to one, and leave it out of the cells",
+    re.compile(r"\d+:\d\d(:[\d.]+)?( ?[AaPp][Mm])?"): "times, such as {}; convert them to numbers",
+    re.compile(rf"(?=.*[^\d.,\s()-]){WITH_UNIT.pattern}"): "numbers in several units, such as {}; convert them to one",
 }
 _ENOUGH_ROWS = 10  # fewer can all differ, or count up, by chance
 _MANY_LEVELS = 1000
@@ -50,11 +55,10 @@ def reason_to_leave_out(name: str, field: Field, alone: bool) -> str | None:
         are_distinct = rows >= _ENOUGH_ROWS and levels > 0.9 * rows
         are_mostly_distinct = are_distinct or levels > max(_FEW_LEVELS, rows / 2)
         if words and not is_named:
-            for number, (pattern, reason) in enumerate(_COMPOUND_NUMBERS.items()):
-                alike = [text for text in words if pattern.fullmatch(text)]
-                # The last two forms could also be the levels of a true category.
-                if len(alike) > 0.7 * len(words) and (are_mostly_distinct or (number < 2 and levels > 5 * _FEW_LEVELS)):
-                    return reason.format(quoted(alike[:1]))
+            if (are_mostly_distinct or levels > 5 * _FEW_LEVELS) and (form := compound_form(words)):
+                return form
+            if are_mostly_distinct and (form := _common_form(words, _OTHER_FORMS)):
+                return form
             if len(words) < 0.9 * len(examples) and are_mostly_distinct:
                 return f"codes, such as {quoted(words[:1])} (data.categorical keeps a column)"
         if are_distinct and not words and not is_named:
@@ -67,6 +71,18 @@ def reason_to_leave_out(name: str, field: Field, alone: bool) -> str | None:
         return None
     distinct = np.count_nonzero(np.diff(np.sort(present))) + 1
     return identifier if distinct == len(present) or (is_named and distinct > len(present) / 2) else None
+
+
+def compound_form(labels: Sequence[str]) -> str | None:
+    """What to say of labels that are really numbers, such as 120/80."""
+    return _common_form(labels[:_MANY_LEVELS], _COMPOUND_NUMBERS)
+
+
+def _common_form(texts: Sequence[str], forms: Mapping[re.Pattern[str], str]) -> str | None:
+    for pattern, reason in forms.items():
+        if len(alike := [text for text in texts if pattern.fullmatch(text)]) > 0.7 * len(texts):
+            return reason.format(quoted(alike[:1]))
+    return None
 
 
 def may_be_identifier(name: str, values: np.ndarray) -> bool:

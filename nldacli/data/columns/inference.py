@@ -64,7 +64,8 @@ def holds_numbers(counts: Mapping[str, int], notation: Notation) -> bool:
     elif sum(map(bool, map(ABBREVIATED.fullmatch, words))) > max(2, len(words) / 2):
         return False
     elif sum(map(bool, map(WITH_UNIT.fullmatch, present))) > 0.9 * len(present):
-        if len({re.sub(r"[\d.,\s()-]", "", text) for text in words}) <= 2:
+        units = {re.sub(r"[\d.,\s()-]", "", text) for text in words} - {""}  # 31.01.2024 has none
+        if 0 < len(units) <= 2:
             return True  # 12 kg must not become a category
     elif are_whole and word_cells > cells / 20 and sum(map(_is_code, words)) >= 5:
         return False  # ticket numbers such as 113803 and PC 17599

@@ -12,6 +12,7 @@ from nldacli.data.columns.identifiers import (
     IDENTIFIER_NAME,
     PERSON,
     POSTCODE_NAME,
+    compound_form,
     may_be_identifier,
     reason_to_leave_out,
 )
@@ -64,6 +65,8 @@ def choose_columns(fields: Fields, names: Sequence[str], rows: np.ndarray, sourc
             if is_postcode or (not is_text and has_leading_zeros(categories)):
                 cause = "is named like a postcode" if is_postcode else "has leading zeros"
                 notices.append(f"'{name}' {cause}, so its values are read as codes; data.numeric undoes that.")
+            elif name not in insisted and (form := compound_form(categories)):
+                notices.append(f"'{name}' is read as categories, but seems to hold {form}.")
             elif not is_text and any(map(is_number, categories)):
                 notices.append(f"'{name}' mixes numbers and words, and is read as categories: {quoted(categories)}.")
         else:
