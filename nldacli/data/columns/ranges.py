@@ -67,7 +67,7 @@ def bounded(matrix: np.ndarray, columns: Sequence[Column], label: str) -> tuple[
     if not is_far.any():
         return matrix, []
     rows = np.flatnonzero(is_far.any(axis=1))
-    names = [column.name for column, far in zip(columns, is_far.any(axis=0), strict=True) if far]
+    names = [columns[index].name for index in np.flatnonzero(is_far.any(axis=0)).tolist()]
     first = columns[index := int(np.argmax(is_far[rows[0]]))]
     usual = "" if first.range is None else ", against {} to {}".format(*map(format_number, first.range))
     notice = (
