@@ -22,10 +22,12 @@ from nldacli.experiment.execution.workers import Worker
 from nldacli.experiment.runs import Job
 from nldacli.results.store import RunResult
 
-SECONDS = 6.0  # for all trials together; they are stopped at twice this
+SECONDS = 6.0  # of processor time, for all trials together
+_OVERRUN = 3  # trials are stopped after this many times as long, by the clock
 _FIRST_ROWS = 1000
 _MOST_ROWS = 100_000
-_MOST_GROWTH = 10  # from one trial's rows to the next
+_GROWTH = 8  # from one trial's rows to the next
+_ROWS_WORTH_TRACING = 20_000
 _ROWS_OF_A_CLASS = 20  # at least, so that a sample can be split as the table is
 
 
@@ -51,7 +53,7 @@ def forecast(execution: Execution, jobs: Sequence[Job]) -> Forecast | None:
     execution.warm_up(models)
     worker = Worker(sample_rows(data, _MOST_ROWS), models)
     trials = _Trials(worker, len(data.inputs))
-    overrun = Timer(2 * SECONDS, worker.stop)
+    overrun = Timer(_OVERRUN * SECONDS, worker.stop)
     try:
         with suppress(EOFError, OSError):  # the worker was stopped, or could not start
             worker.start()
@@ -109,16 +111,17 @@ class _Trials:
 
     def run(self, jobs: Mapping[str, Job]) -> None:
         """Each model on a small sample, and then on larger ones while there is time."""
-        deadline = time.monotonic() + SECONDS
-        sizes = dict.fromkeys(jobs, min(_FIRST_ROWS, self._rows))
-        while sizes and time.monotonic() < deadline:
+        left, sizes = SECONDS, dict.fromkeys(jobs, min(_FIRST_ROWS, self._rows))
+        while sizes and left > 0:
             model, rows = next(iter(sizes.items()))
             del sizes[model]
             if (cost := self._time(model, jobs[model], rows)) is None:
                 continue
-            affordable = cost.rows * (deadline - time.monotonic()) / max(cost.seconds, 1e-3)
-            rows = int(min(affordable, _MOST_GROWTH * cost.rows, _MOST_ROWS, self._rows))
-            if rows >= 2 * cost.rows:
+            left -= cost.seconds
+            rows = min(_GROWTH * cost.rows, _MOST_ROWS, self._rows)
+            # One trial cannot tell a fixed cost from a cost for each row, so a second is always worth trying.
+            is_affordable = len(self.costs[model]) == 1 or extrapolate(self.costs[model], rows).seconds < left
+            if rows >= 2 * cost.rows and is_affordable:
                 sizes[model] = rows
 
     def _time(self, model: str, job: Job, rows: int) -> Cost | None:
@@ -149,7 +152,7 @@ class _Trial:
 
     def perform(self, data: Dataset, threads: int) -> RunResult:
         sample = sample_rows(data, self.rows)
-        if len(data.inputs) > _FIRST_ROWS:  # tracing slows small fits, and their memory does not matter
+        if len(data.inputs) > _ROWS_WORTH_TRACING:  # tracing slows a fit, and a small table's memory does not matter
             tracemalloc.start()
         try:
             started = time.process_time()
