@@ -116,7 +116,7 @@ class Encoder:
         step = max(1, _CELLS_AT_ONCE // len(rows))
         for start in range(0, len(numeric), step):
             some = numeric[start : start + step]
-            codes.update(zip(some, _numeric(np.ascontiguousarray(inputs[np.ix_(rows, some)].T), scaling), strict=True))
+            codes.update(zip(some, _numeric(np.ascontiguousarray(inputs[rows[:, None], some].T), scaling), strict=True))
         for index in range(len(columns)):
             if index not in codes:
                 codes[index] = _categorical(inputs[rows, index], scaling)
