@@ -1,0 +1,41 @@
+"""The commands and the Python of the tutorial and the README, run as a reader would type them."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+ROOT = Path(__file__).parents[2]
+SETTING_UP = ("make ", "source ", "pip ")  # the tests run in an environment that is already set up
+
+
+def test_the_tutorial_and_the_readme_run_and_give_a_good_model(tmp_path):
+    (tmp_path / "datasets").symlink_to(ROOT / "datasets")
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for page in "docs/tutorial.md", "README.md":
+        blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.DOTALL | re.MULTILINE)
+        assert {language for language, _ in blocks} == {"sh", "python"}
+        for language, code in blocks:
+            script = "\n".join(line for line in code.splitlines() if not line.startswith(SETTING_UP))
+            command = ["bash", "-ec", script] if language == "sh" else [sys.executable, "-c", code]
+            done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+            assert done.returncode == 0, f"{page}:\n{code}\n{done.stderr}"
+    predicted, actual = pd.read_csv(tmp_path / "predictions.csv").prediction, pd.read_csv(tmp_path / "others.csv")["class"]
+    assert (predicted == actual).mean() > 0.98
+    assert (predicted[actual == "ill"] == "ill").mean() > 0.9
+    assert (tmp_path / "thyroid.onnx").stat().st_size
+    assert "TRIPOD" in (tmp_path / "results/others/report.html").read_text("utf-8")
+
+
+def test_every_link_in_the_manual_leads_to_a_file_and_a_heading():
+    for page in ROOT / "README.md", *(ROOT / "docs").glob("*.md"):
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name} links to {file}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+                anchors = [re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings]
+                assert anchor in anchors, f"{page.name} links to {file}#{anchor}"
