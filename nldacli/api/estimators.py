@@ -20,7 +20,7 @@ class NLDAClassifier(Projecting):
     hidden : int, sequence of int or "auto", optional
         The widths of the hidden layers. The last needs at least one unit fewer than there are classes. An empty
         sequence gives Fisher's linear discriminant.
-    parts : sequence of {"network", "additive", "linear", "products"}, optional
+    parts : sequence of {"network", "additive", "linear", "products", "radial"}, optional
         The parts of the committee. The default is all of them, or the network alone where a parameter describes it.
     activation : {"tanh", "logistic"}, default="tanh"
         The hidden units' function.

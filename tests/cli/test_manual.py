@@ -23,7 +23,10 @@ def test_the_tutorial_and_the_readme_run_and_give_a_good_model(tmp_path):
             command = ["bash", "-ec", script] if language == "sh" else [sys.executable, "-c", code]
             done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
             assert done.returncode == 0, f"{page}:\n{code}\n{done.stderr}"
-    predicted, actual = pd.read_csv(tmp_path / "predictions.csv").prediction, pd.read_csv(tmp_path / "others.csv")["class"]
+    predicted, actual = (
+        pd.read_csv(tmp_path / "predictions.csv").prediction,
+        pd.read_csv(tmp_path / "others.csv")["class"],
+    )
     assert (predicted == actual).mean() > 0.98
     assert (predicted[actual == "ill"] == "ill").mean() > 0.9
     assert (tmp_path / "thyroid.onnx").stat().st_size

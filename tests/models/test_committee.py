@@ -22,6 +22,7 @@ LOG_ODDS = {
     "curves": lambda x: 2 * np.sin(3 * x[:, 0]) + 2 * abs(x[:, 1]) - 1.6,
     "box": lambda x: np.where((x[:, 0] > -0.3) & (x[:, 1] < 0.5) & (x[:, 2] > -0.8), 4.0, -4.0),
     "product": lambda x: 5 * x[:, 0] * x[:, 1],
+    "clump": lambda x: 4 - 2 * (x[:, :3] ** 2).sum(axis=1),
     "noise": lambda x: np.full(len(x), -1.0),
 }
 
@@ -71,6 +72,14 @@ def test_the_additive_part_alone_learns_curves_and_no_interaction():
     loss, least = new_loss(fit(table_of(*simulated("curves", 1500)), parts=["additive"]), "curves")
     assert loss < least + 0.04
     assert new_loss(fit(table_of(*simulated("product", 1500)), parts=["additive"]), "product")[0] > 0.68
+
+
+def test_the_radial_part_alone_finds_a_clump_and_stores_no_row():
+    x, labels = simulated("clump", 600, inputs=3)
+    found = fit(table_of(x, labels), parts=["radial"])
+    loss, least = new_loss(found, "clump", 3)
+    assert loss < least + 0.04
+    assert not np.isclose(found.model.encoder.encode(x)[:, None], found.model.model.bumps.centres).all(axis=2).any()
 
 
 def test_a_weak_line_among_many_inputs_is_found_as_well_as_by_logistic_regression():

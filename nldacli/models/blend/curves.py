@@ -13,7 +13,6 @@ from nldacli.models.linear.ridge import penalty_path, with_intercept
 _PIECES = 12
 _FEWEST_SHAPES = 3
 _WORK = 4e7  # multiply-adds in a pass over the additive features, beyond which each curve gets fewer shapes
-_MOST_WIDE_INPUTS = 1000  # with more inputs than this and than rows, a line for each is all that can be estimated
 
 
 def fit_linear(job: Job) -> list[Member]:
@@ -57,7 +56,7 @@ def _curve(values: np.ndarray, most_shapes: int) -> tuple[_Curve, np.ndarray]:
 
 def fit_additive(job: Job) -> list[Member]:
     x, folds = job.rows
-    if x.shape[1] > max(len(x), _MOST_WIDE_INPUTS) and len(job.options.chosen_parts) > 1:
+    if job.is_wide and job.options.parts is None:
         return []
     most_shapes = max(_FEWEST_SHAPES, int(_WORK / (x.size * folds.trials * max(folds.outputs, 2))))
     curves, blocks = zip(*(_curve(np.ascontiguousarray(values), most_shapes) for values in x.T), strict=True)

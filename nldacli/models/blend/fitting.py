@@ -11,6 +11,7 @@ from nldacli.models.blend.members import Job, Member, Rows
 from nldacli.models.blend.model import Blend
 from nldacli.models.blend.networks import fit_networks
 from nldacli.models.blend.products import fit_products
+from nldacli.models.blend.radial import fit_radial
 from nldacli.models.blend.thinning import at_most, thin_commonest_class
 from nldacli.models.blend.weighting import committee_weights
 from nldacli.models.interface import Fit, FitContext, FitDetails, HeldOut, Sample
@@ -28,6 +29,7 @@ class _Part(NamedTuple):
 _PARTS = {
     "linear": _Part(fit_linear, 0.4, 0.03),
     "additive": _Part(fit_additive, 0.15, 0.07),
+    "radial": _Part(fit_radial, 0.15, 0.04),
     "products": _Part(fit_products, 0.15, 0.2),
     "network": _Part(fit_networks, 0.3, 0.7),
 }

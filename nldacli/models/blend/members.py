@@ -12,6 +12,7 @@ from nldacli.models.linear.folds import Folds
 from nldacli.models.network.options import NldaOptions
 
 STAGES_KEPT = 2  # held-out rows cannot tell neighbouring penalties apart, so each search gives its best two
+_MOST_INPUTS_FOR_CURVES = 1000
 
 
 class Rows(NamedTuple):
@@ -26,6 +27,12 @@ class Job:
     all_rows: Rows  # what the networks train on
     rows: Rows  # what everything else is fitted to: of a large table, a sample that has its held-out rows too
     progress: Callable[[float], None]  # takes the share of this part that is done
+
+    @property
+    def is_wide(self) -> bool:
+        """With so many inputs, a line for each is all that can be estimated."""
+        rows, inputs = self.rows.x.shape
+        return inputs > max(rows, _MOST_INPUTS_FOR_CURVES)
 
 
 @dataclass(frozen=True)

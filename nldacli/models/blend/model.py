@@ -51,6 +51,22 @@ class RampSum:
 
 
 @dataclass(frozen=True)
+class BumpSum:
+    """Bump b is exp(−precision · ‖x − centres[b]‖²)."""
+
+    centres: np.ndarray
+    precision: float
+    slopes: np.ndarray  # (bumps, classes)
+
+    def values(self, x: np.ndarray) -> np.ndarray:
+        distances = (x**2).sum(axis=1)[:, None] + (self.centres**2).sum(axis=1) - 2 * x @ self.centres.T
+        return np.exp(-self.precision * distances)
+
+    def log_odds(self, x: np.ndarray) -> np.ndarray:
+        return self.values(x) @ self.slopes
+
+
+@dataclass(frozen=True)
 class NetworkSum:
     shape: Shape
     weights: np.ndarray
@@ -62,36 +78,42 @@ class NetworkSum:
 
 @dataclass(frozen=True)
 class Blend:
-    """p = softmax(intercepts + x @ slopes + the sums of ramps + the networks)."""
+    """p = softmax(intercepts + x @ slopes + the sums of ramps + the bumps + the networks)."""
 
     intercepts: np.ndarray  # (classes,)
     slopes: np.ndarray | None = None  # (inputs, classes)
     ramp_sums: tuple[RampSum, ...] = ()
+    bumps: BumpSum | None = None
     networks: tuple[NetworkSum, ...] = ()
     vectors: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # Fisher's, for the log-odds
     class_means: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # of the projection
 
     @classmethod
     def weighted_sum(cls, members: Sequence[tuple[float, "Blend"]]) -> Self:
-        """Members that share their ramps are merged, and terms that no member uses are dropped."""
+        """Members that share their ramps are merged, and unused terms are dropped. All share their bumps' centres."""
         slopes = [weight * member.slopes for weight, member in members if member.slopes is not None]
         merged: dict[int, RampSum] = {}
         for weight, member in members:
             for part in member.ramp_sums:
                 earlier = merged[id(part.ramps)].slopes if id(part.ramps) in merged else 0.0
                 merged[id(part.ramps)] = RampSum(part.ramps, earlier + weight * part.slopes)
+        bumps = [(weight, member.bumps) for weight, member in members if member.bumps is not None]
+        bump_slopes = np.sum([weight * part.slopes for weight, part in bumps], axis=0)
         used = [(part, np.flatnonzero(part.slopes.any(axis=1))) for part in merged.values()]
         return cls(
             np.sum([weight * member.intercepts for weight, member in members], axis=0),
             np.sum(slopes, axis=0) if slopes else None,
             tuple(RampSum(part.ramps.keeping(terms), part.slopes[terms]) for part, terms in used if len(terms)),
+            replace(bumps[0][1], slopes=bump_slopes) if bumps else None,
             tuple(replace(part, slopes=weight * part.slopes) for weight, member in members for part in member.networks),
         )
 
     def log_odds(self, x: np.ndarray) -> np.ndarray:
         """(rows, classes), up to a constant for each row."""
         total = np.tile(self.intercepts, (len(x), 1))
-        parts: tuple[RampSum | NetworkSum, ...] = (*self.ramp_sums, *self.networks)
+        parts: list[RampSum | BumpSum | NetworkSum] = [*self.ramp_sums, *self.networks]
+        if self.bumps is not None:
+            parts.append(self.bumps)
         for rows in row_blocks(len(x)):
             if self.slopes is not None:
                 total[rows] += x[rows] @ self.slopes
@@ -109,4 +131,10 @@ class Blend:
         return nearest_mean(self.project(x), self.class_means)
 
 
-ARCHIVE: dict[str, type] = {"blend": Blend, "ramps": Ramps, "ramp-sum": RampSum, "network-sum": NetworkSum}
+ARCHIVE: dict[str, type] = {
+    "blend": Blend,
+    "ramps": Ramps,
+    "ramp-sum": RampSum,
+    "bump-sum": BumpSum,
+    "network-sum": NetworkSum,
+}

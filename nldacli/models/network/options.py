@@ -20,7 +20,7 @@ MOST_MEMBERS = 100
 MOST_EPOCHS = 10_000_000
 
 Optimizer = Literal["lbfgs", "gradient", "natural", "conjugate-gradient", "bfgs", "dfp", "newton"]
-Part = Literal["network", "additive", "linear", "products"]
+Part = Literal["network", "additive", "linear", "products", "radial"]
 
 _MOST_FLAGGED_LEVELS = 64
 _Widths = Annotated[list[Annotated[int, Field(ge=1, le=MOST_UNITS)]], Field(max_length=MOST_LAYERS)]
