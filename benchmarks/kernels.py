@@ -1,4 +1,4 @@
-"""Our kernels beside NumPy, PyTorch and JAX, in float64 on one core: make benchmark
+"""Our kernels beside NumPy, PyTorch and JAX, on one core: make benchmark
 
 Every version must first give the same numbers. Then they take turns, and each one's best time counts.
 """
@@ -29,7 +29,7 @@ from nldacli.models.predictor import encoded_sample
 
 SHAPES = [(150, 4, 5, 3), (3840, 21, 10, 3), (102_400, 30, 16, 2), (19_968, 16, 64, 26)]  # N, D, K, C
 ROUNDS, DGEMM_SIZE = 20, 1000
-TARGET, FIT_UNITS, FIT_SEEDS, MOST_ITERATIONS = 0.6, 10, range(9), 5000
+TARGETS, FIT_UNITS, FIT_SEEDS, MOST_ITERATIONS = (0.6, 0.56), 10, range(9), 5000
 
 Cells = dict[str, str]
 
@@ -64,17 +64,21 @@ def gradient_row(rows: int, inputs: int, units: int, classes: int) -> Cells:
     double, single = (
         ProfiledCriterion(Passes(Batch.of(x, labels, dtype=dtype), shape), "J3", 0) for dtype in ("f8", "f4")
     )
-    point, others = double.evaluate(weights), list(peers.versions(*for_peers(x, labels, shape, weights)))
-    for _, evaluate in others:
+    point, arrays = double.evaluate(weights), for_peers(x, labels, shape, weights)
+    others = list(peers.versions(*arrays))
+    singles = [(f"{name}, float32", call) for name, call in peers.versions(*(array.astype("f4") for array in arrays))]
+    ours = [("nlda", lambda: double.evaluate(weights)[1:3]), ("nlda, float32", lambda: single.evaluate(weights)[1:3])]
+    for name, evaluate in (*ours, *others, *singles):
         value, gradient = evaluate()
-        np.testing.assert_allclose(np.append(gradient, value), np.append(point.gradient, point.value), atol=1e-7)
-    ours = [("nlda", lambda: double.evaluate(weights)), ("nlda, float32", lambda: single.evaluate(weights))]
-    seconds = best_seconds([*ours, *others, *peers.products(DGEMM_SIZE)])
+        tolerance = 1e-3 if "float32" in name else 1e-7
+        np.testing.assert_allclose(np.append(gradient, value), np.append(point.gradient, point.value), atol=tolerance)
+    seconds = best_seconds([*ours, *others, *singles, *peers.products(DGEMM_SIZE)])
     dgemm_rate = 2 * DGEMM_SIZE**3 / seconds.pop("dgemm")
     # The layer forwards and backwards, half of the scatter, and the read-out both ways. The tanh is not counted.
     operations = rows * units * (4 * (inputs + 1) + units + 1 + 4 * (classes - 1))
     return {f"{name}, µs": f"{1e6 * value:.{1 if value < 1e-4 else 0}f}" for name, value in seconds.items()} | {
         "Times the fastest peer": f"{min(seconds[name] for name, _ in others) / seconds['nlda']:.1f}",
+        "The same in float32": f"{min(seconds[name] for name, _ in singles) / seconds['nlda, float32']:.1f}",
         "Share of dgemm": f"{operations / seconds['nlda'] / dgemm_rate:.0%} of {dgemm_rate / 1e9:.0f} GFLOPS",
     }
 
@@ -109,20 +113,20 @@ def information_row(rows: int, inputs: int, units: int, classes: int) -> Cells:
     return {f"{name}, µs": f"{1e6 * value:.0f}" for name, value in seconds.items()} | ratio
 
 
-def whole_fits() -> dict[str, Cells]:
+def whole_fits(target: float) -> dict[str, Cells]:
     """From the same first weights until J3 is at the target. A start that never gets there counts as endless."""
     data = load_dataset(DataSource(name="thyroid"))
     sample = encoded_sample(data, np.arange(data.test_start), "standard")[1]
     shape = Shape((sample.x.shape[1], FIT_UNITS))
 
     def ours(**method: object) -> Callable[[np.ndarray], bool]:
-        options = NldaOptions(kind="nlda", penalty=0, target_value=TARGET, tolerance=0, **method)
+        options = NldaOptions(kind="nlda", penalty=0, target_value=target, tolerance=0, **method)
         return lambda weights: Trainer.on(options, shape, sample).train_unpenalised(weights).reason == "target"
 
     fits = {
         "nlda, `lbfgs`": ours(epochs=MOST_ITERATIONS),
         "PyTorch, L-BFGS": lambda weights: peers.torch_fit(
-            *for_peers(sample.x, sample.target, shape, weights), TARGET, MOST_ITERATIONS
+            *for_peers(sample.x, sample.target, shape, weights), target, MOST_ITERATIONS
         ),
         "The thesis's alternation, `bfgs`": ours(optimizer="bfgs", epochs=MOST_ITERATIONS // 30),
         "The thesis's alternation, `natural` with line search": ours(optimizer="natural", line_search=True),
@@ -147,4 +151,5 @@ def whole_fits() -> dict[str, Cells]:
 if __name__ == "__main__":
     for title, row in (("Criterion and gradient", gradient_row), ("Information matrix", information_row)):
         print_table(f"{title}: N, D, K, C", {", ".join(map(str, shape)): row(*shape) for shape in SHAPES})
-    print_table(f"thyroid, {FIT_UNITS} units, to J3 = {TARGET}", whole_fits())
+    for target in TARGETS:
+        print_table(f"thyroid, {FIT_UNITS} units, to J3 = {target}", whole_fits(target))

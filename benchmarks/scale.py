@@ -1,4 +1,6 @@
-"""Growth with the rows, and the gain from a second core: python benchmarks/scale.py
+"""Large tables, a second core and the first run: python benchmarks/scale.py [CHECKOUT]
+
+CHECKOUT is another version of nlda, to run beside this one.
 
 Every figure comes from the `nlda` command, on tables of 30 inputs that are written to a temporary
 folder. Peak memory is the command's largest resident set, as Linux reports it.
@@ -28,13 +30,13 @@ def write_table(path: Path, rows: int) -> None:
     frame.to_csv(path, index=False)
 
 
-def nlda(*arguments: object) -> tuple[float, float]:
+def nlda(*arguments: object, **environment: str) -> tuple[float, float]:
     """Seconds, and peak megabytes. A fresh parent, because a child's peak starts from its parent's size."""
     report = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL); "
     report += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
     command = [sys.executable, "-c", report, sys.executable, "-m", "nldacli", *map(str, arguments)]
     started = time.perf_counter()
-    kibibytes = int(subprocess.run(command, check=True, capture_output=True).stdout)
+    kibibytes = int(subprocess.run(command, check=True, capture_output=True, env=os.environ | environment).stdout)
     return time.perf_counter() - started, kibibytes * 1024 / 1e6
 
 
@@ -45,17 +47,26 @@ def epoch_seconds(table: Path, jobs: int) -> float:
     return last.seconds / last.epoch
 
 
-def size_row(table: Path, rows: int) -> dict[str, str]:
+def core_row(table: Path) -> dict[str, str]:
     one, two = np.min([[epoch_seconds(table, jobs) for jobs in (1, 2)] for _ in range(ROUNDS)], axis=0)
-    training = nlda("train", table, *ONE_RUN, "--set", "models=[{kind: nlda}]", "--out", "default", "--force")
-    predicting = nlda("predict", "default/models/nlda.npz", table, "-o", "predictions.csv")
-    return {
-        "Table as float64, MB": f"{rows * INPUTS * 8 / 1e6:.0f}",
-        "An iteration, ms": f"{1000 * one:.1f}",
-        "Two cores, times one": f"{one / two:.2f}",
-        "Default fit": "{:.0f} s, {:.0f} MB".format(*training),
-        "Prediction": "{:.0f} s, {:.0f} MB".format(*predicting),
-    }
+    return {"An iteration, ms": f"{1000 * one:.1f}", "Two cores, times one": f"{one / two:.2f}"}
+
+
+def command_row(table: Path, checkout: Path) -> dict[str, str]:
+    """The first run has an empty cache of compiled code, which it fills for the others."""
+    with TemporaryDirectory() as folder:
+        version = {"PYTHONPATH": str(checkout), "NUMBA_CACHE_DIR": folder}
+        first, warm = (nlda("train", "iris", "--out", f"{folder}/iris", "--force", **version)[0] for _ in range(2))
+        default = ("--set", "models=[{kind: nlda}]", "--set", "evaluation={split: holdout, repeats: 1}")
+        training = nlda("train", table, *default, "--out", f"{folder}/large", **version)
+        predicting = nlda("predict", f"{folder}/large/models/nlda.npz", table, "-o", f"{folder}/new.csv", **version)
+        return {
+            "First run on iris": f"{first:.1f} s",
+            "Second run": f"{warm:.1f} s",
+            f"Training on {ROWS[-1]:,} rows": "{:.0f} s, {:.0f} MB".format(*training),
+            "Its held-out log loss": f"{pd.read_csv(f'{folder}/large/runs.csv').log_loss[0]:.4f}",
+            "Predicting them": "{:.0f} s, {:.0f} MB".format(*predicting),
+        }
 
 
 def many_runs(source: str, repeats: int) -> dict[str, str]:
@@ -65,12 +76,16 @@ def many_runs(source: str, repeats: int) -> dict[str, str]:
 
 
 if __name__ == "__main__":
+    checkouts = {"This version": Path(__file__).resolve().parents[1]} | {
+        name: Path(name).resolve() for name in sys.argv[1:]
+    }
     with TemporaryDirectory() as folder:
         os.chdir(folder)
         cells = {}
         for rows in ROWS:
             write_table(table := Path(f"{rows}.csv"), rows)
-            cells[f"{rows:,}"] = size_row(table, rows)
+            cells[f"{rows:,}"] = core_row(table)
         print_table("Rows", cells)
-        studies = (("thyroid-redrawn", 60), ("pima", 400))
+        print_table("", {name: command_row(table, checkout) for name, checkout in checkouts.items()})
+        studies = (("thyroid-redrawn", 20), ("pima", 100))
         print_table("Many runs", {f"{name}, {count} repeats": many_runs(name, count) for name, count in studies})
