@@ -29,7 +29,7 @@ def _discriminant(model: Discriminant) -> LinearForm | None:
 
 
 def _blend(model: Blend) -> LinearForm | None:
-    if model.slopes is None or model.ramp_sums or model.networks or getattr(model, "bumps", None):
+    if model.slopes is None or model.ramp_sums or model.networks or model.bumps:
         return None
     return LinearForm(model.slopes, model.intercepts, model.slopes @ model.vectors)
 

@@ -133,8 +133,9 @@ def locked_folder(folder: Path, inputs: Sequence[Path] = ()) -> Iterator[None]:
 
 
 def _refuse_inputs(results: Iterable[Path], inputs: Sequence[Path]) -> None:
+    """The selected spec may be run into its own folder: it is then set aside with the results that chose it."""
     for result in filter(Path.exists, results):
-        if any(path.exists() and path.samefile(result) for path in inputs):
+        if result.name != SELECTED_SPEC and any(path.exists() and path.samefile(result) for path in inputs):
             raise InputError(
                 f"{result} is an input of this command, and results are written under that name. Choose another "
                 "folder with --out, or rename the file."

@@ -96,7 +96,7 @@ def _blend(model: Blend, x: Values) -> Values:
     parts = [_ramp_sum(part, x) for part in model.ramp_sums]
     if model.slopes is not None:
         parts.append(x @ model.slopes)
-    if bumps := getattr(model, "bumps", None):
+    if bumps := model.bumps:
         parts.append(_bumps(x, bumps.centres, np.full(bumps.centres.shape, bumps.precision), bumps.slopes))
     if model.networks:
         parts.append(_networks(x, model.networks))
