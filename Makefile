@@ -4,7 +4,7 @@ BIN := .venv/bin
 NLDA := $(BIN)/nlda
 CORES ?= $(shell getconf _NPROCESSORS_ONLN)
 # The longest first, so that the cores finish together.
-LONG := $(foreach name,thyroid thyroid-8 xor3d pima-10 pima-5 iris,experiments/thesis/$(name).yaml)
+LONG := $(foreach name,thyroid xor3d thyroid-8 iris pima-10 pima-5,experiments/thesis/$(name).yaml)
 SPECS := $(LONG) $(filter-out $(LONG),$(wildcard experiments/committees/*.yaml experiments/thesis/*.yaml))
 RUNS := $(SPECS:%=run/%)
 

@@ -1,7 +1,6 @@
 # Table 6.1: natural descent, cut short at what the thesis reckons to cost as much as 2000 ordinary epochs.
 data: iris
 evaluation: {split: train, repeats: 20}
-history: {every: auto}
 models:
   - &cut {name: natural-J1, criterion: J1, epochs: 900, learning_rate: 0.1,
           optimizer: natural, hidden: [5], schedule: thesis, rule: nearest-mean}

@@ -2,7 +2,6 @@
 # With two classes, J3 is the same function as J1.
 data: pima
 evaluation: {repeats: 20}
-history: {every: auto}
 models:
   - &cut {name: natural-J1-5, criterion: J1, hidden: [5], epochs: 400,
           optimizer: natural, schedule: thesis, learning_rate: 0.1, rule: nearest-mean}

@@ -1,6 +1,5 @@
 # §7.2.2: the two inputs that the thesis keeps.
 data: {name: pima, features: [glu, age]}
 evaluation: {repeats: 5}
-history: {every: auto}
 models:
   - {name: net, hidden: [5], criterion: J1, optimizer: conjugate-gradient, inner_steps: 10, rule: nearest-mean}

@@ -3,7 +3,6 @@ data:
   name: thyroid
   features: [age, on_thyroxine, thyroid_surgery, TSH, T3, TT4, T4U, FTI]
 evaluation: {repeats: 20}
-history: {every: auto}
 models:
   - &plain {name: gradient-J1, optimizer: gradient, criterion: J1, schedule: thesis, learning_rate: 3e-4,
             hidden: [5], rule: nearest-mean}

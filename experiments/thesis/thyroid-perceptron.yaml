@@ -1,7 +1,6 @@
 # Table 6.12's perceptron. The thesis does not say how it was trained, and never mentions scaling its inputs.
 data: thyroid
 evaluation: {repeats: 6}
-history: {every: auto}
 models:
   - {name: perceptron-unscaled, kind: mlp, hidden: [8], optimizer: conjugate-gradient, scaling: none}
   - {name: perceptron-quasi-newton, kind: mlp, hidden: [8], optimizer: bfgs}

@@ -12,7 +12,7 @@ models:
      hidden: [8], rule: nearest-mean, grid: {criterion: [J1, J2, J3]}}
   - {name: gradient+line-search, optimizer: gradient, line_search: true, inner_steps: 20,
      hidden: [8], rule: nearest-mean, grid: {criterion: [J1, J3]}}
-  # The four networks of table 6.12 have a target_value: they stop at the J that table 6.11 gives for them.
+  # The four networks of table 6.12 have a target_value: they stop if they reach their J of table 6.11.
   - &natural {name: natural+line-search-J1, optimizer: natural, criterion: J1, target_value: 1.313,
               line_search: true, inner_steps: 3, hidden: [8], rule: nearest-mean}
   - {<<: *natural, name: natural+line-search-J3, criterion: J3, target_value: 0.578}

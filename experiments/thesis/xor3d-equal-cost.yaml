@@ -1,7 +1,6 @@
 # Table 6.8: natural descent, cut short at what the thesis reckons to cost as much as 2000 ordinary epochs.
 data: xor3d
 evaluation: {repeats: 20}
-history: {every: auto}
 models:
   - &cut {name: natural-J1, criterion: J1, epochs: 1067,
           optimizer: natural, hidden: [10], schedule: constant, learning_rate: 0.1, rule: nearest-mean}

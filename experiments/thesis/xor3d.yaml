@@ -1,7 +1,6 @@
 # Table 6.7.
 data: xor3d
 evaluation: {repeats: 20}
-history: {every: auto}
 models:
   - &plain {name: gradient, optimizer: gradient, hidden: [10], rule: nearest-mean, grid: {criterion: [J1, J2, J3]},
             schedule: thesis, learning_rate: 1e-4}

@@ -193,6 +193,7 @@ _TABLE = (
     Metric("loo_mse", "Leave-one-out MSE", "lower", "number", scope="fit"),
     Metric("neurons_kept", "Neurons", None, "count", scope="fit"),
     Metric("members_kept", "Members", None, "count", scope="fit"),
+    Metric("tuned_share", "Tuned share", None, "number", scope="fit"),
     Metric("inputs", "Inputs", None, "count", scope="fit"),
     Metric("weights", "Weights", None, "count", scope="fit"),
     *(Metric(name, name, "lower", "number", scope="fit") for name in ("J1", "J2", "J3")),
