@@ -15,7 +15,7 @@ def compare_with_published(
 ) -> tuple[list[Sheet], list[Sheet], list[Path]]:
     """Write the tables into `out`. Returns the sheets of the summary, those of the details, and the files written."""
     comparison, claims_file = published.compare(figures, folders), claims.claims_file(figures)
-    tables: dict[Path, tuple[list[Row], Sequence[str]]] = {out / "comparison.csv": (comparison, published.COLUMNS)}
+    tables: dict[Path, tuple[Sequence[Row], Sequence[str]]] = {out / "comparison.csv": (comparison, published.COLUMNS)}
     summary, details = [published.evidence_sheet(comparison)], published.source_sheets(comparison)
     if claims_file.exists():
         checked = claims.check_claims(claims_file, folders)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from nldacli import CommitteeRegressor, OPELMRegressor
 from nldacli.models import kinds
 from nldacli.models.elm.groups import fit_without_group, independent_rows, merge_copies
 from nldacli.models.elm.model import fit_elm
@@ -81,3 +82,17 @@ def test_a_column_that_is_zero_outside_a_group_goes_unused_when_the_group_is_lef
     basis, target = np.array([[0.6, 0.0], [0.0, 1.0]]), np.array([[1.0, 5.0]])
     inverse, coordinates = fit_without_group([(slice(2), basis, target)], np.array([[2.2], [5.0]]))
     np.testing.assert_allclose(inverse.T @ coordinates, [[1.6 / 0.64], [0]])
+
+
+@pytest.mark.parametrize("estimator", [OPELMRegressor, CommitteeRegressor])
+def test_a_sample_weight_of_five_on_every_row_leaves_the_test_error_as_it_is(estimator):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2150, 5))
+    y = x[:, 0] + rng.normal(size=2150)
+
+    def error_with(weights):
+        model = estimator(random_state=0).fit(x[:150], y[:150], sample_weight=weights)
+        return np.mean((model.predict(x[150:]) - y[150:]) ** 2)
+
+    assert error_with(np.full(150, 5)) == pytest.approx(error_with(None), rel=0.02)
+    assert error_with(np.full(150, 5)) < 1.3

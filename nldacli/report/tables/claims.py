@@ -110,11 +110,11 @@ def claim_sheets(claims: Sequence[dict[str, Any]]) -> tuple[Sheet, Sheet]:
         "over the runs. Where a table has one value for all runs, only its order counts."
     )
     verdicts = [
-        [row["source"], row["claim"], row["evidence"], f"{row['cases_holding']} of {row['cases']}", row["holds"]]
+        [row["source"], row["claim"], row["evidence"], f"{row['holds']}, {row['cases_holding']} of {row['cases']}"]
         for row in claims
     ]
     measurements = [[row["claim"], row["measured"], row["note"]] for row in claims]
-    header = ["Source", "Claim", "Evidence", "Cases", "Holds"]
+    header = ["Source", "Claim", "Evidence", "Holds, cases"]
     return (
         Sheet("claims", "The sources' conclusions", header, verdicts, note, labels=3),
         Sheet("claims-measured", "The conclusions, measured", ["Claim", "Measured", "Note"], measurements, labels=3),
