@@ -84,6 +84,13 @@ def test_a_spec_that_was_set_aside_still_finds_its_table(nlda):
     assert "60 rows" in nlda("train", "out/earlier-1/selected.yaml", "--dry-run").stderr
 
 
+def test_the_selected_spec_can_be_trained_into_its_own_folder(nlda):
+    nlda(*SELECT)
+    assert "earlier-1" in nlda("train", "out/selected.yaml", "--out", "out").stderr
+    assert Path("out/earlier-1/selected.yaml").exists()
+    assert set(read("out", "runs").model) == {"selected"}
+
+
 def test_a_folder_of_the_first_release_is_set_aside_whole(nlda):
     stored = next(Path(__file__).parents[1].glob("stored/format-1/*/selected.yaml")).parent
     shutil.copytree(stored, "out")
@@ -108,14 +115,12 @@ def test_an_edited_table_is_set_aside_and_not_overwritten(nlda):
         ("train", "out/../out/runs.csv"),
         ("train", "link.csv"),
         ("train", "s.yaml", "--set", "data.test_path=out/runs.csv"),
-        ("select-architecture", "out/selected.yaml"),
     ],
 )
 def test_an_input_under_the_name_of_a_result_is_refused(nlda, arguments):
     nlda(*TRAIN)
     shutil.copy("t.csv", "out/runs.csv")
     Path("link.csv").symlink_to("out/runs.csv")
-    write("out/selected.yaml", "data: ../t.csv")
     before = contents("out")
     assert "is an input of this command" in nlda(*arguments, "--out", "out", status=2).stderr
     assert contents("out") == before

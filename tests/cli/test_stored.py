@@ -34,7 +34,7 @@ def test_a_stored_model_predicts_as_it_did(nlda, model):
 @pytest.mark.parametrize("manifest", labelled(STORED.glob("*/*/manifest.json")))
 def test_a_stored_folder_is_reported_whole(nlda, manifest):
     shutil.copytree(manifest.parent, "old")
-    shown, page = nlda("report", "old", "--html").stdout, Path("old/report.html").read_text("utf-8")
+    shown, page = nlda("report", "old", "--html", "--details").stdout, Path("old/report.html").read_text("utf-8")
     for row in read("old", "summary").itertuples():
         figure = f"{row.mse_mean:.3f}" if pd.isna(row.accuracy_mean) else f"{100 * row.accuracy_mean:.2f}"
         assert any(row.model in line and figure in line for line in shown.splitlines())

@@ -1,0 +1,16 @@
+# What nlda select-architecture chose. The choice has seen the training rows, so a split of those rows
+# flatters this model: the fair figures are in summary.csv, beside this file.
+name: selection-selected
+data:
+  path: ../rows.csv
+  target: [grade]
+  id: patient
+  features: [dose, age, ward]
+  task: classification
+evaluation: {split: holdout, repeats: 1}
+models:
+- name: selected
+  kind: nlda
+  hidden: [3]
+  members: 1
+  parts: [network]
