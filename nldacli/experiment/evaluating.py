@@ -22,7 +22,7 @@ from nldacli.models.interface import Fit
 from nldacli.results.files import Row
 from nldacli.results.writing import write_results
 
-_FEW_EVENTS = 100  # the usual least for an external validation (Collins, Ogundimu and Altman, 2016)
+_FEW_EVENTS = 100  # the usual rule of thumb for an external validation
 
 
 @dataclass(frozen=True)

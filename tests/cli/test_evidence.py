@@ -272,8 +272,8 @@ def test_the_summary_says_how_the_default_weighs_its_parts(nlda):
     patients(rows=150)
     shown = flat(train(nlda, "evaluation: {split: holdout, repeats: 1}\nmodels: [{parts: [additive, linear]}]"))
     weights = read("results/s", "runs").iloc[0]
-    assert "nlda weighs its parts:" in shown
-    assert f"additive {100 * weights.weight_additive:.0f} %, linear {100 * weights.weight_linear:.0f} %." in shown
+    assert "Weights in nlda, %:" in shown
+    assert f"additive {100 * weights.weight_additive:.0f}, linear {100 * weights.weight_linear:.0f}." in shown
 
 
 def test_a_model_that_ranks_well_with_poor_probabilities_is_not_called_useless(nlda):

@@ -111,8 +111,8 @@ def part_weights(results: Results) -> tuple[str, dict[str, float]] | None:
 def _weight_lines(results: Results) -> Iterator[str]:
     if found := part_weights(results):
         model, weights = found
-        shares = ", ".join(f"{part} {100 * weight:.0f} %" for part, weight in weights.items())
-        yield f"{model} weighs its parts: {shares}."
+        shares = ", ".join(f"{part} {100 * weight:.0f}" for part, weight in weights.items())
+        yield f"Weights in {model}, %: {shares}."
 
 
 def _next_lines(results: Results, verdict: Verdict) -> Iterator[str]:
