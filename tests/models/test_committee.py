@@ -92,6 +92,11 @@ def test_on_noise_the_probabilities_are_the_class_shares():
     assert new_loss(fit(data), "noise")[0] < 1.01 * new_loss(fit(data, "majority"), "noise")[0]
 
 
+def test_with_only_constant_inputs_too():
+    found = fit(table_of(np.ones((40, 3)), np.arange(40) % 4 == 0))
+    np.testing.assert_allclose(found.model.predict(np.ones((1, 3))).probabilities, [[0.75, 0.25]], atol=0.01)
+
+
 def test_a_class_of_one_row_in_a_thousand_is_ranked_as_well_as_by_fisher_and_keeps_its_share():
     rng = np.random.default_rng(0)
     labels = (rng.random(300_000) < 0.001).astype(int)

@@ -27,7 +27,7 @@ class _Part(NamedTuple):
 
 
 _PARTS = {
-    "linear": _Part(fit_linear, 0.4, 0.03),
+    "linear": _Part(fit_linear, 0.8, 0.03),
     "additive": _Part(fit_additive, 0.15, 0.07),
     "radial": _Part(fit_radial, 0.15, 0.04),
     "products": _Part(fit_products, 0.15, 0.2),
@@ -90,7 +90,7 @@ def _details(members: dict[str, list[Member]], parts: list[str], weights: np.nda
     shares = {
         f"weight_{name}": float(weights[np.array(parts) == name].sum() / weights.sum()) for name in reversed(_PARTS)
     }
-    if "network" not in members:
+    if not members.get("network"):
         return shares
     return members["network"][0].details | {"members": len(model.networks)} | shares
 

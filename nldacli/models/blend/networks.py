@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nldacli.errors import TrainingError
 from nldacli.models.blend.members import STAGES_KEPT, Job, Member
 from nldacli.models.blend.model import Blend, NetworkSum
 from nldacli.models.interface import Sample
@@ -126,4 +127,9 @@ class _Search:
 
 def fit_networks(job: Job) -> list[Member]:
     search = _Search(job)
-    return search.members(search.best())
+    try:
+        return search.members(search.best())
+    except TrainingError:  # no input tells the class means apart, so that Fisher's criterion is undefined
+        if job.options.parts is not None:
+            raise
+        return []

@@ -5,6 +5,7 @@ import numpy as np
 from nldacli.models.linear.folds import Folds, log_loss
 
 _PULL = 10.0  # the precision of the Gaussian prior on a weight, which keeps a small table's committee near a mean
+_SMALL_LOSS = 40.0  # a summed held-out loss below this rests on a few hard rows, so the pull grows
 _FREE_SHARE = 0.8  # the share of that pull which is lifted from the weights' sum
 _LEAST_WEIGHT = 0.02  # a lighter member is not worth its size
 
@@ -19,10 +20,12 @@ def committee_weights(held_odds: np.ndarray, folds: Folds, usual: np.ndarray) ->
 
     prior, indicators, weights = folds.prior_odds[:, None], folds.indicators[:, folds.held], folds.weights[folds.held]
     departures, scale = (held_odds - prior).reshape(len(usual), -1), 1 + weights.sum()
+    least_loss = min(folds.held_out_loss(odds) for odds in held_odds)
+    precision = _PULL * (1 + (_SMALL_LOSS / (1 + least_loss)) ** 2)
 
     def loss_and_gradient(trial: np.ndarray) -> tuple[float, np.ndarray]:
         probabilities = prior + (trial @ departures).reshape(indicators.shape)
-        pull = _PULL * (trial - usual - _FREE_SHARE * (trial - usual).mean())
+        pull = precision * (trial - usual - _FREE_SHARE * (trial - usual).mean())
         loss = log_loss(probabilities, indicators, weights) + pull @ (trial - usual) / 2
         return loss / scale, (departures @ ((probabilities - indicators) * weights).ravel() + pull) / scale
 
