@@ -14,22 +14,18 @@ from markdown_table import print_table
 OUT = Path("results/panel")
 SEED = 2004
 FILES = ("mammography.csv", "winequality-red.csv", "yeast.data", "abalone9-18.dat", "credit-g.arff", "letter.csv")
-PERCEPTRON = {"kind": "sklearn", "estimator": "MLPClassifier", "scaling": "standard"}
-# The last two part the network's share of the difference from the decision rule's.
+PEER = {"kind": "sklearn", "rule": "compromise"}  # our default rule, so that only the probabilities differ
 MODELS = {
-    "NLDA": {"kind": "nlda"},
-    "MLP": PERCEPTRON,
-    "boosting": {"kind": "sklearn", "estimator": "HistGradientBoostingClassifier"},
-    "LDA": {"kind": "sklearn", "estimator": "LinearDiscriminantAnalysis"},
-    "NLDA-bayes": {"kind": "nlda", "rule": "bayes"},
-    "MLP-compromise": PERCEPTRON | {"rule": "compromise"},
+    "nlda": {"kind": "nlda"},
+    "MLP": PEER | {"estimator": "MLPClassifier"},
+    "boosting": PEER | {"estimator": "HistGradientBoostingClassifier"},
+    "LDA": PEER | {"estimator": "LinearDiscriminantAnalysis"},
 }
 METRICS = {
     "accuracy": ("Accuracy, %", 100, 1),
     "balanced_accuracy": ("Balanced accuracy, %", 100, 1),
     "average_precision": ("Macro average precision, %", 100, 1),
     "log_loss": ("Log loss", 1, 3),
-    "seconds": ("Seconds a fit", 1, 2),
 }
 
 
