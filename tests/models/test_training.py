@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from tables import accuracy, built_in, fit, rings, table_of
+from tables import accuracy, built_in, fit, options_of, rings, table_of
 
 from nldacli.errors import InputError, TrainingError
 from nldacli.models.network.history import HistoryOptions
+from nldacli.models.predictor import fit_predictor
 
 LINEAR_IRIS = {"J1": 4.643874, "J2": 1.031064, "J3": 0.838997}
 METHODS = [
@@ -157,3 +158,12 @@ def test_unpenalised_lbfgs_does_not_saturate_its_units_on_thyroid():
         for seed in range(3)
     ]
     assert np.median(values) < 0.565
+
+
+@pytest.mark.parametrize("options", [{}, {"hidden": [3]}, {"hidden": [3], "optimizer": "gradient"}])
+def test_a_fit_reports_its_progress_in_small_steps(options):
+    shares = []
+    fit_predictor(options_of(**options), built_in("iris"), np.arange(150), 0, progress=shares.append)
+    assert shares == sorted(shares)
+    assert 30 < len(shares) < 300
+    assert 0.5 < shares[-1] <= 1 + 1e-9

@@ -15,6 +15,7 @@ from nldacli.models.blend.model import Blend, NetworkSum
 from nldacli.models.interface import Sample
 from nldacli.models.linear.folds import best_stages, by_class
 from nldacli.models.linear.ridge import first_coefficients, fit_ridge, judged, usual_curvatures
+from nldacli.models.network.history import EpochCounter
 from nldacli.models.network.optimizers import usual_length
 from nldacli.models.network.recipe import network_details
 from nldacli.models.network.span import on_inputs, row_basis
@@ -43,19 +44,19 @@ class _Search:
         self._x = (job.rows.x if self._basis is None else job.rows.x @ self._basis).astype(np.float32)
         self._shape = options.shape(len(x), x.shape[1], folds.classes)
         sample = Sample(x, folds.labels, folds.classes, folds.weights)
+        self._epochs = options.epochs or max(1, round(usual_length(options)[0] * _STAGE_SHARE))
+        self._searches_twice = len(x) * self._shape.size * folds.trials <= _WORK_FOR_TWO_SEARCHES
+        counter = EpochCounter(job.progress, self._epochs * folds.trials * (12 if self._searches_twice else 7))
         self._trainers = [
-            Trainer.on(options, self._shape, sample, np.flatnonzero(folds.fold_of_row != trial), job.context.threads)
-            for trial in range(folds.trials)
+            Trainer.on(options, self._shape, sample, rows, job.context.threads, counter=counter)
+            for rows in (np.flatnonzero(folds.fold_of_row != trial) for trial in range(folds.trials))
         ]
         self._history = job.context.history
-        self._stages_done, self._stages_expected = 0, 1
 
     def best(self) -> list[_Stage]:
-        job, trials = self._job, len(self._trainers)
+        job, searches_twice = self._job, self._searches_twice
         if job.options.fixed_penalty is not None:
             return list(self._stages((job.options.fixed_penalty,)))
-        searches_twice = len(job.all_rows.x) * self._shape.size * trials <= _WORK_FOR_TWO_SEARCHES
-        self._stages_expected = 10 if searches_twice else 5
         stages = best_stages(self._stages(_RISING), STAGES_KEPT if searches_twice else 1, patience=1)
         if self._history is not None:
             del self._history.rows[stages[0].history_length :]
@@ -74,7 +75,7 @@ class _Search:
     def _stages(self, penalties: tuple[float, ...], networks: Sequence[TrainedNetwork] = ()) -> Iterator[_Stage]:
         """Each stage starts from the last, and shifts the penalty towards the inputs that were little used."""
         options, seed, falls = self._job.options, self._job.context.seed, penalties[0] > penalties[-1]
-        epochs = options.epochs or max(1, round(usual_length(options)[0] * _STAGE_SHARE))
+        epochs = self._epochs
         for step, penalty in enumerate(penalties):
             earlier, networks = networks, []
             for trial, trainer in enumerate(self._trainers):
@@ -86,8 +87,6 @@ class _Search:
                     length = epochs if len(penalties) > 1 else 2 * epochs
                 history = self._history if trial == 0 and self._basis is None else None
                 networks.append(trainer.train(start, penalty, decay=decay, epochs=length, history=history))
-            self._stages_done += 1
-            self._job.progress(min(self._stages_done / self._stages_expected, 0.99))
             yield _Stage(self._held_out_error(networks), networks, len(self._history.rows) if self._history else 0)
 
     def _held_out_error(self, networks: list[TrainedNetwork]) -> float:

@@ -44,3 +44,15 @@ class History:
             row["accuracy"] = self._test_accuracy(model())
             self._started += time.perf_counter() - now
         self.rows.append(row)
+
+
+class EpochCounter:
+    """Turns the epochs of all of a fit's networks into the share of the fit that is done."""
+
+    def __init__(self, progress: Callable[[float], None] | None, expected: int) -> None:
+        self._progress, self._expected, self._done = progress, expected, 0
+
+    def count(self) -> None:
+        self._done += 1
+        if self._progress is not None and self._done % (1 + self._expected // 100) == 0:
+            self._progress(min(self._done / self._expected, 0.99))

@@ -10,7 +10,7 @@ from nldacli.models.network.options import MlpOptions, NldaOptions
 def _fit_network(options: NldaOptions | MlpOptions, sample: Sample, context: FitContext) -> Fit:
     from nldacli.models.network.recipe import fit_network  # brings in Numba, which prediction does without
 
-    return fit_network(options, sample, context.seed, context.threads, context.history)
+    return fit_network(options, sample, context)
 
 
 def _fit_nlda(options: NldaOptions, sample: Sample, context: FitContext) -> Fit:

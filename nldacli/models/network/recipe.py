@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nldacli.models.calibration import Calibration, calibrate
-from nldacli.models.interface import Fit, FitDetails, Recorder, Sample
+from nldacli.models.interface import Fit, FitContext, FitDetails, Recorder, Sample
 from nldacli.models.linear.discriminant import Discriminant, fisher_step, moments_of, unit_columns
+from nldacli.models.network.history import EpochCounter
 from nldacli.models.network.optimizers import usual_length
 from nldacli.models.network.options import MlpOptions, NldaOptions
 from nldacli.models.network.shape import Shape, row_blocks
@@ -18,6 +19,7 @@ from nldacli.models.network.trainer import TrainedNetwork, Trainer, brier_score
 PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 _STAGES_MIXED = 3  # held-out rows cannot tell neighbouring penalties apart, so members cycle through the best three
 _STAGE_SHARE = 2 / 15  # of an optimiser's usual epochs
+_USUAL_STAGES = 6
 _MATCHING_ROUNDS = 5
 _FOLDS_STREAM, _VALIDATION_STREAM = 1000, 1001  # beside the members' streams of random numbers
 
@@ -35,14 +37,20 @@ class Trials:
     """One network for each of some folds, trained without that fold."""
 
     def __init__(
-        self, options: NldaOptions | MlpOptions, shape: Shape, sample: Sample, seed: int, threads: int = 1
+        self,
+        options: NldaOptions | MlpOptions,
+        shape: Shape,
+        sample: Sample,
+        seed: int,
+        threads: int = 1,
+        counter: EpochCounter | None = None,
     ) -> None:
         self._options, self._sample, self._seed = options, sample, seed
         self.plan = trial_plan(len(sample.x))
         folds = sample.folds(self.plan.folds, np.random.default_rng([seed, _FOLDS_STREAM]))
         self.held = [np.flatnonzero(folds == fold) for fold in range(self.plan.trials)]
         self.trainers = [
-            Trainer.on(options, shape, sample, np.flatnonzero(folds != fold), threads)
+            Trainer.on(options, shape, sample, np.flatnonzero(folds != fold), threads, counter=counter)
             for fold in range(self.plan.trials)
         ]
         self.rows = np.concatenate(self.held)
@@ -89,38 +97,45 @@ def stage_epochs(options: NldaOptions | MlpOptions) -> int:
     return options.epochs or round(usual_length(options)[0] * _STAGE_SHARE)
 
 
-def fit_network(
-    options: NldaOptions | MlpOptions, sample: Sample, seed: int, threads: int = 1, history: Recorder | None = None
-) -> Fit:
+def fit_network(options: NldaOptions | MlpOptions, sample: Sample, context: FitContext) -> Fit:
     basis = None if options.is_plain or options.optimizer != "lbfgs" else row_basis(sample.x)
     if basis is None:
-        return _fit_network(options, sample, seed, threads, history)
-    fit = _fit_network(options, replace(sample, x=sample.x @ basis), seed, threads, None)
+        return _fit_network(options, sample, context)
+    fit = _fit_network(options, replace(sample, x=sample.x @ basis), replace(context, history=None))
     shapes, weights = zip(*(on_inputs(fit.model.shape, member, basis) for member in fit.model.weights), strict=True)
     return replace(fit, model=replace(fit.model, shape=shapes[0], weights=np.array(weights)))
 
 
-def _fit_network(
-    options: NldaOptions | MlpOptions, sample: Sample, seed: int, threads: int, history: Recorder | None
-) -> Fit:
+def _expected_epochs(options: NldaOptions | MlpOptions, rows: int) -> int:
+    epochs, trials = options.epochs or usual_length(options)[0], trial_plan(rows).trials
+    if options.is_plain:
+        return epochs
+    if options.fixed_penalty is not None:
+        return epochs * (trials + (options.members or trials))
+    return stage_epochs(options) * (_USUAL_STAGES * trials + (options.members or trials))
+
+
+def _fit_network(options: NldaOptions | MlpOptions, sample: Sample, context: FitContext) -> Fit:
+    seed, threads, history = context.seed, context.threads, context.history
+    counter = EpochCounter(context.progress, _expected_epochs(options, len(sample.x))) if context.progress else None
     shape, validation = options.shape(len(sample.x), sample.x.shape[1], len(sample.priors)), None
     if options.validation_share is not None:
         held = sample.hold_out(options.validation_share, np.random.default_rng([seed, _VALIDATION_STREAM]))
         sample, validation = sample.subset(np.flatnonzero(~held)), sample.subset(np.flatnonzero(held))
     if options.is_plain:
-        trainer = Trainer.on(options, shape, sample, threads=threads, validation=validation)
+        trainer = Trainer.on(options, shape, sample, threads=threads, validation=validation, counter=counter)
         members = [trainer.train_unpenalised(trainer.first_weights(seed, 0), history)]
         return Fit(
             trainer.plain_model(members[0].weights, 0.0), network_details(members), history.rows if history else []
         )
 
-    trials = Trials(options, shape, sample, seed, threads)
+    trials = Trials(options, shape, sample, seed, threads, counter)
     count = options.members or (1 if options.fixed_penalty == 0 else trials.plan.trials)
     stages, held_rows = trials.ranked_stages(history)[: min(count, _STAGES_MIXED)], trials.rows
     del trials  # its copies of the table
     if history is not None:
         del history.rows[stages[0].history_length :]
-    trainer = Trainer.on(options, shape, sample, threads=threads, validation=validation)
+    trainer = Trainer.on(options, shape, sample, threads=threads, validation=validation, counter=counter)
     members = [_member(trainer, stages[i % len(stages)], seed, i, None if i else history) for i in range(count)]
     del trainer
     held_estimates = np.mean([stage.estimates for stage in stages], axis=0)

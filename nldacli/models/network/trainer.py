@@ -13,6 +13,7 @@ from nldacli.models.interface import Recorder, Sample
 from nldacli.models.linear.discriminant import Discriminant, fisher_step
 from nldacli.models.linear.ridge import RELEVANCE_FLOOR, relevance_shares
 from nldacli.models.network.batch import Batch, Passes
+from nldacli.models.network.history import EpochCounter
 from nldacli.models.network.objectives.alternating import AlternatingCriterion
 from nldacli.models.network.objectives.profiled_criterion import ProfiledCriterion
 from nldacli.models.network.objectives.squared_error import SquaredError
@@ -68,6 +69,7 @@ class Trainer:
     options: NldaOptions | MlpOptions
     passes: Passes
     validation: Sample | None = None
+    counter: EpochCounter | None = None
 
     @classmethod
     def on(
@@ -78,9 +80,10 @@ class Trainer:
         rows: np.ndarray | None = None,
         threads: int = 1,
         validation: Sample | None = None,
+        counter: EpochCounter | None = None,
     ) -> "Trainer":
         batch = Batch.of(sample.x, sample.target, sample.weights, rows, options.chosen_precision)
-        return cls(options, Passes(batch, shape, threads), validation)
+        return cls(options, Passes(batch, shape, threads), validation, counter)
 
     @property
     def _trained_shape(self) -> Shape:
@@ -122,6 +125,8 @@ class Trainer:
         )
 
         def observe(epoch: int, point: Point, last: bool = False) -> None:
+            if self.counter is not None and epoch and not last:
+                self.counter.count()
             if history is not None and (last or history.is_due(epoch)):
                 history.record(epoch, objective.criterion(point), lambda: self.plain_model(point.weights, penalty))
 
@@ -129,7 +134,7 @@ class Trainer:
         rng = np.random.default_rng(weights[:4].view(np.uint64))
         method = build_method(options, objective, len(weights), rng)
         free = objective if alive is None else Masked(objective, alive)
-        point, epochs, reason = minimise(free, weights, method, stopping, observe if history else None)
+        point, epochs, reason = minimise(free, weights, method, stopping, observe if history or self.counter else None)
         if history is not None and not history.is_due(epochs):
             observe(epochs, point, last=True)
         network = self.read_out(point.weights, penalty)

@@ -1,5 +1,6 @@
 """Finding fonts for labels in scripts that Matplotlib's own font lacks, such as Chinese."""
 
+import os
 from collections.abc import Iterator
 from functools import cache
 
@@ -29,7 +30,7 @@ def _fonts_for(lacking: frozenset[str]) -> tuple[tuple[str, ...], frozenset[str]
     families = []
     for font in _installed_fonts():
         if (left := _lacking(font, lacking)) != lacking:
-            font_manager.fontManager.addfont(font.fname)  # Matplotlib's list may be older than the font
+            font_manager.fontManager.addfont(os.fsdecode(font.fname))  # Matplotlib's list may be older than the font
             families.append(font.family_name)
             if not (lacking := left):
                 break
