@@ -81,11 +81,17 @@ def compare(x: np.ndarray, y: np.ndarray) -> dict[str, str]:
         truth = np.mean([some.credits(rows[:COMPARED], np.array([1]))[0] for some in walks], axis=0)
     ours, seconds = timed(lambda some: model.explain(some).iloc[:, 3:].to_numpy(), rows)
     cells = {"Inputs": str(x.shape[1]), "nlda": f"{seconds:.1f} s, {error(ours, truth)}"}
-    usual, kernel = shap.Explainer(log_odds, reference, seed=0), shap.KernelExplainer(log_odds, reference)
-    for name, explain in [
-        ("shap.Explainer", lambda some: usual(some, silent=True).values),
-        ("shap.KernelExplainer", lambda some: kernel.shap_values(some, l1_reg=False, silent=True)),
-    ]:
+    permutation, kernel = (
+        shap.PermutationExplainer(log_odds, reference, seed=0),
+        shap.KernelExplainer(log_odds, reference),
+    )
+    peers = {
+        "shap, permutation": lambda some: permutation(some, silent=True).values,
+        "shap, kernel": lambda some: kernel.shap_values(some, l1_reg=False, silent=True),
+    }
+    if x.shape[1] <= MOST_BY_DEFINITION:  # shap.Explainer chooses this one up to 10 inputs, and else permutation
+        peers["shap, exact"] = lambda some: shap.ExactExplainer(log_odds, reference)(some, silent=True).values
+    for name, explain in peers.items():
         theirs, their_seconds = timed(explain, rows[:COMPARED])
         cells[name] = f"{their_seconds:.0f} s ({their_seconds / seconds:.0f}×), {error(theirs, truth)}"
     return cells

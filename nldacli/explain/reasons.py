@@ -17,9 +17,10 @@ import numpy as np
 from nldacli.explain.coefficients import linear_form
 from nldacli.explain.formulas.scorer import Scorer
 
-MOST_INPUTS_EXACT = 8
-_MIXTURES_A_ROW = 10_000
-_FEWEST_ORDERS = 16
+MOST_INPUTS_EXACT = 7  # every subset then costs about as much as the sampled walks would
+# An order costs two mixtures an input. A wide table gets a larger budget, to walk from every reference row if it can.
+_USUAL_BUDGET, _WIDE_BUDGET = 16_000, 50_000
+_FEWEST_ORDERS, _ENOUGH_ORDERS, _MOST_ORDERS = 16, 200, 600
 _ROTATIONS = 3
 
 
@@ -66,7 +67,8 @@ def reasons_for(
 
 
 def _affordable_orders(references: int, inputs: int) -> int:
-    orders = max(_FEWEST_ORDERS, _MIXTURES_A_ROW // (2 * inputs))
+    usual, wide = _USUAL_BUDGET // (2 * inputs), _WIDE_BUDGET // (2 * inputs)
+    orders = max(min(usual, _MOST_ORDERS), min(wide, _ENOUGH_ORDERS), _FEWEST_ORDERS)
     return orders if orders < references else orders - orders % references
 
 

@@ -27,7 +27,7 @@ class Mixtures:
     cumulative: bool  # whether a step keeps the changes before it; an input that is taken twice is then given back
 
     def __getitem__(self, index: tuple[slice, np.ndarray]) -> Self:
-        return replace(self, values=self.values[index], owners=self.owners[index[1]])
+        return replace(self, values=self.values.take(index[1], axis=1), owners=self.owners[index[1]])
 
     def __array_ufunc__(self, function: np.ufunc, method: str, *operands: Any) -> Any:
         """A function of each column alone, such as clipping, can be applied before the rows are mixed."""

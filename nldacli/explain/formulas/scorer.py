@@ -10,8 +10,9 @@ from nldacli.explain.formulas.table import Values, formula_of
 from nldacli.models.network.shape import row_blocks
 from nldacli.models.predictor import Predictor
 
-_SCORES_AT_ONCE = 2**16
+_SCORES_AT_ONCE = 2**18
 _CELLS_AT_ONCE = 2**20
+_ROWS_AT_ONCE = 128  # their thousands of ramps or units then stay in the cache
 
 
 class Scorer:
@@ -34,7 +35,7 @@ class Scorer:
     def blocks(self, rows: int, mixtures_a_row: int) -> Iterator[slice]:
         """Rows that are few enough to be scored at once."""
         most = min(_SCORES_AT_ONCE // (max(1, mixtures_a_row) * self.outputs), _CELLS_AT_ONCE // len(self._owners))
-        return row_blocks(rows, max(1, most))
+        return row_blocks(rows, int(np.clip(most, 1, _ROWS_AT_ONCE)))
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         """(rows, outputs)."""

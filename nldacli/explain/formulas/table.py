@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from nldacli.models.blend.model import Blend, NetworkSum, RampSum
+from nldacli.models.blend.model import Blend, NetworkSum, Ramps, RampSum
 from nldacli.models.calibration import LEAST_LOGIT, SOFTNESS, Calibration
 from nldacli.models.constant import Constant
 from nldacli.models.elm.model import ElmModel
@@ -82,6 +82,19 @@ def _discriminant(model: Discriminant, x: Values) -> Values:
     return _calibrated(model.calibration, _read_features(model, x, model.slopes) + model.intercepts)
 
 
+def _joined(parts: Sequence[RampSum]) -> RampSum:
+    """Their sum as one, which takes fewer steps to evaluate."""
+    each = [part.ramps for part in parts]
+    ends, width = np.cumsum([len(ramps.columns) for ramps in each]), max(ramps.factors.shape[1] for ramps in each)
+    factors = []
+    for ramps, end in zip(each, ends, strict=True):
+        count = len(ramps.columns)
+        own = np.pad(ramps.factors, ((0, 0), (0, width - ramps.factors.shape[1])), constant_values=count)
+        factors.append(np.where(own == count, ends[-1], own + end - count))
+    columns, starts, lengths = map(np.concatenate, zip(*((r.columns, r.starts, r.lengths) for r in each), strict=True))
+    return RampSum(Ramps(columns, starts, lengths, np.vstack(factors)), np.vstack([part.slopes for part in parts]))
+
+
 def _ramp_sum(part: RampSum, x: Values) -> Values:
     ramps, factors = part.ramps, part.ramps.factors
     # One more ramp, which is clipped to 1, fills up the terms of fewer factors.
@@ -93,7 +106,7 @@ def _ramp_sum(part: RampSum, x: Values) -> Values:
 
 
 def _blend(model: Blend, x: Values) -> Values:
-    parts = [_ramp_sum(part, x) for part in model.ramp_sums]
+    parts = [_ramp_sum(_joined(model.ramp_sums), x)] if model.ramp_sums else []
     if model.slopes is not None:
         parts.append(x @ model.slopes)
     if bumps := model.bumps:

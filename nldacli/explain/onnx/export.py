@@ -31,6 +31,8 @@ def export_model(model: SavedModel) -> Export:
             f"A model of the class {type(predictor.model).__name__} has no ONNX graph. Apply it with nlda predict, "
             "or from Python with nldacli.load."
         )
+    if model.sparse is not None:
+        raise InputError("A model of a large sparse matrix has no ONNX graph. Apply it from Python with nldacli.load.")
     graph = Graph(reserved=[*names, PROBABILITIES, PREDICTION])
     raw = [Tensor(graph, name) for name in names]
     x = encoded_inputs(graph, raw, model.columns, predictor.encoder, model.gap_marks)

@@ -76,7 +76,7 @@ def _overview(results: Results, names: list[str]) -> Sheet:
     rows = []
     for name in names:
         own = importance.get(name, [{}])[0]
-        estimate, low, high = (_digits(number(own, key), largest) for key in ("importance", "low", "high"))
+        estimate, low, high = (_digits(number(own, key), largest / 3) for key in ("importance", "low", "high"))
         shape = _shape(effects[name], name in results.manifest["data"]["categorical"])
         rows.append([name, shape, estimate, low and f"{low} to {high}", _digits(sizes[name], max(sizes.values()))])
     note = f"Mean |reason|: how far the input moves a row's {scale(results)}, on average."
