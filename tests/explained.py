@@ -25,6 +25,7 @@ _CASES = {
     "default-3": ({"kind": "nlda", "rule": "nearest-mean"}, 3),
     "default-wards": ({"kind": "nlda", "parts": ["linear", "additive"]}, 3),
     "logistic-wards": ({"kind": "logistic"}, 2),
+    "radial": ({"kind": "nlda", "parts": ["radial"]}, 3),
     "products": ({"kind": "nlda", "parts": ["products"]}, 2),
     "network": ({"kind": "nlda", "members": 2} | _SMALL, 3),
     "deep": ({"kind": "nlda", "members": 2, "activation": "logistic"} | _SMALL | {"hidden": [4, 3, 3]}, 2),

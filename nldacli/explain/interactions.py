@@ -7,7 +7,7 @@ import numpy as np
 from nldacli.explain.formulas.scorer import Scorer
 
 MOST_INPUTS_PAIRED = 20
-_PAIRS_OF_ROWS = 3000
+_PAIRS_OF_ROWS = 2000
 _ROUNDING = 1e-4  # of the scores' spread
 
 

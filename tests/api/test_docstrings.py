@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import re
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -43,3 +44,10 @@ def test_the_example_runs(name, tmp_path, monkeypatch):
     example = doctest.DocTestParser().get_doctest(inspect.getdoc(getattr(nldacli, name)), {}, name, None, 0)
     failed, attempted = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example)
     assert attempted and not failed
+
+
+def test_the_guide_runs_from_top_to_bottom(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    guide, names = (Path(__file__).parents[2] / "docs" / "python.md").read_text("utf-8"), {}
+    exec("\n".join(re.findall(r"(?s)```python\n(.*?)```", guide)), names)
+    assert names["reasons"].shape == (3, 3 + 13) and isinstance(names["best"], nldacli.FisherDiscriminant)
