@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
+from nldacli.report.prose.summary import warning_lines
 from nldacli.report.tables.sheets import TITLES, Sheet, figure
 from nldacli.results.reading import Results, Row, grouped, number
 from nldacli.selection.answer import ADDS_LITTLE, LITTLE, NOT_SHOWN, SCREENED_OUT, STANDS_IN
@@ -12,6 +13,7 @@ from nldacli.selection.methods.table import METHODS
 _SHORT = {NOT_SHOWN: "not shown", STANDS_IN: "stands in"}
 _MOST_NAMED = 6
 _CLEARLY_WORSE = 0.01  # a smaller rise in loss, as a share of the full model's, is not worth a warning
+_MOST_UNSELECTED_SHOWN = 3  # of a table that is too long for the screen
 
 
 def verdict_sheet(results: Results, most_rows: int) -> Sheet:
@@ -20,7 +22,10 @@ def verdict_sheet(results: Results, most_rows: int) -> Sheet:
     method = METHODS[options["inputs"]]
     parts = list({row["cluster"] or (row["input"],): row for row in rows}.values())
     parts.sort(key=lambda row: row["selected"] != "true")
-    shown, rest = (parts, []) if len(parts) <= most_rows + 1 else (parts[:most_rows], parts[most_rows:])
+    count = len(parts)
+    if count > most_rows + 1:
+        count = min(most_rows, sum(row["selected"] == "true" for row in parts) + _MOST_UNSELECTED_SHOWN)
+    shown, rest = parts[:count], parts[count:]
     cells = [
         [
             row["cluster"] or row["input"],
@@ -69,7 +74,7 @@ def comparison_sheet(results: Results) -> Sheet:
         ]
         cells.append(["95 % interval", "", *(" to ".join(filter(None, pair)) for pair in ends)])
     header = ["Model", *(TITLES[metric] for metric in ("inputs", *metrics))]
-    return Sheet.filled("comparison", results.description, header, cells)
+    return Sheet.filled("comparison", results.description, header, cells, "\n".join(warning_lines(results)))
 
 
 def _difference(results: Results, metric: str) -> Row:
@@ -81,7 +86,7 @@ def width_notes(results: Results) -> list[str]:
     choice = results.manifest["choice"]
     if choice.get("sets_width", True) or not choice["hidden"]:
         return []
-    return [f"The selected model is the default committee. A single network needs hidden: {choice['hidden']}."]
+    return [f"The selected model is a committee. One network would need hidden: {choice['hidden']}."]
 
 
 def loss_warning(results: Results) -> str:
@@ -132,13 +137,13 @@ def _verdict_notes(shown: list[Row], options: dict[str, object]) -> Iterator[str
         f"{row['cluster'] or row['input']} {row['reason']}" for row in shown if row["reason"].startswith("overlaps")
     ]
     if STANDS_IN in by_verdict:
-        yield "Stands in: adds nothing clear to all the others, but is needed once those that overlap it have gone."
+        yield "Stands in: needed once the inputs that overlap it have been dropped."
     if unsure := by_verdict.get(NOT_SHOWN):
         shortage = next((row["reason"] for row in unsure if row["reason"].startswith("few")), None)
         yield "Not shown to matter, nor to be useless" + (f", with {shortage}." if shortage else ".")
     if overlaps:
         yield f"Hard to tell apart: {_named(overlaps)}."
     if ADDS_LITTLE in by_verdict:
-        yield f"Adds little: the effect is shown to be under {100 * LITTLE:g}."
+        yield f"Adds little: the effect is shown to be under {100 * LITTLE:g} %."
     if SCREENED_OUT in by_verdict:
         yield "Screened out: not tested, since it was not among the best inputs, taken alone, in any training fold."

@@ -48,10 +48,9 @@ class ConditionalTest:
         self._problem, self.kept = problem, list(range(len(problem.parts)))
         self._rng = np.random.default_rng([problem.seed, _DRAWS_STREAM])
         self._own_shares: dict[int, float] = {}
-        self._last: tuple[list[int], _HeldOutRows] | None = None
 
     def verdicts(self) -> list[Verdict]:
-        held = self._held_out(self.kept)
+        held = _HeldOutRows(self._problem, self.kept)
         predictors, verdicts = held.predictors(held.screened), []
         self._own_shares = {}
         for part in self.kept:
@@ -68,15 +67,18 @@ class ConditionalTest:
     def droppable_together(self, parts: list[int]) -> list[int]:
         """All but the stand-ins: inputs that looked irrelevant only beside others that are going too.
 
-        They are taken back one at a time, each when it adds to the inputs that stay, by Bonferroni's rule.
+        They are taken back one at a time, each when it adds to the inputs that stay, by Bonferroni's rule. The model
+        is not refitted in between: each input is taken net of the stand-ins before it, which is enough for the test.
         """
-        going, staying = set(parts), [part for part in self.kept if part not in parts]
+        going, staying = set(parts), sorted(set(self.kept) - set(parts))
         related = [part for part in parts if self._own_shares.get(part, 1.0) * _RELATED < 1]
+        if not related:
+            return parts
+        held = _HeldOutRows(self._problem, staying)
+        predictors, scores = held.predictors([*staying, *related]), Scores(held.outcome, held.predictions)
         while related:
-            held = self._held_out(staying)
-            predictors, scores = held.predictors([*staying, *related]), Scores(held.outcome, held.predictions)
             p_values = {}
-            for part in set(related) & set(predictors.mains):
+            for part in sorted(set(related) & set(predictors.mains)):
                 own = predictors.expectation(part, staying)
                 if own.own_share > max(_DETERMINED, _RELATED * self._own_shares[part]):
                     similar = similar_rows(own, held.outcome.groups, _DRAWS, self._rng)
@@ -94,11 +96,6 @@ class ConditionalTest:
 
     def snapshot(self) -> Snapshot:
         return Snapshot(self._problem.columns_of(self.kept), (), None, None)
-
-    def _held_out(self, parts: list[int]) -> "_HeldOutRows":
-        if self._last is None or self._last[0] != parts:
-            self._last = (list(parts), _HeldOutRows(self._problem, parts))
-        return self._last[1]
 
     def _verdict(self, part: int, own: Expectation, held: "_HeldOutRows", predictors: Predictors) -> Verdict:
         outcome, cross_fit = held.outcome, held.cross_fit
