@@ -1,7 +1,7 @@
 """The largest tables that are accepted. Beyond these, a mistake is likelier than a real table."""
 
 MAX_ROWS = 20_000_000
-MAX_COLUMNS = 20_000
+MAX_COLUMNS = 25_000  # the human genes, and some columns about each sample
 MAX_CELLS = 500_000_000  # 4 GB as float64
 MAX_CATEGORIES = 100_000
 MAX_CLASSES = 500

@@ -121,7 +121,7 @@ def test_levels_that_mix_numbers_and_words_are_categories(load):
         (table(x=X, y=Y), {"drop": "x"}, "no input"),
         (table(x=X, w=[1] * 19 + [0], y=Y), {"weight": "w"}, "line 21, column 'w'.*above zero"),
         (table(x=X, g=[1] * 19 + [""], y=Y), {"group": "g"}, "line 21, column 'g'.*no group"),
-        (",".join(["1"] * 20_001), {}, "20001 columns; the limit is 20000"),
+        (",".join(["1"] * 25_001), {}, "25001 columns; the limit is 25000"),
     ],
     ids=lambda value: str(value)[:30],
 )

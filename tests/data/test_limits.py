@@ -30,5 +30,5 @@ def test_the_limits_hold_while_reading(tmp_path, write, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     command = [sys.executable, "-c", READ_UNDER_A_CAP, tmp_path / "corner.xlsx", *paths]
     messages = subprocess.check_output(command, text=True, timeout=120).splitlines()
-    causes = ["reaches to cell XFD1048576", "limit of 4000000 characters", "quote is closed", "the limit is 20000"]
+    causes = ["reaches to cell XFD1048576", "limit of 4000000 characters", "quote is closed", "the limit is 25000"]
     assert [cause in message for cause, message in zip(causes, messages, strict=True)] == [True] * 4, messages

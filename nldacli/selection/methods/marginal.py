@@ -62,7 +62,7 @@ def _combined(trend: Trend, curve: Trend) -> float:
 def _tests(data: Dataset, rows: np.ndarray, parts: Sequence[Sequence[int]]) -> list[tuple[Trend, Trend]]:
     """For each part, the test of its features and that of their squares."""
     outcome = Outcome.of(data, rows)
-    scores, found = Scores(outcome, outcome.constant), []
+    scores, found = Scores(outcome, outcome.constant), list[tuple[Trend, Trend]]()
     spectrum = correlation_spectrum(scores.residuals[:, outcome.tested])
     count = max(1, _CELLS_AT_ONCE // len(rows))
     for start in range(0, len(parts), count):

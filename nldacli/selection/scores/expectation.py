@@ -59,7 +59,8 @@ class Predictors:
 
     def expectation(self, part: int, given: Collection[int]) -> Expectation:
         features = self.features[part]
-        allowed = np.isin(self._owners, [other for other in given if other != part]).all(axis=1)
+        is_given = np.isin(self._owners, [other for other in given if other != part])
+        allowed = is_given[:, 0] & is_given[:, 1]
         residuals, chosen = self._residuals(features, allowed)
         main = principal_components(residuals, 1)[:, 0]
         square = self._residuals((main**2 - np.mean(main**2))[:, None], allowed)[0][:, 0]

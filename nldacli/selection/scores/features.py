@@ -23,7 +23,7 @@ def features_of(data: Dataset, rows: np.ndarray, parts: Sequence[Sequence[int]])
     found = {column: _level_flags(data.inputs[rows, column]) for column in set(columns) - set(numeric)}
     for start in range(0, len(numeric), _COLUMNS_AT_ONCE):
         chunk = numeric[start : start + _COLUMNS_AT_ONCE]
-        for column, values in zip(chunk, data.inputs[np.ix_(rows, chunk)].T.copy(), strict=True):
+        for column, values in zip(chunk, data.inputs[rows[:, None], chunk].T.copy(), strict=True):
             found[column] = _score_and_gaps(values)
     return [np.hstack([found[column] for column in part]) for part in parts]
 
