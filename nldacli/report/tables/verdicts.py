@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from nldacli.report.prose.summary import warning_lines
 from nldacli.report.tables.sheets import TITLES, Sheet, figure
 from nldacli.results.reading import Results, Row, grouped, number
 from nldacli.selection.answer import ADDS_LITTLE, LITTLE, NOT_SHOWN, SCREENED_OUT, STANDS_IN
@@ -45,9 +44,7 @@ def verdict_sheet(results: Results, most_rows: int) -> Sheet:
     notes.append(f"Selected: {len(results.manifest['choice']['inputs'])} of {len(rows)} inputs, at {level}.")
     notes += _cluster_notes(rows, shown)
     notes += _verdict_notes(shown, options)
-    notes.append(
-        f"{method.caveat}, in % of the loss with no inputs. Kept: in % of {results.evaluation['repeats']} repeats."
-    )
+    notes.append(f"{method.caveat}, in % of the loss with no inputs. Kept: in % of the repeats.")
     notes += width_notes(results)
     header = ["Input", "Verdict", "p", "q", "Effect (95 %)", "Kept"]
     return Sheet("verdicts", str(method.question), header, cells, "\n".join(notes), labels=2)
@@ -74,7 +71,7 @@ def comparison_sheet(results: Results) -> Sheet:
         ]
         cells.append(["95 % interval", "", *(" to ".join(filter(None, pair)) for pair in ends)])
     header = ["Model", *(TITLES[metric] for metric in ("inputs", *metrics))]
-    return Sheet.filled("comparison", results.description, header, cells, "\n".join(warning_lines(results)))
+    return Sheet.filled("comparison", results.description, header, cells)
 
 
 def _difference(results: Results, metric: str) -> Row:
