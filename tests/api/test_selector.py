@@ -12,7 +12,7 @@ Y = X[:, 0] + X[:, 3] > 0
 
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_own_checks():
-    selector = InputSelector(test="marginal")  # the conditional test passes too, but takes a minute
+    selector = InputSelector(test="marginal")  # the conditional test would fit a committee in each check
     assert {check["status"] for check in check_estimator(selector)} <= {"passed", "skipped"}
     check_transformer_get_feature_names_out_pandas("InputSelector", selector)
 
