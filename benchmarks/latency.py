@@ -65,7 +65,7 @@ def compare(path: Path) -> dict[str, str]:
             peer.save_model(f"{folder}/peer.onnx", format="onnx")
             theirs = session_of(Path(folder, "peer.onnx").read_bytes())
         cells["CatBoost, ONNX"] = microseconds(lambda row: theirs.run(None, {"features": row}), list(rows[:, None]))
-    return cells | {"nlda's ONNX less predict": f"{difference:.0e}"}
+    return cells | {"Largest difference from `predict`": f"{difference:.0e}"}
 
 
 if __name__ == "__main__":

@@ -202,7 +202,7 @@ class Estimator(BaseEstimator):
 
 def _target_names(y: Any, count: int, inputs: Sequence[str]) -> tuple[str, ...]:
     """Those of a Series or a frame, so that the commands find the target in a table. Otherwise y, or y1, y2, …."""
-    given = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
+    given: list[Any] = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
     if len(set(given)) != count or not all(isinstance(name, str) and name for name in given):
         given = ["y"] if count == 1 else [f"y{number + 1}" for number in range(count)]
     return tuple(distinct_names(given, inputs, "target"))

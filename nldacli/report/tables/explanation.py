@@ -178,7 +178,9 @@ def _coefficients(results: Results, names: list[str]) -> Sheet:
     for name in names:
         for term in terms.get(name, ()):
             change = f"{term['value']} against {term['against']}" if term["value"] else "one unit more"
-            figures = [f"{number(term, key):.4g}" for key in ("coefficient", "odds_ratio", *axes)]
+            figures = [f"{number(term, key):.4g}" for key in ("coefficient", *axes)]
+            ratio = number(term, "odds_ratio")
+            figures.insert(1, f"{ratio:.6f}" if abs(ratio - 1) < 0.01 else f"{ratio:.4g}")  # a small unit is near 1
             rows.append([name, change, *([] if is_binary else [term["class"]]), *figures])
     labels = ["Input", "Change", *([] if is_binary else ["Class"])]
     note = "The change in the log-odds, and the factor on the odds, with the other inputs held fixed."
