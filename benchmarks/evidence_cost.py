@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 from markdown_table import print_table
 
-from nldacli.cli import display
+from nldacli.cli.common import display
 from nldacli.cli.main import commands
 from nldacli.experiment import runs, training
 from nldacli.models.provenance import TrainingRows

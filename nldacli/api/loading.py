@@ -15,7 +15,7 @@ from nldacli.api.by_kind import SpecClassifier, SpecRegressor
 from nldacli.data.readers.layout import positions
 from nldacli.explain.coefficients import linear_form
 from nldacli.models.archive import SavedModel
-from nldacli.models.constant import Constant
+from nldacli.models.baselines.constant import Constant
 from nldacli.models.elm.model import ElmModel
 from nldacli.models.linear.discriminant import Discriminant
 from nldacli.results.models import open_model

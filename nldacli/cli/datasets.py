@@ -7,7 +7,7 @@ def datasets() -> None:
 
     Give one of their names to train or select-architecture, in place of a table.
     """
-    from nldacli.cli.display import print_sheets
+    from nldacli.cli.common.display import print_sheets
     from nldacli.data.builtin.catalogue import describe_datasets
     from nldacli.report.tables.sheets import Sheet
 

@@ -26,7 +26,7 @@ def evaluate(model: Path, table: Path, out: Path | None, settings: tuple[str, ..
     inputs and its target. The figures get 95 % intervals, and go into a results folder that nlda report opens. You
     are warned if the model was trained on these rows, or if the distribution of an input has moved.
     """
-    from nldacli.cli.display import print_results, say
+    from nldacli.cli.common.display import print_results, say
     from nldacli.cli.predict import reading
     from nldacli.experiment.evaluating import Evaluating
     from nldacli.results.models import open_model

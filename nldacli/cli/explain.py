@@ -47,7 +47,7 @@ def explain(
     interactions, the loadings on the discriminant axes, and each row's reasons. If TABLE has the target, each input
     also gets its importance: use rows that the model never saw. The figures are in DIR/report.html.
     """
-    from nldacli.cli.display import print_results, say, share_done
+    from nldacli.cli.common.display import print_results, say, share_done
     from nldacli.cli.predict import reading
     from nldacli.experiment.execution.workers import core_count
     from nldacli.experiment.explaining import Explaining

@@ -25,8 +25,8 @@ def export(model: Path, output: Path) -> None:
     """
     if find_spec("onnx") is None:
         raise InputError("export needs the package onnx. Install nlda with its extra: pip install '.[onnx]'.")
-    from nldacli.cli.display import say
-    from nldacli.cli.output import check_output
+    from nldacli.cli.common.display import say
+    from nldacli.cli.common.output import check_output
     from nldacli.data.readers.table import counted, quoted
     from nldacli.explain.onnx.export import export_model
     from nldacli.results.files import write_whole

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 import nldacli
-from nldacli.cli import interrupts
+from nldacli.cli.common import interrupts
 from nldacli.cli.datasets import datasets
 from nldacli.cli.evaluate import evaluate
 from nldacli.cli.explain import explain
@@ -56,7 +56,7 @@ class _Commands(click.Group):
             click.echo(f"Interrupted.{_how_to_resume()}", err=True)
             interrupts.answered.set()
             ctx.exit(interrupts.STATUS)
-        from nldacli.cli.display import say
+        from nldacli.cli.common.display import say
 
         say(message)
         ctx.exit(status)

@@ -35,9 +35,9 @@ def predict(
     not empty gets one row: its id if the model was trained with data.id, its prediction, and the probability of
     each class. The prediction follows the model's own cut-off or decision rule.
     """
-    from nldacli.cli.display import say
-    from nldacli.cli.output import check_output, open_output
-    from nldacli.cli.predictions import write_predictions
+    from nldacli.cli.common.display import say
+    from nldacli.cli.common.output import check_output, open_output
+    from nldacli.cli.common.predictions import write_predictions
     from nldacli.data.new_rows import load_new_rows
     from nldacli.data.readers.formats import NON_CSV_SUFFIXES
     from nldacli.results.models import open_model

@@ -37,7 +37,7 @@ def report(
 
     DIR is a results folder, or has some below it; the default is results/. Several folders are compared.
     """
-    from nldacli.cli.display import print_results, print_sheets, say
+    from nldacli.cli.common.display import print_results, print_sheets, say
     from nldacli.report.reproduction import compare_with_published
     from nldacli.report.tables.differences import contrast_sheets
     from nldacli.report.tables.explanation import is_explanation

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from nldacli.cli.running import experiment_options, run_experiment
+from nldacli.cli.common.running import experiment_options, run_experiment
 
 
 @click.command("select-architecture")

@@ -2,7 +2,7 @@
 
 from nldacli.data.dataset import Dataset
 from nldacli.errors import InputError
-from nldacli.models import constant, peer
+from nldacli.models.baselines import constant, peer
 from nldacli.models.elm import model as elm
 from nldacli.models.interface import Kind
 from nldacli.models.linear import fisher, logistic

@@ -9,7 +9,7 @@ def workspace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setattr("nldacli.data.builtin.downloads.user_cache_path", lambda name: tmp_path / "cache")
-    monkeypatch.setattr("nldacli.cli.dry_run.forecast", lambda *_: None)  # its worker takes seconds to start
+    monkeypatch.setattr("nldacli.cli.common.dry_run.forecast", lambda *_: None)  # its worker takes seconds to start
 
 
 @pytest.fixture

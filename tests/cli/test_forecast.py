@@ -32,7 +32,7 @@ def test_a_sample_keeps_a_rare_class_and_its_own_test_rows():
 
 
 def test_a_dry_run_estimates_time_and_memory_and_writes_nothing(nlda, monkeypatch):
-    monkeypatch.setattr("nldacli.cli.dry_run.forecast", forecast.forecast)
+    monkeypatch.setattr("nldacli.cli.common.dry_run.forecast", forecast.forecast)
     x = np.random.default_rng(0).normal(size=(3000, 2))
     pd.DataFrame(x, columns=["a", "b"]).assign(state=x.sum(axis=1) > 0).to_csv("t.csv", index=False)
     shown = nlda("train", write("s.yaml", "data: t.csv\nmodels: [{kind: fisher}]"), "--dry-run", "--jobs", "1").stdout
@@ -44,7 +44,7 @@ def test_a_dry_run_estimates_time_and_memory_and_writes_nothing(nlda, monkeypatc
 
 
 def test_a_trial_that_overruns_is_stopped_and_not_taken_for_a_whole_run(nlda, monkeypatch):
-    monkeypatch.setattr("nldacli.cli.dry_run.forecast", forecast.forecast)
+    monkeypatch.setattr("nldacli.cli.common.dry_run.forecast", forecast.forecast)
     monkeypatch.setattr(forecast, "SECONDS", 0.1)
     endless = "models=[{optimizer: gradient, epochs: 10000000, tolerance: 0, schedule: constant}]"
     shown = nlda("train", "pima", "--set", endless, "--dry-run").stdout

@@ -9,7 +9,7 @@ from joblib import Parallel, delayed
 from joblib.externals.loky import BrokenProcessPool
 from rich.console import Console
 
-from nldacli.cli.display import progress_line
+from nldacli.cli.common.display import progress_line
 from nldacli.experiment.execution.progress import Listener, Progress
 from nldacli.experiment.execution.workers import run_here
 

@@ -3,7 +3,7 @@ import pytest
 import scipy.linalg
 import twins
 
-from nldacli.kernels.fourth_moments import BLAS_HEIGHT
+from nldacli.kernels.thesis.fourth_moments import BLAS_HEIGHT
 from nldacli.models.network.batch import Batch, Passes
 from nldacli.models.network.objectives.alternating import AlternatingCriterion
 from nldacli.models.network.objectives.information import RowGradients

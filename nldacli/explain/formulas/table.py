@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from nldacli.models.baselines.constant import Constant
 from nldacli.models.blend.model import Blend, NetworkSum, Ramps, RampSum
 from nldacli.models.calibration import LEAST_LOGIT, SOFTNESS, Calibration
-from nldacli.models.constant import Constant
 from nldacli.models.elm.model import ElmModel
 from nldacli.models.linear.discriminant import Discriminant
 from nldacli.models.linear.logistic import Logistic

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nldacli.kernels.criteria import J1, J2, J3
-from nldacli.kernels.projected import backward_terms, criterion_slopes, fisher_vectors, projected_scatter
+from nldacli.kernels.thesis.projected import backward_terms, criterion_slopes, fisher_vectors, projected_scatter
 from nldacli.models.network.batch import Passes
 from nldacli.models.network.objectives.hessian import curvature
 from nldacli.models.network.objectives.information import RowGradients

@@ -4,8 +4,8 @@ from itertools import combinations
 
 import numpy as np
 
-from nldacli.kernels.fourth_moments import fourth_moments
 from nldacli.kernels.layers import BLOCK
+from nldacli.kernels.thesis.fourth_moments import fourth_moments
 from nldacli.models.network.batch import Passes, aligned_zeros
 
 Terms = tuple[np.ndarray, np.ndarray, np.ndarray]  # readout, aims and back, which define a row's delta

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nldacli.kernels.online import online_epoch
+from nldacli.kernels.thesis.online import online_epoch
 from nldacli.models.network.batch import Passes
 from nldacli.models.network.objectives.hessian import curvature
 from nldacli.models.network.objectives.information import RowGradients, Terms

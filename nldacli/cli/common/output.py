@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import click
 
-from nldacli.cli.display import say
+from nldacli.cli.common.display import say
 from nldacli.errors import InputError
 from nldacli.report.tables.sheets import visible
 from nldacli.results.files import replacing

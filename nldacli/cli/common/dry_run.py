@@ -4,7 +4,7 @@ from pathlib import Path
 
 import psutil
 
-from nldacli.cli.display import duration
+from nldacli.cli.common.display import duration
 from nldacli.experiment.execution.forecast import Forecast, forecast
 from nldacli.experiment.execution.scheduling import Execution, model_of
 from nldacli.experiment.running import Plan

@@ -67,7 +67,7 @@ def run_experiment(
     dry_run: bool,
     **how: Any,
 ) -> None:
-    from nldacli.cli.display import Terminal, print_results, print_sheets, say
+    from nldacli.cli.common.display import Terminal, print_results, print_sheets, say
     from nldacli.experiment.execution.scheduling import Execution
     from nldacli.experiment.running import plan_experiment, run_plan
     from nldacli.results.reading import find_results
@@ -79,7 +79,7 @@ def run_experiment(
     warnings = [f"Warning: {warning}" for warning in study.data.warnings]  # the results will repeat them
     say("\n".join([study.data.summary, *(f"Note: {notice}" for notice in notices), *warnings]))
     if dry_run:
-        from nldacli.cli.dry_run import plan_sheet
+        from nldacli.cli.common.dry_run import plan_sheet
 
         return print_sheets([plan_sheet(plan, folder, Execution(study, Store(folder), Terminal(), **how))])
     failures = run_plan(plan, folder, Terminal(), **how)

@@ -1,0 +1,1 @@
+"""The kernels that only the thesis's own optimisers need."""

@@ -1,0 +1,1 @@
+"""Models to compare with: a constant answer, and scikit-learn's estimators."""
