@@ -96,14 +96,12 @@ class Selecting:
         models, files, choice = {}, {}, None
         if choices and "error" not in decided:
             inputs = decided["choice"]["inputs"] if decided else _most_typical(choices)
-            choice = {"inputs": inputs, "hidden": _median_widths(choices, found["widths"])}
-            choice["sets_width"] = self.repeats[0].sets_width
+            hidden, sets_width = _median_widths(choices, found["widths"]), self.repeats[0].sets_width
+            choice = {"inputs": inputs, "hidden": hidden, "sets_width": sets_width}
             found["survival"] = _survival(study, choices, set(inputs), found["inputs"])
             found["verdicts"] = _verdicts(decided.get("answer", []), found["survival"])
             found["findings"] = [_findings(choice, found["widths"])]
-            chosen = selected_model(
-                self.model, study.data, len(inputs), choice["hidden"] if choice["sets_width"] else ()
-            )
+            chosen = selected_model(self.model, study.data, len(inputs), hidden if sets_width else ())
             finals = self._final_jobs(chosen, tuple(inputs))
             for name, outcome in zip(finals, execution.outcomes(list(finals.values())), strict=True):
                 models[name] = outcome.model
