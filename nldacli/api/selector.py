@@ -117,7 +117,7 @@ class InputSelector(SelectorMixin, BaseEstimator):
         from nldacli.selection.procedure import problem_of, select
 
         if hasattr(self, "support_"):
-            del self.support_
+            delattr(self, "support_")
         _check_choice("test", self.test, ["auto", "conditional", "marginal"])
         _check_choice("task", self.task, [None, "classification", "regression"])
         _check_choice("kind", self.kind, [None, *(name for name, kind in KINDS.items() if kind.archive)])

@@ -14,6 +14,7 @@ from nldacli.data.readers.table import counted, quoted
 
 _ROWS_SAMPLED = 10_000
 _SMALL_TABLE = 500
+_MANY_COLUMNS = 500
 _CELLS_AT_ONCE = 1 << 20
 _FEWEST_IDS = 10  # a column with fewer values is a site or a batch rather than an id
 _GIVES_THE_TARGET = 0.96  # a resemblance, as _Neighbours defines it
@@ -228,7 +229,9 @@ def _missing_code_warnings(data: Dataset) -> list[str]:
         candidates += zip(data.target_names, data.target.T, strict=False)
     for name, values in candidates:
         for code in _missing_codes(values):
-            columns_with.setdefault(format_number(code), []).append(name)
+            # Among thousands of skewed columns, some have 999 as their largest value by chance.
+            if not (0 < code < _HUGE and len(data.columns) > _MANY_COLUMNS and np.count_nonzero(values == code) == 1):
+                columns_with.setdefault(format_number(code), []).append(name)
     return [
         f"{code} lies far from the other values of {quoted(names)}, and is used as a number. "
         f"If it stands for a missing value, set data.missing={code}."

@@ -165,3 +165,11 @@ def test_no_false_alarm_on_the_built_in_sets(name):
 @pytest.mark.parametrize("file", ["panel/letter.csv", "panel/mammography.csv", "suite/kc1.csv.gz", "suite/spam.csv.gz"])
 def test_no_false_alarm_where_real_rows_coincide(reference_data, file):
     assert load_dataset(DataSource(path=reference_data / file)).warnings == ()
+
+
+def test_one_999_among_thousands_of_counts_is_no_code_but_several_are():
+    x = np.random.default_rng(0).poisson(20, size=(30, 600)).astype(float)
+    x[0, 0] = x[:3, 1] = 999
+    (warning,) = check_table(table_of(x, np.arange(30) % 2), {}).warnings
+    assert "'x1'" in warning
+    assert "'x0'" not in warning

@@ -96,6 +96,8 @@ def print_results(results: Results, baseline: str | None = None, with_details: b
             say(f"The confusion matrices are too many to print. They are in {results.folder / 'confusion.csv'}.")
             confusions = []
         sheets = [*step_sheets(results), *confusions, training_sheet(results)]
+    else:
+        sheets = list(step_sheets(results))  # of a stepwise selection, whose steps are its answer
     sheets += finding_sheets(results)
     if with_details or not intervals.models:
         sheets += [spread_sheet(results), *class_sheets(intervals), *detail_sheets(intervals), *window_sheets(results)]
