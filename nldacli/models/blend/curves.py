@@ -13,6 +13,7 @@ from nldacli.models.linear.ridge import penalty_path, with_intercept
 _PIECES = 12
 _FEWEST_SHAPES = 3
 _WORK = 4e7  # multiply-adds in a pass over the additive features, beyond which each curve gets fewer shapes
+_MOST_WORK = 5e6  # cells × outputs; on more, the networks and the products learn the curves for less
 
 
 def fit_linear(job: Job) -> list[Member]:
@@ -56,7 +57,7 @@ def _curve(values: np.ndarray, most_shapes: int) -> tuple[_Curve, np.ndarray]:
 
 def fit_additive(job: Job) -> list[Member]:
     x, folds = job.rows
-    if job.is_wide and job.options.parts is None:
+    if (job.is_wide or x.size * folds.outputs > _MOST_WORK) and job.options.parts is None:
         return []
     most_shapes = max(_FEWEST_SHAPES, int(_WORK / (x.size * folds.trials * max(folds.outputs, 2))))
     curves, blocks = zip(*(_curve(np.ascontiguousarray(values), most_shapes) for values in x.T), strict=True)

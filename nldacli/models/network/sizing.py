@@ -14,7 +14,6 @@ MOST_PAIRED_UNITS = 700  # the products of each pair of a layer's inputs are hel
 _ROWS_FOR_TWO_LAYERS = 2000
 _ROWS_FOR_WIDE_LAYERS = 20_000
 _UNITS_PER_CLASS, _MOST_USUAL_UNITS = 4, 96
-_MOST_COMMITTEE_UNITS = 72
 
 
 class TrialPlan(NamedTuple):
@@ -40,7 +39,7 @@ def usual_widths(rows: int, classes: int, is_plain: bool) -> tuple[int, ...]:
 
 def committee_widths(rows: int, classes: int) -> tuple[int, ...]:
     """A committee's networks get a logistic output, which tells many classes apart with fewer units than classes."""
-    return tuple(min(width, _MOST_COMMITTEE_UNITS) for width in usual_widths(rows, classes, is_plain=False))
+    return tuple(min(width, _MOST_USUAL_UNITS) for width in usual_widths(rows, classes, is_plain=False))
 
 
 def check_size(shape: Shape, optimizer: str, information: str) -> None:
