@@ -22,4 +22,4 @@ models:
                 hidden: [8], rule: nearest-mean}
   - {<<: *conjugate, name: conjugate-gradient-J1, criterion: J1, target_value: 1.195}
   - {name: perceptron-default, kind: mlp}
-  - {name: nlda-default, kind: nlda}
+  - {name: nlda-default, kind: nlda, parts: [network]}
