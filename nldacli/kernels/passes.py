@@ -5,14 +5,17 @@ second back-propagates `back @ (readout @ h − aims[class])`.
 
 Rows are sorted by class, which starts at `bounds[class]`. `roots` are the square roots of the rows' weights, which sum
 to 1; padding has weight 0. Each chunk of blocks has a sum of its own, and chunks are added in order, so the result is
-the same however threads share them: a thread takes the chunks `first`, `first + stride`, and so on.
+the same however threads share them. `taken` has a counter for each thread, which starts at 0.
 
 `kept` holds the units of every block between the passes or, when it is empty, they are computed again. `work` is a
-thread's room for the units, deltas and errors of one block.
+thread's room for the units, deltas and errors of one block, and for the units of the first rows.
 """
+
+from typing import Any
 
 import numpy as np
 from numba import intp
+from numba.extending import intrinsic
 
 from nldacli.kernels.compiling import borrowed, helper, kernel, summing_helper
 from nldacli.kernels.criteria import eliminated, merge_moments
@@ -29,6 +32,33 @@ from nldacli.kernels.products import add_dots
 from nldacli.kernels.tiles import ROW_MULTIPLE
 
 _FLOAT32_MARGIN = 1e-6  # on the variances; it outweighs the rounding, and so keeps the scatter positive definite
+
+
+@intrinsic
+def _count_up(_: Any, counters: Any, index: Any) -> Any:
+    """Add 1 to counters[index] atomically, and return what it held."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.gep(context.make_array(counters)(context, builder, arguments[0]).data, [arguments[1]])
+        return builder.atomic_rmw("add", address, context.get_constant(intp, 1), "monotonic")
+
+    return intp(counters, intp), emit
+
+
+@helper
+def _take_chunk(taken: np.ndarray, thread: int, chunks: int, backwards: np.bool_) -> int:
+    """A chunk that no thread has begun, or −1.
+
+    A thread starts on its own run of chunks, which its cache may still hold, and then helps the others with theirs.
+    """
+    threads = len(taken)
+    for offset in range(threads):
+        owner = (thread + offset) % threads
+        first, stop = _blocks_of(owner, threads, chunks)
+        begun = _count_up(taken, owner)
+        if begun < stop - first:
+            return stop - 1 - begun if backwards else first + begun
+    return -1
 
 
 @helper
@@ -72,8 +102,8 @@ def sum_moments(
     work: np.ndarray,
     centred: np.ndarray,
     sums: np.ndarray,
-    first: int,
-    stride: int,
+    taken: np.ndarray,
+    thread: int,
 ) -> None:
     """sums[chunk] gets K rows of second moments, C rows of class sums and, last, the shift taken off h before.
 
@@ -82,10 +112,12 @@ def sum_moments(
     weights, widths, inputs, roots, bounds = borrowed((weights, widths, inputs, roots, bounds))
     kept, work, centred, sums = borrowed((kept, work, centred, sums))
     width, top = widths[-1], len(widths) - 2
-    forward(weights, widths, gain, inputs[0], work[0], intp(ROW_MULTIPLE))
-    for chunk in range(first, len(sums), stride):
-        _begin_sums(layer_rows(work[0], widths, top), sums[chunk])
-    for chunk in range(first, len(sums), stride):
+    forward(weights, widths, gain, inputs[0], work[3], intp(ROW_MULTIPLE))
+    for _ in range(len(sums)):
+        chunk = _take_chunk(taken, thread, len(sums), np.bool_(False))
+        if chunk < 0:
+            break
+        _begin_sums(layer_rows(work[3], widths, top), sums[chunk])
         for block in range(*_blocks_of(chunk, len(sums), len(inputs))):
             rows = rows_in(bounds, block)
             units = kept[block] if len(kept) else work[0]
@@ -111,16 +143,19 @@ def sum_gradient(
     aims: np.ndarray,
     back: np.ndarray,
     sums: np.ndarray,
-    first: int,
-    stride: int,
+    taken: np.ndarray,
+    thread: int,
 ) -> None:
     """sums[chunk] gets that chunk's share of the gradient. `sum_moments` must have run on the same weights."""
     weights, widths, inputs, roots, bounds = borrowed((weights, widths, inputs, roots, bounds))
     kept, work, readout, aims, back, sums = borrowed((kept, work, readout, aims, back, sums))
     top = len(widths) - 2
     deltas, errors = work[1], work[2]
-    # Last chunk first: the cache still holds it, and will hold the first for the next `sum_moments`.
-    for chunk in range(first + (len(sums) - 1 - first) // stride * stride, -1, -stride):
+    for _ in range(len(sums)):
+        # Last chunk first: the cache still holds it, and will hold the first for the next `sum_moments`.
+        chunk = _take_chunk(taken, thread, len(sums), np.bool_(True))
+        if chunk < 0:
+            break
         for weight in range(sums.shape[1]):
             sums[chunk, weight] = 0.0
         for block in range(*_blocks_of(chunk, len(sums), len(inputs))):
@@ -155,11 +190,12 @@ def profiled_criterion(
     gradient: np.ndarray,
 ) -> float:
     """log J with V eliminated, and its gradient, in one call: for a table of one chunk, calls are most of the cost."""
-    first, stride = intp(0), intp(1)
-    sum_moments(weights, widths, gain, inputs, roots, bounds, kept, work, centred, moment_sums, first, stride)
+    taken, thread = np.empty(1, intp), intp(0)
+    taken[0] = 0
+    sum_moments(weights, widths, gain, inputs, roots, bounds, kept, work, centred, moment_sums, taken, thread)
     value, readout, aims, back = eliminated(
         merge_moments(moment_sums, priors), scores, priors, criterion, ridge, weights
     )
-    sums = gradient.reshape(1, len(gradient))
-    sum_gradient(weights, widths, gain, inputs, roots, bounds, kept, work, readout, aims, back, sums, first, stride)
+    sums, taken[0] = gradient.reshape(1, len(gradient)), 0
+    sum_gradient(weights, widths, gain, inputs, roots, bounds, kept, work, readout, aims, back, sums, taken, thread)
     return value

@@ -15,7 +15,8 @@ from nldacli.kernels.passes import sum_gradient, sum_moments
 from nldacli.kernels.tiles import ROW_MULTIPLE
 from nldacli.models.network.shape import Shape, row_blocks
 
-_BLOCKS_PER_CHUNK = 32  # less than this is not worth handing to a thread
+_BLOCKS_PER_THREAD = 32  # less than this is not worth handing to a thread
+_BLOCKS_PER_CHUNK = 12  # small, so that threads finish together
 _MOST_CHUNKS = 64
 _MOST_KEPT_BYTES = 256 * 2**20  # beyond this the backward pass computes the units again
 
@@ -85,15 +86,16 @@ class Passes:
     def __init__(self, batch: Batch, shape: Shape, threads: int = 1) -> None:
         self.batch, self.shape, self.dtype = batch, shape, batch.inputs.dtype
         blocks, classes, width = len(batch.inputs), len(batch.priors), shape.widths[-1]
-        self.chunks = max(1, min(blocks // _BLOCKS_PER_CHUNK, _MOST_CHUNKS))
-        self._threads = min(threads, self.chunks)
+        most_threads = max(1, min(blocks // _BLOCKS_PER_THREAD, _MOST_CHUNKS))
+        self.chunks = min(blocks // _BLOCKS_PER_CHUNK, _MOST_CHUNKS) if most_threads > 1 else 1
+        self._threads = min(threads, most_threads)
         self._pool = ThreadPoolExecutor(self._threads - 1) if self._threads > 1 else None
         ones = np.cumsum(np.array(shape.widths[1:]) + 1) - 1
         stacked = int(ones[-1]) + 1
         fits = blocks * stacked * BLOCK * self.dtype.itemsize <= _MOST_KEPT_BYTES
         self.kept = aligned_zeros((blocks if fits else 0, stacked, BLOCK), self.dtype)
-        self.work = aligned_zeros((self._threads, 3, max(stacked, classes), BLOCK), self.dtype)
-        self.kept[:, ones] = self.work[:, 0, ones] = 1
+        self.work = aligned_zeros((self._threads, 4, max(stacked, classes), BLOCK), self.dtype)
+        self.kept[:, ones] = self.work[:, :, ones] = 1
         self.centred = aligned_zeros((self._threads, width, BLOCK), self.dtype)
         self.moment_sums = np.zeros((self.chunks, width + classes + 1, width))
         self._gradient_sums = np.zeros((self.chunks, shape.size))
@@ -109,21 +111,22 @@ class Passes:
     def gradient(self, readout: np.ndarray, aims: np.ndarray, back: np.ndarray) -> np.ndarray:
         """The mean back-propagation of back @ (readout @ h − aims[class])."""
 
-        def task(thread: int) -> None:
+        def task(taken: np.ndarray, thread: int) -> None:
             work, sums = self.work[thread], self._gradient_sums
-            sum_gradient(self.weights, *self.table, self.kept, work, readout, aims, back, sums, thread, self._threads)
+            sum_gradient(self.weights, *self.table, self.kept, work, readout, aims, back, sums, taken, thread)
 
         self._share(task)
         return self._gradient_sums.sum(axis=0) if self.chunks > 1 else self._gradient_sums[0].copy()
 
-    def _sum_moments(self, thread: int) -> None:
+    def _sum_moments(self, taken: np.ndarray, thread: int) -> None:
         work, centred = self.work[thread], self.centred[thread]
-        sum_moments(self.weights, *self.table, self.kept, work, centred, self.moment_sums, thread, self._threads)
+        sum_moments(self.weights, *self.table, self.kept, work, centred, self.moment_sums, taken, thread)
 
-    def _share(self, task: Callable[[int], None]) -> None:
+    def _share(self, task: Callable[[np.ndarray, int], None]) -> None:
+        taken = np.zeros(self._threads, np.intp)
         if self._pool is None:
-            return task(0)
-        others = [self._pool.submit(task, thread) for thread in range(1, self._threads)]
-        task(0)
+            return task(taken, 0)
+        others = [self._pool.submit(task, taken, thread) for thread in range(1, self._threads)]
+        task(taken, 0)
         for other in others:
             other.result()
