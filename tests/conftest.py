@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -8,6 +9,7 @@ for library in ("OMP", "OPENBLAS", "MKL"):
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
+gc.set_threshold(100_000)  # as the command does, which makes compiling faster
 os.environ["NLDA_OFFLINE"] = "1"
 os.environ.pop("NLDA_DATA", None)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

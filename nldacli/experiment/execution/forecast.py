@@ -20,6 +20,7 @@ from nldacli.data.dataset import Dataset
 from nldacli.experiment.execution.scheduling import Execution, model_of
 from nldacli.experiment.execution.workers import Worker
 from nldacli.experiment.runs import Job
+from nldacli.models.warming import warm_up
 from nldacli.results.store import RunResult
 
 SECONDS = 6.0  # of processor time, for all trials together
@@ -50,7 +51,7 @@ def forecast(execution: Execution, jobs: Sequence[Job]) -> Forecast | None:
     """For these jobs, on this machine. None if no trial gave a figure."""
     data, examples = execution.study.data, {model_of(job): job for job in jobs}
     models = [model.options for model in execution.study.models]
-    execution.warm_up(models)
+    execution.load(warm_up, models)
     worker = Worker(sample_rows(data, _MOST_ROWS), models)
     trials = _Trials(worker, len(data.inputs))
     overrun = Timer(_OVERRUN * SECONDS, worker.stop)

@@ -1,6 +1,6 @@
 """Getting the result of every job: from the store if it is there, and otherwise by running the job."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from threading import Timer
@@ -12,7 +12,7 @@ from nldacli.experiment.runs import Job
 from nldacli.experiment.study import Study, code_version
 from nldacli.models.kinds import kind_of
 from nldacli.models.options import ModelOptions
-from nldacli.models.warming import warm_up
+from nldacli.models.warming import prepare, warm_up
 from nldacli.results.store import RunResult, Store
 
 _SECONDS_TO_LOAD = 5  # if loading takes longer, the kernels were not in the cache and are being compiled
@@ -71,21 +71,22 @@ class Execution:
             return 1, cores
         return min(cores, job_count), 1
 
-    def warm_up(self, models: Sequence[ModelOptions]) -> None:
-        """Load the compiled code before any worker starts, so that what is compiled here is in the cache for them."""
+    def load(self, step: Callable[[Sequence[ModelOptions]], None], models: Sequence[ModelOptions]) -> None:
+        """Take a step that loads compiled code, and explain the wait if there is one."""
         notice = Timer(_SECONDS_TO_LOAD, self.display.notify, ["Compiling for this machine, which is needed once."])
         notice.start()
         try:
-            warm_up(models)
+            step(models)
         finally:
             notice.cancel()
 
     def _run(self, pending: dict[str, Job], progress: Progress, listener: Listener) -> None:
         data, models = self.study.data, [model.options for model in self.study.models]
         if self.scheduler is None:
-            self.warm_up(models)
+            self.load(prepare, models)
             with self.display.showing(progress):
-                run_here(pending, data, models, listener, *self.share_cores(len(pending)))
+                cores = self.share_cores(len(pending))
+                run_here(pending, data, models, listener, *cores, lambda: self.load(warm_up, models))
         elif find_spec("distributed") is None:
             raise InputError("--scheduler needs Dask. Install nlda with its extra: pip install '.[cluster]'.")
         else:

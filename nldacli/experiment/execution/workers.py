@@ -6,6 +6,7 @@ idle while workers start, which takes longer than a small study. Here this proce
 worker joins in when it is ready.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -47,14 +48,16 @@ def run_here(
     listener: Listener,
     processes: int,
     threads: int,
+    load: Callable[[], None] = lambda: None,
 ) -> None:
-    """The listener is called from several threads."""
+    """`load` gets this process ready, while the workers start. The listener is called from several threads."""
     queue = deque(jobs.items())
     workers = [Worker(data, models) for _ in range(min(processes, len(jobs)) - 1)]
     # A BLAS with threads of its own would round differently for each number of cores.
     with ThreadPoolExecutor(max(1, len(workers))) as pool, threadpool_limits(1):
         try:
             feeding = [pool.submit(worker.take_jobs, queue, listener) for worker in workers]
+            load()
             _take_jobs(queue, lambda job, progress: attempt(job, data, threads, progress), listener)
             for worker, future in zip(workers, feeding, strict=True):
                 if worker.has_joined:
@@ -144,6 +147,7 @@ def _ctrl_c_blocked() -> Iterator[None]:
 def _serve(pipe: Connection) -> None:
     """The life of a worker process. It ends when the pipe closes, so it cannot outlive a parent that was killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
+    gc.set_threshold(100_000)  # as in the command's own process
     inbox: SimpleQueue[Any] = SimpleQueue()
 
     def listen() -> None:

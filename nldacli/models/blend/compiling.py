@@ -1,7 +1,10 @@
 """Compiling the committee's kernels on two cores. Numba compiles one function at a time, so it takes two processes."""
 
+import gc
+import importlib
 import subprocess
 import sys
+from functools import cache
 
 import numpy as np
 
@@ -21,6 +24,7 @@ from nldacli.models.network.shape import Shape
 _X, _LABELS = np.arange(20.0)[:, None], np.arange(20) // 10
 
 
+@cache
 def compile_side_by_side() -> None:
     """Another process leaves half of the kernels in the cache, while this one compiles the passes over the table.
 
@@ -34,12 +38,15 @@ def compile_side_by_side() -> None:
             passes.moments(np.zeros(2))
             passes.gradient(one, np.ones((2, 1), np.float32), one)
             activated(one, 1.0)
+            importlib.import_module("scipy.optimize")  # needed next, and the other process has a little more to do
         except BaseException:
             other.kill()
             raise
 
 
 if __name__ == "__main__":
+    gc.disable()  # compiling makes many objects and little garbage
     eliminated(np.ones((4, 1)), np.ones((2, 1)), np.ones(2), J3, 1.0, np.ones(1, np.float32))
     rows = Rows(_X, Folds(_LABELS, 2, np.ones(20), np.arange(20) % 2, 1))
     fit_products(Job(NldaOptions(kind="nlda"), FitContext(0), rows, rows, lambda share: None))
+    gc.freeze()  # and so there is nothing to search for at exit
