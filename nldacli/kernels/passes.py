@@ -7,7 +7,7 @@ Rows are sorted by class, which starts at `bounds[class]`. `roots` are the squar
 to 1; padding has weight 0. Each chunk of blocks has a sum of its own, and chunks are added in order, so the result is
 the same however threads share them. `taken` has a counter for each thread, which starts at 0.
 
-`kept` holds the units of every block between the passes or, when it is empty, they are computed again. `work` is a
+`kept` holds the units of the first blocks between the passes; those of any others are computed again. `work` is a
 thread's room for the units, deltas and errors of one block, and for the units of the first rows.
 """
 
@@ -120,7 +120,7 @@ def sum_moments(
         _begin_sums(layer_rows(work[3], widths, top), sums[chunk])
         for block in range(*_blocks_of(chunk, len(sums), len(inputs))):
             rows = rows_in(bounds, block)
-            units = kept[block] if len(kept) else work[0]
+            units = kept[block] if block < len(kept) else work[0]
             forward(weights, widths, gain, inputs[block], units, rows)
             _centre(layer_rows(units, widths, top), roots[block], bounds, block, centred, sums[chunk])
             add_dots(centred, centred, sums[chunk][:width], rows, np.bool_(True), (units, units))
@@ -160,8 +160,8 @@ def sum_gradient(
             sums[chunk, weight] = 0.0
         for block in range(*_blocks_of(chunk, len(sums), len(inputs))):
             rows = rows_in(bounds, block)
-            units = kept[block] if len(kept) else work[0]
-            if not len(kept):
+            units = kept[block] if block < len(kept) else work[0]
+            if block >= len(kept):
                 forward(weights, widths, gain, inputs[block], units, rows)
             output_errors(readout, aims, layer_rows(units, widths, top), roots[block], bounds, block, errors)
             backward(weights, widths, gain, units, errors, back, deltas, rows)

@@ -112,6 +112,6 @@ def fit_predictor(
             if own.cutoff is None and fit.held_out is not None:
                 own = replace(own, cutoff=choose_cutoff(goal, own, sample, fit.held_out))
             fit = replace(fit, details=fit.details | {"threshold": own.cutoff})
-        return replace(fit, model=wrap(fit.model, own), best_member=fit.best_member and finished(fit.best_member))
+        return replace(fit, model=wrap(fit.model, own))
 
-    return finished(fit)
+    return replace(finished(fit), best_member=fit.best_member and finished(fit.best_member))

@@ -121,7 +121,7 @@ def test_neither_threads_nor_recomputed_units_change_a_bit(monkeypatch):
         return ProfiledCriterion(passes_for(x, labels, widths, threads=threads), "J3", 0).evaluate(weights)
 
     alone, shared = evaluate(1), evaluate(3)
-    monkeypatch.setattr(batch_module, "_MOST_KEPT_BYTES", 0)
+    monkeypatch.setattr(batch_module, "_MOST_KEPT_BYTES", 2**20)  # a quarter of the rows
     for other in (shared, evaluate(2)):
         assert other.value == alone.value
         np.testing.assert_array_equal(other.gradient, alone.gradient)

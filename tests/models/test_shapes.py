@@ -1,7 +1,9 @@
 """Wide tables, categories of many levels, many classes and sparse matrices."""
 
+import gc
 import pickle
 import tracemalloc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -99,3 +101,24 @@ def test_a_large_sparse_matrix_stays_sparse_and_its_model_survives_a_pickle():
     np.testing.assert_array_equal(
         pickle.loads(pickle.dumps(model)).predict_proba(x[:5].toarray()), model.predict_proba(x[:5])
     )
+
+
+@pytest.mark.parametrize("options", [{}, {"hidden": [4]}, {"kind": "logistic"}, {"kind": "committee"}])
+def test_a_fit_frees_its_copy_of_the_table_without_waiting_for_the_collector(options, monkeypatch):
+    copies = []
+
+    def watched(*arguments):
+        encoder, sample = encoded_sample(*arguments)
+        copies.append(weakref.ref(sample.x))
+        return encoder, sample
+
+    data = with_category(100, 3, 1.0)[0]
+    fit(data, **options)  # compiling leaves cycles of its own
+    monkeypatch.setattr("nldacli.models.predictor.encoded_sample", watched)
+    gc.disable()
+    try:
+        fitted = fit(data, **options)
+        assert [copy() for copy in copies] == [None]
+    finally:
+        gc.enable()
+    assert accuracy(fitted.model, data) > 0.55

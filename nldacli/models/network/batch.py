@@ -18,7 +18,7 @@ from nldacli.models.network.shape import Shape, row_blocks
 _BLOCKS_PER_THREAD = 32  # less than this is not worth handing to a thread
 _BLOCKS_PER_CHUNK = 12  # small, so that threads finish together
 _MOST_CHUNKS = 64
-_MOST_KEPT_BYTES = 256 * 2**20  # beyond this the backward pass computes the units again
+_MOST_KEPT_BYTES = 64 * 2**20  # for the rows beyond this, the backward pass computes the units again
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> np.ndarray:
@@ -92,8 +92,8 @@ class Passes:
         self._pool = ThreadPoolExecutor(self._threads - 1) if self._threads > 1 else None
         ones = np.cumsum(np.array(shape.widths[1:]) + 1) - 1
         stacked = int(ones[-1]) + 1
-        fits = blocks * stacked * BLOCK * self.dtype.itemsize <= _MOST_KEPT_BYTES
-        self.kept = aligned_zeros((blocks if fits else 0, stacked, BLOCK), self.dtype)
+        kept_blocks = min(blocks, _MOST_KEPT_BYTES // (stacked * BLOCK * self.dtype.itemsize))
+        self.kept = aligned_zeros((kept_blocks, stacked, BLOCK), self.dtype)
         self.work = aligned_zeros((self._threads, 4, max(stacked, classes), BLOCK), self.dtype)
         self.kept[:, ones] = self.work[:, :, ones] = 1
         self.centred = aligned_zeros((self._threads, width, BLOCK), self.dtype)
