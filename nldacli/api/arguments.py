@@ -12,11 +12,12 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_X_y, validate_data
 
 from nldacli.data.checks import check_table
+from nldacli.data.columns.matching import respelt
 from nldacli.data.columns.ranges import bounded, with_ranges
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.loading import choose_inputs
 from nldacli.data.new_rows import known_inputs
-from nldacli.data.notation import clean, is_number
+from nldacli.data.notation import is_number
 from nldacli.data.readers.frames import read_frame
 from nldacli.data.readers.table import quoted
 from nldacli.errors import DataWarning, InputError, suggest
@@ -116,12 +117,12 @@ def new_inputs(
             frame = frame[trained]  # scikit-learn's conventions refuse another order in pandas only
         validate_data(estimator, frame, reset=False, skip_check_array=True)
         frame = frame if positions is None else frame.iloc[:, positions]
+    notices: list[str] = []
     if frame is not None:
-        inputs = known_inputs(
-            read_frame("X", frame.set_axis([column.name for column in columns], axis=1)), columns, missing
-        )
+        table = read_frame("X", frame.set_axis([column.name for column in columns], axis=1))
+        inputs, notices = known_inputs(table, columns, missing)
     inputs, far = bounded(inputs, columns, "X")
-    _warn(far)
+    _warn([*notices, *far])
     return inputs
 
 
@@ -129,7 +130,8 @@ def by_name(X: Any, names: Iterable[str]) -> Any:
     """These columns of a frame, whatever else it has and in whatever order. Anything else as it is."""
     if (frame := as_pandas(X)) is None:
         return X
-    frame, names = frame.rename(columns=lambda name: clean(str(name))), list(names)
+    names = list(names)
+    frame = frame.set_axis(respelt([str(name) for name in frame.columns], names), axis=1)
     if absent := [name for name in names if name not in frame]:
         raise InputError(f"X lacks {quoted(absent)}, which the model needs. {suggest(absent[0], frame.columns)}")
     return frame[names]

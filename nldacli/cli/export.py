@@ -24,7 +24,7 @@ def export(model: Path, output: Path) -> None:
     the decision rule are all inside it.
     """
     if find_spec("onnx") is None:
-        raise InputError("export needs the package onnx. Install nlda with its extra: pip install '.[onnx]'.")
+        raise InputError("export needs the package onnx. To get it, run: pip install onnx")
     from nldacli.cli.common.display import say
     from nldacli.cli.common.output import check_output
     from nldacli.data.readers.table import counted, quoted

@@ -21,6 +21,10 @@ _GIVES_THE_TARGET = 0.96  # a resemblance, as _Neighbours defines it
 _SHARES_THE_TARGET = 0.9
 _SHARES_THE_INPUTS = 0.5
 _MISSING_CODE = re.compile(r"-[1789]|-?(9+[6789]|7{2,}|8{2,}|9+\.9+)|-999\.25|-3276[78]|32767|65535|-?214748364[78]")
+_WITH_TIMES = (
+    " A split by time then tests only the rows of new ids. If the model will meet the same ids again in use, name the "
+    "column in data.drop instead."
+)
 _HUGE = 1e20  # fill values such as 1e30 and 9.97e36
 
 
@@ -49,7 +53,8 @@ def check_table(data: Dataset, identifiers: Mapping[str, np.ndarray], insisted: 
         left_out = []
     for name, values in {**identifiers, **{name: data.inputs[:, position[name]] for name in ids}}.items():
         is_input = name in position and name not in left_out
-        warnings += _repeated_id_warnings(name, values[rows], None if groups is None else groups[rows], is_input)
+        for warning in _repeated_id_warnings(name, values[rows], None if groups is None else groups[rows], is_input):
+            warnings.append(warning + ("" if data.times is None else _WITH_TIMES))
     warnings += _leak_warnings(data, leaks) + _missing_code_warnings(data)
     data = replace(data, groups=groups, warnings=(*data.warnings, *warnings))
     if not left_out:

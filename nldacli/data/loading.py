@@ -19,7 +19,7 @@ from nldacli.data.columns.ranges import bounded, with_ranges
 from nldacli.data.columns.roles import Roles, assign_roles
 from nldacli.data.columns.targets import Target, infer_task, read_target
 from nldacli.data.dataset import Column, Dataset, Task
-from nldacli.data.notation import clean
+from nldacli.data.notation import Notation, clean, format_number
 from nldacli.data.readers.formats import open_table
 from nldacli.data.readers.table import Table, counted, quoted
 from nldacli.data.source import SAVED_KEYS, DataSource
@@ -58,7 +58,7 @@ def load_dataset(source: DataSource, default_task: Task | None = None) -> Datase
     options = {key: getattr(source, key) for key in SAVED_KEYS} | {
         "header": table.has_header,
         "target": list(roles.target),
-        "missing": list(source.missing),
+        "missing": _portable_marks(fields.notation),
         "decimal": fields.notation.decimal,
         "positive": None if data.classes is None or data.positive is None else data.classes[data.positive],
     }
@@ -72,6 +72,12 @@ def load_dataset(source: DataSource, default_task: Task | None = None) -> Datase
     data = replace(data, columns=columns, notices=tuple(notices), file_columns=table.names, read_options=options)
     data = check_table(data, identifiers, {*source.features, *source.categorical})
     return replace(data, summary=summary(data, fields))
+
+
+def _portable_marks(notation: Notation) -> list[str]:
+    """The marks for a gap, spelt so that they also hold in a table with another decimal mark."""
+    numbers = map(format_number, notation.missing_numbers) if notation.decimal == "," else ()
+    return list(dict.fromkeys([*notation.missing, *numbers]))
 
 
 def id_numbers(ids: np.ndarray) -> np.ndarray:

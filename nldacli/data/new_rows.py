@@ -78,10 +78,10 @@ def load_labelled(path: Path, model: Trained, given: DataSource | None = None) -
     return replace(data, file_columns=model.file_columns, read_options=model.read_options)
 
 
-def known_inputs(table: Table, columns: Sequence[Column], missing: Sequence[str] = ()) -> np.ndarray:
-    """A model's inputs from a table that is already open and has its columns."""
+def known_inputs(table: Table, columns: Sequence[Column], missing: Sequence[str] = ()) -> tuple[np.ndarray, list[str]]:
+    """A model's inputs from a table that is already open and has its columns, and notices on all but ordinary gaps."""
     fields = read_like_training(table, columns, {}, DataSource(name=table.label, missing=tuple(missing)), ".")
-    return input_matrix(columns, [(fields, np.arange(len(fields.lines)))])[0]
+    return input_matrix(columns, [(fields, np.arange(len(fields.lines)))], tells_of_gaps=False)
 
 
 def _read(

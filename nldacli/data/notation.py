@@ -15,6 +15,7 @@ SUMMARY_CAPTION = re.compile(
     r"(iation)?|summe|gesamt|mittelwert|somme|moyenne|suma|promedio|totale|totaal|合计|合計|平均)[.:]?",
     re.IGNORECASE,
 )
+FRACTION = "/100"  # in place of a sign, for a spreadsheet's percentages: it holds 0.2 where it shows 20%
 # What a value below a detection limit becomes, as a share of that limit.
 SHARES_OF_LIMIT = {"limit": 1.0, "sqrt2": math.sqrt(0.5), "half": 0.5, "zero": 0.0}
 
@@ -135,6 +136,12 @@ class Notation:
 
     @property
     def missing_numbers(self) -> list[float]:
-        """The marks that are numbers, so that -999 also stands for -999.0."""
-        values = (parse_number(mark, self.decimal) for mark in self.missing)
-        return [value for value in values if value is not None]
+        """The marks that are numbers, so that -999 also stands for -999.0, and 99.9 for 99,9.
+
+        A mark is read as this table's cells are, and as a spec writes numbers. Failing both, it has a decimal comma.
+        """
+        numbers = set[float]()
+        for mark in self.missing:
+            readings = {parse_number(mark, self.decimal), parse_number(mark, ".") if "," not in mark else None} - {None}
+            numbers |= {value for value in readings or [parse_number(mark, ",")] if value is not None}
+        return sorted(numbers)

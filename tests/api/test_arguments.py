@@ -1,3 +1,4 @@
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -102,3 +103,15 @@ def test_far_rows_are_a_warning_and_never_nan():
     with pytest.warns(DataWarning, match="In 2 rows of X"):
         probabilities = FisherDiscriminant().fit(X, X[:, 0] > 0).predict_proba([[1e308, 0], [-1e308, 0], [0, 0]])
     assert probabilities[:2].round().tolist() == [[0, 1], [1, 0]]
+
+
+def test_doubts_about_new_rows_are_warnings_but_ordinary_gaps_are_not():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"dose": rng.normal(size=40), "city": rng.choice(["Málaga", "Zürich"], 40)})
+    model = FisherDiscriminant().fit(X, np.arange(40) % 2)
+    with pytest.warns(DataWarning, match="not seen in training.*'Malaga'"):
+        model.predict(X.replace("Málaga", "Malaga"))
+    with pytest.warns(DataWarning, match="No row of X has a value for 'dose'"):
+        model.predict(X.assign(dose=np.nan))
+    with warnings.catch_warnings(action="error"):
+        assert len(model.predict(X.assign(dose=X.dose.where(X.dose > 0)))) == 40

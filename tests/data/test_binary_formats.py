@@ -133,5 +133,5 @@ def test_a_damaged_file_or_a_missing_extra_is_named(write, monkeypatch):
     with pytest.raises(InputError, match="cannot be read as a file of SAS"):
         read(write("x,y\n", "t.sas7bdat"))
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
-    with pytest.raises(InputError, match=r"SPSS.*nldacli\[stats\]"):
+    with pytest.raises(InputError, match=r"SPSS.*pip install pyreadstat"):
         read(write("", "t.sav"))

@@ -28,7 +28,7 @@ class _Witness(NamedTuple):
 def detect_decimal(table: Table, cells_of: Mapping[str, Cells], trained: Iterable[Column], known: str | None) -> str:
     """The mark that the numeric columns show. `trained` and `known` are the columns and the mark of training."""
     texts_of = {name: cells for name, cells in cells_of.items() if not isinstance(cells, np.ndarray)}
-    if table.delimiter != ";" and known != "," and not any("," in "".join(cells) for cells in texts_of.values()):
+    if table.delimiter != ";" and known is None and not any("," in "".join(cells) for cells in texts_of.values()):
         return "."
     certain: dict[str, _Witness] = {}
     choices: _Witness | None = None

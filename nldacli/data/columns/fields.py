@@ -23,6 +23,7 @@ from nldacli.data.dataset import Column
 from nldacli.data.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_ROWS
 from nldacli.data.notation import (
     ABSENT,
+    FRACTION,
     SUMMARY_CAPTION,
     Notation,
     bare_number,
@@ -40,6 +41,7 @@ from nldacli.errors import InputError
 Kind = Literal["numbers", "labels", "input", "target"]
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
+_ANSWERS = {"yes": 1.0, "y": 1.0, "no": 0.0, "n": 0.0}
 _PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+|,\d\d?)?")
 
 
@@ -63,15 +65,19 @@ class Labels:
     def positions_in(self, known: Sequence[str]) -> np.ndarray:
         """Each row's position in `known`, or -1.
 
-        Failing an exact match, a label matches another spelling of it, if `known` has only one.
+        Failing an exact match, a label matches another spelling of it, if `known` has only one. Yes and no match 1
+        and 0 only where both tables have nothing else, since elsewhere 1 may be the code for no.
         """
         exact = {name: position for position, name in enumerate(known)}
         loose: dict[object, int] = {}
+        meaning = _meaning
         if not exact.keys() >= set(self.names):
+            if all(_as_answer(name) in (0, 1) for name in (*known, *self.names)):
+                meaning = _as_answer
             for name, position in exact.items():
-                key = _meaning(name)
+                key = meaning(name)
                 loose[key] = -1 if key in loose else position
-        found = [exact[name] if name in exact else loose.get(_meaning(name), -1) for name in self.names]
+        found = [exact[name] if name in exact else loose.get(meaning(name), -1) for name in self.names]
         return np.array([*found, -1], dtype=np.int64)[self.codes]
 
 
@@ -81,6 +87,10 @@ def _meaning(label: str) -> object:
         return Decimal(label.replace(",", "."))
     folded = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
     return _TRUTHS.get(folded, folded)
+
+
+def _as_answer(label: str) -> object:
+    return _ANSWERS.get(label.casefold(), _meaning(label))
 
 
 Field = np.ndarray | Labels
@@ -174,7 +184,10 @@ def read_fields(
         np.frombuffer(lines, np.int64),
         {name: gatherers[name].finish() for name in kinds},
         {name: np.array(kept, object) for name, kept in typed.items()},
-        {name: gatherer.sign or "" for name, gatherer in number_gatherers.items()},
+        {
+            name: gatherer.sign or (FRACTION if name in table.fractions else "")
+            for name, gatherer in number_gatherers.items()
+        },
     )
 
 
@@ -251,7 +264,8 @@ class _NumberGatherer:
 class _LabelGatherer:
     def __init__(self, notation: Notation, most: int, value_labels: Mapping[str, str]) -> None:
         self.value_labels = value_labels
-        self.absent = ABSENT.union(notation.missing)
+        self.absent = ABSENT.union(notation.missing, map(without_zero_fraction, notation.missing))
+        self.has_marks = bool(notation.missing)
         self.most = most
         self.code_of: dict[str, int] = {}
         self.codes = array("i")
@@ -265,7 +279,9 @@ class _LabelGatherer:
         codes = {}
         for cell in dict.fromkeys(texts):
             text = clean(cell)
-            if text not in self.absent:
+            if text in self.absent or (self.has_marks and without_zero_fraction(text) in self.absent):
+                text = ""
+            elif self.value_labels:
                 text = self.value_labels.get(text, text).strip()
             codes[cell] = -1 if text in self.absent else self.code_of.setdefault(text, len(self.code_of))
         self.codes.extend(map(codes.__getitem__, texts))

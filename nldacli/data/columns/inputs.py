@@ -17,6 +17,7 @@ from nldacli.data.columns.identifiers import (
     reason_to_leave_out,
 )
 from nldacli.data.columns.inference import has_leading_zeros, holds_numbers
+from nldacli.data.columns.quantities import doubt_about_quantity
 from nldacli.data.columns.ranges import in_training_units, with_ranges
 from nldacli.data.columns.targets import case_notices
 from nldacli.data.dataset import Column
@@ -25,6 +26,8 @@ from nldacli.data.notation import is_number
 from nldacli.data.readers.table import counted, quoted
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError
+
+_ROWS_FOR_AN_EMPTY_COLUMN = 20  # fewer may all have a gap by chance
 
 
 class Choice(NamedTuple):
@@ -76,6 +79,8 @@ def choose_columns(fields: Fields, names: Sequence[str], rows: np.ndarray, sourc
                     f"'{name}' may be an identifier, and is read as a number; "
                     "data.drop, data.categorical or data.group may suit it."
                 )
+            elif name not in insisted and (doubt := doubt_about_quantity(name, field)):
+                notices.append(f"'{name}' {doubt}.")
     notices += [f"Left out {quoted(names)}: {reason}." for reason, names in left_out.items()]
     if not columns:
         raise InputError(f"{fields.table.label} has no usable input. {' '.join(notices)}")
@@ -89,17 +94,21 @@ def _turned_out_numeric(labels: Labels, fields: Fields) -> bool:
     return is_empty and holds_numbers(labels.counts(), fields.notation)
 
 
-def input_matrix(columns: Sequence[Column], parts: Sequence[tuple[Fields, np.ndarray]]) -> tuple[np.ndarray, list[str]]:
+def input_matrix(
+    columns: Sequence[Column], parts: Sequence[tuple[Fields, np.ndarray]], tells_of_gaps: bool = True
+) -> tuple[np.ndarray, list[str]]:
     """The given rows of each part, one after another, and notices on what is missing or unknown in them."""
     inputs = np.empty((sum(len(rows) for _, rows in parts), len(columns)))
     notices, start = [], 0
     for fields, rows in parts:
-        notices += _fill_inputs(inputs[start : start + len(rows)], fields, columns, rows)
+        notices += _fill_inputs(inputs[start : start + len(rows)], fields, columns, rows, tells_of_gaps)
         start += len(rows)
     return inputs, notices
 
 
-def _fill_inputs(matrix: np.ndarray, fields: Fields, columns: Sequence[Column], rows: np.ndarray) -> list[str]:
+def _fill_inputs(
+    matrix: np.ndarray, fields: Fields, columns: Sequence[Column], rows: np.ndarray, tells_of_gaps: bool
+) -> list[str]:
     """Write the rows into `matrix`, and say what is missing or unknown in them."""
     notices, gaps = [], {}
     for index, column in enumerate(columns):
@@ -123,7 +132,9 @@ def _fill_inputs(matrix: np.ndarray, fields: Fields, columns: Sequence[Column], 
         matrix[:, index] = values
         if missing.any():
             gaps[column.name] = int(missing.sum())
-    if gaps:
+    if empty := [name for name, count in gaps.items() if count == len(rows) >= _ROWS_FOR_AN_EMPTY_COLUMN]:
+        notices.append(f"No row of {fields.table.label} has a value for {quoted(empty)}.")
+    if gaps and tells_of_gaps:
         listed = ", ".join(f"{count} in '{name}'" for name, count in list(gaps.items())[:6])
         notices.append(
             f"{fields.table.label} has {counted(sum(gaps.values()), 'missing value')}, to be imputed from the "

@@ -1,11 +1,12 @@
 """Matching the columns of a second file, for testing or prediction, with those of the training table."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from nldacli.data.columns.fields import Fields, Kind, read_fields
 from nldacli.data.dataset import Column
+from nldacli.data.notation import clean
 from nldacli.data.readers.layout import positions
 from nldacli.data.readers.table import Table, counted, quoted
 from nldacli.data.source import DataSource
@@ -28,7 +29,7 @@ def read_like_training(
 def match_columns(table: Table, needed: Sequence[str], trained: Sequence[str], optional: Sequence[str]) -> Table:
     """The table with its columns called as in training, where `trained` were all and `optional` the targets."""
     numbered = tuple(trained) == positions(len(trained))
-    table = _respelt(table, needed, trained)
+    table = replace(table, names=respelt(table.names, {*needed, *trained}))
     present = set(table.names)
     absent = [name for name in needed if name not in present]
     if table.has_header and not absent:
@@ -49,12 +50,12 @@ def match_columns(table: Table, needed: Sequence[str], trained: Sequence[str], o
     )
 
 
-def _respelt(table: Table, needed: Sequence[str], trained: Sequence[str]) -> Table:
-    """A column may differ in case, if each table has only one column that is spelt that way."""
-    present, wanted = (Counter(map(str.casefold, names)) for names in (table.names, {*needed, *trained}))
-    spellings = {
-        name.casefold(): name
-        for name in {*needed, *trained}
-        if present[name.casefold()] == wanted[name.casefold()] == 1
-    }
-    return replace(table, names=tuple(spellings.get(name.casefold(), name) for name in table.names))
+def respelt(names: Sequence[str], trained: Collection[str]) -> tuple[str, ...]:
+    """A name may differ from training's in case or spacing, if each table has only one that is spelt that way."""
+    present, wanted = (Counter(map(_folded, each)) for each in (names, trained))
+    spellings = {key: name for name in trained if present[key := _folded(name)] == wanted[key] == 1}
+    return tuple(spellings.get(_folded(name), name) for name in names)
+
+
+def _folded(name: str) -> str:
+    return " ".join(clean(name).casefold().split())

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nldacli.data.dataset import Column
-from nldacli.data.notation import format_number
+from nldacli.data.notation import FRACTION, format_number
 from nldacli.data.readers.table import counted, quoted
 from nldacli.errors import InputError
 
@@ -36,19 +36,33 @@ def in_training_units(values: np.ndarray, sign: str, column: Column, label: str)
     """A spreadsheet holds 0.181 where its CSV file says 18.1%, so one table can come in both units."""
     if sign == column.sign:
         return values, []
-    if sign and column.sign:
-        raise InputError(f"{label}: '{column.name}' is in {sign}, but was in {column.sign} in training. Convert it.")
-    if column.range is None:
+    are_percentages = {sign, column.sign} <= {"%", FRACTION, ""}
+    if sign and column.sign and not are_percentages:
+        new, old = ("%" if each == FRACTION else each for each in (sign, column.sign))
+        raise InputError(f"{label}: '{column.name}' is in {new}, but was in {old} in training. Convert it.")
+    sizes = np.abs(values[np.abs(values) > 0])
+    if column.range is None or not are_percentages or not len(sizes):
         return values, []
-    largest = max(map(abs, column.range))
-    if column.sign == "%" and 0 < np.fmax.reduce(np.abs(values)) <= largest / 50:
-        notice = (
-            f"'{column.name}' had % signs in training. Its small values in {label} are read as fractions: 0.2 is 20%."
-        )
-        return values * 100, [notice]
-    if sign == "%" and largest <= 2:
-        return values / 100, [f"'{column.name}' held fractions in training, so in {label} 20% is read as 0.2."]
-    return values, []
+    would_grow = sign == FRACTION or column.sign == "%"
+    converted = values * 100 if would_grow else values / 100
+    if sign and column.sign:
+        return converted, []
+    # One table has bare numbers, so only their size can tell whether they are fractions.
+    largest, usual = max(map(abs, column.range)), float(np.quantile(sizes, 0.9))
+    if sign == FRACTION:
+        converts = largest > max(2, 2 * usual)
+    elif would_grow:
+        converts = usual <= largest / 50 and sizes.max() <= largest / 10
+    else:
+        converts = usual > 2 * largest or (sign == "%" and largest <= 1)
+    is_in_doubt = column.sign != FRACTION and is_plausible(usual * 100 if would_grow else usual / 100, column)
+    if not converts and not is_in_doubt:
+        return values, []
+    bare, signed = ("training", label) if sign else (label, "training")
+    are_fractions = converts == ("%" in (sign, column.sign))
+    reading = "fractions: 20% is 0.2" if are_fractions else "percentages: 20% is 20"
+    notice = f"'{column.name}' has % signs in {signed}, but bare numbers in {bare}. Those are read as {reading}."
+    return converted if converts else values, [notice]
 
 
 def limits(columns: Sequence[Column], widths: float = _FARTHEST) -> tuple[np.ndarray, np.ndarray]:
@@ -60,10 +74,17 @@ def limits(columns: Sequence[Column], widths: float = _FARTHEST) -> tuple[np.nda
     return low - widths * width, high + widths * width
 
 
+def _in_smaller_units(matrix: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
+    """Values a tenth of the least in training, where that is the rule in a column. Widths of the range miss these."""
+    least = np.array([max(0.0, column.range[0]) if column.range else 0.0 for column in columns])
+    is_small = (matrix > 0) & (matrix < least / 10)
+    return is_small & (4 * np.count_nonzero(is_small, axis=0) > len(matrix))
+
+
 def bounded(matrix: np.ndarray, columns: Sequence[Column], label: str) -> tuple[np.ndarray, list[str]]:
     """New rows without values so large that a model would overflow, and a notice on those far out of range."""
     low, high = limits(columns, _FAR)
-    is_far = (matrix < low) | (matrix > high)
+    is_far = (matrix < low) | (matrix > high) | _in_smaller_units(matrix, columns)
     if not is_far.any():
         return matrix, []
     rows = np.flatnonzero(is_far.any(axis=1))

@@ -79,7 +79,7 @@ def read_target(fields: Fields, names: tuple[str, ...], task: Task, known: tuple
             row = rows[np.argmax(codes < 0)]
             raise InputError(
                 f"{fields.place(row, names[0])}: the training rows have no class '{labels.names[labels.codes[row]]}'. "
-                f"Spell it as one of {quoted(known)}, or delete the row."
+                f"Their classes are {quoted(known)}: recode the column, or delete any row of another class."
             )
         return Target(rows, codes, known, notices)
     _check_class_count(f"{label}: the target '{names[0]}'", labels, len(rows))

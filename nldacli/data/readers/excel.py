@@ -3,18 +3,20 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 from xml.etree import ElementTree
 
+import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from nldacli.data.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from nldacli.data.notation import cell_text
 from nldacli.data.readers.layout import find_layout
-from nldacli.data.readers.table import Table, quoted
+from nldacli.data.readers.table import Block, Cells, Table, quoted
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, suggest
 
@@ -22,15 +24,19 @@ _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^>]*?\br="([A-Z]{1,3})(\d+)"[^>]*(?<!
 _FORMULA_WITHOUT_VALUE = re.compile(
     rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
 )
+_BUILT_IN_PERCENT_FORMATS = {"9", "10"}
+_PERCENT_FORMAT = re.compile(r'(?:[^"\\_*%]|"[^"]*"|[\\_*].)*%')  # a % that is quoted or escaped does not multiply
 _SMALL_SHEET = 1_000_000  # cells; a larger one that is nearly empty has a stray cell
 
 
 def read_excel(label: str, path: Path, source: DataSource, expected: Collection[str]) -> Table:
     try:
         name, sheet, notices = _choose_sheet(label, path, source.sheet)
+        percent_cells = _count_percent_cells(path, name) if zipfile.is_zipfile(path) else Counter()
     except (CalamineError, zipfile.BadZipFile, zlib.error, KeyError, ElementTree.ParseError) as error:
         raise InputError(f"{label} cannot be read as a workbook ({error}). Save it as .xlsx or CSV.") from None
-    cells = [list(map(cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+    values = sheet.to_python(skip_empty_area=False)
+    cells = [list(map(cell_text, row)) for row in values]
     merged = [(*first, *last) for first, last in sheet.merged_cell_ranges or () if first[0] < len(cells)]
     for top, left, bottom, right in merged:
         for row in cells[top + 1 : bottom + 1] if left == right and left < len(cells[top]) else ():
@@ -44,7 +50,22 @@ def read_excel(label: str, path: Path, source: DataSource, expected: Collection[
                 "columns have no name of their own. Unmerge them or, if the names are in a later row, set "
                 "data.skip_rows."
             )
-    return replace(table, form=f"sheet '{name}', {table.form}", notices=(*notices, *table.notices))
+    lines, texts = table.first.lines, table.first.columns
+    columns = [_typed(column, [values[line - 1][index] for line in lines]) for index, column in enumerate(texts)]
+    fractions = [index for index, column in enumerate(texts) if 2 * percent_cells[index] > sum(map(bool, column))]
+    return replace(
+        table,
+        form=f"sheet '{name}', {table.form}",
+        first=Block(lines, columns),
+        fractions=frozenset(table.names[index] for index in fractions),
+        notices=(*notices, *table.notices),
+    )
+
+
+def _typed(texts: Cells, values: Sequence[Any]) -> Cells:
+    """A column of true numbers, as numbers: they say nothing about the decimal mark of those that are text."""
+    kinds = {type(value) for value in values if value != ""}
+    return np.array([text or "nan" for text in texts], np.float64) if kinds and kinds <= {int, float} else texts
 
 
 def _choose_sheet(label: str, path: Path, wanted: str | None) -> tuple[str, CalamineSheet, list[str]]:
@@ -104,10 +125,37 @@ def _inspect(place: str, xml: IO[bytes]) -> str | None:
             last_column = max({last_column, *(column for column, _ in found)}, key=lambda name: (len(name), name))
         if uncomputed is None and b"<f" in chunk and (formula := _FORMULA_WITHOUT_VALUE.search(chunk)):
             uncomputed = formula[1].decode()
-    width = sum(26**power * (letter - 64) for power, letter in enumerate(reversed(last_column)))
-    if width * last_row > min(MAX_SHEET_CELLS, max(_SMALL_SHEET, 20 * filled)):
+    if _column_number(last_column) * last_row > min(MAX_SHEET_CELLS, max(_SMALL_SHEET, 20 * filled)):
         raise InputError(
             f"{place} reaches to cell {last_column.decode()}{last_row}. The limit is {MAX_SHEET_CELLS} cells, of which "
             "one in twenty must be filled. Delete stray cells beyond the table, or save it as CSV."
         )
     return uncomputed
+
+
+def _count_percent_cells(path: Path, name: str) -> Counter[int]:
+    """For each column, from 0, how many of its filled cells are shown as percentages. calamine reads no formats."""
+    with zipfile.ZipFile(path) as packed:
+        if "xl/styles.xml" not in packed.namelist():
+            return Counter()
+        styles = ElementTree.fromstring(packed.read("xl/styles.xml"))
+    formats = _BUILT_IN_PERCENT_FORMATS.union(
+        entry.get("numFmtId", "")
+        for entry in styles.iterfind("{*}numFmts/{*}numFmt")
+        if _PERCENT_FORMAT.match(entry.get("formatCode", ""))
+    )
+    wanted = [
+        b"%d" % index for index, xf in enumerate(styles.iterfind("{*}cellXfs/{*}xf")) if xf.get("numFmtId") in formats
+    ]
+    styled = re.compile(
+        rb'<(?:\w+:)?c\b(?=[^>]*\bs="(?:%b)")[^>]*?\br="([A-Z]{1,3})\d+"[^>]*(?<!/)>' % b"|".join(wanted)
+    )
+    letters = Counter[bytes]()
+    for _, xml in _sheet_files(path, [name]) if wanted else ():
+        while chunk := xml.read(1 << 22):  # a cell that straddles two chunks is lost, which a majority can bear
+            letters.update(styled.findall(chunk))
+    return Counter({_column_number(column) - 1: count for column, count in letters.items()})
+
+
+def _column_number(letters: bytes) -> int:
+    return sum(26**power * (letter - 64) for power, letter in enumerate(reversed(letters)))

@@ -27,7 +27,7 @@ def read_stats(label: str, path: Path, source: DataSource, expected: Collection[
     try:
         import pyreadstat
     except ImportError:
-        raise InputError(f"{label} is a file of {program}. To read it, run: pip install 'nldacli[stats]'") from None
+        raise InputError(f"{label} is a file of {program}. To read it, run: pip install pyreadstat") from None
     read = getattr(pyreadstat, function)
     options = {} if source.encoding is None or function == "read_por" else {"encoding": source.encoding}
     try:

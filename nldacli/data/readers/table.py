@@ -33,6 +33,7 @@ class Table:
     numeric: frozenset[str] = frozenset()
     textual: frozenset[str] = frozenset()  # no numbers, though perhaps identifiers
     dates: frozenset[str] = frozenset()
+    fractions: frozenset[str] = frozenset()  # shown as percentages, so that 0.2 is 20%
     ignored: frozenset[str] = frozenset()  # not meant as inputs
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by column and code
     target: tuple[str, ...] = ()

@@ -88,7 +88,7 @@ class Execution:
                 cores = self.share_cores(len(pending))
                 run_here(pending, data, models, listener, *cores, lambda: self.load(warm_up, models))
         elif find_spec("distributed") is None:
-            raise InputError("--scheduler needs Dask. Install nlda with its extra: pip install '.[cluster]'.")
+            raise InputError("--scheduler needs Dask. To get it, run: pip install 'dask[distributed]'")
         else:
             from nldacli.experiment.execution.cluster import run_on_cluster
 
