@@ -40,6 +40,7 @@ def answer_rows(
                 "selected": part in selected,
                 "p_value": verdict.p_value,
                 "q_value": details["q_value"],
+                "direction": details.get("direction"),
             } | {key: details.get(key) for key in ("loss_rise", "loss_rise_low", "loss_rise_high", "null_loss")}
     return [rows[column] for column in sorted(rows)]
 

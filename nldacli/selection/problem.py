@@ -35,6 +35,7 @@ class Problem:
     alpha: float
     seed: int
     threads: int = 1
+    forced: frozenset[int] = frozenset()  # the parts that stay whatever their test says
     _fits: dict[tuple[int, ...], TimedFit] = field(default_factory=dict, repr=False)
 
     @cached_property

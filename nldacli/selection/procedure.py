@@ -29,16 +29,17 @@ def problem_of(
     clusters: Any = options.clusters
     if not isinstance(clusters, dict):
         clusters = near_copies(data, rows) if clusters == "auto" else {}
-    return Problem(data, rows, model, *parts_of(data, clusters), options.alpha, seed, threads)
+    parts, names = parts_of(data, clusters)
+    keep = {index for index, column in enumerate(data.columns) if column.name in options.keep}
+    forced = frozenset(part for part, columns in enumerate(parts) if keep.intersection(columns))
+    return Problem(data, rows, model, parts, names, options.alpha, seed, threads, forced)
 
 
 def select(problem: Problem, options: SelectionOptions, fewest: int = 1) -> Selection:
     """`options` have been through `checks.settled`. Without `fdr`, at least `fewest` parts are selected."""
     selection = Selection(problem, tuple(range(len(problem.data.columns))))
     if (method := METHODS.get(options.inputs)) is not None:
-        keep = {index for index, column in enumerate(problem.data.columns) if column.name in options.keep}
-        forced = {part for part, columns in enumerate(problem.parts) if keep.intersection(columns)}
-        test = method.load()(problem)
+        test, forced = method.load()(problem), set(problem.forced)
         if method.is_stepwise and options.fdr is None:
             steps = eliminate(test, options.alpha, fewest, forced, options.exhaustive)
         else:

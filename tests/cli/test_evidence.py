@@ -188,6 +188,8 @@ def test_evaluate_scores_the_saved_model_and_writes_a_folder_that_report_opens(n
     page = Path("new/report.html").read_text("utf-8")
     for text in ("Net benefit", "The flow of the rows", "Characteristics", "with no refitting", "TRIPOD+AI"):
         assert text in page
+    overview = nlda("report", "results/s", "new").stdout
+    assert ("Sensitivity" in overview, "Observed/expected" in overview, "Accuracy" in overview) == (True, True, False)
     assert {path.stem for path in Path("new/report-files/figures").glob("*.png")} >= {
         "curves",
         "calibration",

@@ -110,7 +110,12 @@ def test_a_wide_table_gives_a_list_with_its_false_discovery_rate(nlda):
     verdicts = read("results/t", "verdicts")
     assert set(verdicts.input[:3]) == {"x0", "x1", "x2"}
     assert list(verdicts.selected) == list(verdicts.q_value <= 0.05)
+    assert list(verdicts.direction[:3]) == ["up"] * 3
     nlda("report", "--html", "page.html")
+    method = Path("page-files/tables/method.md").read_text()
+    assert "its own association with the outcome" in method
+    assert "false discovery rate of 0.05, by the procedure of Benjamini" in method
+    assert "on all inputs (full)" in method
 
 
 def test_with_no_discovery_nothing_is_selected(nlda):

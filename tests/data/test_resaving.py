@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from nldacli.data.loading import load_dataset
 from nldacli.data.new_rows import load_labelled, load_new_rows
 from nldacli.data.source import DataSource
+from nldacli.errors import InputError
 
 
 @pytest.fixture
@@ -123,3 +124,9 @@ RNG = np.random.default_rng(0)
 def test_numbers_that_may_be_no_quantity_are_noted(load, name, values, doubt):
     data = load(f"{name},y\n" + "".join(f"{value},{'ab'[row % 2]}\n" for row, value in enumerate(values)))
     assert [doubt in notice for notice in data.notices] == ([True] if doubt else [])
+
+
+def test_a_table_with_its_cases_in_columns_gets_that_hint(load):
+    rows = [["gene", *(f"s{n}" for n in range(30))], ["diagnosis", *"ab" * 15], *[["g", *"12" * 15]] * 9]
+    with pytest.raises(InputError, match="transpose"):
+        load("\n".join(map(",".join, rows)), target="diagnosis")

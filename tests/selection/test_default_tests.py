@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from selections import LINEAR, classes_from, first_p_values, selection_of, table_of
+from selections import LINEAR, LOGISTIC, classes_from, first_p_values, selection_of, table_of
 
 from nldacli.selection import answer
 from nldacli.selection.clusters import near_copies
@@ -131,3 +131,27 @@ def test_a_category_that_the_encoder_scores_by_the_target_is_not_flattered():
     data = table_of(1.0 * levels[:, None], np.arange(900) % 2, (0,))
     (verdict,) = selection_of(data).input_steps.steps[0].verdicts.values()
     assert verdict.details["p_learned"] > 0.01
+
+
+@pytest.mark.parametrize("target", ["two classes", "three classes", "a quantity"])
+def test_the_marginal_test_allows_for_the_inputs_that_are_kept(target):
+    rng = np.random.default_rng(0)
+    batch, cause = rng.integers(3, size=300), rng.normal(size=(300, 2))
+    signal = 1.5 * (batch - 1) + 1.2 * (cause[:, 0] - cause[:, 1]) + rng.logistic(size=300)
+    y = {"two classes": signal > 0.5, "three classes": np.digitize(signal, [-1, 1]), "a quantity": signal}[target]
+    followers = batch[:, None] + rng.normal(size=(300, 600))
+    data = table_of(np.column_stack([batch, cause, followers]), y, categories=[0])
+    model = LINEAR if target == "a quantity" else LOGISTIC
+    assert np.mean(first_p_values(selection_of(data, model, inputs="marginal"))[3:] < 0.05) > 0.9
+    selection = selection_of(data, model, inputs="marginal", keep=["x0"])
+    p_values = first_p_values(selection)
+    assert p_values[:3].max() < 1e-4
+    assert 0.02 < np.mean(p_values[3:] < 0.05) < 0.075
+    expected = [None] * 3 if target == "three classes" else [None, "up", "down"]
+    assert [row["direction"] for row in selection.answer[:3]] == expected
+
+
+def test_nothing_is_found_where_a_kept_input_gives_the_class():
+    rng, y = np.random.default_rng(0), np.arange(100) % 2
+    data = table_of(np.column_stack([y, y[:, None] + rng.normal(size=(100, 200))]), y)
+    assert selection_of(data, keep=["x0"]).columns == (0,)

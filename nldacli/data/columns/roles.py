@@ -7,6 +7,8 @@ from nldacli.data.readers.table import Table, quoted
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, suggest
 
+_MANY_COLUMNS = 25
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -61,4 +63,6 @@ def _check_names(table: Table, source: DataSource) -> None:
                 remedy = suggest(name, table.names)
                 if not table.has_header:
                     remedy = f"It has no header (data.header), so its columns are called 1 to {len(table.names)}."
+                elif key == "target" and len(table.names) > _MANY_COLUMNS:
+                    remedy += " If each case is a column, as in many gene tables, transpose the table."
                 raise InputError(f"{table.label} has no column '{name}' (data.{key}). {remedy}")

@@ -16,6 +16,7 @@ from nldacli.results.reading import Results, Row, grouped
 
 _MOST_CLASSES_RANKED = 3
 _MOST_MODELS_WITH_BARS = 3
+_LONGEST_CODE = 5  # a class called 1, Yes or False means nothing without its column's name
 _RARE = 0.05  # below this share, most probabilities are too small to see on a plain axis
 _GUIDE: dict[str, Any] = {"color": "0.55", "linewidth": 0.8, "zorder": 1}
 _UNIT = (-0.02, 1.02)
@@ -56,13 +57,14 @@ def _ranking(results: Results, curves: dict[str, list[Row]], models: list[str]) 
         whose = "each class" if len(classes) == len(roc) else "the classes of lowest average precision"
     figure, axes = panels(2 * len(classes), height=3.7 if len(classes) == 1 else 3.3)
     for name, left, right in zip(classes, axes[: len(classes)], axes[len(classes) :], strict=True):
+        event = label(name if len(name) > _LONGEST_CODE else f"{results.manifest['data']['target'][0]} = {name}")
         handles = _lines(left, roc[name], models)
         left.plot([0, 1], [0, 1], **_GUIDE)
-        left.set(title=f"ROC: {label(name)}", xlabel="1 − specificity", ylabel="Sensitivity", xlim=_UNIT, ylim=_UNIT)
+        left.set(title=f"ROC: {event}", xlabel="1 − specificity", ylabel="Sensitivity", xlim=_UNIT, ylim=_UNIT)
         _lines(right, precision[name], models)
         if not math.isnan(share := class_share(results, name)):
             right.axhline(share, **_GUIDE)
-        right.set(title=f"Precision-recall: {label(name)}", xlim=_UNIT, ylim=_UNIT)
+        right.set(title=f"Precision-recall: {event}", xlim=_UNIT, ylim=_UNIT)
         right.set(xlabel="Recall (sensitivity)", ylabel="Precision (PPV)")
     figure.suptitle(rows_tested(results).capitalize(), fontsize=10)
     legend_below(figure, list(handles.values()), list(handles))

@@ -38,7 +38,15 @@ def _alpha(results: Results) -> float:
 
 
 def _inputs(results: Results) -> Plot:
-    rows = sorted(results.table("survival"), key=lambda row: (number(row, "survived"), number(row, "last_step_mean")))
+    rows = results.table("verdicts")[::-1] or sorted(
+        results.table("survival"), key=lambda row: (number(row, "survived"), number(row, "last_step_mean"))
+    )
+    which = f"The first {_MOST_INPUTS_DRAWN} of {len(rows)} inputs. " if len(rows) > _MOST_INPUTS_DRAWN else ""
+    level, rule = _alpha(results), ""
+    if fdr := (results.selection or {}).get("fdr"):
+        parts = {row.get("cluster") or (row["input"],): row for row in rows}.values()
+        passed = sum(number(row, "q_value") <= fdr or number(row, "first_q_value") <= fdr for row in parts)
+        level, rule = fdr * max(1, passed) / len(parts), f", the cut for a false discovery rate of {fdr:g}"
     rows, first = rows[-_MOST_INPUTS_DRAWN:], grouped(grouped(results.table("inputs"), "step")["1"], "input")
     figure, (survival, evidence) = panels(2, height=1.2 + 0.22 * max(len(rows), 6))
     survival.barh(range(len(rows)), [100 * number(row, "survived") for row in rows], color=COLOURS[0])
@@ -47,11 +55,12 @@ def _inputs(results: Results) -> Plot:
     for place, row in enumerate(rows):
         values = _evidence([number(verdict, "p_value") for verdict in first[row["input"]]])
         evidence.plot(values, [place] * len(values), "o", color=COLOURS[0], alpha=0.5, markersize=4)
-    evidence.axvline(-np.log10(_alpha(results)), color=COLOURS[1], linestyle="--")
+    evidence.axvline(-np.log10(level), color=COLOURS[1], linestyle="--")
     evidence.set(xlabel="−log10 p at the first step (cut at 10)", ylim=survival.get_ylim())
     evidence.set_yticks(range(len(rows)), [""] * len(rows))
     evidence.grid(axis="y", color="0.92")
-    return Plot("inputs", f"Which inputs matter. A dot is a repeat; the dashed line is p = {_alpha(results)}.", figure)
+    caption = f"Which inputs matter. {which}A dot is a repeat; the dashed line is p = {level:.2g}{rule}."
+    return Plot("inputs", caption, figure)
 
 
 def _units(results: Results) -> Plot:

@@ -4,15 +4,25 @@ from collections.abc import Iterator, Sequence
 
 from nldacli.data.readers.table import counted
 from nldacli.report.prose.summary import part_weights
+from nldacli.report.tables.data import missing_or_new
 from nldacli.report.tables.intervals import CUTOFF_GOALS, Intervals, has_groups
 from nldacli.report.tables.sheets import Sheet
 from nldacli.results.reading import Results, number
+from nldacli.selection.answer import STANDS_IN
+from nldacli.selection.methods.table import METHODS
 
 _MOST_MODELS_DESCRIBED = 8
+_BELOW_A_LIMIT = {"limit": "that limit", "sqrt2": "that limit over √2", "half": "half of that limit", "zero": "0"}
+_CHOICES_OF_WIDTH = {
+    "holdout-wilks": "Wilks's test of each unit on inner held-out rows",
+    "wilks": "Wilks's test of each unit on the training rows",
+    "r-curve": "the knee of the R curve",
+}
+_PRUNINGS = {"obd": "optimal brain damage", "obs": "optimal brain surgeon"}
 
 
 def method_sheet(results: Results) -> Sheet:
-    parts = (_rows, _models, _validation, _decisions, _statistics)
+    parts = (_rows, _models, _selection, _validation, _decisions, _statistics)
     software = f"The software was nlda {results.manifest['versions']['nldacli']}."
     return Sheet.prose("method", "", [" ".join([*(text for part in parts for text in part(results)), software])])
 
@@ -34,16 +44,22 @@ def _rows(results: Results) -> Iterator[str]:
     yield f"The outcome was {outcome}."
     if keys.get("weight"):
         yield f"Rows were weighted by {keys['weight']}."
+    if keys.get("missing"):
+        yield f"A cell that held {' or '.join(map(str, keys['missing']))} was taken as missing."
+    if keys.get("detection_limit"):
+        yield f"A value below a detection limit was taken as {_BELOW_A_LIMIT[keys['detection_limit']]}."
     if facts["incomplete_rows"]:
         yield (
-            f"Inputs were missing in {counted(facts['incomplete_rows'], 'row')}, and these were kept: a missing number "
-            "was replaced by the median of the training rows, with an indicator if those had gaps too, and a missing "
-            "category by the shares of its levels."
+            f"Inputs were {missing_or_new(results)} in {counted(facts['incomplete_rows'], 'row')}, and these were "
+            "kept: a missing number was replaced by the median of the training rows, with an indicator if those had "
+            "gaps too, and a missing category by the shares of its levels."
         )
 
 
 def _models(results: Results) -> Iterator[str]:
     entries, described = results.manifest["spec"]["models"], []
+    if results.selection:
+        entries = [entry for entry in entries if entry["name"] == results.selection.get("model")] or entries
     for entry in entries[:_MOST_MODELS_DESCRIBED]:
         given = {key: value for key, value in entry.items() if key not in ("name", "kind", *CUTOFF_GOALS)}
         options = "".join(f", {key}: {value}" for key, value in given.items())
@@ -53,12 +69,44 @@ def _models(results: Results) -> Iterator[str]:
         described.append(f"{len(more)} more, which manifest.json lists")
     if results.evaluation["split"] == "external":
         yield f"We applied {described[0]}, as saved in {results.manifest['model_file']}, with no refitting."
+    elif results.selection:
+        yield f"We fitted {described[0]} on all inputs (full) and on the selected ones (selected)."
     else:
         yield f"We fitted {_joined(described, ';')}."
     if parts := part_weights(results):
-        yield f"{parts[0]} combined its {_joined(list(parts[1]))} parts, with weights from inner held-out rows."
-    if results.selection:
-        yield "Inputs and units were selected anew within the training rows of each split."
+        yield f"The model '{parts[0]}' combined its {_joined(list(parts[1]))} parts, weighted on inner held-out rows."
+
+
+def _selection(results: Results) -> Iterator[str]:
+    if not (options := results.selection):
+        return
+    if method := METHODS.get(options["inputs"]):
+        covariates = options["keep"] if options["inputs"] == "marginal" else ()
+        allowing = f", allowing for {_joined(covariates)}" if covariates else ""
+        yield f"Each input was judged by {method.description}{allowing}."
+        if any(row.get("cluster") for row in results.table("survival")):
+            yield "Inputs of one cluster were tested together."
+        if options.get("fdr"):
+            yield (
+                f"Inputs were kept at a false discovery rate of {options['fdr']:g}, by the procedure of Benjamini and "
+                "Hochberg."
+            )
+        elif method.is_stepwise:
+            yield f"The weakest were dropped step by step, until the rest had p ≤ {options['alpha']:g}."
+        else:
+            yield f"Inputs were kept at p ≤ {options['alpha']:g}, with no adjustment for their number."
+        if any(row["verdict"] == STANDS_IN for row in results.table("verdicts")):
+            yield "So were those that were needed once the inputs that overlapped them had been dropped."
+        if options["keep"]:
+            yield f"We kept {_joined(options['keep'])} regardless."
+        source = "is the most typical of the repeats" if method.is_stepwise else "is from all training rows"
+        yield f"The reported choice of inputs {source}."
+    choice = results.manifest.get("choice") or {}
+    if choice.get("hidden") and choice.get("sets_width", True) and options["units"] in _CHOICES_OF_WIDTH:
+        yield f"The network's width was chosen by {_CHOICES_OF_WIDTH[options['units']]}."
+    if options["weights"] in _PRUNINGS:
+        yield f"Single weights were then removed by {_PRUNINGS[options['weights']]} (pruned)."
+    yield "To estimate performance, the selection was made anew within the training rows of each split."
 
 
 def _validation(results: Results) -> Iterator[str]:

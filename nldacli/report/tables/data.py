@@ -20,6 +20,12 @@ def data_sheets(results: Results) -> Iterator[Sheet]:
         yield _shifts(results)
 
 
+def missing_or_new(results: Results) -> str:
+    """The tables count a level that the model never saw as a gap, since the model treats it as one."""
+    has_new = any("not seen in training" in notice for notice in results.manifest["data"]["notices"])
+    return "missing or of a level not seen in training" if has_new else "missing"
+
+
 def _flow(results: Results) -> Sheet:
     parts, classes = grouped(results.table("flow"), "part"), results.classes or []
     counted = classes if len(classes) <= _MOST_CLASSES_COUNTED else []
@@ -54,14 +60,14 @@ def _characteristics(results: Results) -> Sheet:
         named.add(name)
     notes = [
         "A number has its median (quartiles). A category's commonest levels have their rows (and share).",
-        f"{facts['incomplete_rows'] or 'None'} of the {facts['rows']} rows have a missing input.",
+        f"{facts['incomplete_rows'] or 'None'} of the {facts['rows']} rows have an input {missing_or_new(results)}.",
     ]
     if any(row["described"] != row["rows"] for row in table):
         most = max(int(row["described"]) for row in table)
         notes.append(f"A part of more than {most} rows is described by a random sample of that size.")
     if len(named) < len(facts["inputs"]):
         notes.append(f"These are the first {len(named)} of {len(facts['inputs'])} inputs.")
-    header = ["Input", *parts.values(), "Missing"]
+    header = ["Input", *parts.values(), "Missing" if missing_or_new(results) == "missing" else "Missing or new"]
     return Sheet("characteristics", "Characteristics of the rows", header, rows, " ".join(notes))
 
 

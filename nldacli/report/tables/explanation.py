@@ -78,8 +78,11 @@ def _overview(results: Results, names: list[str]) -> Sheet:
         own = importance.get(name, [{}])[0]
         estimate, low, high = (_digits(number(own, key), largest / 3) for key in ("importance", "low", "high"))
         shape = _shape(effects[name], name in results.manifest["data"]["categorical"])
+        if number(own, "low") <= 0 and shape != "none":
+            shape = f"({shape})"
         rows.append([name, shape, estimate, low and f"{low} to {high}", _digits(sizes[name], max(sizes.values()))])
-    note = f"Mean |reason|: how far the input moves a row's {scale(results)}, on average."
+    note = "Effect: without the outer 5 % of a number's values.\n"
+    note += f"Mean |reason|: how far the input moves a row's {scale(results)}, on average."
     if importance:
         loss = "log loss" if results.classes else "mean squared error"
         unshuffled = number(results.table("importance")[0], "unshuffled")
@@ -88,6 +91,8 @@ def _overview(results: Results, names: list[str]) -> Sheet:
             f"interval is for other {'groups of ' if facts(results)['has_groups'] else ''}rows and this same model.\n"
             f"{note}"
         )
+    if any(row[1].startswith("(") for row in rows):
+        note += "\nAn effect in brackets may be chance: the importance's interval reaches 0."
     note += _some_of(len(names), results, "importance.csv" if importance else "influence.csv")
     if importance and (warning := training_warning(results)):
         note += f"\n{warning}"

@@ -115,9 +115,13 @@ def confusion_sheets(results: Results) -> Iterator[Sheet]:
 
 
 def overview_sheet(folders: Sequence[Results]) -> Sheet:
-    metrics, rows = ("accuracy", "balanced_accuracy", "roc_auc", "mse"), []
-    for results in folders:
-        intervals = Intervals(results)
+    metrics, rows = ["accuracy", "balanced_accuracy", "roc_auc", "mse"], []
+    every = [Intervals(results) for results in folders]
+    if any(intervals.cutoff_goal(model) for intervals in every for model in intervals.models):
+        # Accuracy says little of a cut-off that was chosen for something else.
+        metrics = [*(["accuracy"] if any(r.classes and r.positive is None for r in folders) else []), "roc_auc"]
+        metrics += ["sensitivity", "specificity", "ppv", "observed_expected", "mse"]
+    for results, intervals in zip(folders, every, strict=True):
         for model, runs in grouped(results.table("runs"), "model").items():
             cells = (intervals.cell(model, name) if intervals.models else spread(runs, name) for name in metrics)
             rows.append([results.label, model, *cells])

@@ -16,9 +16,12 @@ _MOST_VERDICTS = 200
 def step_sheets(results: Results) -> Iterator[Sheet]:
     options = results.selection or {}
     for step, rows in grouped(_first_repeat(results.table("inputs")), "step").items():
-        shown = sorted(rows, key=lambda row: (number(row, "p_value"), -number(row, "statistic")))[-_MOST_ROWS_A_STEP:]
+        ranked = sorted(rows, key=lambda row: (number(row, "p_value"), -number(row, "statistic")))
+        # A stepwise test decides about its weakest inputs, and any other about its strongest.
+        is_stepwise = METHODS[options["inputs"]].is_stepwise
+        shown, end = (ranked[-_MOST_ROWS_A_STEP:], "least") if is_stepwise else (ranked[:_MOST_ROWS_A_STEP], "most")
         cells = [[row["input"], *_verdict(row), figure(number(row, "wald_statistic")), _dropped(row)] for row in shown]
-        notes = [f"The {len(shown)} least relevant of {len(rows)}."] if len(shown) < len(rows) else []
+        notes = [f"The {len(shown)} {end} relevant of {len(rows)}."] if len(shown) < len(rows) else []
         if options["inputs"] == "wald":
             notes += _hessian_notes(rows)
         header = ["Input", METHODS[options["inputs"]].statistic, "p", "Wald", ""]

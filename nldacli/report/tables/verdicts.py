@@ -42,6 +42,8 @@ def verdict_sheet(results: Results, most_rows: int) -> Sheet:
         notes.append(f"And {len(rest)} more, in verdicts.csv: {counts}.")
     level = f"p ≤ {options['alpha']:g}" if options["fdr"] is None else f"a false discovery rate of {options['fdr']:g}"
     notes.append(f"Selected: {len(results.manifest['choice']['inputs'])} of {len(rows)} inputs, at {level}.")
+    if options["inputs"] == "marginal":
+        notes += _marginal_notes(results, shown)
     notes += _cluster_notes(rows, shown)
     notes += _verdict_notes(shown, options)
     notes.append(f"{method.caveat}, in % of the loss with no inputs. Kept: in % of the repeats.")
@@ -58,20 +60,18 @@ def comparison_sheet(results: Results) -> Sheet:
         for row in results.table("summary")
     ]
     if any(differences := [_difference(results, metric) for metric in metrics]):
-        cells.append(
-            [
-                "selected − full",
-                "",
-                *(figure(number(row, "estimate"), name) for row, name in zip(differences, metrics, strict=True)),
-            ]
-        )
-        ends = [
-            [figure(number(row, end), name) for end in ("low", "high")]
-            for row, name in zip(differences, metrics, strict=True)
-        ]
-        cells.append(["95 % interval", "", *(" to ".join(filter(None, pair)) for pair in ends)])
+        texts = [_estimate_and_ends(row, name) for row, name in zip(differences, metrics, strict=True)]
+        cells.append(["selected − full", "", *(estimate for estimate, *_ in texts)])
+        cells.append(["95 % interval", "", *(" to ".join(filter(None, ends)) for _, *ends in texts)])
     header = ["Model", *(TITLES[metric] for metric in ("inputs", *metrics))]
     return Sheet.filled("comparison", results.description, header, cells)
+
+
+def _estimate_and_ends(row: Row, metric: str) -> list[str]:
+    values = [number(row, column) for column in ("estimate", "low", "high")]
+    if metric in ("log_loss", "r2"):  # these have no units, so a small one needs no exponent
+        return ["" if math.isnan(value) else f"{value:z.4f}" for value in values]
+    return [figure(value, metric) for value in values]
 
 
 def _difference(results: Results, metric: str) -> Row:
@@ -101,6 +101,8 @@ def loss_warning(results: Results) -> str:
 
 def _verdict(row: Row) -> str:
     word = _SHORT.get(row["verdict"], row["verdict"])
+    if row["verdict"] == METHODS["marginal"].found and row.get("direction"):
+        word += f", {row['direction']}"
     is_kept_anyway = row["selected"] == "true" and row["verdict"] in (NOT_SHOWN, ADDS_LITTLE, SCREENED_OUT)
     return f"{word}; kept" if is_kept_anyway else word
 
@@ -120,6 +122,15 @@ def _effect(row: Row) -> str:
 def _named(names: list[str]) -> str:
     more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
     return ", ".join(names[:_MOST_NAMED]) + more
+
+
+def _marginal_notes(results: Results, shown: list[Row]) -> Iterator[str]:
+    if covariates := (results.selection or {})["keep"]:
+        yield f"The tests, but not the effects, of the other inputs allow for {_named(covariates)}."
+    else:
+        yield "To allow for a batch, age or the like, name it in selection.keep."
+    if any(row.get("direction") for row in shown):
+        yield f"Up: higher in '{results.positive}'." if results.classes else "Up: it rises with the target."
 
 
 def _cluster_notes(rows: list[Row], shown: list[Row]) -> Iterator[str]:

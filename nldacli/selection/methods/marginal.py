@@ -7,9 +7,9 @@ import numpy as np
 from nldacli.data.dataset import Dataset
 from nldacli.selection.elimination import Snapshot, Verdict
 from nldacli.selection.problem import Problem
+from nldacli.selection.scores.covariates import AdjustedScores
 from nldacli.selection.scores.features import features_of, standardised
 from nldacli.selection.scores.outcome import Outcome
-from nldacli.selection.scores.statistic import Scores
 from nldacli.selection.scores.summary import Trend, effect_details, trend_of, verdict_of
 from nldacli.selection.scores.tails import correlation_spectrum
 
@@ -20,19 +20,26 @@ _CELLS_AT_ONCE = 2_000_000
 
 
 class MarginalTest:
-    """No input's test depends on another's, so one step decides everything."""
+    """No input's test depends on another's, so one step decides everything.
+
+    The inputs that are forced to stay are covariates, which the tests of the others allow for.
+    """
 
     def __init__(self, problem: Problem) -> None:
         self._problem, self.kept = problem, list(range(len(problem.parts)))
         data, rows, folds = problem.data, problem.rows, problem.folds()
         outcome, self._verdicts = Outcome.of(data, rows), []
         without_input = outcome.losses(_bin_means(outcome, np.zeros(len(rows), int), folds))
-        for part, (trend, curve) in zip(problem.parts, _tests(data, rows, problem.parts), strict=True):
+        covariates = [problem.parts[part] for part in sorted(problem.forced)]
+        tests = _tests(data, rows, problem.parts, covariates)
+        for place, test in zip(sorted(problem.forced), _tests(data, rows, covariates), strict=True):
+            tests[place] = test
+        for part, (trend, curve, direction) in zip(problem.parts, tests, strict=True):
             bins = _bins(data.inputs[rows, part[0]], data.columns[part[0]].categories is not None)
             falls = without_input - outcome.losses(_bin_means(outcome, bins, folds))
             # Knowing an input lowers the loss by half as much as redrawing it would raise it.
             details = effect_details(outcome, falls, 2.0, trend.most_rise(outcome, outcome.null_loss) / 2)
-            self._verdicts.append(verdict_of(_combined(trend, curve), details))
+            self._verdicts.append(verdict_of(_combined(trend, curve), details | {"direction": direction}))
 
     def verdicts(self) -> list[Verdict]:
         return [self._verdicts[part] for part in self.kept]
@@ -50,7 +57,7 @@ class MarginalTest:
 def ranked_alone(problem: Problem, rows: np.ndarray, parts: Sequence[int]) -> list[int]:
     """These parts, the one most clearly related to the target in these rows first."""
     found = _tests(problem.data, rows, [problem.parts[part] for part in parts])
-    return [parts[place] for place in np.argsort([_combined(*pair) for pair in found], kind="stable")]
+    return [parts[place] for place in np.argsort([_combined(trend, curve) for trend, curve, _ in found], kind="stable")]
 
 
 def _combined(trend: Trend, curve: Trend) -> float:
@@ -59,23 +66,43 @@ def _combined(trend: Trend, curve: Trend) -> float:
     return min(1.0, trend.p_value / _TREND_SHARE, curve.p_value / (1 - _TREND_SHARE))
 
 
-def _tests(data: Dataset, rows: np.ndarray, parts: Sequence[Sequence[int]]) -> list[tuple[Trend, Trend]]:
-    """For each part, the test of its features and that of their squares."""
+def _tests(
+    data: Dataset, rows: np.ndarray, parts: Sequence[Sequence[int]], covariates: Sequence[Sequence[int]] = ()
+) -> list[tuple[Trend, Trend, str | None]]:
+    """For each part, the test of its features, that of their squares, and its direction."""
     outcome = Outcome.of(data, rows)
-    scores, found = Scores(outcome, outcome.constant), list[tuple[Trend, Trend]]()
-    spectrum = correlation_spectrum(scores.residuals[:, outcome.tested])
+    adjusted = AdjustedScores(outcome, np.hstack([np.empty((len(rows), 0)), *features_of(data, rows, covariates)]))
+    spectrum = correlation_spectrum(adjusted.scores.residuals[:, outcome.tested])
+    found: list[tuple[Trend, Trend, str | None]] = []
     count = max(1, _CELLS_AT_ONCE // len(rows))
     for start in range(0, len(parts), count):
-        blocks = []
-        for features in features_of(data, rows, parts[start : start + count]):
+        blocks, chunk = [], parts[start : start + count]
+        for features in features_of(data, rows, chunk):
             has_curve = ((features != features.min(axis=0)) & (features != features.max(axis=0))).any(axis=0)
             blocks += [features, standardised(features[:, has_curve] ** 2)]
-        directions = np.hstack(blocks)
-        z = scores.z(directions - np.average(directions, axis=0, weights=outcome.weights))
         ends = np.cumsum([block.shape[1] for block in blocks])[:-1]
-        trends = [trend_of(own, block, spectrum) for own, block in zip(np.split(z, ends), blocks, strict=True)]
-        found += zip(trends[::2], trends[1::2], strict=True)
+        z = np.split(adjusted.z(np.hstack(blocks)), ends)
+        trends = [trend_of(own, block, spectrum) for own, block in zip(z, blocks, strict=True)]
+        directions = [_direction(data, rows, part, own, outcome) for part, own in zip(chunk, z[::2], strict=True)]
+        found += zip(trends[::2], trends[1::2], directions, strict=True)
     return found
+
+
+def _direction(data: Dataset, rows: np.ndarray, part: Sequence[int], z: np.ndarray, outcome: Outcome) -> str | None:
+    """Whether a number goes up or down with the positive class, or with a single quantity."""
+    if len(part) > 1 or data.columns[part[0]].categories is not None or not z.size:
+        return None
+    values = data.inputs[rows, part[0]]
+    if not np.fmin.reduce(values) < np.fmax.reduce(values):  # its only feature is the flag for gaps
+        return None
+    tested = outcome.tested.tolist()
+    if data.positive in tested:
+        score = z[0, tested.index(data.positive)]
+    elif len(tested) == 1 and (data.classes is None or len(data.classes) == 2):
+        score = z[0, 0] if data.classes is None else -z[0, 0]
+    else:
+        return None
+    return "up" if score > 0 else "down" if score < 0 else None
 
 
 def _bins(values: np.ndarray, is_category: bool) -> np.ndarray:

@@ -25,6 +25,8 @@ class Method:
         The verdict on an input that passes.
     finds_clusters
         Whether near-copies hide each other from it, and are therefore clustered unless the user says otherwise.
+    description
+        What a paper's method calls it.
     caveat
         What a reader of its p-values must know.
     """
@@ -35,6 +37,7 @@ class Method:
     question: str | None = None
     found: str = "matters"
     finds_clusters: bool = False
+    description: str = "a test"
     caveat: str = ""
 
     @property
@@ -51,6 +54,7 @@ METHODS = {
         "z",
         question="Does each input add to the others?",
         finds_clusters=True,
+        description="a score test of what it adds to the others, on held-out predictions of the model",
         caveat="Effect: the rise in held-out loss when the input is redrawn given the others",
     ),
     "marginal": Method(
@@ -58,17 +62,28 @@ METHODS = {
         "z",
         question="Is each input, taken alone, related to the target?",
         found="related",
+        description="a score test of its own association with the outcome, linear and quadratic",
         caveat="An input that only follows another is found too; selection.inputs=conditional tests what each adds.\n"
         "Effect: the fall in held-out loss from knowing that input alone",
     ),
-    "resampling": Method("resampling:ResamplingTest", "t", "network"),
+    "resampling": Method(
+        "resampling:ResamplingTest",
+        "t",
+        "network",
+        description="the rise in held-out loss when it is resampled given the others",
+    ),
     "wald": Method(
-        "wald:WaldTest", "Wald", "network", caveat="Wald's p-values use the training rows: they rank, and do not test."
+        "wald:WaldTest",
+        "Wald",
+        "network",
+        description="Wald's test of its weights",
+        caveat="Wald's p-values use the training rows: they rank, and do not test.",
     ),
     "wilks": Method(
         "wilks:WilksTest",
         "F",
         "linear",
+        description="the partial F test of Wilks's lambda",
         caveat="Wilks's F tests a linear model of Gaussian classes; otherwise it only ranks.",
     ),
 }
