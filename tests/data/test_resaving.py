@@ -130,3 +130,13 @@ def test_a_table_with_its_cases_in_columns_gets_that_hint(load):
     rows = [["gene", *(f"s{n}" for n in range(30))], ["diagnosis", *"ab" * 15], *[["g", *"12" * 15]] * 9]
     with pytest.raises(InputError, match="transpose"):
         load("\n".join(map(",".join, rows)), target="diagnosis")
+
+
+def test_a_word_that_is_merged_down_into_a_column_of_numbers_is_named(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [("x", "c", "y"), (None, 1.5, "a"), *((row + 0.5, row, "ab"[row % 2]) for row in range(30))]:
+        book.active.append(row)
+    book.active.merge_cells("A1:A2")
+    book.save(tmp_path / "book.xlsx")
+    with pytest.raises(InputError, match="row 2, column 'x': 'x' is not a finite number"):
+        trained_on(tmp_path / "book.xlsx")

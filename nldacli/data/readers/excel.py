@@ -64,7 +64,7 @@ def read_excel(label: str, path: Path, source: DataSource, expected: Collection[
 
 def _typed(texts: Cells, values: Sequence[Any]) -> Cells:
     """A column of true numbers, as numbers: they say nothing about the decimal mark of those that are text."""
-    kinds = {type(value) for value in values if value != ""}
+    kinds = {type(value) for value, text in zip(values, texts, strict=True) if text}
     return np.array([text or "nan" for text in texts], np.float64) if kinds and kinds <= {int, float} else texts
 
 
