@@ -8,6 +8,7 @@ import pytest
 from joblib import Parallel, delayed
 from joblib.externals.loky import BrokenProcessPool
 from rich.console import Console
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from nldacli.cli.common.display import progress_line
 from nldacli.experiment.execution.progress import Listener, Progress
@@ -68,3 +69,14 @@ def test_the_time_left_follows_a_long_fit_and_is_not_misled_by_quick_models():
     with console.capture() as captured:
         console.print(progress_line(progress, now[0]))
     assert "2 of 4 runs, 15% in 12 s, about 70 s left" in captured.get()
+
+
+def test_a_blas_that_comes_with_the_kernels_gets_one_thread_too(monkeypatch):
+    seen = []
+    monkeypatch.setattr(
+        "nldacli.experiment.execution.workers.attempt",
+        lambda *_: seen.extend(library["num_threads"] for library in threadpool_info()),
+    )
+    with threadpool_limits(1):  # restores the limits afterwards
+        run_here({"job": None}, "table", [], Listener(print, print), 1, 1, load=lambda: threadpool_limits(2))
+    assert set(seen) == {1}

@@ -113,7 +113,8 @@ def test_a_row_weight_acts_as_repeating_the_row():
     np.testing.assert_allclose(first.gradient, second.gradient, atol=1e-11)
 
 
-def test_neither_threads_nor_recomputed_units_change_a_bit(monkeypatch):
+@pytest.mark.parametrize("kept_bytes", [0, 2**20], ids=["no rows kept", "a quarter kept"])
+def test_neither_threads_nor_recomputed_units_change_a_bit(monkeypatch, kept_bytes):
     widths = (5, 6, 4)
     x, labels, weights = twins.problem(3, widths, rows=40_000)
 
@@ -121,7 +122,7 @@ def test_neither_threads_nor_recomputed_units_change_a_bit(monkeypatch):
         return ProfiledCriterion(passes_for(x, labels, widths, threads=threads), "J3", 0).evaluate(weights)
 
     alone, shared = evaluate(1), evaluate(3)
-    monkeypatch.setattr(batch_module, "_MOST_KEPT_BYTES", 2**20)  # a quarter of the rows
+    monkeypatch.setattr(batch_module, "_MOST_KEPT_BYTES", kept_bytes)
     for other in (shared, evaluate(2)):
         assert other.value == alone.value
         np.testing.assert_array_equal(other.gradient, alone.gradient)

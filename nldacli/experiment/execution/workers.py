@@ -53,12 +53,14 @@ def run_here(
     """`load` gets this process ready, while the workers start. The listener is called from several threads."""
     queue = deque(jobs.items())
     workers = [Worker(data, models) for _ in range(min(processes, len(jobs)) - 1)]
-    # A BLAS with threads of its own would round differently for each number of cores.
-    with ThreadPoolExecutor(max(1, len(workers))) as pool, threadpool_limits(1):
+    with ThreadPoolExecutor(max(1, len(workers))) as pool:
         try:
             feeding = [pool.submit(worker.take_jobs, queue, listener) for worker in workers]
             load()
-            _take_jobs(queue, lambda job, progress: attempt(job, data, threads, progress), listener)
+            # A BLAS with threads of its own would round differently for each number of cores. The limit reaches only
+            # the libraries that are loaded by now.
+            with threadpool_limits(1):
+                _take_jobs(queue, lambda job, progress: attempt(job, data, threads, progress), listener)
             for worker, future in zip(workers, feeding, strict=True):
                 if worker.has_joined:
                     future.result()
