@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 
 ABSENT = frozenset({"", "?"})  # missing in any column
 # These mean "missing" only among numbers: as a label, NA may be North America.
@@ -134,7 +135,7 @@ class Notation:
             return None
         return share * value if own_sign == sign or value == 0 or value in self.missing_numbers else None
 
-    @property
+    @cached_property
     def missing_numbers(self) -> list[float]:
         """The marks that are numbers, so that -999 also stands for -999.0, and 99.9 for 99,9.
 

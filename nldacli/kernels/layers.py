@@ -21,7 +21,7 @@ BLOCK = 7 * ROW_MULTIPLE
 
 
 @intrinsic
-def _address(_: Any, flat: Any, index: Any) -> Any:
+def address_of(_: Any, flat: Any, index: Any) -> Any:
     """Of flat[index]. A view made from it compiles much faster than a slice that is reshaped."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -35,7 +35,7 @@ def layer_matrix(weights: np.ndarray, widths: np.ndarray, layer: int) -> np.ndar
     start = 0
     for earlier in range(layer):
         start += widths[earlier + 1] * (widths[earlier] + 1)
-    return carray(_address(weights, start), (widths[layer + 1], widths[layer] + 1))
+    return carray(address_of(weights, start), (widths[layer + 1], widths[layer] + 1))
 
 
 @helper

@@ -20,6 +20,7 @@ from numba.extending import intrinsic
 from nldacli.kernels.compiling import borrowed, helper, kernel, summing_helper
 from nldacli.kernels.criteria import eliminated, merge_moments
 from nldacli.kernels.layers import (
+    address_of,
     backward,
     class_rows,
     forward,
@@ -35,14 +36,13 @@ _FLOAT32_MARGIN = 1e-6  # on the variances; it outweighs the rounding, and so ke
 
 
 @intrinsic
-def _count_up(_: Any, counters: Any, index: Any) -> Any:
-    """Add 1 to counters[index] atomically, and return what it held."""
+def _count_up(_: Any, counter: Any) -> Any:
+    """Add 1 to the counter at this address atomically, and return what it held."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = builder.gep(context.make_array(counters)(context, builder, arguments[0]).data, [arguments[1]])
-        return builder.atomic_rmw("add", address, context.get_constant(intp, 1), "monotonic")
+        return builder.atomic_rmw("add", arguments[0], context.get_constant(intp, 1), "monotonic")
 
-    return intp(counters, intp), emit
+    return intp(counter), emit
 
 
 @helper
@@ -54,16 +54,17 @@ def _take_chunk(taken: np.ndarray, thread: int, chunks: int, backwards: np.bool_
     threads = len(taken)
     for offset in range(threads):
         owner = (thread + offset) % threads
-        first, stop = _blocks_of(owner, threads, chunks)
-        begun = _count_up(taken, owner)
+        first, stop = _share_of(owner, threads, chunks)
+        begun = _count_up(address_of(taken, owner))
         if begun < stop - first:
             return stop - 1 - begun if backwards else first + begun
     return -1
 
 
 @helper
-def _blocks_of(chunk: int, chunks: int, blocks: int) -> tuple[int, int]:
-    return chunk * blocks // chunks, (chunk + 1) * blocks // chunks
+def _share_of(part: int, parts: int, count: int) -> tuple[int, int]:
+    """Where one of nearly equal parts starts and stops: a chunk among the blocks, or a thread's run of chunks."""
+    return part * count // parts, (part + 1) * count // parts
 
 
 @helper
@@ -118,7 +119,7 @@ def sum_moments(
         if chunk < 0:
             break
         _begin_sums(layer_rows(work[3], widths, top), sums[chunk])
-        for block in range(*_blocks_of(chunk, len(sums), len(inputs))):
+        for block in range(*_share_of(chunk, len(sums), len(inputs))):
             rows = rows_in(bounds, block)
             units = kept[block] if block < len(kept) else work[0]
             forward(weights, widths, gain, inputs[block], units, rows)
@@ -158,7 +159,7 @@ def sum_gradient(
             break
         for weight in range(sums.shape[1]):
             sums[chunk, weight] = 0.0
-        for block in range(*_blocks_of(chunk, len(sums), len(inputs))):
+        for block in range(*_share_of(chunk, len(sums), len(inputs))):
             rows = rows_in(bounds, block)
             units = kept[block] if block < len(kept) else work[0]
             if block >= len(kept):

@@ -20,10 +20,13 @@ def data_sheets(results: Results) -> Iterator[Sheet]:
         yield _shifts(results)
 
 
-def missing_or_new(results: Results) -> str:
+def _has_new_levels(results: Results) -> bool:
     """The tables count a level that the model never saw as a gap, since the model treats it as one."""
-    has_new = any("not seen in training" in notice for notice in results.manifest["data"]["notices"])
-    return "missing or of a level not seen in training" if has_new else "missing"
+    return any("not seen in training" in notice for notice in results.manifest["data"]["notices"])
+
+
+def missing_or_new(results: Results) -> str:
+    return "missing or of a level not seen in training" if _has_new_levels(results) else "missing"
 
 
 def _flow(results: Results) -> Sheet:
@@ -67,7 +70,7 @@ def _characteristics(results: Results) -> Sheet:
         notes.append(f"A part of more than {most} rows is described by a random sample of that size.")
     if len(named) < len(facts["inputs"]):
         notes.append(f"These are the first {len(named)} of {len(facts['inputs'])} inputs.")
-    header = ["Input", *parts.values(), "Missing" if missing_or_new(results) == "missing" else "Missing or new"]
+    header = ["Input", *parts.values(), "Missing or new" if _has_new_levels(results) else "Missing"]
     return Sheet("characteristics", "Characteristics of the rows", header, rows, " ".join(notes))
 
 
