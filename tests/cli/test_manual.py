@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 ROOT = Path(__file__).parents[2]
 SETTING_UP = ("make ", "source ", "pip ")  # the tests run in an environment that is already set up
@@ -42,3 +43,16 @@ def test_every_link_in_the_manual_leads_to_a_file_and_a_heading():
                 headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
                 anchors = [re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings]
                 assert anchor in anchors, f"{page.name} links to {file}#{anchor}"
+
+
+def test_the_example_of_onnx_runtime_agrees_with_predict_on_a_level_called_na(nlda):
+    rows = [
+        f"{row % 7 or ''},{['NA', 'None', 'DE', ''][row % 4]},{'ab'[row % 4 < 2 or row % 5 < 1]}" for row in range(80)
+    ]
+    Path("new.csv").write_text("\n".join(["dose,country,class", *rows]))
+    nlda("train", "new.csv", "--set", "models=[{kind: fisher}]", "--out", "out")
+    nlda("export", "out/models/fisher.npz", "-o", "model.onnx")
+    nlda("predict", "out/models/fisher.npz", "new.csv", "-o", "answers.csv")
+    page, names = (ROOT / "docs/deploying.md").read_text("utf-8"), {}
+    exec(page.split("```python")[1].split("```")[0], names)
+    assert names["probabilities"] == pytest.approx(pd.read_csv("answers.csv")[["p_a", "p_b"]].to_numpy(), abs=1e-9)
