@@ -31,15 +31,23 @@ def test_a_stored_model_predicts_as_it_did(nlda, model):
     pd.testing.assert_frame_equal(read(".", "now"), read(sample / "predictions", model.stem), rtol=1e-9, atol=1e-12)
 
 
-@pytest.mark.parametrize("manifest", labelled(STORED.glob("*/*/manifest.json")))
-def test_a_stored_folder_is_reported_whole(nlda, manifest):
-    shutil.copytree(manifest.parent, "old")
+@pytest.mark.parametrize("summary", labelled(STORED.glob("*/*/summary.csv")))
+def test_a_stored_folder_is_reported_whole(nlda, summary):
+    shutil.copytree(summary.parent, "old")
     shown, page = nlda("report", "old", "--html", "--details").stdout, Path("old/report.html").read_text("utf-8")
     for row in read("old", "summary").itertuples():
         figure = f"{row.mse_mean:.3f}" if pd.isna(row.accuracy_mean) else f"{100 * row.accuracy_mean:.2f}"
         assert any(row.model in line and figure in line for line in shown.splitlines())
         assert figure in page
     assert list(Path("old/report-files/figures").glob("*.png"))
+
+
+def test_a_stored_explanation_is_reported_whole(nlda):
+    shutil.copytree(STORED / "format-2-release/explained", "old")
+    shown = nlda("report", "old", "--html").stdout
+    assert all(name in shown for name in read("old", "importance")["input"])
+    drawn = {path.stem for path in Path("old/report-files/figures").glob("*.png")}
+    assert drawn >= {"axes", "effects", "importance", "interactions", "reasons"}
 
 
 @pytest.mark.parametrize("spec", labelled(STORED.glob("*/**/*.yaml")))
@@ -61,3 +69,10 @@ def test_a_pickled_estimator_predicts_as_it_did_and_can_be_pickled_again(path):
         for method, letter in ("predict_proba", "p"), ("transform", "y"):
             if hasattr(model, method):
                 np.testing.assert_allclose(getattr(model, method)(rows), expected.filter(regex=rf"^{letter}\d"), 1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_pickled_selector_keeps_its_inputs():
+    selector = pickle.loads((STORED / "format-2-release/selector/InputSelector.pickle").read_bytes())
+    rows = pd.read_csv(STORED / "format-2-release/pickles/rows.csv")[["dose", "age", "lab"]]
+    np.testing.assert_array_equal(selector.transform(rows), rows[["dose"]])
