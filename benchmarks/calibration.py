@@ -20,6 +20,7 @@ from markdown_table import print_table
 from scipy.stats import false_discovery_control, ttest_ind
 from selection_tables import NARROW, USEFUL, WIDE, Table
 
+from nldacli.data.cases.structure import Cases
 from nldacli.data.dataset import Column, Dataset
 from nldacli.models.kinds import KINDS
 from nldacli.models.network.shape import Shape
@@ -46,7 +47,7 @@ def problem(table: Table, seed: int, test: str = "auto", model: dict | None = No
     columns = tuple(Column(str(column)) for column in range(table.x.shape[1]))
     classes = tuple(map(str, range(table.y.max() + 1))) if has_classes(table) else None
     target = table.y if classes else table.y[:, None]
-    data = Dataset("simulated", table.x, columns, target, ("y",), classes, groups=table.groups)
+    data = Dataset("simulated", table.x, columns, target, ("y",), classes, cases=Cases(table.groups))
     model = model or {"kind": "nlda" if classes else "committee"}
     options = KINDS[model["kind"]].options.model_validate(model)
     return problem_of(

@@ -12,6 +12,7 @@ from collections import defaultdict
 import numpy as np
 from markdown_table import print_table
 
+from nldacli.data.cases.structure import Cases
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.splits import make_split
 from nldacli.evidence.assessment import Repeat, assess
@@ -45,7 +46,7 @@ def simulate(rows: int, rng: np.random.Generator, visits: int = 1, is_chronic: b
     labels = (INTERCEPT + (own if is_chronic else x) @ SLOPES + luck > 0).astype(np.int64)
     columns = tuple(Column(f"x{number}") for number in range(len(SLOPES)))
     groups = patients if visits > 1 else None
-    return Dataset("simulated", x, columns, labels, ("y",), ("well", "ill"), groups=groups, positive=1)
+    return Dataset("simulated", x, columns, labels, ("y",), ("well", "ill"), cases=Cases(groups), positive=1)
 
 
 def fit(kind: str, data: Dataset, rows: np.ndarray | None = None, **options: float):
@@ -79,7 +80,7 @@ def on_new_rows(tables: int, rows: int, **shape) -> dict[str, list[bool]]:
     for _ in range(tables):
         data = simulate(rows, rng, **shape)
         found, other = (
-            assess([Repeat(np.arange(rows), tested)], rows, data.groups, headlines_only=is_rival)
+            assess([Repeat(np.arange(rows), tested)], rows, data.cases.units, headlines_only=is_rival)
             for tested, is_rival in ((test(model, data), False), (test(rival, data.keeping(fewer)), True))
         )
         count_hits(hits, found, truth)
@@ -98,7 +99,7 @@ def cross_validated(tables: int, rows: int, **shape) -> tuple[dict[str, list[boo
         data = simulate(rows, rng, **shape)
         splits = [make_split(data, "cv", folds=FOLDS, test_share=0, seed=seed, repeat=0, fold=n) for n in range(FOLDS)]
         models = [fit("fisher", data, split.train, threshold=0.1) for split in splits]
-        found = assess([pooled(models, data, [split.test for split in splits])], rows, data.groups)
+        found = assess([pooled(models, data, [split.test for split in splits])], rows, data.cases.units)
         count_hits(of_folds, found, truth_of(pooled(models, population, shares).tested))
         count_hits(of_saved, found, truth_of(test(fit("fisher", data, threshold=0.1), population)))
     return of_folds, of_saved

@@ -44,7 +44,7 @@ def main():
         copied = replace(data, inputs=data.inputs[picks := rng.integers(rows, size=rows)], target=data.target[picks])
         seconds, copied = timed(check_table, copied, {})
         print(f"  drawn with replacement: the check {seconds:.2f} s", end="; ")
-        print(f"five grouped folds {timed(assign_folds, copied.target, rows, 5, rng, copied.groups)[0]:.2f} s")
+        print(f"five grouped folds {timed(assign_folds, copied.target, rows, 5, rng, copied.cases.groups)[0]:.2f} s")
         source = saved(folder, rows // 5, 30)
         with patch("nldacli.data.readers.arrow.split_plain_lines", return_value=None):
             parser_alone = timed(load_dataset, source)[0]

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
+from nldacli.data.cases.structure import Cases
 from nldacli.data.dataset import Column, Dataset
 from nldacli.models.kinds import KINDS
 from nldacli.selection.checks import settled
@@ -13,12 +14,13 @@ LOGISTIC = KINDS["logistic"].options(kind="logistic")
 LINEAR = KINDS["elm"].options(kind="elm", neuron_types=["linear"])
 
 
-def table_of(x, y, categories=(), **more):
+def table_of(x, y, categories=(), groups=None, **more):
     """The inputs are named x0, x1, …; a target of floats is a quantity."""
     columns = tuple(
         Column(f"x{i}", tuple(map(str, range(int(np.nanmax(x[:, i])) + 1))) if i in categories else None)
         for i in range(x.shape[1])
     )
+    more = {"cases": Cases(groups)} | more
     if y.dtype.kind == "f":
         return Dataset("t", x, columns, y.reshape(len(y), -1), ("y",), None, **more)
     return Dataset("t", x, columns, y.astype(int), ("y",), tuple(map(str, range(int(y.max()) + 1))), **more)

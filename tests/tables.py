@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from nldacli.data.cases.structure import Cases
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.loading import load_dataset
 from nldacli.data.source import DataSource
@@ -16,7 +17,8 @@ def built_in(name):
     return load_dataset(DataSource(name=name))
 
 
-def table_of(x, labels, **rest):
+def table_of(x, labels, groups=None, times=None, **rest):
+    rest = {"cases": Cases(groups, times)} | rest
     columns = tuple(Column(f"x{index}") for index in range(x.shape[1]))
     classes = tuple(map(str, range(max(labels) + 1)))
     return Dataset("table", np.asarray(x, float), columns, np.asarray(labels, int), ("class",), classes, **rest)

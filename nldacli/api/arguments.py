@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_X_y, validate_data
 
+from nldacli.data.cases.structure import Cases
 from nldacli.data.checks import check_table
 from nldacli.data.columns.matching import respelt
 from nldacli.data.columns.ranges import bounded, with_ranges
@@ -50,10 +51,12 @@ class TrainingRows:
     ) -> tuple[Dataset, np.ndarray]:
         """The checked table, and its rows to fit on. A row with a whole-number weight is among them that often."""
         columns = with_ranges(self.columns, self.inputs)
-        data = Dataset("X", self.inputs, columns, target, ("y",), classes, weights=self.weights, groups=self.groups)
+        data = Dataset(
+            "X", self.inputs, columns, target, ("y",), classes, weights=self.weights, cases=Cases(self.groups)
+        )
         data = check_table(replace(data, positive=positive, file_columns=self.names), self.identifiers)
         _warn([*data.notices, *data.warnings])
-        rows, groups, weights = _canonical_order(data.inputs, target), data.groups, self.weights
+        rows, groups, weights = _canonical_order(data.inputs, target), data.cases.units, self.weights
         if weights is not None and (weights == weights.round()).all() and weights.mean() <= _MOST_MEAN_REPEATS:
             if groups is None and weights.max() > 1:
                 groups = np.arange(len(rows))  # or a row's repeats would validate each other
@@ -62,7 +65,7 @@ class TrainingRows:
             numbers = np.empty(len(groups), np.int64)
             numbers[rows] = pd.factorize(groups[rows])[0]
             groups = numbers
-        return replace(data, weights=weights, groups=groups), rows
+        return replace(data, weights=weights, cases=Cases(groups)), rows
 
 
 def training_rows(estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups: Any, **about_y: bool) -> TrainingRows:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nldacli.data.cases.copies import find_copies, joined_groups, row_hashes
 from nldacli.data.columns.identifiers import IDENTIFIER_NAME, PERSON, PERSON_IDENTIFIER_NAME
-from nldacli.data.copies import find_copies, joined_groups, row_hashes
 from nldacli.data.dataset import Dataset
 from nldacli.data.notation import format_number
 from nldacli.data.readers.table import counted, quoted
@@ -45,7 +45,7 @@ def check_table(data: Dataset, identifiers: Mapping[str, np.ndarray], insisted: 
                 f"Copies of other rows: {copies} of {counted(len(training), 'row')}. A row and its copies stay on one "
                 "side of every split made here. If they are a mistake or come from oversampling, delete them."
             )
-    groups = joined_groups(data.groups, originals)
+    groups = joined_groups(data.cases.groups, originals)
     ids, leaks = _ids_and_leaks(data, rows)
     position = {column.name: index for index, column in enumerate(data.columns)}
     left_out = [name for name, is_certain in ids.items() if is_certain and name not in insisted]
@@ -54,9 +54,9 @@ def check_table(data: Dataset, identifiers: Mapping[str, np.ndarray], insisted: 
     for name, values in {**identifiers, **{name: data.inputs[:, position[name]] for name in ids}}.items():
         is_input = name in position and name not in left_out
         for warning in _repeated_id_warnings(name, values[rows], None if groups is None else groups[rows], is_input):
-            warnings.append(warning + ("" if data.times is None else _WITH_TIMES))
+            warnings.append(warning + ("" if data.cases.times is None else _WITH_TIMES))
     warnings += _leak_warnings(data, leaks) + _missing_code_warnings(data)
-    data = replace(data, groups=groups, warnings=(*data.warnings, *warnings))
+    data = replace(data, cases=replace(data.cases, groups=groups), warnings=(*data.warnings, *warnings))
     if not left_out:
         return data
     notice = f"Left out {quoted(left_out)}: an identifier (data.features keeps a column)."
@@ -83,7 +83,9 @@ def _overlap_warnings(data: Dataset, hashes: np.ndarray, originals: np.ndarray |
             f"Test rows that are also training rows: {shared} of {len(test)}. The results on them are too good. "
             "Delete them from one of the tables, or give another data.test_path."
         )
-    if data.groups is not None and (both := len(np.intersect1d(data.groups[:start], data.groups[start:]))):
+    if data.cases.groups is not None and (
+        both := len(np.intersect1d(data.cases.groups[:start], data.cases.groups[start:]))
+    ):
         warnings.append(
             f"Groups with both training and test rows: {both}. The results may be too good for new groups "
             "(data.group, data.test_path)."

@@ -1,10 +1,12 @@
 """A table once it has been read: numbers, with the names that belong to them."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 import numpy as np
+
+from nldacli.data.cases.structure import Cases
 
 Task = Literal["classification", "regression"]
 
@@ -30,7 +32,7 @@ class Dataset:
     classes: tuple[str, ...] | None  # None for regression
     test_start: int | None = None  # the data's own test rows are those from here on
     weights: np.ndarray | None = None  # (rows,) float64, positive
-    groups: np.ndarray | None = None  # (rows,) int64; rows of one group stay on one side of a split
+    cases: Cases = field(default_factory=Cases)
     summary: str = ""  # how the table was read
     notices: tuple[str, ...] = ()
     file_columns: tuple[str, ...] = ()  # every column of the table, in order
@@ -40,7 +42,6 @@ class Dataset:
     ids: np.ndarray | None = None  # (rows,) str objects, as typed
     # (rows,) int64: each row's position among the data rows of its own file, from 1
     row_numbers: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
-    times: np.ndarray | None = None  # (rows,) float64 that rise with time
     positive: int | None = None  # a position in `classes`; by default the rarer of two
 
     def __post_init__(self) -> None:
@@ -60,6 +61,13 @@ class Dataset:
     @property
     def task(self) -> Task:
         return "regression" if self.classes is None else "classification"
+
+    def of_rows(self, rows: np.ndarray) -> "Dataset":
+        """With these rows alone, whose numbers must not fall. A row that is named twice is there twice."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        by_row: dict[str, Any] = {name: value[rows] for name, value in values.items() if isinstance(value, np.ndarray)}
+        test_start = None if self.test_start is None else int(np.searchsorted(rows, self.test_start))
+        return replace(self, **by_row, cases=self.cases.of_rows(rows), test_start=test_start)
 
     def keeping(self, names: Collection[str]) -> "Dataset":
         """With these inputs alone, in the table's order."""

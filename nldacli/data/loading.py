@@ -10,6 +10,7 @@ import numpy as np
 
 from nldacli.data.builtin.catalogue import open_built_in
 from nldacli.data.builtin.openml import open_openml
+from nldacli.data.cases.structure import Cases
 from nldacli.data.checks import check_table
 from nldacli.data.columns.dates import DateError, read_times
 from nldacli.data.columns.fields import Fields, Labels, read_fields
@@ -106,12 +107,14 @@ def assemble(
         classes=classes,
         test_start=test_start,
         weights=None if source.weight is None else _weights(parts, source.weight),
-        groups=None if source.group is None else _groups(parts, source.group),
+        cases=Cases(
+            groups=None if source.group is None else _groups(parts, source.group),
+            times=None if source.time is None else _times(parts, source.time, source.date_order),
+        ),
         notices=(*(text for fields, target in parts for text in (*fields.table.notices, *target.notices)), *notices),
         id_name=source.id,
         ids=None if source.id is None else np.concatenate([f.texts[source.id][target.rows] for f, target in parts]),
         row_numbers=np.concatenate([target.rows for _, target in parts]) + 1,
-        times=None if source.time is None else _times(parts, source.time, source.date_order),
         positive=None if source.positive is None else _positive(source.positive, classes),
     )
 

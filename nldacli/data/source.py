@@ -32,6 +32,7 @@ class DataSource(BaseModel):
     weight: str | None = None
     group: str | None = None
     time: str | None = None
+    independent: bool = False
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     positive: str | None = None
     task: Literal["classification", "regression"] | None = None
@@ -41,6 +42,8 @@ class DataSource(BaseModel):
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     sheet: str | None = None
+    transpose: bool | None = None
+    labels: Path | None = None
     skip_rows: Annotated[int, Field(ge=0)] | None = None
     missing: Names = ()
     detection_limit: Literal["limit", "sqrt2", "half", "zero"] | None = None

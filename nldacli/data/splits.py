@@ -28,7 +28,7 @@ class Split:
 def usual_split(data: Dataset) -> SplitKind:
     if data.test_start is not None:
         return "test"
-    return "cv" if data.times is None else "time"
+    return "cv" if data.cases.times is None else "time"
 
 
 def make_split(
@@ -81,7 +81,7 @@ def check_split(data: Dataset, kind: SplitKind, *, folds: int, test_share: float
         )
     sizes = list(zip(data.classes or (), _units_per_class(labels, groups), strict=False))
     notices = []
-    if data.times is not None:
+    if data.cases.times is not None:
         notices.append(f"evaluation.split is {kind}, which ignores data.time: later rows help to predict earlier ones.")
     if single := [name for name, size in sizes if size == 1]:
         notices.append(f"Classes with a single {unit} stay in the training rows and are not tested: {quoted(single)}.")
@@ -171,9 +171,9 @@ def _time_windows(data: Dataset, folds: int) -> np.ndarray:
     The first window is only trained on, and is lengthened until it holds every class.
     """
     rows, labels, _ = _training_part(data)
-    if data.times is None:
+    if data.cases.times is None:
         raise InputError("A split by time needs the column that holds each row's date or time. Set data.time.")
-    _, moment_of_row, sizes = np.unique(data.times[: len(rows)], return_inverse=True, return_counts=True)
+    _, moment_of_row, sizes = np.unique(data.cases.times[: len(rows)], return_inverse=True, return_counts=True)
     if len(sizes) <= folds:
         raise InputError(
             f"A split by time into {folds} folds needs {folds + 1} different times, and {data.name} has "
@@ -218,9 +218,9 @@ def _check_time_split(data: Dataset, folds: int) -> tuple[str, ...]:
 
 
 def _test_notices(data: Dataset) -> tuple[str, ...]:
-    if data.times is None:
+    if data.cases.times is None:
         return ()
-    early = np.count_nonzero(data.times[data.test_start :] <= data.times[: data.test_start].max())
+    early = np.count_nonzero(data.cases.times[data.test_start :] <= data.cases.times[: data.test_start].max())
     return (f"Test rows that are not later than every training row (data.time): {early}.",) if early else ()
 
 
@@ -250,7 +250,7 @@ def _training_part(data: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray | 
     """The rows that are not the data's own test rows, their classes (one, in regression) and their groups."""
     count = len(data.inputs) if data.test_start is None else data.test_start
     labels = np.zeros(count, np.int64) if data.classes is None else data.target[:count]
-    return np.arange(count), labels, None if data.groups is None else data.groups[:count]
+    return np.arange(count), labels, None if data.cases.groups is None else data.cases.groups[:count]
 
 
 def _units_per_class(labels: np.ndarray, groups: np.ndarray | None) -> np.ndarray:

@@ -36,7 +36,7 @@ def flow(data: Dataset, is_tested: np.ndarray) -> Iterator[Row]:
     if data.test_start is not None:
         parts["training"] = np.arange(len(is_tested)) < data.test_start
     for part, rows in parts.items():
-        groups = None if data.groups is None else int(np.count_nonzero(np.bincount(data.groups[rows])))
+        groups = None if data.cases.units is None else int(np.count_nonzero(np.bincount(data.cases.units[rows])))
         yield {"part": part, "rows": int(rows.sum()), "groups": groups}
         if data.classes is not None and rows.any():
             labels, weights = data.target[rows], None if data.weights is None else data.weights[rows]

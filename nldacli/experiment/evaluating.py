@@ -70,7 +70,9 @@ class Evaluating:
         tables = score_tables([Result(name, Draw("test", 0, 0.0, 0, 0, 0), scores)], data)
         tables["projection"] = [{"model": name} | point for point in drawn_points(saved.predictor, data, rows)]
         keys = {key: saved.read_options.get(key) for key in ("weight", "group")} | self.settings
-        digest = hashlib.sha256(data.target.tobytes() + (b"" if data.groups is None else data.groups.tobytes()))
+        digest = hashlib.sha256(
+            data.target.tobytes() + (b"" if data.cases.units is None else data.cases.units.tobytes())
+        )
         manifest = {
             "command": "evaluate",
             "model_file": self.model.as_posix(),
@@ -93,7 +95,7 @@ class Evaluating:
         if (training := self.saved.training) is None:
             return
         data = self.data
-        rows_per_unit = 1 if data.groups is None else len(data.groups) / len(np.unique(data.groups))
+        rows_per_unit = 1 if data.cases.units is None else len(data.cases.units) / len(np.unique(data.cases.units))
         for column, shift in zip(data.columns, training.shifts(data.inputs, data.columns, rows_per_unit), strict=True):
             row = {"input": column.name, "is_category": column.categories is not None, **shift._asdict()}
             if levels := column.categories:

@@ -146,7 +146,7 @@ class Explaining:
                 "walks": cases.reasons.walks,
                 "seen_share": None if model.training is None else model.training.seen_share(inputs),
                 "has_target": self.labelled is not None,
-                "has_groups": self.labelled is not None and self.labelled.groups is not None,
+                "has_groups": self.labelled is not None and self.labelled.cases.units is not None,
                 "has_own_axes": model.predictor.projects,
             },
         }

@@ -129,7 +129,7 @@ def timed_fit(
 
 def truth_of(data: Dataset) -> Truth:
     classes = None if data.classes is None else len(data.classes)
-    return Truth(data.target, data.weights, data.groups, classes, data.positive)
+    return Truth(data.target, data.weights, data.cases.units, classes, data.positive)
 
 
 def tested(fit: Fit, data: Dataset, split: Split, seconds: float | None) -> dict[str, Any]:

@@ -78,8 +78,9 @@ class Study:
     @property
     def rows_hash(self) -> str:
         """A digest of what the splits depend on, besides the evaluation's settings."""
-        times = [] if self.data.times is None else [self.data.times]
-        return _digest(self.data.test_start, [self.data.target, self.data.groups, *times])
+        cases = self.data.cases
+        in_time = [each for each in (cases.times, cases.blocks) if each is not None]
+        return _digest(self.data.test_start, [self.data.target, cases.groups, *in_time])
 
 
 def open_study(spec: Spec, default_task: Task | None = None) -> Study:
@@ -110,6 +111,7 @@ def open_study(spec: Spec, default_task: Task | None = None) -> Study:
 def _data_hash(data: Dataset) -> str:
     """A digest of every field but those that only describe the table, so that a new field is never forgotten."""
     values = {field.name: getattr(data, field.name) for field in fields(data) if field.name not in _DESCRIPTIONS}
+    values |= vars(values.pop("cases"))
     arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray) and value.dtype != object}
     return _digest({name: value for name, value in values.items() if name not in arrays}, list(arrays.values()))
 

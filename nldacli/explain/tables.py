@@ -30,7 +30,7 @@ def output_names(model: SavedModel) -> Sequence[str]:
 
 
 def importance_rows(scorer: Scorer, data: Dataset) -> list[Row]:
-    found = importance_of(scorer, data.inputs, data.target, data.weights, data.groups)
+    found = importance_of(scorer, data.inputs, data.target, data.weights, data.cases.units)
     metric = {"metric": "mse" if data.classes is None else "log_loss", "unshuffled": found.loss}
     return [
         {"input": data.columns[index].name, "importance": float(found.estimate[index])}

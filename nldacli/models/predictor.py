@@ -62,7 +62,7 @@ def encoded_sample(
     data: Dataset, rows: np.ndarray, scaling: Scaling, most_flagged_levels: int = MOST_FLAGGED_LEVELS
 ) -> tuple[Encoder, Sample]:
     weights = None if data.weights is None else data.weights[rows] / data.weights[rows].mean()
-    groups = None if data.groups is None else data.groups[rows]
+    groups = None if data.cases.units is None else data.cases.units[rows]
     classes = None if data.classes is None else len(data.classes)
     levels = {index: len(column.categories or ()) for index, column in enumerate(data.columns)}
     scored = [index for index, count in levels.items() if count > most_flagged_levels]

@@ -27,7 +27,7 @@ def free_name(name: str, taken: Sequence[str]) -> str:
 
 
 def write_predictions(data: Dataset, models: Mapping[str, Mapping[Place, Answers]], path: Path) -> None:
-    extras = {"weight": data.weights, "group": None if data.groups is None else data.groups + 1}
+    extras = {"weight": data.weights, "group": None if data.cases.units is None else data.cases.units + 1}
     given = {name: values for name, values in extras.items() if values is not None}
     header = [*_PLACE, *answer_columns("actual", data.target_names), *answer_columns("prediction", data.target_names)]
     header += [*(f"p_{name}" for name in data.classes or ()), *given]

@@ -63,7 +63,7 @@ def _words(verdict: Verdict, stands_in: bool, shortage: str | None) -> tuple[str
 def _shortage(problem: Problem) -> str | None:
     """What there is too little of, if anything. The rows of a group count as one."""
     data, rows = problem.data, problem.rows
-    units, noun = (rows, "rows") if data.groups is None else (data.groups[rows], "groups")
+    units, noun = (rows, "rows") if data.cases.units is None else (data.cases.units[rows], "groups")
     total = len(np.unique(units))
     if data.classes is not None:
         counts = [len(np.unique(units[data.target[rows] == label])) for label in range(len(data.classes))]

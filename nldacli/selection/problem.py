@@ -71,7 +71,7 @@ class Problem:
     def folds(self) -> np.ndarray:
         """A fold for each training row, or −1 for a row that cannot be held out. Groups stay together."""
         data, rng = self.data, np.random.default_rng([self.seed, _FOLDS_STREAM])
-        groups = None if data.groups is None else data.groups[self.rows]
+        groups = None if data.cases.units is None else data.cases.units[self.rows]
         if data.classes is None:
             return assign_folds(None, len(self.rows), _FOLDS, rng, groups)
         return Sample(self.rows, data.target[self.rows], len(data.classes), None, groups).folds(_FOLDS, rng)

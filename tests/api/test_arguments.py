@@ -24,7 +24,7 @@ def fitted_groups(monkeypatch):
     seen, real = [], base.fit_predictor
 
     def spy(options, data, rows, *others, **keywords):
-        seen[:] = [] if data.groups is None else data.groups[rows]
+        seen[:] = [] if data.cases.groups is None else data.cases.groups[rows]
         return real(options, data, rows, *others, **keywords)
 
     monkeypatch.setattr(base, "fit_predictor", spy)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from folders import write
 
+from nldacli.data.cases.structure import Cases
 from nldacli.data.dataset import Column, Dataset
 from nldacli.experiment.execution import forecast
 from nldacli.experiment.execution.forecast import Cost, extrapolate, sample_rows
@@ -23,12 +24,12 @@ def test_a_fixed_cost_is_not_multiplied_by_the_rows():
 def test_a_sample_keeps_a_rare_class_and_its_own_test_rows():
     rows = np.arange(10_000)
     target = (rows % 2000 == 0).astype(int)
-    data = Dataset("", rows[:, None], (Column("x"),), target, ("y",), ("a", "b"), test_start=8000, groups=rows)
+    data = Dataset("", rows[:, None], (Column("x"),), target, ("y",), ("a", "b"), test_start=8000, cases=Cases(rows))
     sample = sample_rows(data, 100)
     assert 100 <= len(sample.inputs) <= 105
     assert sample.target.sum() == 5
-    assert sample.groups.tolist() == sample.inputs[:, 0].tolist()
-    assert sample.groups[sample.test_start - 1] < 8000 <= sample.groups[sample.test_start]
+    assert sample.cases.groups.tolist() == sample.inputs[:, 0].tolist()
+    assert sample.cases.groups[sample.test_start - 1] < 8000 <= sample.cases.groups[sample.test_start]
 
 
 def test_a_dry_run_estimates_time_and_memory_and_writes_nothing(nlda, monkeypatch):

@@ -40,8 +40,8 @@ def test_copies_stay_on_one_side_of_every_split(case):
 def test_copies_are_told_from_chance_among_few_values(rng, levels, columns):
     x = rng.integers(levels, size=(1000, columns))
     y = x.sum(axis=1) % 2
-    assert check_table(table_of(x, y), {}).groups is None
-    groups = check_table(table_of(np.tile(x, (3, 1)), np.tile(y, 3)), {}).groups.reshape(3, -1)
+    assert check_table(table_of(x, y), {}).cases.groups is None
+    groups = check_table(table_of(np.tile(x, (3, 1)), np.tile(y, 3)), {}).cases.groups.reshape(3, -1)
     assert (groups == groups[0]).all()
 
 
@@ -49,14 +49,14 @@ def test_rows_of_a_table_with_few_possible_rows_are_no_copies(rng):
     flags = np.hstack([np.eye(4)[rng.integers(4, size=2000)] for _ in range(4)])
     related = rng.normal(size=(5000, 1)) * 2 + rng.normal(size=(5000, 20)) > 0
     for x in (flags, related, flags[:, :2]):
-        assert check_table(table_of(x, (x.sum(axis=1) + x[:, 0] > 4) | (x[:, 1] > 0)), {}).groups is None
+        assert check_table(table_of(x, (x.sum(axis=1) + x[:, 0] > 4) | (x[:, 1] > 0)), {}).cases.groups is None
 
 
 def test_an_oversampled_class_joins_the_users_groups(rng):
     x, y = rng.normal(size=(300, 4)), np.arange(300) < 10
     x[0, 0] = np.nan
     rows = np.r_[:300, np.repeat(np.arange(10), 5)]
-    groups = check_table(table_of(x[rows], y[rows], groups=np.arange(350) // 2), {}).groups
+    groups = check_table(table_of(x[rows], y[rows], groups=np.arange(350) // 2), {}).cases.groups
     assert (groups[300:] == groups[rows[300:]]).all()
     assert (groups[::2] == groups[1::2]).all()
     assert len(set(groups[10:300])) == 145
@@ -159,7 +159,7 @@ def test_codes_are_told_from_ordinary_extremes(usual, odd, codes):
 
 @pytest.mark.parametrize("name", ["iris", "pima", "pima-768", "thyroid-redrawn", "xor3d", "abalone", "sines"])
 def test_no_false_alarm_on_the_built_in_sets(name):
-    assert (built_in(name).warnings, built_in(name).groups) == ((), None)
+    assert (built_in(name).warnings, built_in(name).cases.groups) == ((), None)
 
 
 @pytest.mark.parametrize("file", ["panel/letter.csv", "panel/mammography.csv", "suite/kc1.csv.gz", "suite/spam.csv.gz"])

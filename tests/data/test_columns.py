@@ -59,7 +59,7 @@ def test_several_targets_weights_and_groups(load):
     text = table(u=[1, 2, 3], x=[7, 8, 5], v=[0.5, 1, 2], w=[2, 1, 0.5], site=["b", "a", "b"])
     data = load(text, target=["v", "u"], weight="w", group="site")
     assert (data.columns, data.target.tolist()) == ((Column("x"),), [[0.5, 1], [1, 2], [2, 3]])
-    assert (data.weights.tolist(), data.groups.tolist()) == ([2, 1, 0.5], [1, 0, 1])
+    assert (data.weights.tolist(), data.cases.groups.tolist()) == ([2, 1, 0.5], [1, 0, 1])
 
 
 def test_gaps_are_counted_and_rows_without_a_target_left_out(load):

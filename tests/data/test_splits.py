@@ -4,12 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from nldacli.data.cases.structure import Cases
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.splits import assign_folds, check_split, hold_out, make_split
 from nldacli.errors import InputError
 
 
-def dataset(sizes, **fields):
+def dataset(sizes, groups=None, **fields):
+    fields["cases"] = Cases(groups)
     labels = np.repeat(np.arange(len(sizes)), sizes)
     return Dataset("d", np.zeros((len(labels), 1)), (Column("x"),), labels, ("y",), (*"abcde"[: len(sizes)],), **fields)
 
@@ -52,7 +54,7 @@ def test_the_datas_own_test_rows_serve_the_test_split_only():
 def test_every_class_is_trained_on_and_no_group_is_cut(sizes, seed, grouped):
     rows = 40 + sum(sizes)
     data = dataset([40, *sizes], groups=np.random.default_rng(seed).integers(25, size=rows) if grouped else None)
-    groups = data.groups if grouped else np.arange(rows)
+    groups = data.cases.groups if grouped else np.arange(rows)
     for drawn in [split(data, "holdout", seed=seed), *(split(data, "cv", fold, seed=seed) for fold in range(5))]:
         assert len(drawn.test) > 0
         assert len(set(data.target[drawn.train])) == len(data.classes)

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from tables import options_of, table_of
 
+from nldacli.data.cases.structure import Cases
 from nldacli.data.dataset import Column
 from nldacli.data.splits import check_split, make_split, usual_split
 from nldacli.errors import InputError
@@ -44,7 +45,9 @@ def in_time(rows=200, **fields):
 )
 def test_dates_are_read_as_people_write_them(load, form):
     data = load(dated(moment.strftime(form) for moment in MOMENTS), time="when")
-    assert (data.times - data.times[0]).tolist() == [(moment - MOMENTS[0]).total_seconds() for moment in MOMENTS]
+    assert (data.cases.times - data.cases.times[0]).tolist() == [
+        (moment - MOMENTS[0]).total_seconds() for moment in MOMENTS
+    ]
     assert (data.columns, usual_split(data)) == ((Column("x"),), "time")
 
 
@@ -61,7 +64,7 @@ def test_dates_are_read_as_people_write_them(load, form):
     ],
 )
 def test_other_spellings_keep_their_order(load, rising):
-    assert (np.diff(load(dated(rising), time="when").times) > 0).all()
+    assert (np.diff(load(dated(rising), time="when").cases.times) > 0).all()
 
 
 @pytest.mark.parametrize(
@@ -82,7 +85,7 @@ def test_a_doubtful_date_is_a_message(load, texts, message):
 
 def test_the_key_settles_the_order(load):
     text = dated(["01/02/2020", "02/01/2020"] * 2)
-    assert [np.diff(load(text, time="when", date_order=order).times)[0] / 86400 for order in ("dmy", "mdy")] == [
+    assert [np.diff(load(text, time="when", date_order=order).cases.times)[0] / 86400 for order in ("dmy", "mdy")] == [
         -30,
         30,
     ]
@@ -92,7 +95,7 @@ def test_windows_expand_and_every_test_row_is_later():
     data = in_time()
     splits = folds_of(data)
     for split, following in zip(splits, [*splits[1:], None], strict=True):
-        assert data.times[split.train].max() < data.times[split.test].min()
+        assert data.cases.times[split.train].max() < data.cases.times[split.test].min()
         assert 30 <= len(split.test) <= 50
         assert_array_equal(np.union1d(split.train, split.test), following.train if following else np.arange(200))
 
@@ -100,7 +103,7 @@ def test_windows_expand_and_every_test_row_is_later():
 def test_a_group_that_was_trained_on_is_not_tested():
     data = in_time(groups=np.arange(200) % 150)
     for split in folds_of(data):
-        assert not set(data.groups[split.train]) & set(data.groups[split.test])
+        assert not set(data.cases.groups[split.train]) & set(data.cases.groups[split.test])
     assert "Not tested" in check_split(data, "time", folds=4, test_share=0)[1]
     with pytest.raises(InputError, match="none can be tested"):
         folds_of(in_time(groups=np.arange(200) % 3))
@@ -112,7 +115,7 @@ def test_the_first_window_holds_every_class():
     with pytest.raises(InputError, match="'1' first occurs too late"):
         folds_of(replace(data, target=(np.arange(200) > 197).astype(int)))
     with pytest.raises(InputError, match=r"Set data\.time"):
-        folds_of(replace(data, times=None))
+        folds_of(replace(data, cases=Cases()))
 
 
 @pytest.mark.parametrize("kind", ["logistic", "fisher"])
@@ -126,7 +129,7 @@ def test_no_later_row_reaches_a_fitted_step(load, kind):
             row[1:] = ["" if row[0] % 5 == 0 else 1000 * row[1], "a new level", "ab"[row[0] % 7 == 0]]
         data = load("day,x,c,y\n" + "".join(",".join(map(str, row)) + "\n" for row in rows[::-1]), time="day")
         train = make_split(data, "time", folds=1, test_share=0, seed=0, repeat=0, fold=0).train
-        assert data.times[train].max() == 49
+        assert data.cases.times[train].max() == 49
         model = fit_predictor(options_of(kind), data, train, 0).model
         levels = data.columns[1].categories
         probe = np.array([[0.5, levels.index("p")], [np.nan, levels.index("q")], [500, np.nan]])

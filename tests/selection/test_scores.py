@@ -82,4 +82,4 @@ def test_a_row_never_borrows_from_its_own_group():
     x = np.repeat(rng.normal(size=(100, 2)) @ [[1, 1], [0, 1]], 4, axis=0)
     data = table_of(x, rows % 2, groups=rows // 4)
     predictors = Predictors(dict(enumerate(features_of(data, rows, [(0,), (1,)]))), Outcome.of(data, rows), [0, 1])
-    assert (similar_rows(predictors.expectation(1, [0]), data.groups, 3, rng) // 4 != data.groups).all()
+    assert (similar_rows(predictors.expectation(1, [0]), data.cases.groups, 3, rng) // 4 != data.cases.groups).all()

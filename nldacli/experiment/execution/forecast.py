@@ -9,7 +9,7 @@ import tracemalloc
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from threading import Timer
 from typing import Any, NamedTuple
 
@@ -97,11 +97,7 @@ def sample_rows(data: Dataset, count: int) -> Dataset:
         by_class = order[np.argsort(data.target[order], kind="stable")]
         labels = data.target[by_class]
         rows = np.append(rows, by_class[np.arange(size) - np.searchsorted(labels, labels) < _ROWS_OF_A_CLASS])
-    rows = np.unique(rows)
-    values = {field.name: getattr(data, field.name) for field in fields(data)}
-    by_row: dict[str, Any] = {name: value[rows] for name, value in values.items() if isinstance(value, np.ndarray)}
-    test_start = None if data.test_start is None else int(np.searchsorted(rows, data.test_start))
-    return replace(data, **by_row, test_start=test_start)
+    return data.of_rows(np.unique(rows))
 
 
 class _Trials:

@@ -30,7 +30,7 @@ class Outcome:
     def of(cls, data: Dataset, rows: np.ndarray) -> Self:
         values = data.target[rows] if data.classes is None else np.eye(len(data.classes))[data.target[rows]]
         weights = np.ones(len(rows)) if data.weights is None else data.weights[rows] / data.weights[rows].mean()
-        groups = None if data.groups is None else np.unique(data.groups[rows], return_inverse=True)[1]
+        groups = None if data.cases.units is None else np.unique(data.cases.units[rows], return_inverse=True)[1]
         return cls(values, data.classes is not None, weights, groups)
 
     @cached_property

@@ -1,0 +1,1 @@
+"""What makes two rows one case, and finding that out for a table."""
