@@ -80,7 +80,8 @@ def training_rows(estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups
     else:
         validate_data(estimator, frame, skip_check_array=True)
         table = read_frame("X", frame)
-        inputs, (columns, identifiers, notices) = choose_inputs(table)
+        inputs, (columns, _, notices), tags = choose_inputs(table)
+        identifiers = dict(tags)
         inputs, y = check_X_y(inputs, y, **_AS_MATRIX, **about_y, estimator=estimator)
         names = table.names
         _warn(notice for notice in notices if notice.startswith("Left out"))

@@ -33,6 +33,11 @@ def check_table(data: Dataset, identifiers: Mapping[str, np.ndarray], insisted: 
 
     `identifiers` are columns that name rows and are no inputs, as numbers. Columns in `insisted` stay inputs.
     """
+    identifiers = {
+        name: np.where(values == "", np.nan, np.unique(values.astype(str), return_inverse=True)[1])
+        for name, values in identifiers.items()
+        if IDENTIFIER_NAME.fullmatch(name) or PERSON.fullmatch(name)
+    }
     hashes = row_hashes(data.inputs)
     originals = find_copies(data.inputs, data.target, hashes)
     warnings = _overlap_warnings(data, hashes, originals)

@@ -10,8 +10,9 @@ import numpy as np
 
 from nldacli.data.builtin.catalogue import open_built_in
 from nldacli.data.builtin.openml import open_openml
+from nldacli.data.cases.finding import find_cases
 from nldacli.data.cases.structure import Cases
-from nldacli.data.checks import check_table
+from nldacli.data.cases.tags import Tags, unused_tags
 from nldacli.data.columns.dates import DateError, read_times
 from nldacli.data.columns.fields import Fields, Labels, read_fields
 from nldacli.data.columns.inputs import Choice, choose_columns, input_matrix, redundancy_notices
@@ -39,20 +40,22 @@ def load_dataset(source: DataSource, default_task: Task | None = None) -> Datase
     with _open(source) as (name, table, own_task):
         source = source.model_copy(update={"weight": source.weight or table.weight})
         roles = assign_roles(table, source)
-        fields = read_fields(table, roles.kinds, source, texts=_text_columns(source))
+        unused = unused_tags(table, {*roles.kinds, *_text_columns(source)})
+        fields = read_fields(table, roles.kinds, source, texts=[*_text_columns(source), *unused])
     if roles.kinds[roles.target[0]] == "labels":
         own_task = "classification"
     elif roles.target != table.names[-1:]:
         own_task = None
     task = source.task or own_task or infer_task(fields, roles.target, default_task)
     target = read_target(fields, roles.target, task)
-    columns, identifiers, notices = choose_columns(fields, roles.inputs, target.rows, source)
+    columns, left_out, notices = choose_columns(fields, roles.inputs, target.rows, source)
+    tag_names = [*left_out, *unused]
     if ignored := [name for name in table.names if name in table.ignored and name not in roles.kinds]:
         notices.append(f"Left out {quoted(ignored)}: no input, as the data itself says (data.features keeps a column).")
     parts = [Part(fields, target)]
     test_start = None if table.test_start is None else int(np.searchsorted(target.rows, table.test_start))
     if source.test_path is not None:
-        test_fields = _read_test_file(source.test_path, source, fields, roles, columns)
+        test_fields = _read_test_file(source.test_path, source, fields, roles, columns, tag_names)
         parts.append(Part(test_fields, read_target(test_fields, roles.target, task, target.classes)))
         test_start = len(target.rows)
     data = assemble(name, parts, columns, roles.target, source, test_start)
@@ -68,10 +71,8 @@ def load_dataset(source: DataSource, default_task: Task | None = None) -> Datase
     if source.test_path is not None:
         data.inputs[test_start:], far = bounded(data.inputs[test_start:], columns, source.test_path.name)
         notices += far
-    if data.id_name is not None and data.ids is not None:
-        identifiers[data.id_name] = id_numbers(data.ids)
     data = replace(data, columns=columns, notices=tuple(notices), file_columns=table.names, read_options=options)
-    data = check_table(data, identifiers, {*source.features, *source.categorical})
+    data = find_cases(data, gather_tags(parts, tag_names, source), source)
     return replace(data, summary=summary(data, fields))
 
 
@@ -81,10 +82,13 @@ def _portable_marks(notation: Notation) -> list[str]:
     return list(dict.fromkeys([*notation.missing, *numbers]))
 
 
-def id_numbers(ids: np.ndarray) -> np.ndarray:
-    """Equal numbers for equal ids, and NaN for an empty one."""
-    numbers = {"": np.nan}
-    return np.array([numbers.setdefault(text, len(numbers)) for text in ids.tolist()], dtype=np.float64)
+def gather_tags(parts: Sequence[Part], names: Sequence[str], source: DataSource) -> Tags:
+    """Those of these columns, the id and the group that every part has."""
+    tags = {}
+    for name in filter(None, (source.group, source.id, *names)):
+        if all(fields.has(name) for fields, _ in parts):
+            tags[name] = np.concatenate([fields.tag(name)[target.rows] for fields, target in parts])
+    return tags
 
 
 def assemble(
@@ -119,7 +123,7 @@ def assemble(
     )
 
 
-def choose_inputs(table: Table) -> tuple[np.ndarray, Choice]:
+def choose_inputs(table: Table) -> tuple[np.ndarray, Choice, Tags]:
     """The inputs of a table whose target is given apart from it, read as `load_dataset` reads them."""
     source = DataSource(name=table.label)
     fields = read_fields(
@@ -127,7 +131,11 @@ def choose_inputs(table: Table) -> tuple[np.ndarray, Choice]:
     )
     rows = np.arange(len(fields.lines))
     choice = choose_columns(fields, table.names, rows, source)
-    return input_matrix(choice.columns, [(fields, rows)])[0], choice
+    return (
+        input_matrix(choice.columns, [(fields, rows)])[0],
+        choice,
+        {name: fields.tag(name) for name in choice.left_out},
+    )
 
 
 @contextmanager
@@ -144,13 +152,16 @@ def _open(source: DataSource) -> Iterator[tuple[str, Table, Task | None]]:
             yield Path(source.path.name.removesuffix(".gz")).stem, table, None
 
 
-def _read_test_file(path: Path, source: DataSource, train: Fields, roles: Roles, columns: Sequence[Column]) -> Fields:
+def _read_test_file(
+    path: Path, source: DataSource, train: Fields, roles: Roles, columns: Sequence[Column], tags: Sequence[str]
+) -> Fields:
     others = {name: kind for name, kind in roles.kinds.items() if name not in roles.inputs}
     texts = _text_columns(source)
     with open_table(path, source, train.table.names) as table:
         if source.weight is not None and source.weight == train.table.weight and table.weight is None:
             del others[source.weight]  # in ARFF, a row without a weight has the weight 1
         table = match_columns(table, [*others, *(column.name for column in columns), *texts], train.table.names, ())
+        texts += [name for name in tags if name in table.names]
         return read_like_training(table, columns, others, source, train.notation.decimal, texts)
 
 

@@ -3,17 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from nldacli.data.cases.tags import Tags, unused_tags
 from nldacli.data.columns.fields import Fields, Kind
 from nldacli.data.columns.inputs import input_matrix
 from nldacli.data.columns.matching import match_columns, read_like_training
 from nldacli.data.columns.ranges import bounded
 from nldacli.data.columns.targets import read_target
 from nldacli.data.dataset import Column, Dataset, Task
-from nldacli.data.loading import Part, assemble, summary
+from nldacli.data.loading import Part, assemble, gather_tags, summary
 from nldacli.data.readers.formats import open_table
 from nldacli.data.readers.table import Table, counted
 from nldacli.data.source import SAVED_KEYS, DataSource
@@ -64,7 +65,17 @@ def load_new_rows(path: Path, model: Trained, given: DataSource | None = None, k
     return NewRows(inputs, fields.texts, source.id, has_target, (*table.notices, *notices, *far))
 
 
+class Labelled(NamedTuple):
+    data: Dataset
+    tags: Tags
+    source: DataSource  # with the keys that hold for this file
+
+
 def load_labelled(path: Path, model: Trained, given: DataSource | None = None) -> Dataset:
+    return read_labelled(path, model, given).data
+
+
+def read_labelled(path: Path, model: Trained, given: DataSource | None = None) -> Labelled:
     """The rows of a file that have a target, with the model's columns and classes. A class may have no row.
 
     The id, group and weight columns of training are used where the file has them.
@@ -75,7 +86,8 @@ def load_labelled(path: Path, model: Trained, given: DataSource | None = None) -
     data = assemble(Path(path.name.removesuffix(".gz")).stem, [part], model.columns, model.target_names, source)
     inputs, far = bounded(data.inputs, model.columns, path.name)
     data = replace(data, inputs=inputs, notices=(*data.notices, *far), summary=summary(data, fields))
-    return replace(data, file_columns=model.file_columns, read_options=model.read_options)
+    data = replace(data, file_columns=model.file_columns, read_options=model.read_options)
+    return Labelled(data, gather_tags([part], list(fields.texts), source), source)
 
 
 def known_inputs(table: Table, columns: Sequence[Column], missing: Sequence[str] = ()) -> tuple[np.ndarray, list[str]]:
@@ -101,12 +113,14 @@ def _read(
     needed = [*(column.name for column in model.columns), *kinds]
     with open_table(path, source, model.file_columns or needed) as table:
         table = match_columns(table, needed, model.file_columns, () if with_target else model.target_names)
-        for name in (*keep, *filter(None, map(asked.get, ("id", "group", "weight")))):
+        for name in (*keep, *filter(None, map(asked.get, ("id", "group", "weight", "time")))):
             if name not in table.names:
                 raise InputError(f"{table.label} has no column '{name}'. {suggest(name, table.names)}")
-        absent = [key for key in ("id", "group", "weight") if getattr(source, key) not in table.names]
+        absent = [key for key in ("id", "group", "weight", "time") if getattr(source, key) not in table.names]
         source = source.model_copy(update=dict.fromkeys(absent))
+        texts = [name for name in (source.id, *keep) if name is not None]
         if with_target:
             kinds |= source.role_kinds
-        texts = [name for name in (source.id, *keep) if name is not None]
+            texts += [name for name in (source.time,) if name is not None]
+            texts += unused_tags(table, {*needed, *kinds, *texts})
         return read_like_training(table, model.columns, kinds, source, options.get("decimal"), texts), source

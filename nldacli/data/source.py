@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
 READING_KEYS = ("header", "delimiter", "decimal", "encoding", "sheet", "skip_rows", "detection_limit")
 # A model applies these to new tables too.
-SAVED_KEYS = ("encoding", "detection_limit", "id", "group", "weight", "positive")
+SAVED_KEYS = ("encoding", "detection_limit", "id", "group", "weight", "time", "date_order", "positive")
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)]
 

@@ -20,7 +20,7 @@ from nldacli.data.columns.inference import (
     plain_numbers,
 )
 from nldacli.data.dataset import Column
-from nldacli.data.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_ROWS
+from nldacli.data.limits import MAX_CLASSES
 from nldacli.data.notation import (
     ABSENT,
     FRACTION,
@@ -49,7 +49,6 @@ _PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+|,\d\d?)?")
 class Labels:
     names: tuple[str, ...]
     codes: np.ndarray  # positions in `names`; -1 where the cell is missing
-    complete: bool = True  # False if there were too many to keep
 
     def counts(self) -> dict[str, int]:
         return dict(zip(self.names, np.bincount(self.codes + 1, minlength=1)[1:].tolist(), strict=True))
@@ -115,11 +114,21 @@ class Fields:
     def place(self, row: int, column: str) -> str:
         return self.table.place(int(self.lines[row]), column)
 
+    def tag(self, name: str) -> np.ndarray:
+        """A column that is no input: numbers, or str objects with "" for a gap."""
+        if name in self.texts:
+            return self.texts[name]
+        field = self[name]
+        return np.array([*field.names, ""], object)[field.codes] if isinstance(field, Labels) else field
+
+    def has(self, name: str) -> bool:
+        return name in self.texts or name in self.gathered
+
     def labels(self, name: str) -> Labels:
         field = self[name]
         if isinstance(field, Labels):
             return field
-        gatherer = _LabelGatherer(self.notation, MAX_ROWS, {})
+        gatherer = _LabelGatherer(self.notation, {})
         gatherer.add(field, ())
         return gatherer.finish()
 
@@ -160,8 +169,7 @@ def read_fields(
             number_gatherers[name] = _NumberGatherer(table, name, notation, store)
         else:
             value_labels = table.value_labels.get(name, {}) if kind == "labels" else {}
-            most = MAX_CATEGORIES if kind == "input" else MAX_ROWS
-            label_gatherers[name] = _LabelGatherer(notation, most, value_labels)
+            label_gatherers[name] = _LabelGatherer(notation, value_labels)
     gatherers = number_gatherers | label_gatherers
     typed: dict[str, list[str]] = {name: [] for name in texts}
     lines = array("q")
@@ -262,19 +270,14 @@ class _NumberGatherer:
 
 
 class _LabelGatherer:
-    def __init__(self, notation: Notation, most: int, value_labels: Mapping[str, str]) -> None:
+    def __init__(self, notation: Notation, value_labels: Mapping[str, str]) -> None:
         self.value_labels = value_labels
         self.absent = ABSENT.union(notation.missing, map(without_zero_fraction, notation.missing))
         self.has_marks = bool(notation.missing)
-        self.most = most
         self.code_of: dict[str, int] = {}
         self.codes = array("i")
-        self.complete = True
 
     def add(self, cells: Cells, lines: Sequence[int]) -> None:
-        if len(self.code_of) > self.most:
-            self.complete = False
-            return
         texts = as_text(cells)
         codes = {}
         for cell in dict.fromkeys(texts):
@@ -287,4 +290,4 @@ class _LabelGatherer:
         self.codes.extend(map(codes.__getitem__, texts))
 
     def finish(self) -> Labels:
-        return Labels(tuple(self.code_of), np.frombuffer(self.codes, np.intc), self.complete)
+        return Labels(tuple(self.code_of), np.frombuffer(self.codes, np.intc))

@@ -9,8 +9,6 @@ import numpy as np
 from nldacli.data.columns.fields import Fields, Labels
 from nldacli.data.columns.identifiers import (
     DATES,
-    IDENTIFIER_NAME,
-    PERSON,
     POSTCODE_NAME,
     compound_form,
     may_be_identifier,
@@ -32,7 +30,7 @@ _ROWS_FOR_AN_EMPTY_COLUMN = 20  # fewer may all have a gap by chance
 
 class Choice(NamedTuple):
     columns: tuple[Column, ...]
-    identifiers: dict[str, np.ndarray]  # the columns left out that are named like ids, as numbers
+    left_out: list[str]
     notices: list[str]
 
 
@@ -41,7 +39,7 @@ def choose_columns(fields: Fields, names: Sequence[str], rows: np.ndarray, sourc
     table = fields.table
     declared = table.categorical.union(source.categorical)
     insisted = declared.union(source.features, source.numeric)
-    columns, identifiers, notices = [], {}, []
+    columns, notices = [], []
     left_out: dict[str, list[str]] = {}
     for name in names:
         field = fields[name]
@@ -58,8 +56,6 @@ def choose_columns(fields: Fields, names: Sequence[str], rows: np.ndarray, sourc
             reason = DATES if name in table.dates else reason_to_leave_out(name, field, len(names) == 1)
         if reason is not None:
             left_out.setdefault(reason, []).append(name)
-            if (IDENTIFIER_NAME.fullmatch(name) or PERSON.fullmatch(name)) and len(values) == len(fields.lines):
-                identifiers[name] = values[rows]
         elif isinstance(field, Labels):
             _check_complete(fields, name, field)
             categories = field.select(rows).names
@@ -84,7 +80,7 @@ def choose_columns(fields: Fields, names: Sequence[str], rows: np.ndarray, sourc
     notices += [f"Left out {quoted(names)}: {reason}." for reason, names in left_out.items()]
     if not columns:
         raise InputError(f"{fields.table.label} has no usable input. {' '.join(notices)}")
-    return Choice(tuple(columns), identifiers, notices)
+    return Choice(tuple(columns), [name for names in left_out.values() for name in names], notices)
 
 
 def _turned_out_numeric(labels: Labels, fields: Fields) -> bool:
@@ -156,7 +152,7 @@ def redundancy_notices(matrix: np.ndarray, columns: Sequence[Column]) -> list[st
 
 
 def _check_complete(fields: Fields, name: str, labels: Labels) -> None:
-    if not labels.complete or len(labels.names) > MAX_CATEGORIES:
+    if len(labels.names) > MAX_CATEGORIES:
         raise InputError(
             f"{fields.table.label}: column '{name}' has more than {MAX_CATEGORIES} categories, which is the limit. "
             "Merge them, or name the column in data.drop or data.group."
