@@ -2,4 +2,4 @@
 data: {name: iris, features: [petal_length, petal_width]}
 evaluation: {split: train, repeats: 20}
 models:
-  - {name: net, hidden: [2], criterion: J1, optimizer: conjugate-gradient, rule: nearest-mean}
+  - {name: net, parts: [network], hidden: [2], criterion: J1, optimizer: conjugate-gradient, rule: nearest-mean}

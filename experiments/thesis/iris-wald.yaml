@@ -2,5 +2,5 @@
 data: iris
 evaluation: {split: train, repeats: 20}
 models:
-  - {name: net, hidden: [3], criterion: J1, optimizer: conjugate-gradient, rule: nearest-mean}
+  - {name: net, parts: [network], hidden: [3], criterion: J1, optimizer: conjugate-gradient, rule: nearest-mean}
 selection: {inputs: wald, units: none, exhaustive: true}

@@ -2,5 +2,5 @@
 data: iris
 evaluation: {split: train, repeats: 20}
 models:
-  - {name: net, hidden: [5], criterion: J1, optimizer: conjugate-gradient, rule: nearest-mean}
+  - {name: net, parts: [network], hidden: [5], criterion: J1, optimizer: conjugate-gradient, rule: nearest-mean}
 selection: {inputs: none, units: wilks}

@@ -3,10 +3,10 @@ data: pima
 evaluation: {repeats: 20}
 history: {every: auto, accuracy: true}
 models:
-  - &plain {name: gradient-J1, optimizer: gradient, schedule: thesis, learning_rate: 1e-5,
+  - &plain {name: gradient-J1, parts: [network], optimizer: gradient, schedule: thesis, learning_rate: 1e-5,
             criterion: J1, hidden: [10], rule: nearest-mean}
   - {<<: *plain, name: natural-J1, optimizer: natural, learning_rate: 0.1}
-  - &searching {name: gradient+line-search-J1, optimizer: gradient, line_search: true, inner_steps: 20,
+  - &searching {name: gradient+line-search-J1, parts: [network], optimizer: gradient, line_search: true, inner_steps: 20,
                 criterion: J1, hidden: [10], rule: nearest-mean}
   - {<<: *searching, name: natural+line-search-J1, optimizer: natural, inner_steps: 1}
   - {<<: *searching, name: quasi-newton-J1, optimizer: bfgs, inner_steps: 15}

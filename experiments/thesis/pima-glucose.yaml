@@ -2,4 +2,4 @@
 data: {name: pima, features: [glu]}
 evaluation: {repeats: 5}
 models:
-  - {name: net, hidden: [5], criterion: J1, optimizer: conjugate-gradient, inner_steps: 10, rule: nearest-mean}
+  - {name: net, parts: [network], hidden: [5], criterion: J1, optimizer: conjugate-gradient, inner_steps: 10, rule: nearest-mean}

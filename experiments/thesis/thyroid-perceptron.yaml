@@ -5,5 +5,5 @@ models:
   - {name: perceptron-unscaled, kind: mlp, hidden: [8], optimizer: conjugate-gradient, scaling: none}
   - {name: perceptron-quasi-newton, kind: mlp, hidden: [8], optimizer: bfgs}
   # Two checks of that reading: NLDA trained like the first perceptron, and table 6.11's odd value of J3.
-  - {name: nlda-unscaled, hidden: [8], optimizer: conjugate-gradient, criterion: J1, scaling: none, rule: nearest-mean}
-  - {name: gradient-J3-unscaled, hidden: [8], optimizer: gradient, criterion: J3, scaling: none, rule: nearest-mean}
+  - {name: nlda-unscaled, parts: [network], hidden: [8], optimizer: conjugate-gradient, criterion: J1, scaling: none, rule: nearest-mean}
+  - {name: gradient-J3-unscaled, parts: [network], hidden: [8], optimizer: gradient, criterion: J3, scaling: none, rule: nearest-mean}

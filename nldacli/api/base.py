@@ -2,6 +2,7 @@
 
 import io
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -27,7 +28,7 @@ from nldacli.api.arguments import TrainingRows, as_pandas, by_name, new_inputs, 
 from nldacli.api.sparse import checked_matrix, is_large_and_sparse, sparse_to_dense, summarised_rows
 from nldacli.data.reference import reference_rows
 from nldacli.data.settings import explain
-from nldacli.errors import InputError, suggest
+from nldacli.errors import DataWarning, InputError, suggest
 from nldacli.explain.cases import Cases, distinct_names, positive_class, usual_reference
 from nldacli.explain.formulas.scorer import Scorer
 from nldacli.models.archive import SavedModel, load_model, model_bytes
@@ -146,6 +147,8 @@ class Estimator(BaseEstimator):
         positions = [position_of[column.name] for column in data.columns]
         self._positions = positions if len(positions) < len(position_of) else None
         check_model(options, data)
+        for notice in options.notices:
+            warnings.warn(f"{type(self).__name__}: {notice}", DataWarning, stacklevel=3)
         fit = fit_predictor(options, data, rows, int(check_random_state(state).randint(2**31)), threads=threads)
         names = _target_names(y, 1 if classes else target.shape[1], training.names)
         positive = None if classes is None or data.positive is None else classes[data.positive]

@@ -9,11 +9,11 @@ from nldacli.api.docstrings import public
 
 @public
 class NLDAClassifier(Projecting):
-    """Nonlinear discriminant analysis: small networks trained on Fisher's criterion, in a committee with simpler parts.
+    """Nonlinear discriminant analysis: small networks trained on Fisher's criterion, combined with simpler parts.
 
-    A parameter that is left at None adapts to the table and to the other parameters. Changing one that describes the
-    network gives that network alone, and `penalty=0, members=1` is the model of the thesis. For a committee,
-    `details_` has each part's share of the weight, as `weight_network`, `weight_linear` and so on.
+    A parameter that is left at None adapts to the table and to the other parameters. `penalty=0` is the network of the
+    thesis. For a model of several parts, `details_` has each one's share of the weight, as `weight_network`,
+    `weight_linear` and so on.
 
     Parameters
     ----------
@@ -21,7 +21,8 @@ class NLDAClassifier(Projecting):
         The widths of the hidden layers. The last needs at least one unit fewer than there are classes. An empty
         sequence gives Fisher's linear discriminant.
     parts : sequence of {"network", "additive", "linear", "products", "radial"}, optional
-        The parts of the committee. The default is all of them, or the network alone where a parameter describes it.
+        The default is all of them. It is the network alone where you ask for a network of your own: with widths in
+        `hidden`, with `members` or `validation_share`, or with no penalty.
     activation : {"tanh", "logistic"}, default="tanh"
         The hidden units' function.
     criterion : {"J1", "J2", "J3"}, default="J3"
@@ -34,7 +35,7 @@ class NLDAClassifier(Projecting):
     scaling : {"auto", "standard", "none"}, optional
         "standard" gives each input unit variance, "auto" also evens out skewed inputs, and "none" only centres.
     precision : {"float64", "float32"}, optional
-        Of the networks' training passes. The default is "float32" in a committee, and "float64" for a network alone.
+        Of the networks' training passes. The default is "float32" beside other parts, and otherwise "float64".
     optimizer : {"lbfgs", "gradient", "natural", "conjugate-gradient", "bfgs", "dfp", "newton"}, default="lbfgs"
         How the weights are trained.
     line_search : bool, optional

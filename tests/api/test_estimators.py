@@ -32,9 +32,20 @@ def test_the_parameters_are_the_spec_options_with_their_defaults():
     assert NLDAClassifier().get_params() == options | {"positive": None, "n_jobs": None, "random_state": None}
 
 
-def test_the_default_is_the_whole_committee_until_a_parameter_describes_the_network():
-    assert "weight_additive" in NLDAClassifier(random_state=0).fit(X, Y).details_
-    assert "weight_additive" not in NLDAClassifier(members=1, random_state=0).fit(X, Y).details_
+@pytest.mark.parametrize(
+    "given",
+    [{"max_seconds": 600}, {"optimizer": "lbfgs", "hidden": "auto", "penalty": "auto", "patience": 20}],
+)
+def test_an_option_that_changes_nothing_leaves_the_default_as_it_is(given):
+    default, changed = (NLDAClassifier(random_state=0, **options).fit(X[:100], Y[:100]) for options in ({}, given))
+    np.testing.assert_array_equal(changed.predict_proba(X), default.predict_proba(X))
+    assert NldaOptions(kind="nlda", **given).chosen_parts == NldaOptions(kind="nlda").chosen_parts
+
+
+def test_a_network_alone_is_announced_unless_it_was_asked_for():
+    with pytest.warns(nldacli.DataWarning, match="members asks for a network of your own"):
+        assert "weight_additive" not in NLDAClassifier(members=1, random_state=0).fit(X, Y).details_
+    assert not NldaOptions(kind="nlda", members=1, parts=["network"]).notices
 
 
 def test_a_search_over_a_pipeline_survives_pickling():

@@ -143,9 +143,10 @@ def test_the_projection_is_fishers_for_the_committee():
     [
         ({}, set(_PARTS)),
         ({"rule": "bayes", "precision": "float64", "scaling": "standard"}, set(_PARTS)),
-        ({"hidden": "auto"}, {"network"}),
-        ({"optimizer": "lbfgs"}, {"network"}),
-        ({"penalty": 1}, {"network"}),
+        ({"hidden": "auto", "optimizer": "lbfgs", "max_seconds": 600, "penalty": 1, "epochs": 9}, set(_PARTS)),
+        ({"hidden": [4]}, {"network"}),
+        ({"optimizer": "natural"}, {"network"}),
+        ({"penalty": 0}, {"network"}),
         ({"parts": "linear"}, {"linear"}),
         ({"hidden": [4], "parts": ["network", "linear"]}, {"network", "linear"}),
     ],

@@ -141,8 +141,8 @@ class NetworkOptions(DecisionOptions):
             check_size(self.usual_shape(data), self.optimizer, self.information)
 
 
-# The keys that describe a network. A spec that gives one of them, and no `parts`, gets that network alone.
-NETWORK_KEYS = (
+# The keys that only the networks of a model use.
+_NETWORK_KEYS = (
     "criterion",
     *(key for key in NetworkOptions.model_fields if key not in (*DecisionOptions.model_fields, "scaling", "precision")),
 )
@@ -153,14 +153,6 @@ class NldaOptions(NetworkOptions):
     optimizer: Optimizer = "lbfgs"
     parts: Annotated[list[Part], BeforeValidator(listed), Field(min_length=1), AS_IT_IS] | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _described_network_stands_alone(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or given.get("parts") is not None:
-            return given
-        describes_network = any(given.get(name) is not None for name in NETWORK_KEYS)
-        return given | {"parts": ["network"]} if describes_network else given
-
     @model_validator(mode="after")
     def _committee_has_hidden_layer(self) -> Self:
         if self.is_committee and self.widths == ():
@@ -168,8 +160,23 @@ class NldaOptions(NetworkOptions):
         return self
 
     @property
+    def _key_of_own_network(self) -> str | None:
+        """The key, if any, that asks for another network than the default's. The other keys adjust the default.
+
+        This goes by values, never by whether a key was written, so that a spec and Python agree.
+        """
+        asks = {
+            "penalty": self.penalty == 0,
+            "optimizer": self.fixed_penalty == 0,  # the thesis's optimisers, which have no penalty
+            "hidden": self.widths is not None,
+            "members": self.members is not None,
+            "validation_share": self.validation_share is not None,
+        }
+        return next((key for key, is_asked in asks.items() if is_asked), None)
+
+    @property
     def chosen_parts(self) -> set[str]:
-        return set(self.parts or (get_args(Part) if self.hidden is None else ["network"]))
+        return set(self.parts or (["network"] if self._key_of_own_network else get_args(Part)))
 
     @property
     def is_committee(self) -> bool:
@@ -190,7 +197,13 @@ class NldaOptions(NetworkOptions):
 
     @property
     def notices(self) -> list[str]:
-        unused = ("members", "validation_share") if "network" in self.chosen_parts else NETWORK_KEYS
+        if self.parts is None and self.widths != () and self._key_of_own_network not in (None, "penalty"):
+            alone = (
+                f"{self._key_of_own_network} asks for a network of your own, so the model is that network alone. "
+                "Give parts to keep the default's other parts, or parts: [network] to confirm it."
+            )
+            return [alone, *super().notices]
+        unused = ("members", "validation_share") if "network" in self.chosen_parts else _NETWORK_KEYS
         idle = [name for name in unused if name in self.model_fields_set] if self.is_committee else []
         return [f"with these parts, {', '.join(idle)} has no effect."] if idle else super().notices
 
