@@ -36,6 +36,8 @@ class Table:
     fractions: frozenset[str] = frozenset()  # shown as percentages, so that 0.2 is 20%
     ignored: frozenset[str] = frozenset()  # not meant as inputs
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by column and code
+    gap_codes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by column; the cells have gaps for them
+    id: str | None = None  # the samples' names, in a table that was transposed or joined
     target: tuple[str, ...] = ()
     weight: str | None = None
     test_start: int | None = None
