@@ -11,6 +11,7 @@ from nldacli.data.columns.ranges import bounded
 from nldacli.data.dataset import Column
 from nldacli.errors import InputError
 from nldacli.explain.formulas import table
+from nldacli.explain.onnx import graph
 from nldacli.explain.onnx.export import export_model
 from nldacli.models.kinds import KINDS
 
@@ -82,3 +83,16 @@ def test_a_model_without_a_formula_gets_a_message(monkeypatch):
     monkeypatch.setattr(table, "FORMULAS", {})
     with pytest.raises(InputError, match="Logistic has no ONNX graph"):
         export_model(fitted("logistic")[0])
+
+
+def test_a_model_just_over_the_formats_limit_gets_a_message(monkeypatch):
+    saved, _ = fitted("fisher")
+    size = len(export_model(saved).content)
+    monkeypatch.setattr(graph, "MOST_BYTES", size - 1)
+    with pytest.raises(InputError, match="more than 2 GB"):
+        export_model(saved)
+
+
+def test_an_array_over_the_limit_is_refused_before_it_is_copied():
+    with pytest.raises(InputError, match="more than 2 GB"):
+        graph.Graph([]).add("Identity", np.broadcast_to(0.0, (2**20, 2**20)))

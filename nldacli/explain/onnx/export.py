@@ -17,6 +17,7 @@ from nldacli.models.predictor import Predictor
 
 PROBABILITIES, PREDICTION = "probabilities", "prediction"
 _ROWS = "rows"
+_HEADER_BYTES = 1000  # more than the versions, the description and the keys of the metadata take
 
 
 class Export(NamedTuple):
@@ -45,6 +46,10 @@ def export_model(model: SavedModel) -> Export:
         _described(name, TensorProto.DOUBLE if column.categories is None else TensorProto.STRING)
         for name, column in zip(names, model.columns, strict=True)
     ]
+    metadata = _metadata(model, names)
+    graph.make_room(_HEADER_BYTES + sum(len(text.encode()) for text in metadata.values()))
+    for described in *inputs, *outputs:
+        graph.make_room(described.ByteSize())
     exported = helper.make_model(
         helper.make_graph(graph.nodes, "nlda", inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid(domain, OPERATOR_SETS[domain]) for domain in graph.domains],
@@ -53,7 +58,7 @@ def export_model(model: SavedModel) -> Export:
         producer_version=nldacli.__version__,
         doc_string="Each input is one column, of shape (rows,). A gap is NaN in a number, and '' in a category.",
     )
-    helper.set_model_props(exported, _metadata(model, names))
+    helper.set_model_props(exported, metadata)
     return Export(exported.SerializeToString(), names)
 
 

@@ -8,8 +8,12 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from onnx import TensorProto, helper, numpy_helper
 
+from nldacli.errors import InputError
+
 OPERATOR_SETS = {"": 17, "ai.onnx.ml": 3}
 IR_VERSION = 8  # the oldest that has these operator sets, so that older runtimes open the file
+MOST_BYTES = 2**31 - 1  # of one protocol buffer, which an ONNX file is
+_FRAMING_BYTES = 16  # more than the tag and the length that come before each part of the file
 
 _OPERATORS = {
     np.add: "Add",
@@ -32,6 +36,7 @@ class Graph:
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self._reserved, self._count = set(reserved), 0
+        self._bytes = 0
 
     @property
     def domains(self) -> list[str]:
@@ -42,13 +47,26 @@ class Graph:
         names = [each.name if isinstance(each, Tensor) else self._constant(each) for each in operands]
         result = Tensor(self, output or self._new_name())
         self.nodes.append(helper.make_node(operator, names, [result.name], **attributes))
+        self.make_room(self.nodes[-1].ByteSize())
         return result
+
+    def make_room(self, size: int) -> None:
+        """Count so many more bytes of the file, and refuse a model as soon as it cannot fit."""
+        self._bytes += size + _FRAMING_BYTES
+        if self._bytes > MOST_BYTES:
+            raise InputError(
+                "This model needs more than 2 GB as an ONNX file, which is that format's limit. Apply it with nlda "
+                "predict or nldacli.load, or train it on fewer inputs or with fewer units."
+            )
 
     def side_by_side(self, parts: Sequence["Tensor"]) -> "Tensor":
         return parts[0] if len(parts) == 1 else self.add("Concat", *parts, axis=1)
 
     def _constant(self, value: Any) -> str:
-        self.constants.append(numpy_helper.from_array(np.asarray(value), self._new_name()))
+        array = np.asarray(value)
+        self.make_room(array.nbytes)  # first, since protobuf cannot even hold an array above the limit
+        self.constants.append(numpy_helper.from_array(array, self._new_name()))
+        self.make_room(self.constants[-1].ByteSize() - array.nbytes)
         return self.constants[-1].name
 
     def _new_name(self) -> str:
