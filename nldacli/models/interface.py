@@ -33,12 +33,19 @@ class Sample:
         groups = None if self.groups is None else self.groups[rows]
         return Sample(self.x[rows], self.target[rows], self.classes, self.weights_of(rows), groups)
 
+    def possible_folds(self, wanted: int) -> int:
+        """No more folds than groups, so that none is empty."""
+        return wanted if self.groups is None else min(wanted, len(np.unique(self.groups)))
+
     def folds(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """A fold for each row. A class that lies in one fold alone gets −1: it can never be held out."""
+        """A fold for each row. A class that lies in one fold alone can never be held out: its groups get −1."""
         folds = assign_folds(self.target, len(self.target), count, rng, self.groups)
         table = np.zeros((self.target.max() + 1, count), bool)
         table[self.target, folds] = True
-        return np.where(table.sum(axis=1)[self.target] > 1, folds, -1)
+        is_needed = table.sum(axis=1)[self.target] == 1
+        if self.groups is not None:
+            is_needed = np.isin(self.groups, self.groups[is_needed])
+        return np.where(is_needed, -1, folds)
 
     def hold_out(self, share: float, rng: np.random.Generator) -> np.ndarray:
         """A mask of about that share of each class, and never all of one."""

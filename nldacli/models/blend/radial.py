@@ -7,11 +7,11 @@ import numpy as np
 
 from nldacli.models.blend.members import STAGES_KEPT, Job, Member
 from nldacli.models.blend.model import Blend, BumpSum
+from nldacli.models.centres import mixed_centres, squared_distances
 from nldacli.models.linear.folds import best_stages, by_class
 from nldacli.models.linear.ridge import penalty_path, with_intercept
 
 _BUMPS = 100
-_ROWS_PER_CENTRE = 3  # a centre is the mean of neighbouring rows, so that a model file holds no row of the table
 _SHARPNESS = 4.0  # a bump falls to exp(−this) at the median distance between rows
 _FEATURE_SCALE = 6.0  # brings the best penalty into the range that is searched
 _RANK_TOLERANCE = 1e-5
@@ -20,12 +20,11 @@ _MOST_CELLS = 2e6  # on a larger table, the networks do as well
 
 def fit_radial(job: Job) -> list[Member]:
     x, folds = job.rows
-    if (job.is_wide or folds.trials < 5 or x.size > _MOST_CELLS) and job.options.parts is None:
+    if (job.is_wide or not folds.tests_every_row or x.size > _MOST_CELLS) and job.options.parts is None:
         return []
     seeds = x[np.random.default_rng([job.context.seed, 3000]).permutation(len(x))[:_BUMPS]]
-    distances = (seeds**2).sum(axis=1)[:, None] + (x**2).sum(axis=1) - 2 * seeds @ x.T
-    neighbours = min(_ROWS_PER_CENTRE, len(x))
-    centres = x[np.argpartition(distances, neighbours - 1, axis=1)[:, :neighbours]].mean(axis=1)
+    distances = squared_distances(seeds, x)
+    centres = mixed_centres(x, folds.groups, distances)
     apart = distances[distances > 1e-9 * distances.max()]
     bumps = BumpSum(centres, _SHARPNESS / float(np.median(apart)) if len(apart) else 1.0, np.empty(0))
     # Whitened by the bumps' values at the centres, the ridge is the kernel's own norm of the fitted function.

@@ -26,6 +26,7 @@ class Folds:
     weights: np.ndarray
     fold_of_row: np.ndarray  # −1 for a row that is never held out
     trials: int
+    groups: np.ndarray | None = None
 
     @classmethod
     def of(cls, sample: Sample, rng: np.random.Generator) -> Self:
@@ -36,15 +37,21 @@ class Folds:
         if trials < folds and counts.min() < min(_RARE * counts.mean(), _ENOUGH_RARE_ROWS * folds / trials):
             folds, trials = 5, (5 if size <= _ROWS_FOR_TWO_TRIALS else 2)
         weights = np.ones(rows) if sample.weights is None else sample.weights
-        return cls(sample.target, len(counts), weights, sample.folds(folds, rng), trials)
+        folds = sample.possible_folds(folds)
+        return cls(sample.target, len(counts), weights, sample.folds(folds, rng), min(trials, folds), sample.groups)
 
     def subset(self, rows: np.ndarray, weights: np.ndarray | None = None) -> "Folds":
         weights = self.weights[rows] if weights is None else weights
-        return Folds(self.labels[rows], self.classes, weights, self.fold_of_row[rows], self.trials)
+        groups = None if self.groups is None else self.groups[rows]
+        return Folds(self.labels[rows], self.classes, weights, self.fold_of_row[rows], self.trials, groups)
 
     def whole(self) -> "Folds":
         """One trial that trains on every row."""
         return Folds(self.labels, self.classes, self.weights, np.full(len(self.labels), -1), 1)
+
+    @property
+    def tests_every_row(self) -> bool:
+        return bool(self.fold_of_row.max() < self.trials)
 
     @property
     def outputs(self) -> int:

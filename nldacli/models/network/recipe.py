@@ -46,7 +46,9 @@ class Trials:
         counter: EpochCounter | None = None,
     ) -> None:
         self._options, self._sample, self._seed = options, sample, seed
-        self.plan = trial_plan(len(sample.x))
+        plan = trial_plan(len(sample.x))
+        count = sample.possible_folds(plan.folds)
+        self.plan = plan._replace(folds=count, trials=min(plan.trials, count))
         folds = sample.folds(self.plan.folds, np.random.default_rng([seed, _FOLDS_STREAM]))
         self.held = [np.flatnonzero(folds == fold) for fold in range(self.plan.trials)]
         self.trainers = [
