@@ -1,12 +1,13 @@
 """A table once it has been read: numbers, with the names that belong to them."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from nldacli.data.cases.structure import Cases
+from nldacli.data.positive import affirmative_label
 
 Task = Literal["classification", "regression"]
 
@@ -20,6 +21,31 @@ class Column:
     # The least and the greatest number in the training table. Models of format 1 have none.
     range: tuple[float, float] | None = field(default=None, compare=False)
     sign: str = field(default="", compare=False)  # the % or currency sign that its numbers were written with
+    # Pairs of a cell and what it is read as: by `data.recode`, and by the value labels of SPSS, Stata or SAS.
+    recoded: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    value_labels: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    gap_codes: tuple[float, ...] = field(default=(), compare=False)  # numbers, such as −999, that are no quantity
+    expects_codes: bool = field(default=False, compare=False)  # a usual code far outside `range` is a gap too
+    # A flag is a numeric input made from the table's column `flag_of`. It is 1 where that holds `answer`, which is one
+    # of `answers`, with `separator` between several. Without an answer, it is 1 where that holds one of `gap_codes`.
+    flag_of: str | None = None
+    answer: str | None = None
+    answers: tuple[str, ...] = field(default=(), compare=False)
+    separator: str = field(default="", compare=False)
+
+    @property
+    def source(self) -> str:
+        """The table's column that this input is read from. Several flags can share one."""
+        return self.name if self.flag_of is None else self.flag_of
+
+    @property
+    def reads_labels(self) -> bool:
+        return self.categories is not None or self.answer is not None
+
+
+def source_names(columns: Iterable[Column]) -> list[str]:
+    """The columns that a table needs for these inputs, each once."""
+    return list(dict.fromkeys(column.source for column in columns))
 
 
 @dataclass(frozen=True)
@@ -42,13 +68,14 @@ class Dataset:
     ids: np.ndarray | None = None  # (rows,) str objects, as typed
     # (rows,) int64: each row's position among the data rows of its own file, from 1
     row_numbers: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
-    positive: int | None = None  # a position in `classes`; by default the rarer of two
+    positive: int | None = None  # a position in `classes`; of two, by default the one that says yes, or the rarer
 
     def __post_init__(self) -> None:
         if len(self.row_numbers) != len(self.inputs):
             object.__setattr__(self, "row_numbers", np.arange(1, len(self.inputs) + 1))
         if self.positive is None and self.classes is not None and len(self.classes) == 2:
-            object.__setattr__(self, "positive", self._rarer_class())
+            affirmative = affirmative_label(*self.classes)
+            object.__setattr__(self, "positive", self._rarer_class() if affirmative is None else affirmative)
 
     def _rarer_class(self) -> int:
         """By weight, or by rows where the weights balance the classes. Of two equal classes, the second."""
