@@ -38,7 +38,7 @@ class Part(NamedTuple):
 def load_dataset(source: DataSource, default_task: Task | None = None) -> Dataset:
     """`default_task` settles a target of whole numbers that could be classes or a quantity."""
     with _open(source) as (name, table, own_task):
-        source = source.model_copy(update={"weight": source.weight or table.weight})
+        source = source.model_copy(update={"weight": source.weight or table.weight, "id": source.id or table.id})
         roles = assign_roles(table, source)
         unused = unused_tags(table, {*roles.kinds, *_text_columns(source)})
         fields = read_fields(table, roles.kinds, source, texts=[*_text_columns(source), *unused])
@@ -51,7 +51,7 @@ def load_dataset(source: DataSource, default_task: Task | None = None) -> Datase
     columns, left_out, notices = choose_columns(fields, roles.inputs, target.rows, source)
     tag_names = [*left_out, *unused]
     if ignored := [name for name in table.names if name in table.ignored and name not in roles.kinds]:
-        notices.append(f"Left out {quoted(ignored)}: no input, as the data itself says (data.features keeps a column).")
+        notices.append(f"Left out {quoted(ignored)}: no input, as the data itself says (data.keep keeps a column).")
     parts = [Part(fields, target)]
     test_start = None if table.test_start is None else int(np.searchsorted(target.rows, table.test_start))
     if source.test_path is not None:

@@ -118,6 +118,7 @@ def _read(
                 raise InputError(f"{table.label} has no column '{name}'. {suggest(name, table.names)}")
         absent = [key for key in ("id", "group", "weight", "time") if getattr(source, key) not in table.names]
         source = source.model_copy(update=dict.fromkeys(absent))
+        source = source.model_copy(update={"id": source.id or table.id})
         texts = [name for name in (source.id, *keep) if name is not None]
         if with_target:
             kinds |= source.role_kinds

@@ -6,9 +6,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
-READING_KEYS = ("header", "delimiter", "decimal", "encoding", "sheet", "skip_rows", "detection_limit")
-# A model applies these to new tables too.
-SAVED_KEYS = ("encoding", "detection_limit", "id", "group", "weight", "time", "date_order", "positive")
+_FILE_KEYS = ("header", "delimiter", "decimal", "encoding", "sheet", "skip_rows", "transpose", "labels")
+# These can be set for a new table.
+READING_KEYS = (*_FILE_KEYS, "detection_limit", "date_order", "recode", "new_levels")
+# A model applies these to new tables too. They say what columns mean, and never how one file was stored.
+SAVED_KEYS = ("detection_limit", "id", "group", "weight", "count", "time", "positive")
+ROLE_KEYS = ("id", "weight", "count", "group", "time")
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)]
 
@@ -26,10 +29,14 @@ class DataSource(BaseModel):
     target: Names = ()
     features: Names = ()
     drop: Names = ()
+    keep: Names = ()
     categorical: Names = ()
     numeric: Names = ()
+    several_answers: Names = ()
     id: str | None = None
     weight: str | None = None
+    sampling_weights: bool = False
+    count: str | None = None
     group: str | None = None
     time: str | None = None
     independent: bool = False
@@ -76,22 +83,35 @@ class DataSource(BaseModel):
     def _one_origin(self) -> Self:
         if sum(origin is not None for origin in (self.name, self.path, self.openml)) != 1:
             raise ValueError("give exactly one of name, path and openml")
-        for key in ("test_path", *READING_KEYS):
+        for key in ("test_path", "detection_limit", *_FILE_KEYS):
             if self.path is None and getattr(self, key) is not None:
                 raise ValueError(f"{key} applies only to a file given with path")
         return self
 
     @property
     def named_columns(self) -> tuple[str, ...]:
-        return (*self.target, *self.features, *self.drop, *self.categorical, *self.numeric, *self.role_columns.values())
+        return (
+            *self.target,
+            *self.features,
+            *self.drop,
+            *self.categorical,
+            *self.numeric,
+            *self.keep,
+            *self.several_answers,
+            *self.role_columns.values(),
+        )
 
     @property
     def role_columns(self) -> dict[str, str]:
         """The columns that describe a row, by their keys."""
-        return {key: name for key in ("id", "weight", "group", "time") if (name := getattr(self, key)) is not None}
+        return {key: name for key in ROLE_KEYS if (name := getattr(self, key)) is not None}
 
     @property
     def role_kinds(self) -> dict[str, Literal["numbers", "labels"]]:
-        """How to read the weights and the groups."""
-        kinds: dict[str | None, Literal["numbers", "labels"]] = {self.weight: "numbers", self.group: "labels"}
+        """How to read the weights, the counts and the groups."""
+        kinds: dict[str | None, Literal["numbers", "labels"]] = {
+            self.weight: "numbers",
+            self.count: "numbers",
+            self.group: "labels",
+        }
         return {name: kind for name, kind in kinds.items() if name is not None}

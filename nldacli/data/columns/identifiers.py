@@ -42,7 +42,7 @@ _FEW_LEVELS = 20
 
 def reason_to_leave_out(name: str, field: Field, alone: bool) -> str | None:
     """Why a column is no input, or None. `alone` says that the table has no other."""
-    identifier = "an identifier or row number (data.features keeps a column)"
+    identifier = "an identifier or row number (data.keep keeps a column)"
     if _INDEX_NAME.fullmatch(name):
         return identifier
     is_named = bool(IDENTIFIER_NAME.fullmatch(name))
@@ -83,10 +83,3 @@ def _common_form(texts: Sequence[str], forms: Mapping[re.Pattern[str], str]) -> 
         if len(alike := [text for text in texts if pattern.fullmatch(text)]) > 0.7 * len(texts):
             return reason.format(quoted(alike[:1]))
     return None
-
-
-def may_be_identifier(name: str, values: np.ndarray) -> bool:
-    """By its name, or as whole numbers that only rise or only fall. In a sorted file those give the class away."""
-    steps = np.diff(values)
-    is_monotonic = len(values) >= _ENOUGH_ROWS and bool((steps > 0).all() or (steps < 0).all())
-    return bool(IDENTIFIER_NAME.fullmatch(name)) or (is_monotonic and not (values % 1).any())

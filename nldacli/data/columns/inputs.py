@@ -11,7 +11,6 @@ from nldacli.data.columns.identifiers import (
     DATES,
     POSTCODE_NAME,
     compound_form,
-    may_be_identifier,
     reason_to_leave_out,
 )
 from nldacli.data.columns.inference import has_leading_zeros, holds_numbers
@@ -38,7 +37,7 @@ def choose_columns(fields: Fields, names: Sequence[str], rows: np.ndarray, sourc
     """The columns among `names` that can serve as inputs, and what the user should know of them."""
     table = fields.table
     declared = table.categorical.union(source.categorical)
-    insisted = declared.union(source.features, source.numeric)
+    insisted = declared.union(source.features, source.numeric, source.keep)
     columns, notices = [], []
     left_out: dict[str, list[str]] = {}
     for name in names:
@@ -70,12 +69,7 @@ def choose_columns(fields: Fields, names: Sequence[str], rows: np.ndarray, sourc
                 notices.append(f"'{name}' mixes numbers and words, and is read as categories: {quoted(categories)}.")
         else:
             columns += with_ranges([Column(name, sign=fields.signs.get(name, ""))], field[rows, None])
-            if name not in insisted and may_be_identifier(name, field):
-                notices.append(
-                    f"'{name}' may be an identifier, and is read as a number; "
-                    "data.drop, data.categorical or data.group may suit it."
-                )
-            elif name not in insisted and (doubt := doubt_about_quantity(name, field)):
+            if name not in insisted and (doubt := doubt_about_quantity(name, field)):
                 notices.append(f"'{name}' {doubt}.")
     notices += [f"Left out {quoted(names)}: {reason}." for reason, names in left_out.items()]
     if not columns:

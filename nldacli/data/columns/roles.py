@@ -54,7 +54,16 @@ def _check_names(table: Table, source: DataSource) -> None:
     known = set(table.names)
     named = {
         key: getattr(source, key)
-        for key in ("target", "features", "drop", "categorical", "numeric", *source.role_columns)
+        for key in (
+            "target",
+            "features",
+            "drop",
+            "keep",
+            "categorical",
+            "numeric",
+            "several_answers",
+            *source.role_columns,
+        )
     }
     named["target"] = source.target or table.target
     for key, names in named.items():
@@ -64,5 +73,5 @@ def _check_names(table: Table, source: DataSource) -> None:
                 if not table.has_header:
                     remedy = f"It has no header (data.header), so its columns are called 1 to {len(table.names)}."
                 elif key == "target" and len(table.names) > _MANY_COLUMNS:
-                    remedy += " If each case is a column, as in many gene tables, transpose the table."
+                    remedy += " If each case is a column, as in many gene tables, set data.transpose."
                 raise InputError(f"{table.label} has no column '{name}' (data.{key}). {remedy}")
