@@ -34,6 +34,7 @@ from nldacli.explain.formulas.scorer import Scorer
 from nldacli.models.archive import SavedModel, load_model, model_bytes
 from nldacli.models.kinds import KINDS, check_model
 from nldacli.models.linear.sparse import SparseSummary
+from nldacli.models.old_formats import current_predictor
 from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor, fit_predictor
 from nldacli.results.files import write_whole
@@ -117,6 +118,7 @@ class Estimator(BaseEstimator):
         predictor, columns = state.pop("_predictor", None), state.pop("_columns", ())  # those of format 1
         super().__setstate__(state)
         if predictor is not None:
+            predictor = current_predictor(predictor)
             classes = tuple(map(str, self.classes_)) if predictor.classifies else None
             names = tuple(column.name for column in columns)
             targets = _target_names(None, 1 if classes else Scorer(predictor).outputs, names)

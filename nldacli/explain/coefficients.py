@@ -95,7 +95,5 @@ def coefficients_of(predictor: Predictor, columns: Sequence[Column]) -> Coeffici
             changes.append(of_levels[1:] - of_levels[0])
             origin += of_levels[0]
     classes, table = len(form.intercepts), np.vstack(changes)
-    intercepts = form.intercepts + origin[:classes]
-    if predictor.decision is not None:
-        intercepts += np.log(predictor.decision.prior_ratios)
+    intercepts = predictor.apply_steps(form.intercepts + origin[:classes])
     return Coefficients(terms, table[:, :classes], intercepts, table[:, classes:])

@@ -19,9 +19,11 @@ from nldacli.errors import InputError
 from nldacli.models.decisions import Decision
 from nldacli.models.kinds import KINDS
 from nldacli.models.linear.sparse import SparseSummary
+from nldacli.models.old_formats import current_fields
 from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor
 from nldacli.models.provenance import TrainingRows
+from nldacli.models.steps import PriorShift
 
 FORMAT_VERSION = 2
 MOST_BYTES = 2**32
@@ -70,6 +72,7 @@ _PARTS: dict[str, Any] = {
     "score-encoding": ScoreEncoding,
     "column-code": encoding_of_format_1,
     "decision": Decision,
+    "prior-shift": PriorShift,
     "sparse-summary": SparseSummary,
     "training-rows": TrainingRows,
     **{name: part for kind in KINDS.values() for name, part in (kind.archive or {}).items()},
@@ -136,4 +139,4 @@ def _rebuild(value: Any, pools: Mapping[str, np.ndarray]) -> Any:
         return pools[value["array"]][value["start"] :][: int(np.prod(value["shape"]))].reshape(value["shape"])
     if "mapping" in value:
         return value["mapping"]
-    return _PARTS[value["part"]](**{key: _rebuild(item, pools) for key, item in value.items() if key != "part"})
+    return _PARTS[value["part"]](**{key: _rebuild(item, pools) for key, item in current_fields(value).items()})

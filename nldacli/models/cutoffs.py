@@ -35,14 +35,15 @@ def with_held_out(fit: Fit, refit: Callable[[Sample], Fit], sample: Sample, seed
     return replace(fit, held_out=fit.held_out or held_out([inner.model for inner in fits]), best_member=best)
 
 
-def choose_cutoff(goal: tuple[str, float], decision: Decision, sample: Sample, held_out: HeldOut) -> float:
+def choose_cutoff(
+    goal: tuple[str, float], decision: Decision, sample: Sample, held_out: HeldOut, class_shares: np.ndarray
+) -> float:
     option, share = goal
     labels = sample.target[held_out.rows]
-    scores = decision.adjust(held_out.probabilities.astype(float))[:, decision.positive]
+    scores = held_out.probabilities[:, decision.positive]
     weights = np.ones(len(labels)) if sample.weights is None else sample.weights[held_out.rows]
     if option == "alert_share":
         # The held-out rows of a large table may favour a rare class, and the user's priors may differ from the table's.
-        class_shares = sample.priors * decision.prior_ratios
         return upper_quantile(share, scores, weights * class_shares[labels] / np.bincount(labels, weights)[labels])
     if not (is_positive := labels == decision.positive).any():
         raise TrainingError("no positive row can be held out to choose a cut-off on. Give threshold, or add rows")

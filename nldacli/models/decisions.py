@@ -1,4 +1,4 @@
-"""From class probabilities to a class: the rule, the user's priors, the costs of errors, and a cut-off."""
+"""From class probabilities to a class: the rule, the costs of errors, and a cut-off."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,6 @@ _BALANCED_SHARE = {"bayes": 0.0, "compromise": 0.3, "balanced": 1.0}
 
 @dataclass(frozen=True)
 class Decision:
-    prior_ratios: np.ndarray  # (classes,) the user's priors over the training rows'
     costs: np.ndarray | None  # (actual, predicted); None for the nearest mean
     positive: int | None = None  # with a cut-off, the class that a row gets if its probability is above it
     cutoff: float | None = None
@@ -26,25 +25,18 @@ class Decision:
         cls,
         rule: Rule,
         classes: Sequence[str],
-        shares: np.ndarray,
-        priors: Mapping[str, float] | None = None,
+        priors: np.ndarray,
         costs: Mapping[str, Mapping[str, float]] | None = None,
     ) -> Self:
-        """`shares` are the classes' shares of the training rows."""
-        expected = shares if priors is None else _priors(priors, classes)
+        """`priors` are the classes' shares where the model will be used."""
         if rule == "nearest-mean":
-            return cls(expected / shares, None)
+            return cls(None)
         balance = _BALANCED_SHARE[rule]
-        importance = (1 - balance) + balance / (len(classes) * expected)
-        return cls(expected / shares, importance[:, None] * _costs(costs or {}, classes))
-
-    def adjust(self, probabilities: np.ndarray) -> np.ndarray:
-        probabilities *= self.prior_ratios
-        probabilities /= probabilities.sum(axis=1, keepdims=True)
-        return probabilities
+        importance = (1 - balance) + balance / (len(classes) * priors)
+        return cls(importance[:, None] * _costs(costs or {}, classes))
 
     def labels(self, probabilities: np.ndarray) -> np.ndarray:
-        """From adjusted probabilities, the class of least expected cost. A cut-off alone decides on its class."""
+        """The class of least expected cost. A cut-off alone decides on its class."""
         expected_costs = probabilities @ self.costs
         if self.cutoff is not None:
             expected_costs[:, self.positive] = np.where(probabilities[:, self.positive] > self.cutoff, -np.inf, np.inf)
@@ -68,7 +60,7 @@ def _position(label: str, classes: Sequence[str], option: str) -> int:
     return classes.index(label)
 
 
-def _priors(given: Mapping[str, float], classes: Sequence[str]) -> np.ndarray:
+def priors_by_position(given: Mapping[str, float], classes: Sequence[str]) -> np.ndarray:
     priors = np.zeros(len(classes))
     for label, prior in given.items():
         priors[_position(label, classes, "priors")] = prior

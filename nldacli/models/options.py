@@ -10,7 +10,8 @@ from nldacli.data.columns.encoding import MOST_FLAGGED_LEVELS, Scaling
 from nldacli.data.dataset import Dataset
 from nldacli.data.settings import NonNegative, Positive, Settings, Share
 from nldacli.errors import InputError
-from nldacli.models.decisions import Decision, Rule
+from nldacli.models.decisions import Decision, Rule, priors_by_position
+from nldacli.models.steps import PriorShift, Step
 
 _CUTOFF_OPTIONS = ("threshold", "sensitivity", "alert_share")
 
@@ -46,8 +47,16 @@ class ModelOptions(Settings):
     def check(self, data: Dataset) -> None:
         """Raise an InputError that names the remedy, unless these options suit the table."""
 
+    def steps(self, classes: Sequence[str], shares: np.ndarray) -> tuple[Step, ...]:
+        """What these options do to a fitted model's scores. `shares` are the classes' shares of the training rows."""
+        return ()
+
+    def expected_shares(self, classes: Sequence[str], shares: np.ndarray) -> np.ndarray:
+        """The classes' shares where the model will be used."""
+        return shares
+
     def decision(self, classes: Sequence[str], shares: np.ndarray) -> Decision | None:
-        """`shares` are the classes' shares of the training rows. None leaves the decision to the fitted model."""
+        """None leaves the decision to the fitted model."""
         return Decision.of("bayes", classes, shares)
 
     @property
@@ -122,5 +131,11 @@ class DecisionOptions(ModelOptions):
             )
         self.decision(data.classes, counts / counts.sum())
 
+    def expected_shares(self, classes: Sequence[str], shares: np.ndarray) -> np.ndarray:
+        return shares if self.priors is None else priors_by_position(self.priors, classes)
+
+    def steps(self, classes: Sequence[str], shares: np.ndarray) -> tuple[Step, ...]:
+        return () if self.priors is None else (PriorShift(self.expected_shares(classes, shares) / shares),)
+
     def decision(self, classes: Sequence[str], shares: np.ndarray) -> Decision | None:
-        return Decision.of(self.chosen_rule, classes, shares, self.priors, self.costs)
+        return Decision.of(self.chosen_rule, classes, self.expected_shares(classes, shares), self.costs)

@@ -1,4 +1,4 @@
-"""A model of any kind together with its preprocessing and its decision rule: what is tested, saved and applied."""
+"""A model of any kind together with its encoder, its steps and its decision: what is tested, saved and applied."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,9 +13,11 @@ from nldacli.models.decisions import Decision
 from nldacli.models.interface import Fit, FitContext, Sample
 from nldacli.models.kinds import kind_of
 from nldacli.models.level_scores import fit_scores, score_count, unexplained
+from nldacli.models.linear.discriminant import softmax
 from nldacli.models.network.history import History, HistoryOptions
 from nldacli.models.network.shape import row_blocks
 from nldacli.models.options import ModelOptions
+from nldacli.models.steps import Scores, Step
 
 _ROWS_AT_ONCE = 65_536
 
@@ -31,6 +33,7 @@ class Predictor:
     model: Any
     classifies: bool
     decision: Decision | None = None  # None where the model makes its own
+    steps: tuple[Step, ...] = ()  # from the model's scores to those that are reported
 
     def predict(self, inputs: np.ndarray, rows: np.ndarray | None = None) -> Prediction:
         values, probabilities = zip(*self._by_blocks(self._predict_encoded, inputs, rows), strict=True)
@@ -43,6 +46,18 @@ class Predictor:
     def projects(self) -> bool:
         return hasattr(self.model, "project") and self.model.vectors.size > 0
 
+    def apply_steps(self, scores: Scores) -> Scores:
+        for step in self.steps:
+            scores = step.apply(scores)
+        return scores
+
+    def adjust_probabilities(self, probabilities: np.ndarray) -> np.ndarray:
+        """The model's own probabilities, after the steps."""
+        if not self.steps:
+            return probabilities
+        with np.errstate(divide="ignore"):  # a peer can rule a class out
+            return softmax(self.apply_steps(np.log(probabilities)))
+
     def _by_blocks(self, apply: Callable[[np.ndarray], Any], inputs: np.ndarray, rows: np.ndarray | None) -> list[Any]:
         rows = np.arange(len(inputs)) if rows is None else rows
         return [apply(self.encoder.encode(inputs, rows[part])) for part in row_blocks(len(rows), _ROWS_AT_ONCE)]
@@ -50,10 +65,9 @@ class Predictor:
     def _predict_encoded(self, x: np.ndarray) -> Prediction:
         if not self.classifies:
             return Prediction(self.model.outputs(x))
-        probabilities = self.model.probabilities(x)
+        probabilities = self.adjust_probabilities(self.model.probabilities(x))
         if self.decision is None:
             return Prediction(self.model.outputs(x)[:, 0], probabilities)
-        probabilities = self.decision.adjust(probabilities)
         labels = self.model.nearest_mean(x) if self.decision.costs is None else self.decision.labels(probabilities)
         return Prediction(labels, probabilities)
 
@@ -91,13 +105,14 @@ def fit_predictor(
     """Fit on these rows and no others. The result's `model` is a Predictor, as is its best member's."""
     encoder, sample = encoded_sample(data, rows, options.chosen_scaling, options.most_flagged_levels)
     decision = None if data.classes is None else options.decision(data.classes, sample.priors)
+    steps = () if data.classes is None else options.steps(data.classes, sample.priors)
 
     goal = options.cutoff_goal
     if decision is not None and goal is not None:
         decision = replace(decision, positive=data.positive, cutoff=goal[1] if goal[0] == "threshold" else None)
 
     def wrap(model: Any, decision: Decision | None = decision) -> Predictor:
-        return Predictor(encoder, model, data.classes is not None, decision)
+        return Predictor(encoder, model, data.classes is not None, decision, steps)
 
     watch = None if test_accuracy is None else lambda model: test_accuracy(wrap(model))
     history = None if tracing is None else History(tracing, watch)
@@ -110,7 +125,10 @@ def fit_predictor(
         own = decision
         if own is not None and goal is not None:
             if own.cutoff is None and fit.held_out is not None:
-                own = replace(own, cutoff=choose_cutoff(goal, own, sample, fit.held_out))
+                probabilities = wrap(fit.model).adjust_probabilities(fit.held_out.probabilities.astype(float))
+                shares = options.expected_shares(data.classes or (), sample.priors)
+                held_out = replace(fit.held_out, probabilities=probabilities)
+                own = replace(own, cutoff=choose_cutoff(goal, own, sample, held_out, shares))
             fit = replace(fit, details=fit.details | {"threshold": own.cutoff})
         return replace(fit, model=wrap(fit.model, own))
 

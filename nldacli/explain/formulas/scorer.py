@@ -78,8 +78,7 @@ class Scorer:
             scores = self._formula(self.predictor.model, x)
         else:
             scores = x.apply(self._ask_model) if isinstance(x, Mixtures) else self._ask_model(x)
-        decision = self.predictor.decision
-        return scores if decision is None else scores + np.log(decision.prior_ratios)
+        return self.predictor.apply_steps(scores)
 
     def _ask_model(self, x: np.ndarray) -> np.ndarray:
         if self.classifies:

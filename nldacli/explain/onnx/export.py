@@ -85,7 +85,7 @@ def _quantity(outputs: Tensor, count: int) -> Any:
 def _classes(predictor: Predictor, x: Tensor, scores: Tensor, classes: Sequence[str]) -> list[Any]:
     graph, decision = scores.graph, predictor.decision
     assert decision is not None  # only a kind that cannot be saved has none
-    probabilities = graph.add("Softmax", scores + np.log(decision.prior_ratios), axis=1, output=PROBABILITIES)
+    probabilities = graph.add("Softmax", predictor.apply_steps(scores), axis=1, output=PROBABILITIES)
     merits = nearest_mean_scores(predictor.model, x) if decision.costs is None else probabilities @ -decision.costs
     if decision.cutoff is not None:
         is_above = graph.add("Greater", probabilities[:, [decision.positive]], float(decision.cutoff))
