@@ -2,15 +2,34 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nldacli.errors import TrainingError
-from nldacli.models.decisions import Decision
+from nldacli.models.decisions import Goal
 from nldacli.models.interface import Fit, HeldOut, Sample
 
 _SMALL_TABLE = 5000
+_LEAST_TIED_ROWS = 10
+_DIGITS = 9  # of log-odds; equal rows can differ beyond them, by their place in a matrix product
+_SPREAD_OF_A_TIE = 1e-3  # of held-out log-odds, which some kinds compute in single precision
+
+
+class Cutoff(NamedTuple):
+    probability: float
+    attainable_share: float | None = None  # what it achieves, where tied rows keep it from its goal
+
+
+class ScoredRows(NamedTuple):
+    """The held-out rows of a fit, and their probabilities of the positive class."""
+
+    held_out: np.ndarray  # from the model of each row's inner fold
+    final: np.ndarray  # from the model that the cut-off is for
+    folds: np.ndarray
+    groups: np.ndarray | None
+    weights: np.ndarray  # such that the classes have the shares of the population
+    is_positive: np.ndarray
 
 
 def with_held_out(fit: Fit, refit: Callable[[Sample], Fit], sample: Sample, seed: int) -> Fit:
@@ -20,7 +39,8 @@ def with_held_out(fit: Fit, refit: Callable[[Sample], Fit], sample: Sample, seed
     # On a small table, a model of fewer rows has noticeably different scores, and so would have another cut-off.
     count = 10 if len(sample.target) < _SMALL_TABLE else 5
     folds = sample.folds(count, np.random.default_rng(seed))
-    if not (held := [rows for fold in range(count) if len(rows := np.flatnonzero(folds == fold))]):
+    held = [np.flatnonzero(folds == fold) for fold in np.unique(folds[folds >= 0])]
+    if not held:
         raise TrainingError("no row can be held out to choose a cut-off on. Give threshold, or add rows")
     fits = [refit(sample.subset(np.flatnonzero(folds != folds[rows[0]]))) for rows in held]
 
@@ -35,20 +55,64 @@ def with_held_out(fit: Fit, refit: Callable[[Sample], Fit], sample: Sample, seed
     return replace(fit, held_out=fit.held_out or held_out([inner.model for inner in fits]), best_member=best)
 
 
-def choose_cutoff(
-    goal: tuple[str, float], decision: Decision, sample: Sample, held_out: HeldOut, class_shares: np.ndarray
-) -> float:
-    option, share = goal
-    labels = sample.target[held_out.rows]
-    scores = held_out.probabilities[:, decision.positive]
-    weights = np.ones(len(labels)) if sample.weights is None else sample.weights[held_out.rows]
-    if option == "alert_share":
-        # The held-out rows of a large table may favour a rare class, and the user's priors may differ from the table's.
-        return upper_quantile(share, scores, weights * class_shares[labels] / np.bincount(labels, weights)[labels])
-    if not (is_positive := labels == decision.positive).any():
+def holds_out_enough(held_out: HeldOut, goal: Goal, sample: Sample, positive: int) -> bool:
+    """A fit on a large table holds out only some rows, which may be too few for an extreme goal."""
+    is_counted = sample.target == positive if goal.option == "sensitivity" else np.ones(len(sample.target), bool)
+    return bool(is_counted[held_out.rows].sum() >= min(goal.cases_needed, is_counted.sum()))
+
+
+def choose_cutoff(goal: Goal, rows: ScoredRows) -> Cutoff:
+    """Tied rows are flagged together: always under `sensitivity`, and under `alert_share` if that comes nearer."""
+    scores = np.where(_are_tied(rows), rows.final, rows.held_out)
+    is_counted = rows.is_positive if goal.option == "sensitivity" else np.ones(len(scores), bool)
+    if not is_counted.any():
         raise TrainingError("no positive row can be held out to choose a cut-off on. Give threshold, or add rows")
-    # Just below, so that rows which tie with the cut-off are found. Under an alert budget they are not flagged.
-    return float(np.nextafter(upper_quantile(share, scores[is_positive], weights[is_positive]), -1))
+    weights = np.where(is_counted, rows.weights, 0) / rows.weights[is_counted].sum()
+    quantile = upper_quantile(goal.value, scores[is_counted], weights[is_counted])
+    levels, level = _log_odds(scores), _log_odds(np.array(quantile))
+    is_above, is_at, is_below = levels > level, levels == level, levels < level
+    if np.count_nonzero(is_at & is_counted) < 2:
+        return Cutoff(float(np.nextafter(quantile, -1)))
+    share_without, share_with = weights[is_above].sum(), weights[~is_below].sum()
+    is_nearer = share_with - goal.value < goal.value - share_without
+    is_only_alert = not is_above.any() and is_below.any()
+    # Half way to the next score, so that rounding cannot carry the tied rows across.
+    if goal.option == "sensitivity" or is_nearer or is_only_alert:
+        neighbour, share = scores[is_below].max(initial=0.0), share_with
+    else:
+        neighbour, share = scores[is_above].min(initial=1.0), share_without
+    cutoff = (quantile + neighbour) / 2
+    if neighbour == quantile == 0 and share == share_with:  # a row is flagged only above the cut-off
+        cutoff = np.nextafter(0, -1)
+    return Cutoff(float(cutoff), float(share))
+
+
+def _are_tied(rows: ScoredRows) -> np.ndarray:
+    """The rows that tie with many others under every model, as rows with equal inputs do.
+
+    New rows like them get exactly the final model's score, which no fold's model gives. Training rows that tie only
+    because the final model has memorised them do not count: the folds' models tell them apart.
+    """
+    _, ties, sizes = np.unique(_log_odds(rows.final), return_inverse=True, return_counts=True)
+    is_tie = sizes >= _LEAST_TIED_ROWS
+    spreads = _spread_within(ties * (rows.folds.max() + 1) + rows.folds, _log_odds(rows.held_out))
+    is_tie[ties[spreads > _SPREAD_OF_A_TIE]] = False
+    if rows.groups is not None:  # copies within one case say nothing of new cases
+        is_tie[ties[_spread_within(ties, rows.groups) == 0]] = False
+    return is_tie[ties]
+
+
+def _spread_within(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each row, the range of the values of the rows with its key."""
+    lowest, highest = np.full(keys.max() + 1, np.inf), np.full(keys.max() + 1, -np.inf)
+    np.minimum.at(lowest, keys, values)
+    np.maximum.at(highest, keys, values)
+    return highest[keys] - lowest[keys]
+
+
+def _log_odds(probabilities: np.ndarray) -> np.ndarray:
+    bounded = probabilities.clip(np.finfo(float).tiny, 1 - np.finfo(float).epsneg)
+    return (np.log(bounded) - np.log1p(-bounded)).round(_DIGITS)
 
 
 def upper_quantile(share: float, scores: np.ndarray, weights: np.ndarray) -> float:

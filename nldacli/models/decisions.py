@@ -1,17 +1,63 @@
 """From class probabilities to a class: the rule, the costs of errors, and a cut-off."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
+from nldacli.data.dataset import Dataset
 from nldacli.errors import InputError, suggest
 
 Rule = Literal["bayes", "compromise", "balanced", "nearest-mean"]
 
 # Each of these rules is the best one for (1 − share) · accuracy + share · balanced accuracy.
 _BALANCED_SHARE = {"bayes": 0.0, "compromise": 0.3, "balanced": 1.0}
+_INPUTS_COMPARED = 50
+
+
+class Goal(NamedTuple):
+    """What a cut-off on the positive class's probability is to achieve."""
+
+    option: str  # threshold, sensitivity or alert_share
+    value: float
+
+    @property
+    def cases_needed(self) -> int:
+        """Of new scores, 1 / (n + 1) fall below the lowest of n, and as many above the highest."""
+        return math.ceil(round(1 / min(self.value, 1 - self.value), 6)) - 1
+
+    def check(self, data: Dataset) -> None:
+        """Refuse a share that the training rows are too few to place a cut-off for."""
+        if self.option == "threshold" or data.classes is None or data.positive is None:
+            return
+        labels = data.target[: data.test_start]
+        rows, noun = np.arange(len(labels)), "cases"
+        if self.option == "sensitivity":
+            rows, noun = rows[labels == data.positive], f"cases of '{data.classes[data.positive]}'"
+        count = _independent_count(data, rows)
+        if count < self.cases_needed:
+            least = math.ceil(1000 / (count + 1)) / 1000
+            raise InputError(
+                f"{self.option} {self.value:g} needs {self.cases_needed} independent {noun}, and the training rows "
+                f"hold {count}. They can promise from {least:g} to {1 - least:g}. Ask for that, or give threshold."
+            )
+
+
+def _independent_count(data: Dataset, rows: np.ndarray) -> int:
+    """A group of rows counts once if their inputs are equal, and in full if they differ as much as any rows do."""
+    if data.cases.units is None:
+        return len(rows)
+    _, groups, sizes = np.unique(data.cases.units[rows], return_inverse=True, return_counts=True)
+    shares_within = []
+    for values in data.inputs[rows, :_INPUTS_COMPARED].T:
+        is_known = ~np.isnan(values)
+        if is_known.any() and np.ptp(values[is_known]) > 0:
+            centred = np.where(is_known, values - values[is_known].mean(), 0)
+            within = centred - (np.bincount(groups, centred) / sizes)[groups]
+            shares_within.append(within @ within / (centred @ centred))
+    return round(len(sizes) + (len(rows) - len(sizes)) * float(np.mean(shares_within or [0])))
 
 
 @dataclass(frozen=True)

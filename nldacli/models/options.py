@@ -10,7 +10,7 @@ from nldacli.data.columns.encoding import MOST_FLAGGED_LEVELS, Scaling
 from nldacli.data.dataset import Dataset
 from nldacli.data.settings import NonNegative, Positive, Settings, Share
 from nldacli.errors import InputError
-from nldacli.models.decisions import Decision, Rule, priors_by_position
+from nldacli.models.decisions import Decision, Goal, Rule, priors_by_position
 from nldacli.models.steps import PriorShift, Step
 
 _CUTOFF_OPTIONS = ("threshold", "sensitivity", "alert_share")
@@ -60,7 +60,7 @@ class ModelOptions(Settings):
         return Decision.of("bayes", classes, shares)
 
     @property
-    def cutoff_goal(self) -> tuple[str, float] | None:
+    def cutoff_goal(self) -> Goal | None:
         """The option that sets a cut-off on the positive class's probability, and its value."""
         return None
 
@@ -96,8 +96,9 @@ class DecisionOptions(ModelOptions):
         return self
 
     @property
-    def cutoff_goal(self) -> tuple[str, float] | None:
-        return next(((name, value) for name in _CUTOFF_OPTIONS if (value := getattr(self, name)) is not None), None)
+    def cutoff_goal(self) -> Goal | None:
+        given = [name for name in _CUTOFF_OPTIONS if getattr(self, name) is not None]
+        return Goal(given[0], getattr(self, given[0])) if given else None
 
     @property
     def usual_rule(self) -> Rule:
@@ -118,7 +119,7 @@ class DecisionOptions(ModelOptions):
     def check(self, data: Dataset) -> None:
         if data.classes is None:
             if self.steers_decisions:
-                given = self.cutoff_goal[0] if self.cutoff_goal else "rule, priors and costs"
+                given = self.cutoff_goal.option if self.cutoff_goal else "rule, priors and costs"
                 raise InputError(f"the target is a quantity, so there is no class to decide on. Remove {given}.")
             return
         counts = np.bincount(data.target[: data.test_start], minlength=len(data.classes))
@@ -126,9 +127,11 @@ class DecisionOptions(ModelOptions):
             raise InputError(f"the class '{data.classes[counts.argmin()]}' has no training rows. Add some, or drop it.")
         if self.cutoff_goal and data.positive is None:
             raise InputError(
-                f"{self.cutoff_goal[0]} is about one class, and there are {len(data.classes)}. Name it with "
+                f"{self.cutoff_goal.option} is about one class, and there are {len(data.classes)}. Name it with "
                 "data.positive or, in Python, with positive."
             )
+        if self.cutoff_goal:
+            self.cutoff_goal.check(data)
         self.decision(data.classes, counts / counts.sum())
 
     def expected_shares(self, classes: Sequence[str], shares: np.ndarray) -> np.ndarray:

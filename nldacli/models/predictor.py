@@ -8,9 +8,9 @@ import numpy as np
 
 from nldacli.data.columns.encoding import MOST_FLAGGED_LEVELS, Encoder, Scaling, ScoreEncoding
 from nldacli.data.dataset import Dataset
-from nldacli.models.cutoffs import choose_cutoff, with_held_out
+from nldacli.models.cutoffs import Cutoff, ScoredRows, choose_cutoff, holds_out_enough, with_held_out
 from nldacli.models.decisions import Decision
-from nldacli.models.interface import Fit, FitContext, Sample
+from nldacli.models.interface import Fit, FitContext, HeldOut, Sample
 from nldacli.models.kinds import kind_of
 from nldacli.models.level_scores import fit_scores, score_count, unexplained
 from nldacli.models.linear.discriminant import softmax
@@ -104,32 +104,48 @@ def fit_predictor(
 ) -> Fit:
     """Fit on these rows and no others. The result's `model` is a Predictor, as is its best member's."""
     encoder, sample = encoded_sample(data, rows, options.chosen_scaling, options.most_flagged_levels)
-    decision = None if data.classes is None else options.decision(data.classes, sample.priors)
-    steps = () if data.classes is None else options.steps(data.classes, sample.priors)
+    kind, goal = kind_of(options), options.cutoff_goal
+    unfitted = Predictor(encoder, None, data.classes is not None)
+    if data.classes is not None:
+        decision = options.decision(data.classes, sample.priors)
+        if decision is not None and goal is not None:
+            threshold = goal.value if goal.option == "threshold" else None
+            decision = replace(decision, positive=data.positive, cutoff=threshold)
+        unfitted = replace(unfitted, decision=decision, steps=options.steps(data.classes, sample.priors))
 
-    goal = options.cutoff_goal
-    if decision is not None and goal is not None:
-        decision = replace(decision, positive=data.positive, cutoff=goal[1] if goal[0] == "threshold" else None)
-
-    def wrap(model: Any, decision: Decision | None = decision) -> Predictor:
-        return Predictor(encoder, model, data.classes is not None, decision, steps)
-
-    watch = None if test_accuracy is None else lambda model: test_accuracy(wrap(model))
+    watch = None if test_accuracy is None else lambda model: test_accuracy(replace(unfitted, model=model))
     history = None if tracing is None else History(tracing, watch)
-    fit = kind_of(options).fit(options, sample, FitContext(seed, threads, history, progress=progress))
-    if decision is not None and goal is not None and decision.cutoff is None:
-        inner = FitContext(seed, threads)
-        fit = with_held_out(fit, lambda part: kind_of(options).fit(options, part, inner), sample, seed)
+    fit = kind.fit(options, sample, FitContext(seed, threads, history, progress=progress))
+    if goal is not None and goal.option != "threshold" and data.positive is not None:
+        if fit.held_out is not None and not holds_out_enough(fit.held_out, goal, sample, data.positive):
+            fit = replace(fit, held_out=None)
+        fit = with_held_out(fit, lambda part: kind.fit(options, part, FitContext(seed, threads)), sample, seed)
 
-    def finished(fit: Fit) -> Fit:
-        own = decision
-        if own is not None and goal is not None:
-            if own.cutoff is None and fit.held_out is not None:
-                probabilities = wrap(fit.model).adjust_probabilities(fit.held_out.probabilities.astype(float))
-                shares = options.expected_shares(data.classes or (), sample.priors)
-                held_out = replace(fit.held_out, probabilities=probabilities)
-                own = replace(own, cutoff=choose_cutoff(goal, own, sample, held_out, shares))
-            fit = replace(fit, details=fit.details | {"threshold": own.cutoff})
-        return replace(fit, model=wrap(fit.model, own))
+    def finish(fit: Fit) -> Fit:
+        predictor = replace(unfitted, model=fit.model)
+        if goal is None or predictor.decision is None:
+            return replace(fit, model=predictor)
+        cutoff = Cutoff(goal.value)
+        if goal.option != "threshold" and fit.held_out is not None:
+            shares = options.expected_shares(data.classes or (), sample.priors)
+            cutoff = choose_cutoff(goal, _score_held_out(predictor, sample, fit.held_out, shares))
+        details = fit.details | {"threshold": cutoff.probability}
+        if cutoff.attainable_share is not None:
+            details["attainable_share"] = cutoff.attainable_share
+        predictor = replace(predictor, decision=replace(predictor.decision, cutoff=cutoff.probability))
+        return replace(fit, model=predictor, details=details)
 
-    return replace(finished(fit), best_member=fit.best_member and finished(fit.best_member))
+    return replace(finish(fit), best_member=fit.best_member and finish(fit.best_member))
+
+
+def _score_held_out(predictor: Predictor, sample: Sample, held_out: HeldOut, class_shares: np.ndarray) -> ScoredRows:
+    assert predictor.decision is not None
+    positive, held = predictor.decision.positive, sample.subset(held_out.rows)
+    inner = predictor.adjust_probabilities(held_out.probabilities.astype(float))
+    final = predictor.adjust_probabilities(predictor.model.probabilities(held.x))
+    # The held-out rows of a large table may favour a rare class, and the user's priors may differ from the table's.
+    weights = np.ones(len(held.target)) if held.weights is None else held.weights
+    weights = weights * class_shares[held.target] / np.bincount(held.target, weights)[held.target]
+    return ScoredRows(
+        inner[:, positive], final[:, positive], held_out.folds, held.groups, weights, held.target == positive
+    )

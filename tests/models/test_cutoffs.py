@@ -1,9 +1,12 @@
 import pickle
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from nldacli import CommitteeClassifier, FisherDiscriminant
+from nldacli.data.cases.structure import Cases
 from nldacli.data.dataset import Column, Dataset
 from nldacli.errors import InputError
 from nldacli.models.cutoffs import upper_quantile
@@ -40,6 +43,52 @@ def test_the_cut_off_is_not_taken_from_the_rows_that_a_model_has_fitted():
     model = fitted(training, kind="fisher", sensitivity=0.8).model
     fitted_scores, new_scores = (model.predict(t.inputs).probabilities[t.target == 1, 1] for t in (training, new))
     assert np.mean(new_scores > np.quantile(fitted_scores, 0.2)) < 0.7 < np.mean(new_scores > model.decision.cutoff)
+
+
+def flags():
+    cells = np.loadtxt(Path(__file__).parents[1] / "cases" / "flags.csv", delimiter=",", skiprows=1)
+    return Dataset("t", cells[:, :2], (Column("a"), Column("b")), cells[:, 2].astype(int), ("y",), ("0", "1"))
+
+
+@pytest.mark.parametrize(
+    "kind", [{"kind": "fisher"}, {"kind": "logistic"}, {"kind": "sklearn", "estimator": "DecisionTreeClassifier"}]
+)
+@pytest.mark.parametrize("goal", [0.01, 0.05, 0.2, 0.4])
+def test_tied_rows_give_the_nearest_alert_share_that_flags_somebody(kind, goal):
+    data = flags()
+    fit = fitted(data, **kind, alert_share=goal)
+    flagged, probabilities = fit.model.predict(data.inputs)
+    scores = probabilities[:, 1].round(9)
+    nearest = min((np.mean(scores >= score) for score in np.unique(scores)), key=lambda share: abs(share - goal))
+    assert flagged.mean() == nearest == pytest.approx(fit.details["attainable_share"])
+
+
+@pytest.mark.parametrize("kind", ["logistic", "majority"])
+def test_tied_rows_never_bring_the_sensitivity_below_its_goal(kind):
+    data = flags()
+    for goal in 0.2, 0.5, 0.7, 0.9:
+        fit = fitted(data, kind=kind, sensitivity=goal)
+        found = fit.model.predict(data.inputs).values[data.target == 1].mean()
+        assert goal <= found == pytest.approx(fit.details["attainable_share"])
+
+
+def test_rows_that_a_tree_has_memorised_are_no_tie():
+    model = fitted(table(500), kind="sklearn", estimator="DecisionTreeClassifier", sensitivity=0.9).model
+    new = table(1000, seed=1)
+    assert model.predict(new.inputs).values[new.target == 1].mean() >= 0.9
+
+
+def test_a_goal_beyond_what_the_cases_can_promise_is_refused():
+    eight = table(80)
+    copies = replace(eight, inputs=np.tile(eight.inputs, (20, 1)), target=np.tile(eight.target, 20))
+    options = KINDS["fisher"].options
+    for data in eight, replace(copies, cases=Cases(np.arange(1600) % 80)):
+        with pytest.raises(InputError, match=r"needs 99 independent cases of 'ill'.* hold 8.* 0.112 to 0.888"):
+            options(kind="fisher", sensitivity=0.99).check(data)
+        with pytest.raises(InputError, match="needs 999 independent cases"):
+            options(kind="fisher", alert_share=0.001).check(data)
+        options(kind="fisher", sensitivity=0.888).check(data)
+    options(kind="fisher", sensitivity=0.99).check(replace(table(1600), cases=Cases(np.arange(1600) // 400)))
 
 
 def test_a_committees_best_member_has_a_cut_off_of_its_own():
