@@ -20,7 +20,7 @@ from nldacli.explain.cases import FEWEST_ROWS, Cases, distinct_names, positive_c
 from nldacli.explain.formulas.scorer import Scorer
 from nldacli.explain.tables import Row, cell, output_names
 from nldacli.models.archive import SavedModel
-from nldacli.results.files import csv_writer, guarded, write_table
+from nldacli.results.columns import write_columns
 from nldacli.results.writing import Content, write_results
 
 _ROWS_DRAWN = 600
@@ -199,19 +199,15 @@ class Explaining:
 
     def _write_reasons(self, cases: Cases, path: Path) -> None:
         columns = cases.columns(self.model, np.array(output_names(self.model), object), self.new.texts)
-        with path.open("w", encoding="utf-8", newline="") as file:
-            writer = csv_writer(file)
-            writer.writerow(map(guarded, columns))
-            cells = (map(guarded, values) if values.dtype == object else values for values in columns.values())
-            writer.writerows(zip(*cells, strict=True))
+        write_columns(path, list(columns), [list(columns.values())])
 
     def _write_projection(self, projection: np.ndarray, drawn: np.ndarray, path: Path) -> None:
         """A rare class is drawn whole, or as far as it has room."""
         classes, labels = self._classes, [*(self.model.classes or [""]), ""]
         share = _ROWS_DRAWN // (2 * len(labels))
         rows = np.union1d(drawn, np.concatenate([np.flatnonzero(classes == c)[:share] for c in np.unique(classes)]))
-        own = {"model": [self.model_name] * len(rows), "row": rows + 1, "class": [labels[c] for c in classes[rows]]}
-        own |= {f"y{number}": axis.tolist() for number, axis in enumerate(projection[rows].T, 1)}
+        own = {"model": np.full(len(rows), self.model_name), "row": rows + 1, "class": np.array(labels)[classes[rows]]}
+        own |= {f"y{number}": axis for number, axis in enumerate(projection[rows].T, 1)}
         ids = zip(distinct_names(self.new.texts, own, "id"), self.new.texts.values(), strict=True)
         columns = {name: texts[rows] for name, texts in ids} | own
-        write_table(path, (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)))
+        write_columns(path, list(columns), [list(columns.values())])

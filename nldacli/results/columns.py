@@ -1,29 +1,24 @@
-"""Writing a long table from arrays. Arrow formats numbers some ten times as fast as the csv module."""
+"""The one writer of CSV. Arrow formats numbers several times as fast as the csv module, and keeps all their digits."""
 
-import io
-from collections.abc import Iterable, Sequence
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nldacli.results.files import csv_writer, guarded
+from nldacli.results.files import Row, guarded
 
 _CELLS_AT_ONCE = 2**19
+_NEEDS_QUOTES = re.compile(r'[,"\r\n]')
 
 
 class Texts:
-    """Strings to choose from by position. They are made safe for a spreadsheet once, however often they are written."""
+    """Cells to choose from by position. They are made safe for a spreadsheet once, however often they are written."""
 
-    def __init__(self, names: Iterable[str]) -> None:
-        import pyarrow as pa
-
-        encoded = [guarded(name).encode(errors="replace") for name in names]
-        joined, ends = b"".join(encoded), np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-        self.needs_quotes = any(sign in joined for sign in b',"\r\n')
-        self.array = pa.Array.from_buffers(
-            pa.large_string(), len(encoded), [None, pa.py_buffer(ends), pa.py_buffer(joined)]
-        )
+    def __init__(self, values: Iterable[object]) -> None:
+        self.array = _arrow_strings(map(_as_cell, values))
 
 
 class Coded(NamedTuple):
@@ -31,36 +26,87 @@ class Coded(NamedTuple):
     positions: np.ndarray | int
 
 
-Cells = np.ndarray | int | Coded | None  # a number stands for a column of that number, and None for an empty one
+# A number stands for a column of that number, and None for an empty one. NaN is an empty cell.
+Cells = np.ndarray | int | Coded | None
+
+
+def write_table(path: Path, rows: Iterable[Row], columns: Sequence[str] = ()) -> None:
+    """`columns` come first, and are there even if no row has them."""
+    rows = list(rows)
+    names = list(dict.fromkeys([*columns, *(name for row in rows for name in row)]))
+    block = [Coded(Texts(row.get(name) for row in rows), np.arange(len(rows))) for name in names]
+    write_columns(path, names, [block] if rows else [])
 
 
 def write_columns(path: Path, header: Sequence[str], blocks: Iterable[Sequence[Cells]]) -> None:
-    """Each block has the cells of every column for some rows. Numbers keep all their digits."""
-    import pyarrow as pa
-    from pyarrow import csv
-
-    csv_writer(heading := io.StringIO()).writerow(map(guarded, header))
     with path.open("wb") as file:
-        file.write(heading.getvalue().encode())
-        for block in blocks:
-            arrays = (cells.positions if isinstance(cells, Coded) else cells for cells in block)
-            count = next(len(array) for array in arrays if isinstance(array, np.ndarray))
-            needs_quotes = any(cells.texts.needs_quotes for cells in block if isinstance(cells, Coded))
-            quoting = "needed" if needs_quotes else "none"  # the first quotes every string
-            options = csv.WriteOptions(include_header=False, batch_size=8192, quoting_style=quoting)
-            step = max(_CELLS_AT_ONCE // len(block), 1024)
-            for start in range(0, count, step):
-                part = [_arrow(cells, start, min(step, count - start)) for cells in block]
-                csv.write_csv(pa.Table.from_arrays(part, list(header)), file, options)
+        file.writelines(csv_parts(header, blocks))
 
 
-def _arrow(cells: Cells, start: int, count: int) -> Any:
-    """Arrays are built from buffers, because `pyarrow.array` imports pandas, which takes most of a second."""
+def csv_parts(header: Sequence[str], blocks: Iterable[Sequence[Cells]]) -> Iterator[bytes]:
+    """Some whole lines at a time. Each block has the cells of every column for some rows."""
+    from pyarrow import compute
+
+    yield f"{','.join(map(_as_cell, header))}\n".encode(errors="replace")
+    # Arrow's own writer quotes every text or none, so the cells are joined here.
+    comma, newline, nothing, quotes = _arrow_strings([",", "\n", "", '""'])
+    for block in blocks:
+        arrays = (cells.positions if isinstance(cells, Coded) else cells for cells in block)
+        count = next(len(array) for array in arrays if isinstance(array, np.ndarray))
+        step = max(_CELLS_AT_ONCE // len(block), 256)
+        for start in range(0, count, step):
+            columns = [_formatted(cells, start, min(step, count - start)) for cells in block]
+            lines = compute.binary_join_element_wise(*columns, comma, null_handling="replace")
+            if len(block) == 1:  # readers skip a line that has nothing in it
+                lines = compute.if_else(compute.equal(lines, nothing), quotes, lines)
+            _, ends, text = compute.binary_join_element_wise(lines, nothing, newline).buffers()
+            yield text[: np.frombuffer(ends, np.int64)[len(lines)]].to_pybytes()
+
+
+def _as_cell(value: object) -> str:
+    if isinstance(value, str):
+        text = guarded(value)
+    elif isinstance(value, bool):
+        return "true" if value else "false"
+    elif value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    else:
+        text = str(value)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _formatted(cells: Cells, start: int, count: int) -> Any:
     import pyarrow as pa
 
     if cells is None:
-        return pa.nulls(count)
+        return pa.nulls(count, pa.large_string())
     if isinstance(cells, Coded):
-        return pa.DictionaryArray.from_arrays(_arrow(cells.positions, start, count), cells.texts.array, safe=False)
-    values = np.full(count, cells) if isinstance(cells, int) else np.ascontiguousarray(cells[start : start + count])
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), count, [None, pa.py_buffer(values)])
+        return cells.texts.array.take(_arrow_numbers(_part(cells.positions, start, count)))
+    values = _part(cells, start, count)
+    return (
+        _arrow_numbers(values).cast(pa.large_string()) if values.dtype.kind in "iuf" else Texts(values.tolist()).array
+    )
+
+
+def _part(cells: np.ndarray | int, start: int, count: int) -> np.ndarray:
+    return (
+        np.ascontiguousarray(cells[start : start + count]) if isinstance(cells, np.ndarray) else np.full(count, cells)
+    )
+
+
+def _arrow_numbers(values: np.ndarray) -> Any:
+    """Arrays are built from buffers, because `pyarrow.array` imports pandas, which takes most of a second."""
+    import pyarrow as pa
+
+    is_known = np.packbits(~np.isnan(values), bitorder="little")
+    buffers = [pa.py_buffer(is_known), pa.py_buffer(values)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def _arrow_strings(texts: Iterable[str]) -> Any:
+    import pyarrow as pa
+
+    encoded = [text.encode(errors="replace") for text in texts]
+    ends = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
