@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from nldacli.errors import DataWarning
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = [
     "CommitteeClassifier",
     "CommitteeRegressor",
