@@ -47,10 +47,11 @@ def explain(
     interactions, the loadings on the discriminant axes, and each row's reasons. If TABLE has the target, each input
     also gets its importance: use rows that the model never saw. The figures are in DIR/report.html.
     """
-    from nldacli.cli.common.display import print_results, say, share_done
+    from nldacli.cli.common.display import print_results, say, say_notes, share_done
     from nldacli.cli.predict import reading
     from nldacli.experiment.execution.workers import core_count
     from nldacli.experiment.explaining import Explaining
+    from nldacli.results.folder import PAGE
     from nldacli.results.models import open_model
     from nldacli.results.reading import find_results
     from nldacli.results.writing import check_folder
@@ -60,16 +61,14 @@ def explain(
     check_folder(folder, sources)
     given = reading(table, settings, "explain", ("id", "group", "weight", "positive"))
     work = Explaining.read(saved, model.name, table, given, reference, rows, every_row=not no_reasons)
-    for notice in work.notices:
-        say(f"Note: {notice}")
+    say_notes(work.notices)
     with share_done("Reasons") as progress:
         notes = work.carry_out(folder, sources, jobs or core_count(), progress)
-    for note in notes:
-        say(f"Note: {note}")
+    say_notes(notes)
     (results,) = find_results([folder])
     print_results(results)
 
     from nldacli.report.page import write_page
 
-    write_page(folder / "report.html", [], [results], [])
-    say(f"The tables are in {folder}, and the figures in {folder / 'report.html'}.")
+    say_notes(write_page(folder / PAGE, [], [results], []))
+    say(f"The tables are in {folder}, and the figures in {folder / PAGE}.")

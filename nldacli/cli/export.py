@@ -25,19 +25,19 @@ def export(model: Path, output: Path) -> None:
     """
     if find_spec("onnx") is None:
         raise InputError("export needs the package onnx. To get it, run: pip install onnx")
-    from nldacli.cli.common.display import say
+    from nldacli.cli.common.display import say, say_notes
     from nldacli.cli.common.output import check_output
     from nldacli.data.readers.table import counted, quoted
     from nldacli.explain.onnx.export import export_model
-    from nldacli.results.files import write_whole
     from nldacli.results.models import open_model
+    from nldacli.results.replacing import write_output
 
     saved = open_model(model)
     if output.suffix.lower() != ".onnx":
         raise InputError(f"The model is written as ONNX, which {output} would disguise. End its name in .onnx.")
     check_output(output, [model])
     exported = export_model(saved)
-    write_whole(output, exported.content)
+    say_notes(write_output(output, {output.name: exported.content}))
 
     named = list(zip(exported.input_names, saved.columns, strict=True))
     lines = [

@@ -33,13 +33,14 @@ def predict(
 
     MODEL is a file in the models/ of a results folder. Columns are matched by name, and each row of TABLE that is
     not empty gets one row: its id if the model was trained with data.id, its prediction, and the probability of
-    each class. The prediction follows the model's own cut-off or decision rule.
+    each class. The prediction follows the model's own cut-off or decision rule. A row in which no input is known
+    keeps its line, and gets no answer.
     """
-    from nldacli.cli.common.display import say
-    from nldacli.cli.common.output import check_output, open_output
-    from nldacli.cli.common.predictions import write_predictions
+    from nldacli.cli.common.display import say, say_notes
+    from nldacli.cli.common.output import check_output, send_text
     from nldacli.data.new_rows import load_new_rows
     from nldacli.data.readers.formats import NON_CSV_SUFFIXES
+    from nldacli.results.answers import answers_as_csv
     from nldacli.results.models import open_model
 
     saved = open_model(model)
@@ -52,12 +53,10 @@ def predict(
             f"{model} has no discriminant projection. --transform needs a model of kind nlda, fisher or mlp."
         )
     rows = load_new_rows(table, saved, given, keep)
-    for notice in rows.notices:
-        say(f"Note: {notice}")
+    say_notes(rows.notices)
     if rows.id_name is None and (trained_id := saved.read_options.get("id")):
         say(f"Note: {table} has no column '{trained_id}', so the predictions have no id. Name one with --keep.")
-    with open_output(output) as file:
-        write_predictions(file, saved, rows.inputs, rows.texts, transform)
+    send_text(output, answers_as_csv(saved, rows.inputs, rows.texts, transform))
 
 
 def reading(table: Path, settings: tuple[str, ...], command: str, also: tuple[str, ...] = ()) -> "DataSource":

@@ -37,18 +37,17 @@ def report(
 
     DIR is a results folder, or has some below it; the default is results/. Several folders are compared.
     """
-    from nldacli.cli.common.display import print_results, print_sheets, say
+    from nldacli.cli.common.display import print_results, print_sheets, say, say_notes
     from nldacli.report.reproduction import compare_with_published
     from nldacli.report.tables.differences import contrast_sheets
     from nldacli.report.tables.explanation import is_explanation
     from nldacli.report.tables.scores import overview_sheet
     from nldacli.report.tables.sheets import Sheet
+    from nldacli.results.folder import PAGE
     from nldacli.results.reading import find_results
 
     folders = folders or (Path("results"),)
-    page = None if html is None else folders[0] / "report.html" if html == _BESIDE_RESULTS else Path(html)
-    if page is not None and (page.is_dir() or (page.exists() and page.suffix.lower() not in (".html", ".htm"))):
-        raise InputError(f"--html takes the page to write, such as report.html, and {page} is something else.")
+    page = None if html is None else folders[0] / PAGE if html == _BESIDE_RESULTS else _named_page(Path(html))
     every = find_results(folders)
     explanations = [results for results in every if is_explanation(results)]
     found = [results for results in every if not is_explanation(results)]  # those that have scores to compare
@@ -57,8 +56,9 @@ def report(
     summary: list[Sheet] = []
     details: list[Sheet] = []
     if published is not None:
-        summary, details, written = compare_with_published(published, found, folders[0])
+        summary, details, written, notes = compare_with_published(published, found, folders[0])
         print_sheets(summary)
+        say_notes(notes)
         say(f"The details are in {' and '.join(map(str, written))}.")
     elif overview and not with_details:
         print_sheets(overview)
@@ -67,12 +67,24 @@ def report(
             print_results(results, None if overview else baseline, with_details)
         print_sheets(overview)
     if page is not None:
-        from nldacli.report.page import write_page
+        from nldacli.report.page import parts_folder, write_page
         from nldacli.report.sections import Section
 
         leading = [Section("Published", summary, (), details, "Every figure and claim")] if summary else []
         if overview:
             shown, folded = ([], overview) if summary else (overview, [])
             leading.append(Section("Comparison", shown, (), folded, "All models, and their differences"))
-        files = write_page(page, leading, [*found, *explanations], [] if overview else contrasts)
-        say(f"The page is {page}; its figures and tables are in {files}.")
+        say_notes(write_page(page, leading, [*found, *explanations], [] if overview else contrasts))
+        say(f"The page is {page}; its figures and tables are in {parts_folder(page)}.")
+
+
+def _named_page(page: Path) -> Path:
+    """A file that never was a report is more likely named by mistake than meant to be moved aside."""
+    from nldacli.report.page import parts_folder
+    from nldacli.results.replacing import read_record
+
+    if page.is_dir() or (page.exists() and page.suffix.lower() not in (".html", ".htm")):
+        raise InputError(f"--html takes the page to write, such as report.html, and {page} is something else.")
+    if page.exists() and page.stat().st_size and not (read_record(page) or (parts_folder(page) / "tables").is_dir()):
+        raise InputError(f"{page} is not a page that nlda wrote. Give --html another file, or remove that one.")
+    return page

@@ -8,41 +8,51 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader
 from joblib import Parallel, delayed
 
+from nldacli.report.figures.canvas import NO_FONT
 from nldacli.report.sections import Section, folder_section
 from nldacli.report.tables.markup import as_latex, as_markdown
 from nldacli.report.tables.sheets import INTERVAL, WARNING, Sheet, visible
-from nldacli.results.files import write_whole
 from nldacli.results.reading import Results
+from nldacli.results.replacing import Content, write_output
 
 _FOLDERS_WORTH_WORKERS = 4
 _MOST_FOLDERS_FOR_A_PAPER = 5
 
 
-def write_page(path: Path, leading: Sequence[Section], folders: Sequence[Results], contrasts: Sequence[Sheet]) -> Path:
-    """`contrasts` go with a lone folder. Returns the folder of the separate files."""
+def parts_folder(page: Path) -> Path:
+    """Where the figures and tables of a page are saved as files of their own."""
+    return page.with_name(f"{page.stem}-files")
+
+
+def write_page(
+    path: Path, leading: Sequence[Section], folders: Sequence[Results], contrasts: Sequence[Sheet]
+) -> list[str]:
+    """`contrasts` go with a lone folder. Returns the notes to show to the user."""
     workers, for_paper = (
         Parallel(-1 if len(folders) >= _FOLDERS_WORTH_WORKERS else 1),
         len(folders) <= _MOST_FOLDERS_FOR_A_PAPER,
     )
     sections = [*leading, *workers(delayed(folder_section)(results, contrasts, for_paper) for results in folders)]
-    files, taken = path.with_name(f"{path.stem}-files"), set[str]()
+    files: dict[str, Content] = {}
+    beside, taken, lacks_font = parts_folder(path).name, set[str](), False
     for section in sections:
         prefix = f"{section.title}-" if len(sections) > 1 else ""
         for part in (section, *section.parts):
             for sheet in (*part.sheets, *part.folded):
                 name = _file_name(prefix + sheet.name, taken)
-                write_whole(files / "tables" / f"{name}.md", as_markdown(sheet))
-                write_whole(files / "tables" / f"{name}.tex", as_latex(sheet))
+                files[f"{beside}/tables/{name}.md"] = as_markdown(sheet)
+                files[f"{beside}/tables/{name}.tex"] = as_latex(sheet)
             for picture in part.pictures:
                 name = _file_name(prefix + picture.name, taken, "figure ")
-                write_whole(files / "figures" / f"{name}.png", picture.png)
-                write_whole(files / "figures" / f"{name}.pdf", picture.pdf)
+                files[f"{beside}/figures/{name}.png"] = picture.png
+                files[f"{beside}/figures/{name}.pdf"] = picture.pdf
+                lacks_font |= NO_FONT in picture.caption
     templates = Environment(loader=PackageLoader("nldacli.report", ""), autoescape=True, trim_blocks=True)
     templates.filters |= {"visible": visible, "base64": lambda content: base64.b64encode(content).decode()}
     templates.globals |= {"interval": INTERVAL, "warning": WARNING}
     title = folders[0].label if len(folders) == 1 else "nlda report"
-    write_whole(path, templates.get_template("page.html").render(title=title, sections=sections))
-    return files
+    files[path.name] = templates.get_template("page.html").render(title=title, sections=sections)
+    return write_output(path, files) + ([NO_FONT] if lacks_font else [])
 
 
 def _file_name(wanted: str, taken: set[str], kind: str = "") -> str:

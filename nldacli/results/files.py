@@ -1,13 +1,11 @@
 """Writing files whole or not at all, and CSV in which a label stays text when a spreadsheet opens it."""
 
 import csv
-import math
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 Row = Mapping[str, Any]
 
@@ -15,21 +13,18 @@ Row = Mapping[str, Any]
 _FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-](?!(?:\d+\.?\d*(?:[eE][+-]?\d+)?)?\Z))")
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Gives a temporary path to write to. It replaces `path` at the end, unless there was an error."""
+def write_whole(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
-        yield draft
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def write_whole(path: Path, content: str | bytes) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+def matching(folder: Path, patterns: Iterable[str]) -> list[str]:
+    return [path.relative_to(folder).as_posix() for pattern in patterns for path in sorted(folder.glob(pattern))]
 
 
 def guarded(text: str) -> str:
@@ -39,28 +34,6 @@ def guarded(text: str) -> str:
 
 def unguarded(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, str):
-        return guarded(value)
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    return None if isinstance(value, float) and math.isnan(value) else value
-
-
-def csv_writer(file: IO[str]) -> Any:
-    return csv.writer(file, lineterminator="\n")
-
-
-def write_table(path: Path, rows: Iterable[Row], columns: Sequence[str] = ()) -> None:
-    """`columns` come first, and are there even if no row has them."""
-    rows = list(rows)
-    names = list(dict.fromkeys([*columns, *(name for row in rows for name in row)]))
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        writer = csv_writer(file)
-        writer.writerow(map(guarded, names))
-        writer.writerows([_cell(row.get(name)) for name in names] for row in rows)
 
 
 def read_table(path: Path) -> list[dict[str, str]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nldacli.errors import InputError
+from nldacli.results.older import converted_manifest
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -13,8 +14,8 @@ SELECTED_SPEC = "selected.yaml"
 MODELS = "models"
 STORE = ".runs"  # the lock, and the finished runs that let a command resume
 MOVES = f"{STORE}/moves"  # exists only while new results are taking the place of the old
-EARLIER = "earlier-"  # with a number, a subfolder of results that were set aside
-DISPLACED_PREDICTIONS = "held-out-predictions.csv"  # where predictions.csv goes if `predict -o` takes its name
+PAGE = "report.html"
+COMPARISON = "comparison.csv"
 RUN_AGAIN = "Run the command that made these results again. It will not repeat the runs that are finished."
 
 CORE_METRICS = ("criterion_value", "accuracy", "balanced_accuracy", "mse", "seconds")
@@ -74,8 +75,10 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest = json.loads(path.read_bytes())
         is_newer = manifest["format_version"] > FORMAT_VERSION
-        if not is_newer and not {"command", "tables"} <= set(manifest):
-            raise KeyError
+        if not is_newer:
+            manifest = converted_manifest(folder, manifest)
+            if not {"command", "tables", "files", "experiment"} <= set(manifest):
+                raise KeyError
     except (ValueError, KeyError, TypeError):
         raise DamagedResultsError(f"{path} is damaged. {RUN_AGAIN}") from None
     if is_newer:

@@ -9,7 +9,7 @@ from nldacli.data.dataset import Dataset
 from nldacli.evidence.comparison import Answers, Comparison, Place, Truth, pool
 from nldacli.results.columns import Cells, Coded, Texts, write_columns
 from nldacli.results.files import unguarded
-from nldacli.results.folder import DISPLACED_PREDICTIONS, RUN_AGAIN, DamagedResultsError
+from nldacli.results.folder import RUN_AGAIN, DamagedResultsError
 from nldacli.results.reading import Results
 
 _PLACE = ("model", "repeat", "fold", "row")
@@ -56,9 +56,7 @@ def read_predictions(results: Results) -> Comparison:
     import pyarrow as pa
     from pyarrow import csv
 
-    path, classes, targets = results.folder / "predictions.csv", results.classes, results.manifest["data"]["target"]
-    if path.with_name(DISPLACED_PREDICTIONS).exists():
-        path = path.with_name(DISPLACED_PREDICTIONS)
+    path, classes, targets = results.path_of("predictions"), results.classes, results.manifest["data"]["target"]
     outcomes = [answer_columns(word, targets) for word in ("actual", "prediction")]
     shares = [f"p_{name}" for name in classes or ()]
     types = dict.fromkeys([*outcomes[0], *outcomes[1]], pa.string() if classes else pa.float64())

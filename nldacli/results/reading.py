@@ -15,7 +15,6 @@ from nldacli.models.interface import Kind
 from nldacli.models.kinds import KINDS
 from nldacli.results.files import read_table
 from nldacli.results.folder import (
-    EARLIER,
     MANIFEST,
     MOVES,
     RUN_AGAIN,
@@ -25,6 +24,7 @@ from nldacli.results.folder import (
     is_results_folder,
     read_manifest,
 )
+from nldacli.results.replacing import EARLIER
 
 Row = dict[str, str]
 Cell = TypeVar("Cell")
@@ -68,6 +68,9 @@ class Results:
             self._tables[name] = self._read(name) if name in self.manifest["tables"] else []
         return self._tables[name]
 
+    def path_of(self, table: str) -> Path:
+        return self.folder / self.manifest["paths"].get(table, f"{table}.csv")
+
     @property
     def evaluation(self) -> dict[str, Any]:
         return self.manifest["spec"]["evaluation"]
@@ -78,8 +81,8 @@ class Results:
 
     @property
     def positive(self) -> str | None:
-        """The class of interest. Format 1 has none."""
-        return self.manifest["data"].get("positive")
+        """The class of interest."""
+        return self.manifest["data"]["positive"]
 
     @property
     def selection(self) -> dict[str, Any] | None:
@@ -118,11 +121,10 @@ class Results:
         return f"{self.manifest['data']['name']}, {self.design}"
 
     def _read(self, name: str) -> list[Row]:
-        path = self.folder / f"{name}.csv"
+        path = self.path_of(name)
         with suppress(FileNotFoundError, ValueError, csv.Error):
             content = path.read_bytes()
-            # A manifest of the first release has no counts of lines. A whole table at least ends with a line's end.
-            lines = self.manifest.get("files", {}).get(path.name, {}).get("lines", 1)
+            lines = self.manifest["files"].get(path.name, {}).get("lines", 1)
             if content.count(b"\n") >= lines and content.endswith(b"\n"):
                 rows = read_table(path)
                 if not rows or set(TABLES.get(name, ())) <= set(rows[0]):

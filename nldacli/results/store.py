@@ -12,9 +12,11 @@ import numpy as np
 
 from nldacli.results.files import write_whole
 from nldacli.results.folder import STORE
+from nldacli.results.replacing import Aside
 
 _ARRAY = "stored array"  # the key that stands for an array in a record's JSON
-_RUN_FILE = re.compile(r"\.?[0-9a-f]{32,}\.")
+_RECORD = re.compile(r"[0-9a-f]{32,}\.json")
+_HALF_WRITTEN = re.compile(r"\.[0-9a-f]{32,}\.\w+\.\d+\.draft")
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,10 @@ class Store:
 
     def load(self, key: str) -> RunResult | None:
         """None for a run that is not there or is damaged, as after a power cut."""
-        try:
-            stored = json.loads((self._folder / f"{key}.json").read_bytes())
-            files = {suffix: (self._folder / f"{key}.{suffix}").read_bytes() for suffix in stored["files"]}
-            if stored["checksum"] != _checksum(stored["record"], files):
-                return None
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        files = self._intact_files(key)
+        if not files:
             return None
+        stored = json.loads(files["json"])
         arrays = np.load(io.BytesIO(files["arrays"])) if "arrays" in files else {}
         record = json.loads(stored["record"], object_hook=lambda item: arrays[item[_ARRAY]] if _ARRAY in item else item)
         return RunResult(record, files.get("npz"))
@@ -61,17 +60,33 @@ class Store:
         if arrays:
             np.savez(packed := io.BytesIO(), **arrays)
             files["arrays"] = packed.getvalue()
+        files["json"] = _record_file(record, files)
+        replaceable, aside = self._intact_files(key), Aside.unused(self._folder)
         for suffix, content in files.items():
+            if suffix not in replaceable:
+                aside.take(f"{key}.{suffix}")  # a damaged file cannot be told from an edited one
             write_whole(self._folder / f"{key}.{suffix}", content)
-        stored = {"record": record, "files": list(files), "checksum": _checksum(record, files)}
-        write_whole(self._folder / f"{key}.json", json.dumps(stored))
 
     def remove_all_but(self, prefix: str) -> None:
-        """Remove the runs whose keys start otherwise, and files that a killed command left half written."""
-        for path in self._folder.iterdir():
-            if _RUN_FILE.match(path.name) and not path.name.startswith(prefix):
+        """Remove the intact runs whose keys start otherwise, and files that a killed command left half written."""
+        for path in list(self._folder.iterdir()):
+            if _HALF_WRITTEN.fullmatch(path.name):
                 path.unlink()
+            elif _RECORD.fullmatch(path.name) and not path.name.startswith(prefix):
+                for suffix in self._intact_files(path.stem):
+                    path.with_suffix(f".{suffix}").unlink()
+
+    def _intact_files(self, key: str) -> dict[str, bytes]:
+        """A run's files by their suffixes, or none unless all are just as they were written."""
+        try:
+            content = (self._folder / f"{key}.json").read_bytes()
+            stored = json.loads(content)
+            files = {suffix: (self._folder / f"{key}.{suffix}").read_bytes() for suffix in stored["files"]}
+            return files | {"json": content} if content == _record_file(stored["record"], files) else {}
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            return {}
 
 
-def _checksum(record: str, files: dict[str, bytes]) -> str:
-    return hashlib.sha256(b"".join([record.encode(), *files.values()])).hexdigest()
+def _record_file(record: str, files: dict[str, bytes]) -> bytes:
+    checksum = hashlib.sha256(b"".join([record.encode(), *files.values()])).hexdigest()
+    return json.dumps({"record": record, "files": list(files), "checksum": checksum}).encode()

@@ -4,11 +4,11 @@ import hashlib
 import json
 import os
 import platform
-import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from functools import partial
 from importlib.metadata import version
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +17,15 @@ from filelock import FileLock, Timeout
 
 import nldacli
 from nldacli.errors import InputError
-from nldacli.results.files import Row, write_table, write_whole
+from nldacli.results.columns import write_table
+from nldacli.results.files import Row, matching, write_whole
 from nldacli.results.folder import (
-    DISPLACED_PREDICTIONS,
-    EARLIER,
+    COMPARISON,
     FORMAT_VERSION,
     MANIFEST,
     MODELS,
     MOVES,
+    PAGE,
     SELECTED_SPEC,
     STORE,
     TABLES,
@@ -32,19 +33,36 @@ from nldacli.results.folder import (
     is_results_folder,
     read_manifest,
 )
-
-Content = str | bytes | Callable[[Path], None]  # or a function that writes to the path that it is given
-
-_STAGED = f"{STORE}/staged"
-_OUTDATED = f"{STORE}/outdated"
-_RESULTS = (MANIFEST, SELECTED_SPEC, *(f"{table}.csv" for table in TABLES), f"{MODELS}/*.npz")
-_RESULTS_OF_FORMAT_1: tuple[str, ...] = (
-    *(MANIFEST, SELECTED_SPEC, f"{MODELS}/*.npz", "runs.csv", "summary.csv", "confusion.csv", "history.csv"),
-    *("classes.csv", "curves.csv", "projection.csv", "scatter.csv", "inputs.csv", "units.csv", "steps.csv"),
-    *("survival.csv", "findings.csv", "widths.csv", "weights.csv"),
+from nldacli.results.older import unrecorded_files
+from nldacli.results.replacing import (
+    DRAFTS,
+    Aside,
+    Content,
+    Written,
+    digest_of,
+    put_in_place,
+    read_record,
+    read_sealed,
+    record_of,
+    remove_drafts,
+    sealed,
+    stays_inside,
+    write_drafts,
 )
-_REPORT_FILES = ("figures/*.png", "figures/*.pdf", "tables/*.md", "tables/*.tex")
+
+_MAIN_RESULTS = (MANIFEST, SELECTED_SPEC, "runs.csv", "summary.csv", f"{MODELS}/*.npz")
+_RESULTS = (*_MAIN_RESULTS, *(f"{table}.csv" for table in TABLES))
 _PACKAGES = ("numpy", "scipy", "numba", "scikit-learn")
+
+
+@dataclass(frozen=True)
+class _Changeover:
+    """How new results take the place of the old. It is stored first, so that the next command can finish it."""
+
+    drafts: dict[str, str]  # where each new file waits, from the folder
+    earlier: Written  # the files of the old results and of their report
+    is_other_experiment: bool  # then all of those are set aside, and otherwise only any that were changed
+    aside_number: int
 
 
 def write_results(
@@ -74,14 +92,16 @@ def write_results(
         manifest together with the contents of the inputs.
     """
     if experiment is None:
-        experiment = [[manifest, [_describe(path) for path in inputs if path.is_file()]]]
+        experiment = [[manifest, [digest_of(path.resolve()) for path in inputs if path.is_file()]]]
     facts = [*experiment, manifest["command"], nldacli.__version__]
+    contents: dict[str, Content] = {
+        f"{name}.csv": partial(write_table, rows=rows, columns=TABLES.get(name, ())) for name, rows in tables.items()
+    }
+    contents |= files or {}
     with locked_folder(folder, inputs):
-        notes, staged = _finish_moves(folder), folder / _STAGED
-        for leftover in (staged, folder / _OUTDATED):
-            shutil.rmtree(leftover, ignore_errors=True)
-        contents = _stage(staged, tables, files or {})
+        notes = _finish_changeover(folder)
         _refuse_inputs([folder / name for name in contents], inputs)
+        drafts = write_drafts(folder / STORE, contents)
         complete = {
             "program": "nlda",
             "format_version": FORMAT_VERSION,
@@ -89,28 +109,23 @@ def write_results(
             "tables": [name.removesuffix(".csv") for name in contents if name.endswith(".csv")],
             "versions": {"nldacli": nldacli.__version__, "python": platform.python_version()}
             | {package: version(package) for package in _PACKAGES},
-            "files": contents,
+            "files": {name: _describe(name, draft) for name, draft in drafts.items()},
             "experiment": sorted({_digest(fact) for fact in facts}),
         }
-        write_whole(staged / MANIFEST, json.dumps(complete, indent=1, ensure_ascii=False) + "\n")
-        outdated, kept = _make_room(folder, complete)
-        aside = next(name for number in count(1) if not (folder / (name := f"{EARLIER}{number}")).exists())
-        moves = [(name, f"{aside}/{name}") for name in kept] + [(name, f"{_OUTDATED}/{name}") for name in outdated]
-        moves += [(f"{_STAGED}/{name}", name) for name in (*contents, MANIFEST)]
-        write_whole(folder / MOVES, json.dumps({"moves": moves, "aside": aside, "kept": kept}))
-        return notes + _finish_moves(folder)
+        drafts |= write_drafts(folder / STORE, {MANIFEST: sealed(complete)})
+        write_whole(folder / MOVES, sealed(asdict(_plan_changeover(folder, complete, drafts))))
+        return notes + _finish_changeover(folder)
 
 
 def check_folder(folder: Path, inputs: Sequence[Path] = ()) -> None:
     """Refuse a folder in which results would replace an input, or files that nlda did not write."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and results need a folder. Choose another with --out.")
-    _refuse_inputs([folder / name for name in _matching(folder, _RESULTS)], inputs)
+    _refuse_inputs([folder / name for name in matching(folder, _RESULTS)], inputs)
     if is_results_folder(folder):
         with suppress(DamagedResultsError):
             read_manifest(folder)  # refuses a newer format
-    elif taken := _matching(folder, _RESULTS_OF_FORMAT_1):
-        # Under a newer table's name, a file is set aside instead: a command that once succeeded must still do so.
+    elif taken := matching(folder, _MAIN_RESULTS):
         raise InputError(
             f"{folder} is not a results folder, and results would replace its {taken[0]}. Choose another with --out."
         )
@@ -123,12 +138,16 @@ def locked_folder(folder: Path, inputs: Sequence[Path] = ()) -> Iterator[None]:
     """Keep other commands out of the folder. A thread that holds the lock can take it again."""
     check_folder(folder, inputs)
     (folder / STORE).mkdir(parents=True, exist_ok=True)
+    lock_file, ignored = folder.resolve() / STORE / "lock", folder / STORE / ".gitignore"
+    if lock_file.is_symlink() or (lock_file.is_file() and lock_file.stat().st_size):  # locking may empty the file
+        Aside.unused(lock_file.parent).take(lock_file.name)
     try:
-        lock = FileLock(folder.resolve() / STORE / "lock", is_singleton=True).acquire(blocking=False)
+        lock = FileLock(lock_file, is_singleton=True).acquire(blocking=False)
     except Timeout:
         raise InputError(f"Another nlda command is writing to {folder}. Wait for it, or use another --out.") from None
     with lock:
-        write_whole(folder / STORE / ".gitignore", "*\n")
+        if not os.path.lexists(ignored):
+            write_whole(ignored, "*\n")
         yield
 
 
@@ -142,94 +161,94 @@ def _refuse_inputs(results: Iterable[Path], inputs: Sequence[Path]) -> None:
             )
 
 
-def _stage(staged: Path, tables: Mapping[str, Iterable[Row]], files: Mapping[str, Content]) -> dict[str, Any]:
-    """Write the new results where nobody reads them, so that a full disk leaves the old ones whole."""
-    for name, rows in tables.items():
-        write_table(staged / f"{name}.csv", rows, TABLES.get(name, ()))
-    for name, content in files.items():
-        if callable(content):
-            (staged / name).parent.mkdir(parents=True, exist_ok=True)
-            content(staged / name)
-        else:
-            write_whole(staged / name, content)
-    return {name: _describe(staged / name) for name in (*(f"{table}.csv" for table in tables), *files)}
-
-
-def _make_room(folder: Path, new: Mapping[str, Any]) -> tuple[list[str], list[str]]:
-    """The files to delete, and those to set aside. Only what this same experiment wrote is ever deleted."""
+def _plan_changeover(folder: Path, new: Mapping[str, Any], drafts: Mapping[str, Path]) -> _Changeover:
     try:
-        old, unlisted = read_manifest(folder), _RESULTS_OF_FORMAT_1
-    except DamagedResultsError:
-        old, unlisted = {}, _RESULTS if (folder / MANIFEST).exists() else _RESULTS_OF_FORMAT_1
-    written = old.get("files", {})
-    # Format 1 did not list its files, and left those of earlier commands in place.
-    names = dict.fromkeys([MANIFEST, *(written or _matching(folder, unlisted)), *new["files"]])
-    present = [name for name in names if os.path.lexists(folder / name)]
-    if not written or not set(old["experiment"]) <= set(new["experiment"]):
-        return [], present + _derived(folder)
-    edited = [name for name in present if name != MANIFEST and _describe(folder / name) != written.get(name)]
-    derived = [] if written == new["files"] else _derived(folder)
-    return [name for name in present if name not in edited] + derived, edited
+        old = read_manifest(folder)
+        is_other = not set(old["experiment"]) <= set(new["experiment"])
+    except DamagedResultsError:  # or there are no results yet
+        is_other = bool(matching(folder, _MAIN_RESULTS))
+        old = {"files": {name: {} for name in matching(folder, _RESULTS if is_other else ())}}
+    earlier = {MANIFEST: _digests_if_sealed(folder / MANIFEST)}
+    for name, facts in old["files"].items():
+        if stays_inside(name):
+            earlier[name] = [facts["sha256"]] if "sha256" in facts else []
+    if is_other or (old["files"] and old["files"] != new["files"]):
+        earlier |= _report_files(folder)
+    waiting = {name: draft.relative_to(folder).as_posix() for name, draft in drafts.items()}
+    return _Changeover(waiting, earlier, is_other, Aside.unused(folder).number)
 
 
-def _derived(folder: Path) -> list[str]:
-    """The files that `report` and `predict` made from the results in this folder."""
-    names = _matching(folder, [f"report-files/{pattern}" for pattern in _REPORT_FILES])
-    names += _matching(folder, ["report.html"]) if names else []
-    with suppress(OSError):
-        if b",verdict" in (folder / "comparison.csv").read_bytes().partition(b"\n")[0]:
-            names += _matching(folder, ["comparison.csv", "claims.csv"])
-    return names + _matching(folder, [DISPLACED_PREDICTIONS])
+def _report_files(folder: Path) -> Written:
+    """What `report` made from the results in this folder, with its records."""
+    files: Written = {}
+    for output in (folder / PAGE, folder / COMPARISON):
+        if recorded := read_record(output):
+            files |= recorded | {record_of(output).name: _digests_if_sealed(record_of(output))}
+        else:
+            files |= {name: [] for name in unrecorded_files(output)}
+    return files
 
 
-def _finish_moves(folder: Path) -> list[str]:
-    """Carry out the listed moves. After a kill, the next command calls this again, and it does those that are left."""
-    if not (folder / MOVES).exists():
-        return []
-    plan = json.loads((folder / MOVES).read_bytes())
-    for source, destination in ((folder / source, folder / destination) for source, destination in plan["moves"]):
-        if os.path.lexists(source) and not os.path.lexists(destination):
-            destination.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(source, destination)
-    (folder / MOVES).unlink()
-    for name in (_STAGED, _OUTDATED):
-        shutil.rmtree(folder / name, ignore_errors=True)
+def _digests_if_sealed(path: Path) -> list[str]:
+    return [digest_of(path)] if read_sealed(path) else []
+
+
+def _finish_changeover(folder: Path) -> list[str]:
+    """Do what is left of the stored changeover, if there is one, and clear away the drafts of a killed command."""
+    notes = []
+    if stored := read_sealed(folder / MOVES):
+        notes = _change_over(folder, _Changeover(**stored))
+        (folder / MOVES).unlink()
+    else:
+        Aside.unused(folder / STORE).take((folder / MOVES).name)
+    for drafts in (folder / STORE).glob(f"{DRAFTS}*"):
+        remove_drafts(drafts)
+    return notes
+
+
+def _change_over(folder: Path, plan: _Changeover) -> list[str]:
+    drafts = {name: folder / draft for name, draft in plan.drafts.items() if stays_inside(name) and stays_inside(draft)}
+    earlier = {name: digests for name, digests in plan.earlier.items() if stays_inside(name)}
+    whole, changed, notes = Aside(folder, plan.aside_number), Aside(folder, plan.aside_number), []
+    if plan.is_other_experiment:
+        for name in earlier:
+            if name not in drafts or drafts[name].exists():  # otherwise the new file is there already
+                whole.take(name)
+        notes.append(f"{folder} held the results of another experiment. They are now in {whole.path}.")
+    put_in_place(drafts, earlier, changed)
     for name in (MODELS, "report-files/figures", "report-files/tables", "report-files"):
         with suppress(OSError):
             (folder / name).rmdir()  # only if it is empty
-    aside, kept = folder / plan["aside"], plan["kept"]
-    if SELECTED_SPEC in kept:
-        _repoint_spec(aside / SELECTED_SPEC)
-    if MANIFEST in kept:
-        return [f"{folder} held the results of another experiment. They are now in {aside}."]
-    return [f"{folder / name} was not written by nlda, or has been changed. It is now in {aside}." for name in kept]
+    return notes + changed.notes() + _repoint_spec(whole.path / SELECTED_SPEC, earlier.get(SELECTED_SPEC, []))
 
 
-def _repoint_spec(path: Path) -> None:
-    """A spec's paths start from its own folder, which is now one level deeper."""
-    with suppress(yaml.YAMLError, ValueError, KeyError, TypeError, AttributeError):  # it may have been edited
+def _repoint_spec(path: Path, written: Sequence[str]) -> list[str]:
+    """A spec's paths start from its own folder, which is now one level deeper. An edited spec gets a copy."""
+    with suppress(OSError, yaml.YAMLError, ValueError, KeyError, TypeError, AttributeError):
         text = path.read_text("utf-8")
         root: Any = yaml.compose(text, yaml.BaseLoader)
         data = {key.value: value for key, value in root.value}["data"]
         for key, node in reversed(data.value):
-            if key.value in ("path", "test_path"):
+            if key.value in ("path", "test_path", "labels"):
                 moved = json.dumps(Path("..", node.value).as_posix(), ensure_ascii=False)
                 text = text[: node.start_mark.index] + moved + text[node.end_mark.index :]
-        write_whole(path, text)
+        copy = path.with_stem(f"{path.stem}-moved")
+        if digest_of(path) in written:
+            write_whole(path, text)
+        elif not os.path.lexists(copy):
+            write_whole(copy, text)
+            return [f"{path} is unchanged. To run it from there, use {copy.name}, whose paths allow for the move."]
+    return []
 
 
-def _matching(folder: Path, patterns: Iterable[str]) -> list[str]:
-    return [path.relative_to(folder).as_posix() for pattern in patterns for path in sorted(folder.glob(pattern))]
-
-
-def _describe(path: Path) -> dict[str, Any]:
+def _describe(name: str, path: Path) -> dict[str, Any]:
     """The digest tells whether a file was edited, and the count of lines whether a table was cut short."""
     digest, lines = hashlib.sha256(), 0
-    with suppress(OSError), path.open("rb") as file:
+    with path.open("rb") as file:
         while block := file.read(2**20):
             digest.update(block)
             lines += block.count(b"\n")
-    return {"sha256": digest.hexdigest()} | ({"lines": lines} if path.suffix == ".csv" else {})
+    return {"sha256": digest.hexdigest()} | ({"lines": lines} if name.endswith(".csv") else {})
 
 
 def _digest(fact: Any) -> str:

@@ -15,6 +15,7 @@ from folders import read, stored_runs, write
 from nldacli.errors import InputError
 from nldacli.results.predictions import read_predictions
 from nldacli.results.reading import find_results
+from nldacli.results.replacing import write_output
 from nldacli.results.store import RunResult, Store
 from nldacli.results.writing import write_results
 
@@ -70,12 +71,12 @@ def test_another_experiment_sets_the_earlier_one_aside_whole(nlda, other):
 
 def test_a_rerun_with_more_models_or_repeats_removes_only_what_it_outdates(nlda):
     nlda(*TRAIN, "--set", "models=[{name: b, kind: fisher}]")
-    add_report("out")
+    write_output(Path("out/report.html"), {"report.html": "page", "report-files/tables/summary.md": "table"})
     assert "earlier" not in nlda(*TRAIN, "--set", "models=[{name: b, kind: fisher}]").stderr
     assert Path("out/report.html").exists()
     assert "earlier" not in nlda(*TRAIN, "--set", "evaluation.repeats=2").stderr
     assert len(read("out", "runs")) == 8
-    assert not [*Path("out").glob("report*"), *Path("out").glob("earlier*")]
+    assert not [*Path("out").glob("*report*"), *Path("out").glob("earlier*")]
 
 
 def test_a_spec_that_was_set_aside_still_finds_its_table(nlda):
@@ -95,7 +96,7 @@ def test_a_folder_of_the_first_release_is_set_aside_whole(nlda):
     stored = next(Path(__file__).parents[1].glob("stored/format-1/*/selected.yaml")).parent
     shutil.copytree(stored, "out")
     nlda(*TRAIN)
-    assert contents("out/earlier-1").keys() == contents(stored).keys()
+    assert contents("out/earlier-1").keys() == contents(stored).keys() | {"selected-moved.yaml"}
     assert {path.name for path in Path("out/models").iterdir()} == {"a.npz", "b.npz"}
 
 
@@ -138,10 +139,10 @@ def test_a_folder_of_other_files_is_left_alone(nlda):
     assert Path("summary.csv").read_text() == "mine"
 
 
-def test_a_users_file_under_a_newer_tables_name_is_set_aside_only_if_that_table_is_written(nlda):
+def test_a_users_file_under_a_lesser_tables_name_is_set_aside_only_if_that_table_is_written(nlda):
     for name in ("predictions.csv", "shifts.csv"):
         write(name, "mine")
-    assert "predictions.csv was not written by nlda" in nlda(*TRAIN, "--out", ".").stderr
+    assert f"It is now {Path('earlier-1/predictions.csv')}" in nlda(*TRAIN, "--out", ".").stderr
     assert contents("earlier-1") == {"predictions.csv": b"mine"}
     assert Path("shifts.csv").read_text() == "mine"
 
@@ -251,19 +252,22 @@ def test_runs_of_another_positive_class_or_of_other_code_are_not_reused(nlda, mo
     assert stored_runs("out") == 3
 
 
-def test_predict_replaces_no_result_but_the_table_that_older_scripts_write(nlda):
+def test_predict_replaces_no_result(nlda):
     nlda(*TRAIN)
     before, predict = contents("out"), ("predict", "out/models/a.npz", "t.csv", "-o")
-    for name in ("out/runs.csv", "out/manifest.json", "out/models/b.npz", "out/models/a.npz", "./t.csv"):
+    for name in ("out/predictions.csv", "out/manifest.json", "out/models/b.npz", "out/models/a.npz", "./t.csv"):
         assert "would replace" in nlda(*predict, name, status=2).stderr
     assert contents("out") == before
-    for _ in range(2):
-        assert "are now in held-out-predictions.csv" in nlda(*predict, "out/predictions.csv").stderr
-    assert contents("out")["held-out-predictions.csv"] == before["predictions.csv"]
-    assert len(read_predictions(find_results([Path("out")])[0]).models) == 2
-    mine = Path("out/predictions.csv").read_bytes()
-    nlda(*TRAIN, "--set", "evaluation.repeats=2")
-    assert (contents("out").keys(), contents("out/earlier-1")) == (before.keys(), {"predictions.csv": mine})
+
+
+def test_a_released_folder_whose_predictions_were_displaced_opens_and_is_set_aside_whole(nlda):
+    shutil.copytree(Path(__file__).parents[1] / "stored/format-2/classes", "out")
+    Path("out/predictions.csv").rename("out/held-out-predictions.csv")
+    write("out/predictions.csv", "prediction\nill\n")
+    assert len(read_predictions(find_results([Path("out")])[0]).models) == 3
+    before = contents("out")
+    nlda(*TRAIN)
+    assert contents("out/earlier-1") == before
 
 
 def test_a_model_named_like_a_windows_device_is_refused_there(nlda, monkeypatch):

@@ -15,7 +15,6 @@ def draw(monkeypatch):
     def drawn(text, installed):
         monkeypatch.setattr("matplotlib.font_manager.findSystemFonts", lambda: installed)
         fonts._fonts_for.cache_clear()
-        canvas._note_missing_font.cache_clear()
         with canvas.styled():
             figure, (panel,) = canvas.panels(1, height=1)
             panel.set_yticks([0], [text])
@@ -25,15 +24,13 @@ def draw(monkeypatch):
     fonts._fonts_for.cache_clear()
 
 
-def test_an_installed_font_that_has_the_characters_is_used(draw, caplog):
+def test_an_installed_font_that_has_the_characters_is_used(draw):
     picture = draw("の", [__file__, STIX])
     assert picture.png != draw("の", []).png
     assert b"STIXGeneral" in picture.pdf
     assert picture.caption == "Caption."
 
 
-def test_characters_that_no_font_has_get_a_note_on_the_page_and_in_the_terminal(draw, caplog):
+def test_characters_that_no_font_has_get_a_note_in_the_caption(draw):
     assert draw("é Ж λ", []).caption == "Caption."
-    assert not caplog.text
     assert "no font on this machine has them" in draw("健康", [STIX]).caption
-    assert "Noto Sans CJK" in caplog.text

@@ -91,3 +91,12 @@ def test_csv_is_not_written_under_another_formats_name(nlda, table):
     train(nlda)
     assert "written as CSV" in nlda("predict", MODEL, "t.csv", "-o", "answers.xlsx", status=2).stderr
     assert not Path("answers.xlsx").exists()
+
+
+def test_a_row_with_no_known_input_keeps_its_line_and_gets_no_answer(nlda, table):
+    train(nlda)
+    write("new.csv", "name,a,b,ward\nunits,-,-,-\nP1,1,,\n")
+    for flags, expected in ([], "units,,,"), (["--transform"], "units,"):
+        _, unknown, known = nlda("predict", MODEL, "new.csv", "--keep", "name", *flags).stdout.splitlines()
+        assert unknown == expected
+        assert all(known.split(","))

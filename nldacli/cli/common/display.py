@@ -33,6 +33,11 @@ def say(text: str) -> None:
     click.echo("\n".join(map(visible, text.split("\n"))), err=True)
 
 
+def say_notes(notes: Iterable[str]) -> None:
+    for note in dict.fromkeys(notes):
+        say(f"Note: {note}")
+
+
 class Terminal(Display):
     def notify(self, text: str) -> None:
         say(text)

@@ -1,20 +1,20 @@
 """The one file or stream that a command such as `predict` writes."""
 
 import os
-import shutil
 import stat
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import click
 
-from nldacli.cli.common.display import say
+from nldacli.cli.common.display import say_notes
 from nldacli.errors import InputError
 from nldacli.report.tables.sheets import visible
-from nldacli.results.files import replacing
-from nldacli.results.folder import DISPLACED_PREDICTIONS, MANIFEST, is_results_folder, read_manifest
+from nldacli.results.folder import MANIFEST, is_results_folder, read_manifest
+from nldacli.results.replacing import write_output
 
 
 def check_output(output: Path | None, inputs: Sequence[Path]) -> None:
@@ -27,40 +27,43 @@ def check_output(output: Path | None, inputs: Sequence[Path]) -> None:
     for folder in filter(is_results_folder, real.parents[:2]):
         name, listed = real.relative_to(folder).as_posix(), [MANIFEST]
         with suppress(InputError):
-            manifest = read_manifest(folder)
-            listed += [*manifest.get("files", ()), *(f"{table}.csv" for table in manifest["tables"])]
-        if name == "predictions.csv" and name in listed:  # scripts wrote here before the results had such a table
-            if not (folder / DISPLACED_PREDICTIONS).exists():
-                with replacing(folder / DISPLACED_PREDICTIONS) as draft:
-                    shutil.copyfile(real, draft)
-            say(f"Note: the held-out predictions that were in {output} are now in {DISPLACED_PREDICTIONS}, beside it.")
-        elif name in listed:
+            listed += read_manifest(folder)["files"]
+        if name in listed:
             raise InputError(f"The output would replace {output}, which is part of some results. Give -o another file.")
 
 
-@contextmanager
-def open_output(output: Path | None) -> Iterator[Any]:
-    """Something to write text to. A file is written whole or not at all, and None is standard output."""
+def send_text(output: Path | None, parts: Iterable[bytes]) -> None:
+    """Write UTF-8 to a file, whole or not at all, or else to a pipe or device. None is standard output."""
+
+    def write_parts(path: Path) -> None:
+        with path.open("wb") as file:
+            file.writelines(parts)
+
+    if output is not None and _is_standard_output(output):
+        output = None
     if output is not None and (output.is_file() or not output.exists()):
-        with replacing(output) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-            yield file
-    else:
-        with click.open_file(str(output or "-"), "w", encoding="utf-8") as stream:
-            yield stream if _is_file(stream) else _WithoutEscapes(stream)
+        return say_notes(write_output(output, {output.name: write_parts}))
+    with click.open_file(str(output or "-"), "wb") as stream:
+        for part in parts if _is_file(stream) else map(_without_escapes, parts):
+            stream.write(part)
+        stream.flush()
 
 
-def _is_file(stream: IO[str]) -> bool:
+def _is_standard_output(path: Path) -> bool:
+    """As /dev/stdout is, which looks like a link to a file when the shell has redirected it."""
+    try:
+        return os.path.samestat(path.stat(), os.fstat(sys.stdout.fileno()))
+    except OSError:
+        return False
+
+
+def _is_file(stream: IO[bytes]) -> bool:
     try:
         return stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
     except OSError:
         return False
 
 
-class _WithoutEscapes:
+def _without_escapes(lines: bytes) -> bytes:
     """Spells out control characters. A pipe needs that as a terminal does, since it often ends in one."""
-
-    def __init__(self, stream: IO[str]) -> None:
-        self._stream = stream
-
-    def write(self, text: str) -> None:
-        self._stream.write("\n".join(map(visible, text.split("\n"))))
+    return "\n".join(map(visible, lines.decode().split("\n"))).encode()

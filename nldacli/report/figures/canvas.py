@@ -1,12 +1,10 @@
 """What all figures share: a palette that colour-blind readers can tell apart, backed by markers and dashes."""
 
 import io
-import logging
 import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from typing import Any, NamedTuple
 
 import matplotlib
@@ -22,7 +20,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 _MARKERS = "o^sDvP"
 _DASHES: tuple[Any, ...] = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)), (0, (8, 2)))
 _LONGEST_LABEL = 36
-_NO_FONT = (
+NO_FONT = (
     "Some characters in the figures' labels are drawn as boxes, because no font on this machine has them. Install one "
     "that does, such as Noto Sans CJK for Chinese, Japanese and Korean, and draw the figures again."
 )
@@ -55,7 +53,7 @@ class Picture(NamedTuple):
 @contextmanager
 def styled() -> Iterator[None]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # render() says so once, in plain words
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the caption says so, in plain words
         yield
 
 
@@ -63,8 +61,7 @@ def render(plot: Plot) -> Picture:
     png, pdf, caption = io.BytesIO(), io.BytesIO(), plot.caption
     added_fonts, undrawn = use_fonts_that_fit(plot.figure)
     if undrawn:
-        caption += f" {_NO_FONT}"
-        _note_missing_font()
+        caption += f" {NO_FONT}"
     ConstrainedLayoutEngine().execute(plot.figure)
     plot.figure.set_layout_engine(None)  # with one, each file would be drawn twice
     plot.figure.savefig(png, format="png", dpi=130, metadata={"Software": None})
@@ -72,11 +69,6 @@ def render(plot: Plot) -> Picture:
     with matplotlib.rc_context({"pdf.fonttype": 3} if added_fonts else {}):
         plot.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return Picture(plot.name, caption, png.getvalue(), pdf.getvalue())
-
-
-@cache
-def _note_missing_font() -> None:
-    logging.getLogger("nldacli").warning(f"Note: {_NO_FONT}")  # this reaches standard error from a worker too
 
 
 def panels(count: int, height: float = 3.3) -> tuple[Figure, list[Axes]]:

@@ -1,0 +1,40 @@
+"""A saved model's answers for a table, as CSV."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from nldacli.models.archive import SavedModel
+from nldacli.models.network.shape import row_blocks
+from nldacli.results.columns import Cells, Coded, Texts, csv_parts
+from nldacli.results.predictions import answer_columns, free_name
+
+_ROWS_AT_ONCE = 65_536
+
+
+def answers_as_csv(
+    model: SavedModel, inputs: np.ndarray, kept: Mapping[str, np.ndarray], transform: bool
+) -> Iterator[bytes]:
+    """`kept` are columns of the table, as typed, and come first. A row with no known input has only those."""
+    predictor, classes = model.predictor, model.classes or ()
+    if transform:
+        header = [f"y{number + 1}" for number in range(predictor.transform(inputs[:1]).shape[1])]
+    else:
+        header = [*answer_columns("prediction", model.target_names), *(f"p_{name}" for name in classes)]
+    labels = Texts([*classes, ""])
+
+    def answers(rows: np.ndarray) -> list[Cells]:
+        is_unknown = np.isnan(rows).all(axis=1)
+        if transform:
+            return list(np.where(is_unknown, np.nan, predictor.transform(rows).T))
+        values, probabilities = predictor.predict(rows)
+        if probabilities is None:
+            return list(np.where(is_unknown, np.nan, values.T))
+        predicted = Coded(labels, np.where(is_unknown, len(classes), values))
+        return [predicted, *np.where(is_unknown, np.nan, probabilities.T)]
+
+    blocks = (
+        [*(cells[part] for cells in kept.values()), *answers(inputs[part])]
+        for part in row_blocks(len(inputs), _ROWS_AT_ONCE)
+    )
+    return csv_parts([*(free_name(name, header) for name in kept), *header], blocks)
