@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -15,6 +15,8 @@ from nldacli.errors import InputError, suggest
 from nldacli.models.decisions import Decision
 from nldacli.models.interface import Fit, FitContext, Kind, Sample
 from nldacli.models.options import DecisionOptions
+
+_USUAL_FOLDS, _ROWS_FOR_EARLY_STOPPING = 5, 10_000  # scikit-learn's own defaults
 
 
 class SklearnOptions(DecisionOptions):
@@ -81,14 +83,44 @@ def build_peer(options: SklearnOptions, classifies: bool, weighted: bool) -> Any
     return estimator
 
 
+def _keep_groups_whole(
+    estimator: Any, sample: Sample, arguments: dict[str, Any], rng: np.random.Generator
+) -> dict[str, Any]:
+    """Give an estimator that splits its rows our splits: as its `cv`, or among the arguments of its `fit`."""
+    from sklearn.model_selection import PredefinedSplit
+    from sklearn.utils.validation import has_fit_parameter
+
+    parameters = estimator.get_params()
+    strata = sample if sample.classes else replace(sample, target=np.zeros(len(sample.x), int))
+    if "cv" in parameters and isinstance(parameters["cv"], int | None):
+        folds = strata.folds(parameters["cv"] or _USUAL_FOLDS, rng)
+        if folds.max() >= 0:
+            estimator.set_params(cv=PredefinedSplit(folds))
+    stopping, share = parameters.get("early_stopping"), parameters.get("validation_fraction")
+    stops_early = len(sample.x) > _ROWS_FOR_EARLY_STOPPING if stopping == "auto" else stopping
+    if not (stops_early and share and has_fit_parameter(estimator, "X_val")):
+        return arguments
+    held = strata.hold_out(share if share < 1 else share / len(sample.x), rng)
+    if not held.any():
+        return arguments
+    estimator.set_params(early_stopping=True)
+    split = {name: values for name, values in arguments.items() if values is not None}
+    training = {name: values[~held] for name, values in split.items()}
+    return training | {f"{name}_val": values[held] for name, values in split.items()}
+
+
 def _fit(options: SklearnOptions, sample: Sample, context: FitContext) -> Fit:
     estimator = build_peer(options, sample.classes is not None, sample.weights is not None)
     if "random_state" in estimator.get_params() and "random_state" not in options.params:
         estimator.set_params(random_state=context.seed)
     target = sample.target[:, 0] if sample.target.shape[1:] == (1,) else sample.target
+    arguments = {"X": sample.x, "y": target, "sample_weight": sample.weights}
+    if sample.groups is not None:
+        arguments = _keep_groups_whole(estimator, sample, arguments, np.random.default_rng(context.seed))
+    given = {name: value for name, value in arguments.items() if value is not None}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        estimator.fit(sample.x, target, **({} if sample.weights is None else {"sample_weight": sample.weights}))
+        estimator.fit(given.pop("X"), given.pop("y"), **given)
     return Fit(Peer(estimator), {"warning": str(caught[0].message).splitlines()[0]} if caught else {})
 
 
