@@ -10,6 +10,7 @@ from nldacli.models.elm.options import CommitteeOptions, ElmOptions, PrunedOptio
 from nldacli.models.interface import Fit, FitContext, FitDetails, Kind, Sample
 
 BLOCK_VALUES = 2**18  # activations held at once in prediction
+_CASES_PER_NEURON = 10  # with more, the choice of neurons hardly flatters their left-out outputs
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,27 @@ def fit_elm(options: ElmOptions, sample: Sample, rng: np.random.Generator) -> Fi
     `tuned_share`. A committee's best member is the OP-ELM of least leave-one-out error. Where the sample has groups,
     each is left out whole.
     """
-    # This brings in Numba and SciPy, which prediction does without.
+    # These bring in Numba and SciPy, which prediction does without.
     from nldacli.models.elm.groups import merge_copies
+    from nldacli.models.elm.refits import calibrate_on_refits
+
+    merged = merge_copies(sample)
+    fit = _fit_networks(options, merged, rng)
+    cases = len(merged.x) if merged.groups is None else merged.groups.max() + 1
+    if sample.classes is None or not options.prunes or cases >= _CASES_PER_NEURON * options.neurons:
+        return fit
+    fit = calibrate_on_refits(fit, lambda part: _fit_networks(options, part, rng), merged, rng)
+    if len(merged.x) == len(sample.x):
+        return fit
+    # Its held-out rows are numbered among the merged ones.
+    return replace(fit, held_out=None, best_member=fit.best_member and replace(fit.best_member, held_out=None))
+
+
+def _fit_networks(options: ElmOptions, sample: Sample, rng: np.random.Generator) -> Fit:
+    """For a sample whose copies are merged. A classifier is calibrated on its left-out outputs."""
     from nldacli.models.elm.training import Network, Problem, best_member, combine, train_members
     from nldacli.models.elm.tuning import add_tuned_networks
 
-    sample = merge_copies(sample)
     x, target, classes, weights = sample.x, sample.target, sample.classes, sample.weights
     values = target if classes is None else (target[:, None] == np.arange(classes)).astype(float)
     scaled, centre, spread = _standardise(values, weights, rescale=classes is None)
