@@ -7,6 +7,7 @@ from nldacli.data.dataset import Column
 REFERENCE_ROWS = 100
 _MOST_SORTED = 50_000
 _MOST_CLUSTERED = 2000
+_CASES_PER_CLUSTER = 3
 
 
 def reference_rows(inputs: np.ndarray, columns: tuple[Column, ...]) -> np.ndarray:
@@ -14,22 +15,40 @@ def reference_rows(inputs: np.ndarray, columns: tuple[Column, ...]) -> np.ndarra
     return inputs if len(inputs) <= REFERENCE_ROWS else made_up_rows(inputs, columns)
 
 
-def made_up_rows(inputs: np.ndarray, columns: tuple[Column, ...]) -> np.ndarray:
+def made_up_rows(inputs: np.ndarray, columns: tuple[Column, ...], groups: np.ndarray | None = None) -> np.ndarray:
     """Rows with the table's means, shares of gaps and of categories, and roughly its dependence between columns.
 
     A numeric column holds the means of equal slices of its sorted values. To decide which values share a row, the
-    table is cut into clusters, and each column is ranked as one random member of each cluster has it. So a model
-    file can hold them without holding the table's own records.
+    cases are cut into clusters of three or more, and each column is ranked as one random case of a cluster has it. So
+    a model file can hold them without holding the table's own records. A group, or a row with its copies, is one case.
     """
     rng, size = np.random.default_rng(0), int(np.clip(len(inputs) // 2, 1, REFERENCE_ROWS))
     sample = rng.choice(len(inputs), min(len(inputs), _MOST_SORTED), replace=False)
     some = inputs[sample[:_MOST_CLUSTERED]]
     ranks = rng.permuted(np.broadcast_to(np.arange(len(some))[:, None], some.shape), axis=0)  # to break ties
     ranks = np.lexsort((ranks, some), axis=0).argsort(axis=0)
-    clusters = _clusters(ranks - ranks.mean(axis=0), np.arange(len(some)), size)
-    drawn = np.array([ranks[rng.choice(rows, len(columns)), np.arange(len(columns))] for rows in clusters])
+    cases = _number_copies(some) if groups is None else groups[sample[:_MOST_CLUSTERED]]
+    drawn = np.take_along_axis(ranks, _draw_donors(ranks, cases, size, rng), axis=0)
     slices = _slices(inputs[sample], np.array([column.categories is None for column in columns]), size)
     return np.take_along_axis(slices, drawn.argsort(axis=0).argsort(axis=0), axis=0)
+
+
+def _number_copies(rows: np.ndarray) -> np.ndarray:
+    """One number for a row and its copies."""
+    numbers: dict[bytes, int] = {}
+    return np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in rows])
+
+
+def _draw_donors(ranks: np.ndarray, cases: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """(size, columns): the row that each cell is ranked as. A cluster of cases serves as many as it has rows for."""
+    _, firsts, counts = np.unique(cases, return_index=True, return_counts=True)
+    by_case, starts = np.argsort(cases, kind="stable"), np.cumsum(counts) - counts
+    count = int(np.clip(len(counts) // _CASES_PER_CLUSTER, 1, size))
+    clusters = _clusters(ranks[firsts] - ranks.mean(axis=0), np.arange(len(counts)), count)
+    ends = np.cumsum([counts[cluster].sum() for cluster in clusters])
+    serving = np.searchsorted(ends, (np.arange(size) + 0.5) / size * len(cases))
+    donors = np.array([rng.choice(clusters[cluster], ranks.shape[1]) for cluster in serving])
+    return by_case[starts[donors] + rng.integers(counts[donors])]
 
 
 def _clusters(points: np.ndarray, rows: np.ndarray, count: int) -> list[np.ndarray]:

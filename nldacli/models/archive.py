@@ -50,7 +50,8 @@ class SavedModel:
         """For a predictor that was fitted on all training rows of `data`."""
         names = data.columns, data.classes, data.target_names, data.file_columns
         inputs = data.inputs[: data.test_start]
-        training, reference = TrainingRows.of(inputs, data.columns), made_up_rows(inputs, data.columns)
+        groups = None if data.cases.groups is None else data.cases.groups[: data.test_start]
+        training, reference = TrainingRows.of(inputs, data.columns), made_up_rows(inputs, data.columns, groups)
         chosen = None if options is None else options.model_dump(mode="json", exclude_defaults=True)
         return cls(predictor, *names, data.read_options, training, reference, chosen)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from tables import fit, rings, table_of
 
+from nldacli.models.archive import SavedModel
 from nldacli.models.centres import mixed_centres, squared_distances
 from nldacli.models.interface import Sample
 from nldacli.models.linear.folds import Folds
@@ -14,11 +15,15 @@ def nearest(points, rows):
 
 
 @pytest.mark.parametrize(("noise", "is_grouped"), [(0, False), (1e-3, True)])
-def test_a_radial_centre_is_no_ones_row_after_copies_or_visits(noise, is_grouped):
-    x, labels = rings(60, noise_inputs=4)
+def test_no_centre_or_reference_row_is_anyones_row_after_copies_or_visits(noise, is_grouped):
+    x, labels = rings(60, noise_inputs=10)
     person = np.arange(60).repeat(4)
-    x = x[person] + noise * np.random.default_rng(0).normal(size=(240, 6))
-    predictor = fit(table_of(x, labels[person], person if is_grouped else None), parts=["radial"]).model
+    x = x[person] + noise * np.random.default_rng(0).normal(size=(240, 12))
+    data = table_of(x, labels[person], person if is_grouped else None)
+    elm = fit(data, "elm", neuron_types=["gaussian"], neurons=20).model
+    assert nearest(elm.model.layer.gaussian_centres, elm.encoder.encode(x)) > 0.1
+    predictor = fit(data, parts=["radial"]).model
+    assert np.median([nearest(row[None], x) for row in SavedModel.of(predictor, data).reference]) > 1.5
     assert nearest(predictor.model.bumps.centres, predictor.encoder.encode(x)) > 0.1
 
 

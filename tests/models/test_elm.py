@@ -79,7 +79,8 @@ def test_a_curve_is_learnt_and_the_leave_one_out_error_foretells_the_test_error(
     assert error(model, x[inside], target[inside]) < 0.02
     assert error(model, x[inside], target[inside]) == pytest.approx(details["loo_mse"], rel=0.5)
     assert details["neurons_kept"] == len(model.layer) == len(model.output_weights)
-    assert (len(model.layer.gaussian_centres) > 0) == ("gaussian" in (types or []))
+    keeps_random_neurons = details.get("tuned_share") != 1
+    assert (len(model.layer.gaussian_centres) > 0) == ("gaussian" in (types or []) and keeps_random_neurons)
 
 
 def test_linear_neurons_alone_give_linear_regression():

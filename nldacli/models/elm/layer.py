@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nldacli.models.centres import mixed_centres, squared_distances
 from nldacli.models.elm.options import UNIFORM_LIMITS, ElmOptions
+
+_MOST_ROWS_SEARCHED = 1000  # for the neighbours that a Gaussian neuron's centre is the mean of
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,9 @@ def merge_layers(layers: Sequence[HiddenLayer], output_weights: Sequence[np.ndar
     return merged, np.concatenate([shared_linear, logistic, gaussian])
 
 
-def draw_layer(x: np.ndarray, relevance: np.ndarray, options: ElmOptions, rng: np.random.Generator) -> HiddenLayer:
+def draw_layer(
+    x: np.ndarray, groups: np.ndarray | None, relevance: np.ndarray, options: ElmOptions, rng: np.random.Generator
+) -> HiddenLayer:
     """Random neurons for standardised x (rows, inputs).
 
     `relevance` (inputs,) is positive. A neuron that uses only some inputs is likelier to get the relevant ones.
@@ -100,8 +105,16 @@ def draw_layer(x: np.ndarray, relevance: np.ndarray, options: ElmOptions, rng: n
         weights = rng.normal(size=(logistic, inputs)) * gains[:, None] * np.sqrt(_input_shares(logistic, chances, rng))
         biases = rng.normal(size=logistic) * np.maximum(1, gains / 2)
         shares = _input_shares(gaussian, chances, rng)
-    centres = x[rng.integers(len(x), size=gaussian)]
+    centres = _centres_near(x[rng.integers(len(x), size=gaussian)], x, groups)
     return HiddenLayer(linear_inputs, weights, biases, centres, shares * _log_uniform(0.05, 1, (gaussian, 1), rng))
+
+
+def _centres_near(seeds: np.ndarray, x: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    if not len(seeds):
+        return seeds
+    searched = slice(None, None, 1 + len(x) // _MOST_ROWS_SEARCHED)
+    groups = None if groups is None else groups[searched]
+    return mixed_centres(x[searched], groups, squared_distances(seeds, x[searched]))
 
 
 def _neuron_counts(types: Collection[str], neurons: int, inputs: int) -> tuple[int, int, int]:

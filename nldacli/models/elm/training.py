@@ -60,7 +60,7 @@ def train_members(problem: Problem, options: ElmOptions, rng: np.random.Generato
     relevance = np.linalg.norm((target if weights is None else target * weights) @ x, axis=0) / len(x) + 1e-6
 
     def train() -> Member:
-        layer = draw_layer(x, relevance, options, rng)
+        layer = draw_layer(x, groups, relevance, options, rng)
         fit = fit_pruned(
             lambda rows: layer.activations(x[rows]), target, weights, intercept=intercept, most=most, groups=groups
         )
