@@ -25,7 +25,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from nldacli.api.arguments import TrainingRows, as_pandas, by_name, new_inputs, training_rows
+from nldacli.api.lost_levels import restore_levels
 from nldacli.api.sparse import checked_matrix, is_large_and_sparse, sparse_to_dense, summarised_rows
+from nldacli.api.wrappers import WrapperLabels, are_codes, find_wrapper_labels
 from nldacli.data.reference import reference_rows
 from nldacli.data.settings import explain
 from nldacli.errors import DataWarning, InputError, suggest
@@ -92,6 +94,23 @@ class Estimator(BaseEstimator):
         return pd.DataFrame(columns, None if frame is None else frame.index[cases.rows])
 
     @property
+    def feature_importances_(self) -> np.ndarray:
+        check_is_fitted(self)
+        rows = self._model.reference
+        if rows is None or self._model.sparse is not None:
+            raise AttributeError("A model of format 1, or of a large sparse matrix, has no feature_importances_.")
+        scorer, inputs = Scorer(self._predictor), np.arange(rows.shape[1])
+        donors, scores = np.random.default_rng(0).permutation(rows), scorer.scores(rows)
+        squares = np.zeros(len(inputs))
+        for part, swapped in scorer.swapped(rows, donors, inputs):
+            changes = swapped - scores[part, None]
+            if self._model.classes is not None:  # a change common to all classes changes no probability
+                changes -= changes.mean(axis=2, keepdims=True)
+            squares += (changes**2).sum(axis=(0, 2))
+        sizes = np.sqrt(np.bincount(self._positions or inputs, squares, self.n_features_in_))
+        return sizes / (sizes.sum() or 1.0)
+
+    @property
     def _predictor(self) -> Predictor:
         return self._model.predictor
 
@@ -146,8 +165,8 @@ class Estimator(BaseEstimator):
         data, rows = training.dataset(target, classes, given.pop("positive", None))
         options = self._checked_options(given)
         position_of = {name: position for position, name in enumerate(training.names)}
-        positions = [position_of[column.name] for column in data.columns]
-        self._positions = positions if len(positions) < len(position_of) else None
+        positions = [position_of[column.source] for column in data.columns]
+        self._positions = None if positions == list(range(len(position_of))) else positions
         check_model(options, data)
         for notice in options.notices:
             warnings.warn(f"{type(self).__name__}: {notice}", DataWarning, stacklevel=3)
@@ -189,7 +208,7 @@ class Estimator(BaseEstimator):
         if model.classes is None:
             python["is_flat"] = self._is_flat
         else:
-            python["label_type"] = str(self.classes_.dtype)
+            python["label_type"] = str(self._user_labels().dtype)
             python["positive"] = None if self.positive is None else model.read_options["positive"]
         return replace(model, python=python)
 
@@ -200,9 +219,8 @@ class Estimator(BaseEstimator):
             return model.sparse.table(checked_matrix(self, X, reset=False))[:, self._positions or slice(None)]
         if model.python is None and hasattr(self, "feature_names_in_"):  # a command trained it
             X = by_name(X, self.feature_names_in_)
-        return new_inputs(
-            self, sparse_to_dense(X), model.columns, self._positions, model.read_options.get("missing", ())
-        )
+        X = restore_levels(sparse_to_dense(X), model)
+        return new_inputs(self, X, model.columns, self._positions, model.read_options.get("missing", ()))
 
 
 def _target_names(y: Any, count: int, inputs: Sequence[str]) -> tuple[str, ...]:
@@ -214,6 +232,8 @@ def _target_names(y: Any, count: int, inputs: Sequence[str]) -> tuple[str, ...]:
 
 
 class Classifier(ClassifierMixin, Estimator):
+    _wrapper: WrapperLabels | None = None
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the model.
 
@@ -225,8 +245,9 @@ class Classifier(ClassifierMixin, Estimator):
             The classes.
         sample_weight : array of shape (rows,), optional
             A whole-number weight counts as that many rows.
-        groups : array of shape (rows,), optional
-            A label for each row, such as its patient. The rows of a group stay together in every inner split.
+        groups : array of shape (rows,) or "independent", optional
+            A label for each row, such as its patient. The rows of a group stay together in every inner split. By
+            default the groups are found as the commands find them; "independent" says that there are none.
         """
         if self._summarises_sparse and is_large_and_sparse(X):
             training, sparse = summarised_rows(self, X, y, sample_weight, groups)
@@ -239,7 +260,7 @@ class Classifier(ClassifierMixin, Estimator):
         priors, costs = self._by_name(self.priors, "priors"), self._by_name(self.costs, "costs")
         costs = costs and {actual: self._by_name(row, "costs") for actual, row in costs.items()}
         named = {"priors": priors, "costs": costs, "positive": self._positive_position()}
-        return self._fit(training, y, labels, tuple(map(str, self.classes_)), named, sparse)
+        return self._fit(training, y, labels, tuple(map(str, self._user_labels())), named, sparse)
 
     def predict(self, X: Any) -> np.ndarray:
         """By the rule, priors and costs. Only `rule="bayes"` without costs always gives the likeliest class."""
@@ -251,8 +272,30 @@ class Classifier(ClassifierMixin, Estimator):
         inputs = self._inputs(X)
         return np.asarray(self._predictor.predict(inputs).probabilities)
 
+    def __sklearn_clone__(self) -> Self:
+        twin: Self = super().__sklearn_clone__()
+        about_classes = (self.positive, self.priors, self.costs, self.threshold, self.sensitivity, self.alert_share)
+        if any(value is not None for value in about_classes):
+            wrapper = find_wrapper_labels() or self._wrapper
+            if wrapper is not None:
+                twin._wrapper = wrapper
+        return twin
+
+    def _user_labels(self) -> np.ndarray:
+        """`classes_` as the user knows them, which a wrapper may have recoded."""
+        if self._wrapper is None or not are_codes(self.classes_):
+            return self.classes_
+        labels, splits_classes = self._wrapper
+        if splits_classes and self.positive is not None:
+            raise InputError(
+                f"positive is {self.positive!r}, but the wrapper makes many problems of two classes, 0 and 1, out of "
+                f"{labels.tolist()}. Leave it out: 1 is then positive in each."
+            )
+        return labels if len(labels) == len(self.classes_) else self.classes_
+
     def _positive_position(self) -> int | None:
-        if self.positive is not None and self.positive not in (labels := self.classes_.tolist()):
+        labels = self._user_labels().tolist()
+        if self.positive is not None and self.positive not in labels:
             raise InputError(f"positive is {self.positive!r}, and the classes of y are {labels}.")
         return None if self.positive is None else labels.index(self.positive)
 
@@ -260,7 +303,7 @@ class Classifier(ClassifierMixin, Estimator):
         """From a mapping of labels, or a sequence in the order of `classes_`."""
         if values is None:
             return None
-        names = {label: str(label) for label in self.classes_}
+        names = {label: str(label) for label in self._user_labels()}
         if isinstance(values, Mapping | pd.Series):
             return {names.get(label, str(label)): value for label, value in values.items()}
         if isinstance(values, pd.DataFrame):
@@ -293,8 +336,9 @@ class Regressor(RegressorMixin, Estimator):
             The quantities to predict.
         sample_weight : array of shape (rows,), optional
             A whole-number weight counts as that many rows.
-        groups : array of shape (rows,), optional
-            A label for each row, such as its patient. The rows of a group are left out together.
+        groups : array of shape (rows,) or "independent", optional
+            A label for each row, such as its patient. The rows of a group are left out together. By default the
+            groups are found as the commands find them; "independent" says that there are none.
         """
         training = self._training_rows(X, y, sample_weight, groups, multi_output=True, y_numeric=True)
         self._is_flat = training.y.ndim == 1

@@ -23,11 +23,13 @@ threshold : float, optional
     `alert_share`, `rule` and `costs`.
 sensitivity : float, optional
     Use the cut-off that finds this share of the positive rows. It is chosen on rows that inner folds hold out, and
-    is then `details_["threshold"]`.
+    is then `details_["threshold"]`. With n positive cases, it can be at most n / (n + 1).
 alert_share : float, optional
-    Use the cut-off that flags this share of all rows, chosen in the same way.
+    Use the cut-off that flags this share of all rows, chosen in the same way. Where tied rows keep either from its
+    goal, `details_["attainable_share"]` is the nearest share that can be had.
 positive : label, optional
-    The class that these three are about. The default is the rarer of two.
+    The class that these three are about. Of two, the default is the label that says yes, such as 1 or True, and
+    otherwise the rarer.
 """,
     "random_state": """
 random_state : int, RandomState or None, default=None
@@ -62,6 +64,9 @@ terms_ : ndarray of shape (n_terms,)
     "fitted": """
 details_ : dict
     What the fit chose and measured, as in the columns of runs.csv: a penalty, a width, why training stopped.
+feature_importances_ : ndarray of shape (n_features_in_,)
+    How far the model's scores move when a column's values are shuffled, as shares that sum to 1. `RFE` and
+    `SelectFromModel` use them. They describe the model; `InputSelector` tests which inputs matter.
 n_features_in_ : int
     The number of columns of X.
 feature_names_in_ : ndarray of shape (n_features_in_,)

@@ -12,6 +12,7 @@ import numpy as np
 from nldacli.api import estimators, linear
 from nldacli.api.base import Estimator
 from nldacli.api.by_kind import SpecClassifier, SpecRegressor
+from nldacli.data.dataset import source_names
 from nldacli.data.readers.layout import positions
 from nldacli.explain.coefficients import linear_form
 from nldacli.models.archive import SavedModel
@@ -65,10 +66,13 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     saved = open_model(Path(path))
     python, estimator = saved.python or {}, _unfitted(saved)
-    names = [column.name for column in saved.columns]
+    names = list(source_names(saved.columns))
+    place_of = {name: place for place, name in enumerate(names)}
+    places = [place_of[column.source] for column in saved.columns]
     is_numbered = set(names) <= set(positions(len(saved.file_columns)))  # the table had no header
     estimator._model, estimator.details_ = saved, dict(python.get("details", {}))
-    estimator._positions, estimator.n_features_in_ = python.get("positions"), python.get("width", len(names))
+    estimator._positions = python.get("positions", None if len(places) == len(names) else places)
+    estimator.n_features_in_ = python.get("width", len(names))
     if (features := python.get("features", None if is_numbered else names)) is not None:
         estimator.feature_names_in_ = np.array(features, object)
     if saved.classes is None:

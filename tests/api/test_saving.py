@@ -17,7 +17,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import FitFailedWarning, NotFittedError
 from tables import rings
 
-from nldacli import FisherDiscriminant, LogisticClassifier, OPELMRegressor, SpecClassifier, load, run
+from nldacli import DataWarning, FisherDiscriminant, LogisticClassifier, OPELMRegressor, SpecClassifier, load, run
 from nldacli.api.loading import typed_labels
 from nldacli.cli.main import commands
 from nldacli.models.archive import model_bytes
@@ -193,3 +193,22 @@ def test_mistakes_are_named():
     tree = {"kind": "sklearn", "estimator": "DecisionTreeClassifier", "params": {"max_depth": -1}}
     with pytest.warns(FitFailedWarning, match="max_depth"):
         assert set(run("iris", "r", settings={"models": [tree]}, jobs=1).runs["status"]) == {"failed"}
+
+
+@pytest.mark.parametrize("level", ["None", "NA"])
+def test_a_level_that_pandas_reads_as_a_gap_gives_the_commands_answers(level):
+    table = FRAME.assign(ward=np.where(Y, level, FRAME["ward"]), y=np.where(X[:, 0] > 1, 1 - Y, Y))
+    table.to_csv("t.csv", index=False)
+    run("t.csv", out="plain", settings={"models": [{"kind": "fisher"}]}, jobs=1)
+    nlda("predict", "plain/models/fisher.npz", "t.csv", "-o", "p.csv")
+    model, expected = load("plain/models/fisher.npz"), pd.read_csv("p.csv").iloc[:, -1]
+    with pytest.warns(DataWarning, match=f"read as its level '{level}'"):
+        np.testing.assert_allclose(model.predict_proba(pd.read_csv("t.csv"))[:, 1], expected, atol=1e-5)
+    for frame in table, pl.read_csv("t.csv"):
+        np.testing.assert_allclose(model.predict_proba(frame)[:, 1], expected, atol=1e-5)
+
+    table.loc[:5, "ward"] = ""
+    table.to_csv("t.csv", index=False)
+    run("t.csv", out="gaps", settings={"models": [{"kind": "fisher"}]}, jobs=1)
+    with pytest.raises(ValueError, match="keep_default_na=False"):
+        load("gaps/models/fisher.npz").predict(pd.read_csv("t.csv"))
