@@ -48,7 +48,7 @@ def explain(
     also gets its importance: use rows that the model never saw. The figures are in DIR/report.html.
     """
     from nldacli.cli.common.display import print_results, say, say_notes, share_done
-    from nldacli.cli.predict import reading
+    from nldacli.cli.predict import reading, tables_read
     from nldacli.experiment.execution.workers import core_count
     from nldacli.experiment.explaining import Explaining
     from nldacli.results.folder import PAGE
@@ -56,10 +56,11 @@ def explain(
     from nldacli.results.reading import find_results
     from nldacli.results.writing import check_folder
 
-    saved, sources = open_model(model), [model, table, *([reference] if reference else [])]
+    saved = open_model(model)
+    given = reading(table, settings, "explain", ("id", "group", "weight", "count", "positive"))
+    sources = [model, *tables_read(table, given), *([reference] if reference else [])]
     folder = out or Path("results") / f"{Path(table.name.removesuffix('.gz')).stem}-{model.stem}-explained"
     check_folder(folder, sources)
-    given = reading(table, settings, "explain", ("id", "group", "weight", "positive"))
     work = Explaining.read(saved, model.name, table, given, reference, rows, every_row=not no_reasons)
     say_notes(work.notices)
     with share_done("Reasons") as progress:

@@ -44,10 +44,10 @@ def predict(
     from nldacli.results.models import open_model
 
     saved = open_model(model)
-    check_output(output, [model, table])
+    given = reading(table, settings, "predict", ("id",))
+    check_output(output, [model, *tables_read(table, given)])
     if output is not None and output.suffix.lower() in NON_CSV_SUFFIXES:
         raise InputError(f"Predictions are written as CSV, which {output} would disguise. End its name in .csv.")
-    given = reading(table, settings, "predict", ("id",)) if settings else None
     if transform and not saved.predictor.projects:
         raise InputError(
             f"{model} has no discriminant projection. --transform needs a model of kind nlda, fisher or mlp."
@@ -57,6 +57,10 @@ def predict(
     if rows.id_name is None and (trained_id := saved.read_options.get("id")):
         say(f"Note: {table} has no column '{trained_id}', so the predictions have no id. Name one with --keep.")
     send_text(output, answers_as_csv(saved, rows.inputs, rows.texts, transform))
+
+
+def tables_read(table: Path, given: "DataSource") -> list[Path]:
+    return [table] if given.labels is None else [table, given.labels]
 
 
 def reading(table: Path, settings: tuple[str, ...], command: str, also: tuple[str, ...] = ()) -> "DataSource":
@@ -69,7 +73,10 @@ def reading(table: Path, settings: tuple[str, ...], command: str, also: tuple[st
     allowed = [f"data.{key}" for key in (*READING_KEYS, "missing", *also)]
     document = parse("data: {}", "--set")
     for setting in settings:
-        if (key := setting.partition("=")[0].strip()) not in allowed:
+        key = ".".join(
+            setting.partition("=")[0].strip().split(".")[:2]
+        )  # the rest names a column, as in data.recode.sex
+        if key not in allowed:
             raise InputError(f"--set {setting}: {command} can only set how to read. {suggest(key, allowed)}")
         apply_setting(document, setting)
     return check(DataSource, document.content["data"] | {"path": table}, document, ("data",))

@@ -156,17 +156,18 @@ def digest_of(path: Path) -> str:
     return ""
 
 
-def sealed(content: Mapping[str, Any]) -> str:
+def sealed(content: Mapping[str, Any]) -> bytes:
     """JSON with a digest of itself, since no other file vouches for a record."""
     seal = hashlib.sha256(json.dumps(content).encode()).hexdigest()
-    return json.dumps({**content, "seal": seal}, indent=1, ensure_ascii=False) + "\n"
+    text = json.dumps({**content, "seal": seal}, indent=1, ensure_ascii=False) + "\n"
+    return text.encode(errors="backslashreplace")  # a file's name need not be valid Unicode
 
 
 def read_sealed(path: Path) -> dict[str, Any]:
     """Empty unless the file is, to the byte, what `sealed` gave."""
     with suppress(OSError, ValueError, AttributeError):
         if _is_plain_file(path):
-            text = path.read_bytes().decode()
+            text = path.read_bytes()
             content = {key: value for key, value in json.loads(text).items() if key != "seal"}
             if sealed(content) == text:
                 return content

@@ -229,7 +229,7 @@ def _repoint_spec(path: Path, written: Sequence[str]) -> list[str]:
         root: Any = yaml.compose(text, yaml.BaseLoader)
         data = {key.value: value for key, value in root.value}["data"]
         for key, node in reversed(data.value):
-            if key.value in ("path", "test_path", "labels"):
+            if key.value in ("path", "test_path", "labels") and node.value != "null":
                 moved = json.dumps(Path("..", node.value).as_posix(), ensure_ascii=False)
                 text = text[: node.start_mark.index] + moved + text[node.end_mark.index :]
         copy = path.with_stem(f"{path.stem}-moved")
