@@ -18,12 +18,10 @@ PAGE = "report.html"
 COMPARISON = "comparison.csv"
 RUN_AGAIN = "Run the command that made these results again. It will not repeat the runs that are finished."
 
-CORE_METRICS = ("criterion_value", "accuracy", "balanced_accuracy", "mse", "seconds")
-
 # Each table, and the columns that it always has.
 TABLES: dict[str, tuple[str, ...]] = {
-    "runs": ("model", "repeat", "fold", "seed", "status", *CORE_METRICS),
-    "summary": ("model", "runs", *(f"{metric}_{part}" for metric in CORE_METRICS for part in ("mean", "sd"))),
+    "runs": ("model", "repeat", "fold", "seed", "status"),
+    "summary": ("model", "runs"),
     "confusion": ("model", "actual", "predicted", "count"),
     "history": ("model", "repeat", "fold", "epoch", "criterion_value"),
     "classes": ("model", "class", "recall", "precision", "roc_auc", "average_precision"),

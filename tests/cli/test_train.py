@@ -24,8 +24,9 @@ def test_the_thyroid_example_beats_fisher_offline_and_says_what_stands_in(nlda):
 def test_a_results_folder_has_the_promised_columns_and_they_agree(nlda):
     nlda("train", write("s.yaml", SPEC + FISHER + NET))
     runs, summary, confusion = (read("results/s", table) for table in ("runs", "summary", "confusion"))
-    promised = "model repeat fold seed status criterion_value accuracy balanced_accuracy mse seconds"
-    assert list(runs.columns[:10]) == promised.split()
+    assert list(runs.columns[:5]) == ["model", "repeat", "fold", "seed", "status"]
+    assert {"criterion_value", "accuracy", "balanced_accuracy", "seconds"} <= set(runs)
+    assert "mse" not in runs
     by_model = runs.groupby("model", sort=False).accuracy
     np.testing.assert_allclose(summary[["accuracy_mean", "accuracy_sd"]], by_model.agg(["mean", "std"]))
     hits = confusion[confusion.actual == confusion.predicted].groupby("model")["count"].sum()
