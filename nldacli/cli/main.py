@@ -14,12 +14,11 @@ import nldacli
 from nldacli.cli.common import interrupts
 from nldacli.cli.datasets import datasets
 from nldacli.cli.evaluate import evaluate
+from nldacli.cli.experiments import select_architecture, train
 from nldacli.cli.explain import explain
 from nldacli.cli.export import export
 from nldacli.cli.predict import predict
 from nldacli.cli.report import report
-from nldacli.cli.select_architecture import select_architecture
-from nldacli.cli.train import train
 from nldacli.errors import InputError
 
 
