@@ -14,7 +14,7 @@ from nldacli.errors import TrainingError
 from nldacli.experiment.runs import Draw, Run, tested, timed_fit
 from nldacli.models.archive import SavedModel, model_bytes
 from nldacli.models.interface import Fit
-from nldacli.models.kinds import KINDS
+from nldacli.models.kinds import KINDS, kind_of
 from nldacli.models.network.options import NldaOptions
 from nldacli.models.network.shape import Shape
 from nldacli.models.options import ModelOptions
@@ -26,6 +26,8 @@ from nldacli.selection.network.architecture import Architecture, choose_architec
 from nldacli.selection.options import SelectionOptions
 from nldacli.selection.problem import Problem
 from nldacli.selection.procedure import Selection, problem_of, select
+
+SELECTED, PRUNED = "selected", "pruned"  # the names of the models
 
 Rows = list[dict[str, Any]]
 
@@ -39,30 +41,15 @@ def selected_model(model: ModelOptions, data: Dataset, inputs: int, hidden: Sequ
 
 
 @dataclass(frozen=True)
-class OnInputs:
-    """A job on some of the table's inputs. With none, it gets the whole table, for a model that ignores it."""
-
-    names: tuple[str, ...]
-    job: "Run | SelectionRun"
-
-    def settings(self) -> Any:
-        return [self.names, self.job.settings()]
-
-    def perform(self, data: Dataset, threads: int) -> RunResult:
-        return self.job.perform(data.keeping(set(self.names)) if self.names else data, threads)
-
-
-@dataclass(frozen=True)
 class SelectionRun:
     model: ModelOptions
     options: SelectionOptions
     draw: Draw
-    sets_width: bool = True  # if not, a network's width is only reported, and the selected model is `model` itself
+    sets_width: bool  # if not, a network's width is only reported, and the selected model is `model` itself
     compares: bool = True  # the full and the selected model, on the test rows
-    keeps_pruned: bool = False
 
     def settings(self) -> Any:
-        flags = [self.sets_width, self.compares, self.keeps_pruned]
+        flags = [self.sets_width, self.compares]
         return [self.model.model_dump(), self.options.model_dump(exclude={"model"}), self.draw, flags]
 
     def perform(self, data: Dataset, threads: int) -> RunResult:
@@ -78,23 +65,49 @@ class SelectionRun:
             return RunResult(record)
         review, hidden = _Review(problem, split), architecture.hidden if self.sets_width else ()
         record |= {"tables": review.tables(selection, architecture), "results": _compared(selection, hidden, split)}
-        if (pruned := architecture.pruned) is None or pruned.model is None:
-            return RunResult(record)
-        predictor, kept = review.predictor(pruned), problem.on_columns(selection.columns)
-        weights = int(np.count_nonzero(pruned.model.weights))
-        figures = {"criterion_value": pruned.criterion_value, "inputs": len(names), "weights": weights}
-        record["results"]["pruned"] = tested(Fit(predictor, figures), kept, split, None)
-        return RunResult(record, model_bytes(SavedModel.of(predictor, kept)) if self.keeps_pruned else None)
+        if architecture.pruned is not None:
+            fit = review.pruned_fit(architecture.pruned)
+            record["results"][PRUNED] = tested(fit, problem.on_columns(selection.columns), split, None)
+        return RunResult(record)
 
     def _architecture(self, selection: Selection) -> Architecture:
         """A width that is only reported is looked for in the first repeat alone, and may fail for lack of rows."""
-        if isinstance(self.model, NldaOptions) and selection.columns and self.compares:
+        if isinstance(self.model, NldaOptions) and selection.columns:
             if self.sets_width:
                 return choose_architecture(selection.problem, selection.columns, self.options)
-            if self.draw.repeat == 0 and self.options.units != "none":
+            if self.compares and self.draw.repeat == 0 and self.options.units != "none":
                 with suppress(TrainingError):
                     return choose_architecture(selection.problem, selection.columns, self.options)
         return Architecture()
+
+
+@dataclass(frozen=True)
+class PruningRun:
+    """One network on all of the table's inputs, with its least salient weights removed."""
+
+    options: ModelOptions
+    selection: SelectionOptions
+    draw: Draw
+    is_final: bool  # fitted on all training rows, and saved
+
+    def settings(self) -> Any:
+        pruning = [self.selection.weights, self.selection.weights_tolerance]
+        return [self.options.model_dump(), pruning, self.draw, self.is_final]
+
+    def perform(self, data: Dataset, threads: int) -> RunResult:
+        if kind_of(self.options).is_constant:  # no input was selected, so there is nothing to prune
+            return Run(self.options, self.draw, None, self.is_final).perform(data, threads)
+        warm_up([self.options])
+        split = self.draw.split(data)
+        pruning = SelectionOptions(
+            units="none", weights=self.selection.weights, weights_tolerance=self.selection.weights_tolerance
+        )
+        problem = problem_of(data, split.train, self.options, pruning, self.draw.seed, threads)
+        pruned = choose_architecture(problem, tuple(range(len(data.columns))), pruning).pruned
+        assert pruned is not None
+        fit = _Review(problem, split).pruned_fit(pruned)
+        record = {"results": {"": tested(fit, data, split, None)}, "details": fit.details}
+        return RunResult(record, model_bytes(SavedModel.of(fit.model, data)) if self.is_final else None)
 
 
 def _compared(selection: Selection, hidden: Sequence[int], split: Split) -> dict[str, Any]:
@@ -127,6 +140,11 @@ class _Review:
         return Predictor(
             Encoder(tuple(encoder.codes[index] for index in snapshot.inputs)), snapshot.model, True, decision
         )
+
+    def pruned_fit(self, pruned: Snapshot) -> Fit:
+        assert pruned.model is not None
+        sizes = {"inputs": len(pruned.inputs), "weights": int(np.count_nonzero(pruned.model.weights))}
+        return Fit(self.predictor(pruned), {"criterion_value": pruned.criterion_value} | sizes)
 
     def tables(self, selection: Selection, architecture: Architecture) -> dict[str, Rows]:
         problem = self.problem

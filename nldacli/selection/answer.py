@@ -10,6 +10,7 @@ from nldacli.selection.options import SelectionOptions
 from nldacli.selection.problem import Problem
 
 IN_CLUSTER = "one of these matters"
+MAY_BE_CHANCE = "may be chance"
 STANDS_IN = "stands in for others"
 NOT_SHOWN = "not shown to matter"
 ADDS_LITTLE = "adds little"
@@ -29,8 +30,10 @@ def answer_rows(
     for part, verdict in steps.steps[0].verdicts.items():
         members, details = problem.parts[part], verdict.details
         word, reason = _words(verdict, part in steps.stand_ins, shortage)
-        if verdict.passes(options.alpha, options.fdr):
+        if details["q_value"] <= (options.fdr or options.alpha):
             word, reason = IN_CLUSTER if len(members) > 1 else method.found, None
+        elif verdict.passes(options.alpha, options.fdr):  # by itself, but not among so many tests
+            word, reason = MAY_BE_CHANCE, None
         for column in members:
             rows[column] = {
                 "input": problem.data.columns[column].name,
@@ -61,9 +64,11 @@ def _words(verdict: Verdict, stands_in: bool, shortage: str | None) -> tuple[str
 
 
 def _shortage(problem: Problem) -> str | None:
-    """What there is too little of, if anything. The rows of a group count as one."""
+    """What there is too little of, if anything. The rows of a case count as one."""
     data, rows = problem.data, problem.rows
-    units, noun = (rows, "rows") if data.cases.units is None else (data.cases.units[rows], "groups")
+    units, noun = rows, "rows"
+    if data.cases.units is not None:
+        units, noun = data.cases.units[rows], "groups" if data.cases.blocks is None else "stretches of time"
     total = len(np.unique(units))
     if data.classes is not None:
         counts = [len(np.unique(units[data.target[rows] == label])) for label in range(len(data.classes))]

@@ -21,6 +21,14 @@ def _word_or(value: Any, validate: Any) -> Any:
     return validate(value)
 
 
+class Choice(Settings):
+    """What a selection chose on all training rows."""
+
+    inputs: Names = ()
+    hidden: tuple[Annotated[int, Field(ge=1, le=MOST_UNITS)], ...] = ()  # empty unless the width was chosen too
+    digest: str | None = None  # of the choice and of all that it depends on
+
+
 class SelectionOptions(Settings):
     model: str | None = None
     inputs: Literal[("auto", *METHODS, "none")] = "auto"  # type: ignore[valid-type]
@@ -33,6 +41,7 @@ class SelectionOptions(Settings):
     exhaustive: bool = False
     widths: Annotated[tuple[Annotated[int, Field(ge=2, le=MOST_UNITS)], ...], Field(max_length=100)] = ()
     weights_tolerance: NonNegative = 0.05
+    chosen: Choice | None = None  # with it, `nlda train` repeats the selection in each split
 
     @field_validator("clusters")
     @classmethod

@@ -18,9 +18,13 @@ def save_rings(name="t.csv", seed=0):
     return name
 
 
+def chosen(folder):
+    return yaml.safe_load(Path(folder, "selected.yaml").read_text())["selection"]["chosen"]
+
+
 def test_a_bare_table_gives_its_useful_inputs_and_a_spec_that_trains(nlda):
     result = nlda("select-architecture", save_rings(), "--target", "state", "--set", "evaluation.repeats=2")
-    assert yaml.safe_load(Path("results/t/selected.yaml").read_text())["data"]["features"] == ["a", "b"]
+    assert chosen("results/t")["inputs"] == ["a", "b"]
     inputs, units = read("results/t", "inputs"), read("results/t", "units")
     assert list(inputs.columns[:6]) == ["repeat", "step", "input", "statistic", "p_value", "dropped"]
     assert list(units.columns[:7]) == ["repeat", "step", "layer", "unit", "statistic", "p_value", "dropped"]
@@ -28,13 +32,13 @@ def test_a_bare_table_gives_its_useful_inputs_and_a_spec_that_trains(nlda):
     assert units.p_value.notna().any()
     assert (inputs[inputs.dropped].p_value > 0.05).all()
     assert list(read("results/t", "summary").model) == ["full", "selected"]
-    assert "hidden" not in yaml.safe_load(Path("results/t/selected.yaml").read_text())["models"][0]
+    assert "hidden" not in chosen("results/t")
     verdicts = read("results/t", "verdicts").set_index("input")
     assert list(verdicts.verdict[["a", "b"]]) == ["matters"] * 2
     assert (verdicts.loss_rise_low[["a", "b"]] > 0).all()
     assert len(result.stdout.splitlines()) <= 24
     assert max(map(len, result.stdout.splitlines())) <= 80
-    nlda("train", "results/t/selected.yaml")
+    nlda("train", "results/t/selected.yaml", "--set", "evaluation={split: holdout, repeats: 1}")
     assert read("results/t-selected", "summary").accuracy_mean[0] > 0.85
     nlda("predict", "results/t/models/selected.npz", write("new.csv", "a,b\n0,0\n"))
 
@@ -121,8 +125,9 @@ def test_a_wide_table_gives_a_list_with_its_false_discovery_rate(nlda):
 def test_with_no_discovery_nothing_is_selected(nlda):
     table = save(np.random.default_rng(0).normal(size=(80, 4)), np.arange(80) % 2)
     assert "Selected: 0 of 4" in nlda("select-architecture", table, *LINEAR, "--set", "selection.fdr=0.01").stdout
-    assert yaml.safe_load(Path("results/t/selected.yaml").read_text())["models"][0]["kind"] == "majority"
+    assert chosen("results/t")["inputs"] == []
     nlda("train", "results/t/selected.yaml")
+    nlda("report", "results/t-selected", "--html", "page.html")
 
 
 def test_a_quantity_is_selected_for(nlda):
@@ -135,7 +140,7 @@ def test_a_quantity_is_selected_for(nlda):
         "evaluation.repeats=1",
     )
     nlda("select-architecture", table, *small, "--set", "selection.alpha=0.01")
-    assert yaml.safe_load(Path("results/t/selected.yaml").read_text())["data"]["features"] == ["x0"]
+    assert chosen("results/t")["inputs"] == ["x0"]
     nlda("report", "--html", "page.html")
 
 

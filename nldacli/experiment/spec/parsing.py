@@ -18,9 +18,11 @@ from nldacli.errors import InputError, suggest
 from nldacli.experiment.spec.document import MOST_BYTES, Document, Place, parse, typed
 from nldacli.experiment.spec.grids import MOST_MODELS, expand
 from nldacli.experiment.spec.overrides import apply_setting, put
+from nldacli.experiment.spec.stored import restore_selection
 from nldacli.models.kinds import KINDS
 from nldacli.models.network.history import HistoryOptions
 from nldacli.models.options import ModelOptions
+from nldacli.results.folder import SELECTED_SPEC
 from nldacli.selection.options import SelectionOptions
 
 _SPEC_SUFFIXES = {".yaml", ".yml", ".json"}
@@ -92,6 +94,8 @@ class Spec:
 def load_spec(source: Path, target: str | None = None, settings: Sequence[str] = ()) -> Spec:
     """`source` is a spec, a table, or the name of a built-in set."""
     document = _document(source)
+    if source.name == SELECTED_SPEC and target is None:
+        restore_selection(document, source, settings)
     content = document.content
     for key in content:
         if key not in _KEYS:

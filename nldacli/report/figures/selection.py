@@ -59,7 +59,7 @@ def _inputs(results: Results) -> Plot:
     evidence.set(xlabel="−log10 p at the first step (cut at 10)", ylim=survival.get_ylim())
     evidence.set_yticks(range(len(rows)), [""] * len(rows))
     evidence.grid(axis="y", color="0.92")
-    caption = f"Which inputs matter. {which}A dot is a repeat; the dashed line is p = {level:.2g}{rule}."
+    caption = f"The tests of the inputs. {which}A dot is a repeat; the dashed line is p = {level:.2g}{rule}."
     return Plot("inputs", caption, figure)
 
 

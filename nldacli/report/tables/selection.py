@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from nldacli.report.tables.sheets import Sheet, figure, p_value, spread
-from nldacli.report.tables.verdicts import loss_warning, verdict_sheet, width_notes
+from nldacli.report.tables.verdicts import loss_warning, repeated_choice_sheet, verdict_sheet, width_notes
 from nldacli.results.reading import Results, Row, grouped, number
 from nldacli.selection.methods.table import METHODS
 
@@ -47,6 +47,9 @@ def step_sheets(results: Results) -> Iterator[Sheet]:
 def finding_sheets(results: Results, most_verdicts: int = _MOST_VERDICTS) -> Iterator[Sheet]:
     options, choice = results.selection or {}, results.manifest.get("choice")
     if choice is None:
+        return
+    if not options:
+        yield repeated_choice_sheet(results)
         return
     if options["exhaustive"] and results.table("inputs"):
         yield _order_sheet(results)

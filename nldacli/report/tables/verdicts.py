@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from nldacli.report.tables.sheets import TITLES, Sheet, figure
 from nldacli.results.reading import Results, Row, grouped, number
-from nldacli.selection.answer import ADDS_LITTLE, LITTLE, NOT_SHOWN, SCREENED_OUT, STANDS_IN
+from nldacli.selection.answer import ADDS_LITTLE, LITTLE, MAY_BE_CHANCE, NOT_SHOWN, SCREENED_OUT, STANDS_IN
 from nldacli.selection.methods.table import METHODS
 
 _SHORT = {NOT_SHOWN: "not shown", STANDS_IN: "stands in"}
@@ -67,6 +67,20 @@ def comparison_sheet(results: Results) -> Sheet:
     return Sheet.filled("comparison", results.description, header, cells)
 
 
+def repeated_choice_sheet(results: Results) -> Sheet:
+    """For `nlda train` on a spec that records a choice."""
+    choice, candidates = results.manifest["choice"], len(results.manifest["data"]["inputs"])
+    names = f": {_named(choice['inputs'])}" if choice["inputs"] else ""
+    hidden = f", with hidden: {choice['hidden']}" if choice["hidden"] else ""
+    lines = [f"Selected on all training rows{hidden}: {len(choice['inputs'])} of {candidates} inputs{names}."]
+    counts = [number(row, "inputs") for row in results.table("runs")]
+    counts = [count for count in counts if not math.isnan(count)]
+    if counts and results.evaluation["split"] != "train":
+        kept = f"{min(counts):.0f}" + (f" to {max(counts):.0f}" if max(counts) > min(counts) else "")
+        lines.append(f"Each split made its own selection, without its test rows, and kept {kept}.")
+    return Sheet.prose("choice", "", lines)
+
+
 def _estimate_and_ends(row: Row, metric: str) -> list[str]:
     values = [number(row, column) for column in ("estimate", "low", "high")]
     if metric in ("log_loss", "r2"):  # these have no units, so a small one needs no exponent
@@ -101,7 +115,7 @@ def loss_warning(results: Results) -> str:
 
 def _verdict(row: Row) -> str:
     word = _SHORT.get(row["verdict"], row["verdict"])
-    if row["verdict"] == METHODS["marginal"].found and row.get("direction"):
+    if row["verdict"] in (METHODS["marginal"].found, MAY_BE_CHANCE) and row.get("direction"):
         word += f", {row['direction']}"
     is_kept_anyway = row["selected"] == "true" and row["verdict"] in (NOT_SHOWN, ADDS_LITTLE, SCREENED_OUT)
     return f"{word}; kept" if is_kept_anyway else word
@@ -144,8 +158,10 @@ def _verdict_notes(shown: list[Row], options: dict[str, object]) -> Iterator[str
     overlaps = [
         f"{row['cluster'] or row['input']} {row['reason']}" for row in shown if row["reason"].startswith("overlaps")
     ]
+    if MAY_BE_CHANCE in by_verdict:
+        yield f"May be chance: kept for its p, but its q is above {options['alpha']:g}."
     if STANDS_IN in by_verdict:
-        yield "Stands in: needed once the inputs that overlap it have been dropped."
+        yield "Stands in: needed once the inputs that overlap it are gone; p is beside them."
     if unsure := by_verdict.get(NOT_SHOWN):
         shortage = next((row["reason"] for row in unsure if row["reason"].startswith("few")), None)
         yield "Not shown to matter, nor to be useless" + (f", with {shortage}." if shortage else ".")
