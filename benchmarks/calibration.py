@@ -47,7 +47,11 @@ def problem(table: Table, seed: int, test: str = "auto", model: dict | None = No
     columns = tuple(Column(str(column)) for column in range(table.x.shape[1]))
     classes = tuple(map(str, range(table.y.max() + 1))) if has_classes(table) else None
     target = table.y if classes else table.y[:, None]
-    data = Dataset("simulated", table.x, columns, target, ("y",), classes, cases=Cases(table.groups))
+    cases = Cases(table.groups)
+    if table.blocks is not None:
+        gap = len(table.x) / (table.blocks.max() + 1) / 2
+        cases = Cases(times=np.arange(len(table.x), dtype=float), blocks=table.blocks, gap=gap)
+    data = Dataset("simulated", table.x, columns, target, ("y",), classes, cases=cases)
     model = model or {"kind": "nlda" if classes else "committee"}
     options = KINDS[model["kind"]].options.model_validate(model)
     return problem_of(

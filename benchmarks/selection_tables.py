@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.signal import lfilter
 from scipy.special import softmax
 
 USEFUL = ("a", "b", "c")
@@ -16,6 +17,7 @@ class Table(NamedTuple):
     y: np.ndarray  # whole numbers for classes
     names: tuple[str, ...]  # those in USEFUL matter
     groups: np.ndarray | None = None
+    blocks: np.ndarray | None = None  # of a series, whose rows are in order of time
 
 
 def _table(useful: list[np.ndarray], irrelevant: dict[str, np.ndarray], y: np.ndarray, groups=None) -> Table:
@@ -69,6 +71,24 @@ def grouped(rng: np.random.Generator) -> Table:
     return _table([a, b, c], _irrelevant(a, b, noise), labels, groups)
 
 
+def visits(patients: int, rng: np.random.Generator) -> Table:
+    """From 2 to 12 visits a patient. The class and most of each input are the patient's, and nothing matters."""
+    groups = np.repeat(np.arange(patients), rng.integers(2, 13, patients))
+    a, b, *noise = 0.95 * rng.normal(size=(7, patients))[:, groups] + 0.31 * rng.normal(size=(7, len(groups)))
+    return _table([], _irrelevant(a, b, noise), rng.permutation(patients)[groups] % 2, groups)
+
+
+def series(rows: int, memory: float, blocks: int, effect: float, rng: np.random.Generator) -> Table:
+    """Six inputs and a hidden cause of the class, each of which keeps `memory` of its value from row to row."""
+    shocks = rng.normal(size=(7, rows))
+    shocks[:, 1:] *= np.sqrt(1 - memory**2)
+    hidden, *inputs = lfilter([1], [1, -memory], shocks)
+    level = hidden + effect * inputs[0]
+    names = (USEFUL[0] if effect else "Slow 0", *(f"Slow {number}" for number in range(1, 6)))
+    labels = (level > np.median(level)).astype(int)
+    return Table(np.column_stack(inputs), labels, names, blocks=np.arange(rows) * blocks // rows)
+
+
 def awkward(rng: np.random.Generator) -> Table:
     """Irrelevant inputs that follow the useful ones in other ways."""
     a, b, c, *noise = rng.normal(size=(8, 400))
@@ -113,6 +133,13 @@ NARROW: dict[str, Simulation] = {
     "400 rows, awkward inputs": awkward,
     "200 rows, no signal": no_signal,
     "200 rows, a quantity": partial(nonlinear, 200, "a quantity"),
+    "visits of 12 patients, no signal": partial(visits, 12),
+    "visits of 60 patients, no signal": partial(visits, 60),
+    "series of 600 rows in 5 blocks, no signal": partial(series, 600, 0.98, 5, 0),
+    "series of 600 rows in 10 blocks, no signal": partial(series, 600, 0.98, 10, 0),
+    "series of 600 rows in 30 blocks, no signal": partial(series, 600, 0.9, 30, 0),
+    "series of 600 rows in 10 blocks, one effect": partial(series, 600, 0.98, 10, 1),
+    "series of 2000 rows in 30 blocks, one effect": partial(series, 2000, 0.95, 30, 0.5),
 }
 WIDE: dict[str, Simulation] = {
     "wide, shifted": partial(wide, 0.0, True),

@@ -52,7 +52,8 @@ def test_copies_in_a_group_add_no_evidence():
     y = classes_from(x[:, 0] / 2, rng)
     once = selection_of(table_of(x, y), inputs="marginal")
     copied = table_of(np.repeat(x, 4, axis=0), np.repeat(y, 4), groups=np.repeat(np.arange(150), 4))
-    np.testing.assert_allclose(first_p_values(selection_of(copied, inputs="marginal")), first_p_values(once), rtol=0.02)
+    found = first_p_values(selection_of(copied, inputs="marginal"))
+    np.testing.assert_allclose(np.log(found), np.log(first_p_values(once)), rtol=0.04)  # Student's law, and the normal
 
 
 def test_an_interval_counts_groups():

@@ -25,9 +25,17 @@ def spectrum(hessian: np.ndarray) -> tuple[np.ndarray, np.ndarray, str]:
 
 
 def wald(
-    trainer: Trainer, network: TrainedNetwork, criterion: str, level: int, parts: Sequence[range]
+    trainer: Trainer,
+    network: TrainedNetwork,
+    criterion: str,
+    level: int,
+    parts: Sequence[range],
+    cases_a_row: float = 1.0,
 ) -> list[Verdict]:
-    """Each part is some of the sources of hidden layer `level`, counted from 0. Σ = H⁻¹ I H⁻¹ within that layer."""
+    """Each part is some of the sources of hidden layer `level`, counted from 0. Σ = H⁻¹ I H⁻¹ within that layer.
+
+    The statistic grows with the number of cases, and not with that of their rows.
+    """
     objective = AlternatingCriterion(trainer.passes, criterion, network.penalty)
     point = objective.evaluate(network.weights)
     if not np.isfinite(point.value):  # the units have collapsed onto fewer directions than the classes need
@@ -39,13 +47,13 @@ def wald(
     assert isinstance(information, BlockMetric)
     inverse = vectors / values @ vectors.T
     covariance = inverse @ information.blocks[level] @ inverse
-    rows = 1 / np.sum(trainer.passes.batch.roots**4)
+    cases = cases_a_row / np.sum(trainer.passes.batch.roots**4)
     verdicts = []
     for part in parts:
         outgoing = places[:, part].ravel()
         block = covariance[np.ix_(outgoing - own.start, outgoing - own.start)]
         solution, _, rank, _ = np.linalg.lstsq(block, network.weights[outgoing], rcond=1e-12)
-        statistic = max(0.0, float(rows * network.weights[outgoing] @ solution))
+        statistic = max(0.0, float(cases * network.weights[outgoing] @ solution))
         verdicts.append(Verdict(statistic, float(chdtrc(max(rank, 1), statistic)), {"hessian": state}))
     return verdicts
 
@@ -57,8 +65,8 @@ class WaldTest(EncodedTest):
         self._trained = Trained.from_scratch(model, shape_for_input_tests(model, inputs), inputs.sample, problem.seed)
 
     def verdicts(self) -> list[Verdict]:
-        trained = self._trained
-        return wald(trained.trainer, trained.network, trained.options.criterion, 0, self.inputs.spans)
+        trained, inputs = self._trained, self.inputs
+        return wald(trained.trainer, trained.network, trained.options.criterion, 0, inputs.spans, inputs.cases_a_row)
 
     def drop(self, parts: list[int]) -> None:
         columns = self.inputs.columns_of(parts)

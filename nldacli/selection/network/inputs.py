@@ -19,6 +19,7 @@ class Inputs:
     kept: tuple[int, ...]  # the parts' numbers
     sizes: tuple[int, ...]  # the lengths of their spans
     sources: tuple[tuple[int, ...], ...]  # their columns in the table
+    is_series: bool = False  # whether the sample's groups are blocks, in order of time
 
     @classmethod
     def of(cls, problem: Problem, parts: Sequence[tuple[int, ...]]) -> Self:
@@ -26,7 +27,8 @@ class Inputs:
         spans = encoder.spans
         encoded = [[place for column in part for place in spans[column]] for part in parts]
         x = np.take(sample.x, np.concatenate(encoded), axis=1)
-        return cls(replace(sample, x=x), tuple(range(len(parts))), tuple(map(len, encoded)), tuple(parts))
+        kept, sizes = tuple(range(len(parts))), tuple(map(len, encoded))
+        return cls(replace(sample, x=x), kept, sizes, tuple(parts), problem.data.cases.blocks is not None)
 
     @property
     def spans(self) -> list[range]:
@@ -36,13 +38,19 @@ class Inputs:
     def table_columns(self) -> tuple[int, ...]:
         return tuple(column for part in self.sources for column in part)
 
+    @property
+    def cases_a_row(self) -> float:
+        groups = self.sample.groups
+        return 1.0 if groups is None else len(np.unique(groups)) / len(groups)
+
     def columns_of(self, parts: Sequence[int]) -> list[int]:
         return [column for kept, span in zip(self.kept, self.spans, strict=True) if kept in parts for column in span]
 
     def without(self, parts: Sequence[int]) -> "Inputs":
         sample = replace(self.sample, x=np.delete(self.sample.x, self.columns_of(parts), axis=1))
         left = [entry for entry in zip(self.kept, self.sizes, self.sources, strict=True) if entry[0] not in parts]
-        return Inputs(sample, *zip(*left, strict=True))
+        kept, sizes, sources = zip(*left, strict=True)
+        return Inputs(sample, kept, sizes, sources, self.is_series)
 
 
 class EncodedTest:

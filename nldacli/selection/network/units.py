@@ -28,8 +28,9 @@ class UnitTest(EncodedTest):
     def verdicts(self) -> list[Verdict]:
         trained = self.trained
         if self._level == len(trained.network.shape.widths) - 1:
-            return last_layer_verdicts(trained, self._judged)
-        return wald(trained.trainer, trained.network, trained.options.criterion, self._level, _singly(len(self.kept)))
+            return last_layer_verdicts(trained, self._judged, self.inputs.is_series)
+        units, share = _singly(len(self.kept)), self.inputs.cases_a_row
+        return wald(trained.trainer, trained.network, trained.options.criterion, self._level, units, share)
 
     def drop(self, parts: list[int]) -> None:
         self.trained = self.trained.without(self._level, [self.kept.index(part) for part in parts], self.inputs.sample)
@@ -54,9 +55,9 @@ def last_layer_test(inputs: Inputs, model: NldaOptions, shape: Shape, holds_out:
     return UnitTest(inputs, Trained.from_scratch(model, shape, inputs.sample, seed), len(shape.widths) - 1, judged)
 
 
-def last_layer_verdicts(trained: Trained, rows: Sample) -> list[Verdict]:
+def last_layer_verdicts(trained: Trained, rows: Sample, is_series: bool = False) -> list[Verdict]:
     shape, weights = trained.network.shape, trained.network.weights
-    return wilks(rows, lambda x: shape.hidden(weights, x), _singly(shape.widths[-1]))
+    return wilks(rows, lambda x: shape.hidden(weights, x), _singly(shape.widths[-1]), is_series)
 
 
 def _singly(count: int) -> list[range]:

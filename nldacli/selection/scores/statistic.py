@@ -50,10 +50,10 @@ class Scores:
                     terms = _centred(redrawn[:, :, which]).transpose(0, 2, 1) * residuals[:, column].T
                     found = np.minimum(found, np.abs(saddlepoint_z(total, terms, np.array(1 / len(terms)))))
                 z[which, column] = np.sign(total) * found
-        if outcome.groups is not None:
+        if outcome.cases is not None:
             for column, residual in enumerate(residuals.T):
                 which = np.flatnonzero(z[:, column])
-                z[which, column] /= np.sqrt(outcome.design_effect(directions[:, which] * residual[:, None]))
+                z[which, column] = outcome.cases.corrected(z[which, column], directions[:, which] * residual[:, None])
         return z
 
     def adjusted(self, directions: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -83,7 +83,8 @@ class Scores:
             values, chances = np.array([terms[0], -terms[0]]), np.array(0.5)
         by_target = saddlepoint_z(total, values[:, None], chances)
         by_input = saddlepoint_z(total, terms[:, None], np.array(1 / len(terms)))
-        return float(min(by_target[0], by_input[0], key=abs) / np.sqrt(self.outcome.design_effect(terms[:1].T)[0]))
+        z, cases = min(by_target[0], by_input[0], key=abs), self.outcome.cases
+        return float(z if cases is None else cases.corrected(z, terms[0]))
 
     @cached_property
     def _variances(self) -> np.ndarray:
