@@ -10,9 +10,9 @@ from pydantic import ValidationError
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nldacli.api.arguments import training_rows
+from nldacli.api.arguments import as_pandas, training_rows
 from nldacli.api.base import Seed
 from nldacli.api.docstrings import public
 from nldacli.api.sparse import sparse_to_dense
@@ -56,6 +56,7 @@ class InputSelector(SelectorMixin, BaseEstimator):
     ----------
     p_values_ : ndarray of shape (n_features_in_,)
         The inputs of a cluster share theirs. A column that is no input, such as an identifier, has 1.
+        One that gives several inputs, such as a flag for each answer in its cells, has the least of theirs.
     q_values_ : ndarray of shape (n_features_in_,)
         Benjamini and Hochberg's adjustment of the p-values, in which a cluster counts once.
     support_ : ndarray of bool, of shape (n_features_in_,)
@@ -80,6 +81,8 @@ class InputSelector(SelectorMixin, BaseEstimator):
     >>> selector.test_, selector.get_support(indices=True).tolist()
     ('marginal', [0, 1, 2])
     """
+
+    _reads_labels = False
 
     def __init__(
         self,
@@ -113,6 +116,7 @@ class InputSelector(SelectorMixin, BaseEstimator):
             The classes, or the quantities.
         groups : array of shape (rows,), optional
             A label for each row, such as its patient. A group stays in one fold, and counts once as evidence.
+            Without it, rows that are one case are found as the estimators find them.
         """
         from nldacli.selection.procedure import problem_of, select
 
@@ -133,12 +137,32 @@ class InputSelector(SelectorMixin, BaseEstimator):
         selection = select(problem_of(data, rows, model, options, seed, effective_n_jobs(self.n_jobs)), options, 0)
 
         position_of = {name: position for position, name in enumerate(training.names)}
-        positions = [position_of[column.name] for column in data.columns]
+        positions = [position_of[column.source] for column in data.columns]
         self.test_, self.verdicts_ = options.inputs, pd.DataFrame(selection.answer, index=positions)
-        whole = self.verdicts_[["p_value", "q_value"]].reindex(range(self.n_features_in_), fill_value=1.0)
+        by_column = self.verdicts_[["p_value", "q_value"]].groupby(level=0).min()
+        whole = by_column.reindex(range(self.n_features_in_), fill_value=1.0)
         self.p_values_, self.q_values_ = whole.to_numpy().T.copy()
         self.support_ = np.isin(np.arange(self.n_features_in_), np.array(positions)[list(selection.columns)])
+        self._reads_labels = any(column.reads_labels for column in data.columns)
         return self
+
+    def transform(self, X: Any) -> Any:
+        """Keep the selected columns.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, inputs)
+            With the columns that `fit` was given.
+
+        Returns
+        -------
+        array, sparse matrix or data frame of shape (rows, selected inputs)
+            A frame stays a frame if the selector was fitted on text or categories, which an array would lose.
+        """
+        if not self._reads_labels or (frame := as_pandas(X)) is None:
+            return super().transform(X)
+        validate_data(self, frame, reset=False, skip_check_array=True)
+        return frame.iloc[:, self.get_support(indices=True)]
 
     def _options(self, test: str, names: Sequence[str]) -> SelectionOptions:
         def name_of(member: str | int) -> str:

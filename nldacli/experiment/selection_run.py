@@ -136,10 +136,10 @@ class _Review:
 
     def predictor(self, snapshot: Snapshot) -> Predictor:
         encoder, sample = self.problem.encoded
-        decision = self.problem.model.decision(self.problem.data.classes or (), sample.priors)
-        return Predictor(
-            Encoder(tuple(encoder.codes[index] for index in snapshot.inputs)), snapshot.model, True, decision
-        )
+        model, classes = self.problem.model, self.problem.data.classes or ()
+        encoder = Encoder(tuple(encoder.codes[index] for index in snapshot.inputs))
+        decision, steps = model.decision(classes, sample.priors), model.steps(classes, sample.priors)
+        return Predictor(encoder, snapshot.model, True, decision, steps=steps)
 
     def pruned_fit(self, pruned: Snapshot) -> Fit:
         assert pruned.model is not None

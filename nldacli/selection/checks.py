@@ -1,5 +1,7 @@
 """Filling in the options that depend on the table and the model, and refusing those that do not suit them."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -39,7 +41,9 @@ def settled(options: SelectionOptions, data: Dataset, model: ModelOptions) -> Se
     if options.clusters is None:
         method = METHODS.get(changes.get("inputs", options.inputs))
         changes["clusters"] = "auto" if method and method.finds_clusters else "none"
-    options = options.model_copy(update=changes)
+    elif isinstance(options.clusters, dict):
+        changes["clusters"] = {name: _with_flags(members, data) for name, members in options.clusters.items()}
+    options = options.model_copy(update=changes | {"keep": _with_flags(options.keep, data)})
     _check_inputs(options, data, model)
     if isinstance(model, NldaOptions):
         _check_network(options, data, model)
@@ -51,6 +55,15 @@ def settled(options: SelectionOptions, data: Dataset, model: ModelOptions) -> Se
                     key, f"{key}: {name} needs a network, and this model is of kind {model.kind}. Use kind nlda."
                 )
     return options
+
+
+def _with_flags(names: Sequence[str], data: Dataset) -> tuple[str, ...]:
+    """A column that is read as flags alone, such as one with several answers in a cell, stands for them all."""
+    inputs, flags = {column.name for column in data.columns}, defaultdict(list)
+    for column in data.columns:
+        if column.source not in inputs:
+            flags[column.source].append(column.name)
+    return tuple(dict.fromkeys(flag for name in names for flag in flags.get(name, [name])))
 
 
 def _check_inputs(options: SelectionOptions, data: Dataset, model: ModelOptions) -> None:

@@ -71,7 +71,8 @@ class Spec:
     @property
     def files(self) -> list[Path]:
         """The spec and its tables, which results must never replace."""
-        return [path for path in (self.path, self.data.path, self.data.test_path) if path is not None]
+        paths = (self.path, self.data.path, self.data.test_path, self.data.labels)
+        return [path for path in paths if path is not None]
 
     def section(self, key: str, kind: type[Checked]) -> Checked:
         return check(kind, self.document.content.get(key) or {}, self.document, (key,))
@@ -145,7 +146,7 @@ def _expand_data(document: Document, folder: Path) -> None:
     data = document.content.get("data")
     if isinstance(data, str):
         data = document.content["data"] = {"path" if Path(data).suffix else "name": data}
-    for key in ("path", "test_path"):
+    for key in ("path", "test_path", "labels"):
         if isinstance(data, dict) and isinstance(data.get(key), str):
             data[key] = folder / Path(data[key]).expanduser()
 
