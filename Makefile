@@ -2,19 +2,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NLDA := $(BIN)/nlda
+LOWEST := .venv-lowest
+TESTS ?= --numprocesses 2 --dist loadfile
 CORES ?= $(shell getconf _NPROCESSORS_ONLN)
 # The longest first, so that the cores finish together.
 LONG := $(foreach name,thyroid xor3d thyroid-8 iris pima-10 pima-5,experiments/thesis/$(name).yaml)
 SPECS := $(LONG) $(filter-out $(LONG),$(wildcard experiments/committees/*.yaml experiments/thesis/*.yaml))
 RUNS := $(SPECS:%=run/%)
 
-.PHONY: demo test lint reproduce-thesis reproduce-quick reproduce benchmark $(RUNS)
+.PHONY: demo test test-lowest lint reproduce-thesis reproduce-quick reproduce benchmark $(RUNS)
 
 demo: .venv/has-base
 	$(NLDA) train experiments/examples/thyroid.yaml
 
 test: .venv/has-test
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest $(TESTS)
+
+# The lower bounds in pyproject.toml are true if the tests pass with exactly those versions.
+test-lowest: $(LOWEST)/has-test
+	$(LOWEST)/bin/pytest $(TESTS)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
@@ -50,3 +56,10 @@ $(BIN)/pip:
 .venv/has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	touch $@ .venv/has-base
+
+# pip cannot choose the lowest versions, so it installs uv, which can.
+$(LOWEST)/has-test: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet --disable-pip-version-check uv
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable '.[test]'
+	touch $@
