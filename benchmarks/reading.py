@@ -34,6 +34,23 @@ def saved(folder, rows, inputs):
     return DataSource(path=path)
 
 
+def saved_sideways(folder, samples, inputs):
+    """As many numbers as `saved` writes, with a sample in each column and the classes in a second table."""
+    rng = np.random.default_rng(0)
+    names = [f"s{index}" for index in range(samples)]
+    path, labels = Path(folder) / "sideways.csv", Path(folder) / "labels.csv"
+    columns = {name: rng.normal(size=inputs).round(6) for name in names}
+    pa.csv.write_csv(pa.table({"gene": [f"x{index}" for index in range(inputs)]} | columns), path)
+    classes = rng.choice(["common", "rare"], samples, p=[0.98, 0.02])
+    pa.csv.write_csv(pa.table({"sample": names, "class": classes}), labels)
+    return DataSource(path=path, transpose=True, labels=labels)
+
+
+def compare_orientations(folder):
+    upright, sideways = (timed(load_dataset, save(folder, 1000, 20_000))[0] for save in (saved, saved_sideways))
+    print(f"1000 x 20000: upright {upright:.2f} s, sideways {sideways:.2f} s, ratio {sideways / upright:.2f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
@@ -51,6 +68,7 @@ def main():
         print(f"The csv module alone takes {parser_alone / timed(load_dataset, source)[0]:.1f} times as long")
         narrow, wide = (timed(load_dataset, saved(folder, 500, inputs))[0] for inputs in (1_999, 19_990))
         print(f"500 rows: 1999 inputs {narrow:.2f} s, ten times as many {wide:.2f} s, ratio {wide / narrow:.1f}")
+        compare_orientations(folder)
 
 
 if __name__ == "__main__":

@@ -7,4 +7,5 @@ MAX_CATEGORIES = 100_000
 MAX_CLASSES = 500
 MAX_LINE_CHARACTERS = 4_000_000
 MAX_SHEET_CELLS = 30_000_000  # a workbook is read whole
-MAX_WORKBOOK_BYTES = 2_000_000_000  # unpacked
+MAX_UNPACKED_BYTES = 2_000_000_000  # of a workbook or a zip file
+MAX_MEMBER_BYTES = 200_000_000  # of a file in a zip that is no text, and so is unpacked into memory

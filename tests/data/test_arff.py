@@ -33,7 +33,7 @@ def test_comments_and_weights(case, load, write):
 @pytest.mark.parametrize("block_size", [None, 200])
 def test_quotes_and_escapes_agree_with_liac_arff(load, monkeypatch, block_size):
     if block_size:
-        monkeypatch.setattr("nldacli.data.readers.text.BLOCK_CHARACTERS", block_size)
+        monkeypatch.setattr("nldacli.data.readers.text.BLOCK_BYTES", block_size)
         monkeypatch.setattr("nldacli.data.readers.text.FEWEST_LINES", 1)
     labels = sorted(["it's", 'say "no" now', "50%", "a,b", "back\\slash", "two\nlines", "tab\there", "{x}", "plain"])
     attributes = [("the dose", "NUMERIC"), ("class", labels)]

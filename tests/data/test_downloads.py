@@ -3,7 +3,6 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-import pandas as pd
 import pytest
 
 from nldacli.data.builtin.downloads import verified_file
@@ -103,9 +102,3 @@ def test_a_file_of_known_bytes_is_verified_and_cached(server):
     for _ in range(2):
         assert verified_file("good.data", f"{server.url}/file", hashlib.sha256(ARFF).hexdigest()).read_bytes() == ARFF
     assert len(server.asked) == 4
-
-
-def test_a_set_that_the_first_release_cached_still_opens(cache):
-    cache.mkdir()
-    pd.DataFrame({"x": [0.5, 1.5], "y": ["a", "b"]}).to_parquet(cache / "openml-7.parquet")
-    assert load_dataset(DataSource(openml=7)).classes == ("a", "b")

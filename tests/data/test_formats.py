@@ -80,10 +80,20 @@ def test_gzip(load):
     assert data.name == "trial"
 
 
-def test_other_encodings_are_named_not_guessed(load):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_byte_order_mark_names_the_encoding_whatever_the_key_says(load, encoding):
+    content = ("\ufeff" + CLEAN.replace("dose", "dosé").replace("\n", "\r\n")).encode(encoding)
+    for data in (load(content), load(content, encoding="cp1252"), load(gzip.compress(content), "t.csv.gz")):
+        assert_clean(data)
+        assert data.columns[0].name == "dosé"
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-32"])
+def test_other_encodings_are_named_not_guessed(load, encoding):
+    content = CLEAN.replace("dose", "dosé").encode(encoding)
     with pytest.raises(InputError, match=r"data\.encoding"):
-        load(CLEAN.encode("utf-16"))
-    assert_clean(load(CLEAN.encode("utf-16"), encoding="utf-16"))
+        load(content)
+    assert_clean(load(content, encoding=encoding))
 
 
 def test_parquet_with_a_stored_index(write, tmp_path):
@@ -117,7 +127,6 @@ def test_keel_names_its_target_and_declares_categories(load):
         ("t.csv", CLEAN + "1,2\n", "line 7 has 2 cells where the table has 4"),
         ("t.csv", CLEAN + "1,5,2,Rome,well\n", "line 7 has 5 cells"),
         ("t.csv", CLEAN.replace("Oslo,sick", 'Oslo,"sick'), "line 3.*quote"),
-        ("t.csv", CLEAN.replace("count", "dose"), "more than one column is called 'dose'"),
         ("t.csv", CLEAN.replace(",result", ""), "header has 3 names for 4 columns"),
         ("t.csv", "a;b\n1,234;x\n2,500;y\n7;x\n", r"line 2, column 'a': '1,234'.*data\.decimal"),
         ("t.csv", "a;b\n1.234;x\n2.500;y\n7;x\n", r"line 2, column 'a': '1.234'.*data\.decimal"),
@@ -146,7 +155,7 @@ def test_keys_settle_what_is_ambiguous(load):
 class TestLaterBlocks:
     @pytest.fixture(autouse=True)
     def small_blocks(self, monkeypatch):
-        monkeypatch.setattr("nldacli.data.readers.text.BLOCK_CHARACTERS", 300)
+        monkeypatch.setattr("nldacli.data.readers.text.BLOCK_BYTES", 300)
         monkeypatch.setattr("nldacli.data.readers.text.FEWEST_LINES", 1)
 
     @pytest.mark.parametrize(

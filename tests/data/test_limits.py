@@ -1,6 +1,7 @@
 import gzip
 import subprocess
 import sys
+import zipfile
 
 import openpyxl
 import pytest
@@ -27,8 +28,12 @@ def test_the_limits_hold_while_reading(tmp_path, write, monkeypatch):
     paths = [
         write(start + gzip.compress(piece) * 4096, f"{name}.csv.gz") for name, piece in bombs.items()
     ]  # up to 4 GB
+    with zipfile.ZipFile(tmp_path / "rows.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("rows.csv", b"x,y\n" + b"1.0,a\n2.0,b\n" * 10_500_000)
+    paths.append(tmp_path / "rows.zip")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     command = [sys.executable, "-c", READ_UNDER_A_CAP, tmp_path / "corner.xlsx", *paths]
     messages = subprocess.check_output(command, text=True, timeout=120).splitlines()
     causes = ["reaches to cell XFD1048576", "limit of 4000000 characters", "quote is closed", "the limit is 25000"]
-    assert [cause in message for cause, message in zip(causes, messages, strict=True)] == [True] * 4, messages
+    causes.append("limit of 20000000 rows")
+    assert [cause in message for cause, message in zip(causes, messages, strict=True)] == [True] * 5, messages

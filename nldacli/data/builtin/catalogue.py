@@ -9,7 +9,7 @@ import numpy as np
 
 from nldacli.data.builtin import generated
 from nldacli.data.builtin.downloads import data_folder, find_file, verified_file
-from nldacli.data.builtin.openml import cached_table, openml_file
+from nldacli.data.builtin.openml import openml_file
 from nldacli.data.columns.fields import read_fields
 from nldacli.data.dataset import Task
 from nldacli.data.readers.formats import open_table
@@ -122,7 +122,7 @@ def _availability(name: str) -> str:
         return "generated"
     if name in _OPENML:
         file, data_id, *_ = _OPENML[name]
-        paths = [find_file(file) or cached_table(data_id)]
+        paths = [find_file(file) or find_file(f"openml-{data_id}.arff")]
     elif name == "thyroid":
         paths = [find_file(file) for file in THYROID_FILES]
     else:

@@ -16,14 +16,9 @@ from nldacli.errors import DataUnavailableError
 DESCRIPTION_URL = "https://www.openml.org/api/v1/json/data/{}"
 
 
-def cached_table(data_id: int) -> Path | None:
-    """Release 0.1 kept its downloads as Parquet, and these still serve."""
-    return find_file(f"openml-{data_id}.parquet") or find_file(f"openml-{data_id}.arff")
-
-
 def openml_file(data_id: int) -> tuple[Path, dict[str, Any]]:
     """The table, and OpenML's description of it."""
-    path, described = cached_table(data_id), find_file(f"openml-{data_id}.json")
+    path, described = find_file(f"openml-{data_id}.arff"), find_file(f"openml-{data_id}.json")
     try:
         if path is not None and described is None:
             return path, {}

@@ -79,7 +79,9 @@ def read_arff(label: str, text: Text, lines: list[str]) -> Table:
 
 def _attribute(place: str, name: str, declared: str) -> _Attribute:
     if declared.startswith("{") and declared.endswith("}"):
-        return _Attribute(name, "nominal", tuple(_values(declared[1:-1])))
+        # To Weka a space parts two levels as a comma does. KEEL lets a level have spaces.
+        levels = [*map(_value, _BETWEEN_SPACES.findall(declared[1:-1])), *_values(declared[1:-1])]
+        return _Attribute(name, "nominal", tuple(dict.fromkeys(levels)))
     if found := re.match(r"(numeric|real|integer)|string|date", declared.lower()):
         return _Attribute(name, "numeric" if found[1] else found[0])
     raise InputError(

@@ -17,6 +17,7 @@ _LINES_EXAMINED = 50
 _CHARACTERS_EXAMINED = 1 << 22
 _QUOTED = re.compile(r'"[^"]*"')
 _EXCEL_DELIMITER_LINE = re.compile(r'"?sep=(.)"?\W*')
+_GCT_VERSION = "#1.2"
 _LIBSVM_LINE = re.compile(r"[-+\d.,]+(\s+qid:\d+)?(\s+\d+:[-+\d.eE]+)++\s*(#.*\s*)?")
 
 
@@ -26,6 +27,8 @@ def read_delimited(label: str, text: Text, lines: list[str], source: DataSource,
     given = source.delimiter
     if lines and (declared := _EXCEL_DELIMITER_LINE.fullmatch(lines[0])):
         given, skipped = given or declared[1], max(skipped, 1)
+    if lines and lines[0].strip() == _GCT_VERSION:  # the next line gives the table's size
+        given, skipped = given or "\t", max(skipped, 2)
     sample = lines[skipped : skipped + _LINES_EXAMINED]
     if (
         given is None
@@ -37,7 +40,7 @@ def read_delimited(label: str, text: Text, lines: list[str], source: DataSource,
             "the result of sklearn.datasets.load_svmlight_file to an estimator."
         )
     delimiter = given or _detect_delimiter(lines[skipped:], expected)
-    table = find_layout(label, _rows(text, lines[skipped:], delimiter), source.header, expected)
+    table = find_layout(label, _rows(text, lines[skipped:], delimiter), source, expected)
     word = next((word for word, mark in DELIMITERS.items() if mark == delimiter), f"'{delimiter}'")
 
     def rest(notation: Notation, numeric: set[int]) -> Iterator[Block]:

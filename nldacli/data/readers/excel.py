@@ -1,11 +1,12 @@
 """Excel workbooks, through python-calamine."""
 
+import posixpath
 import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 from xml.etree import ElementTree
@@ -13,8 +14,9 @@ from xml.etree import ElementTree
 import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from nldacli.data.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
+from nldacli.data.limits import MAX_SHEET_CELLS
 from nldacli.data.notation import cell_text
+from nldacli.data.readers.archives import File, check_unpacking, with_random_access
 from nldacli.data.readers.layout import find_layout
 from nldacli.data.readers.table import Block, Cells, Table, quoted
 from nldacli.data.source import DataSource
@@ -29,12 +31,26 @@ _PERCENT_FORMAT = re.compile(r'(?:[^"\\_*%]|"[^"]*"|[\\_*].)*%')  # a % that is 
 _SMALL_SHEET = 1_000_000  # cells; a larger one that is nearly empty has a stray cell
 
 
-def read_excel(label: str, path: Path, source: DataSource, expected: Collection[str]) -> Table:
+@dataclass(frozen=True)
+class _Package:
+    """The parts of an .xlsx file, for what calamine does not tell."""
+
+    archive: zipfile.ZipFile
+    sheets: dict[str, str]  # the member that holds each
+    styles: ElementTree.Element | None
+
+
+def read_excel(label: str, file: File, source: DataSource, expected: Collection[str]) -> Table:
+    opened = with_random_access(file)
     try:
-        name, sheet, notices = _choose_sheet(label, path, source.sheet)
-        percent_cells = _count_percent_cells(path, name) if zipfile.is_zipfile(path) else Counter()
+        with opened.open("rb") if isinstance(opened, Path) else opened as stream:
+            package = _open_package(label, stream)
+            name, sheet, notices = _choose_sheet(label, stream, package, source.sheet)
+            percent_cells = _count_percent_cells(package, name) if package else Counter()
     except (CalamineError, zipfile.BadZipFile, zlib.error, KeyError, ElementTree.ParseError) as error:
-        raise InputError(f"{label} cannot be read as a workbook ({error}). Save it as .xlsx or CSV.") from None
+        raise InputError(
+            f"{label} cannot be read as a workbook ({error}). Save it as .xlsx or CSV, without a password."
+        ) from None
     values = sheet.to_python(skip_empty_area=False)
     cells = [list(map(cell_text, row)) for row in values]
     merged = [(*first, *last) for first, last in sheet.merged_cell_ranges or () if first[0] < len(cells)]
@@ -42,7 +58,7 @@ def read_excel(label: str, path: Path, source: DataSource, expected: Collection[
         for row in cells[top + 1 : bottom + 1] if left == right and left < len(cells[top]) else ():
             row[left] = cells[top][left]  # a value that spans several rows belongs to each
     rows = [(line, row) for line, row in enumerate(cells, 1) if line > (source.skip_rows or 0) and "".join(row).strip()]
-    table = find_layout(label, rows, source.header, expected)
+    table = find_layout(label, rows, source, expected)
     for top, left, bottom, right in merged:
         if top < table.header_line <= bottom + 1 and left < min(right, len(table.names) - 1):
             raise InputError(
@@ -68,25 +84,55 @@ def _typed(texts: Cells, values: Sequence[Any]) -> Cells:
     return np.array([text or "nan" for text in texts], np.float64) if kinds and kinds <= {int, float} else texts
 
 
-def _choose_sheet(label: str, path: Path, wanted: str | None) -> tuple[str, CalamineSheet, list[str]]:
+def _open_package(label: str, stream: IO[bytes]) -> _Package | None:
+    """None for an .xls file. One may have a zip file inside it, so only the first bytes tell the two apart."""
+    if stream.read(2) != b"PK":
+        return None
+    archive = zipfile.ZipFile(stream)
+    check_unpacking(label, archive)
+    members = {name.replace("\\", "/").lower(): name for name in archive.namelist()}
+
+    def parse(part: str) -> ElementTree.Element:
+        with archive.open(members[part.lower()]) as xml:
+            return ElementTree.parse(xml).getroot()
+
+    def links(part: str) -> dict[str, str]:
+        """The parts that a part refers to, by the link's id and also by its type."""
+        folder, name = posixpath.split(part)
+        found = {}
+        for link in parse(posixpath.join(folder, "_rels", f"{name}.rels")):
+            target = posixpath.normpath(posixpath.join("/", folder, link.attrib["Target"])).lstrip("/")
+            found[link.attrib["Id"]] = found[posixpath.basename(link.attrib["Type"])] = target
+        return found
+
+    workbook = links("")["officeDocument"]
+    parts = links(workbook)
+    sheets = {
+        sheet.attrib["name"]: members.get(parts.get(link, "").lower(), "")
+        for sheet in parse(workbook).iterfind(".//{*}sheet")
+        for key, link in sheet.items()
+        if key.endswith("}id")
+    }
+    return _Package(archive, sheets, parse(parts["styles"]) if parts.get("styles", "").lower() in members else None)
+
+
+def _choose_sheet(
+    label: str, stream: IO[bytes], package: _Package | None, wanted: str | None
+) -> tuple[str, CalamineSheet, list[str]]:
     """The sheet that is asked for, or else the largest visible one."""
     uncomputed = {}
-    is_zip = zipfile.is_zipfile(path)
-    if is_zip:
-        with zipfile.ZipFile(path) as packed:
-            if sum(member.file_size for member in packed.infolist()) > MAX_WORKBOOK_BYTES:
-                raise InputError(
-                    f"{label} unpacks to more than the limit of {MAX_WORKBOOK_BYTES} bytes. Save it as CSV."
-                )
-    with CalamineWorkbook.from_path(path) as book:
+    stream.seek(0)
+    with CalamineWorkbook.from_filelike(stream) as book:  # given no name, it tells the format by the content
         if wanted is not None and wanted not in book.sheet_names:
             raise InputError(f"{label} has no sheet '{wanted}' (data.sheet). {suggest(wanted, book.sheet_names)}")
         worksheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         visible = [sheet.name for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible]
         if not (names := visible if wanted is None else [wanted]):
             raise InputError(f"{label} has no visible sheet of cells. Name a sheet in data.sheet.")
-        for name, xml in _sheet_files(path, names) if is_zip else ():
-            uncomputed[name] = _inspect(f"{label}, sheet '{name}'", xml)
+        if package:
+            for name in names:
+                with package.archive.open(package.sheets[name]) as xml:
+                    uncomputed[name] = _inspect(f"{label}, sheet '{name}'", xml)
         sheets = {name: book.get_sheet_by_name(name) for name in names}
     name = max(sheets, key=lambda name: sheets[name].height * sheets[name].width)
     if cell := uncomputed.get(name):
@@ -97,17 +143,6 @@ def _choose_sheet(label: str, path: Path, wanted: str | None) -> tuple[str, Cala
     others = [other for other in sheets if other != name and sheets[other].height]
     notice = f"Read the largest visible sheet of {label}, '{name}'; data.sheet chooses {quoted(others)} instead."
     return name, sheets[name], [notice] if others else []
-
-
-def _sheet_files(path: Path, names: Collection[str]) -> Iterator[tuple[str, IO[bytes]]]:
-    with zipfile.ZipFile(path) as packed:
-        links = ElementTree.fromstring(packed.read("xl/_rels/workbook.xml.rels"))
-        members = {link.get("Id"): "xl/" + link.attrib["Target"].lstrip("/").removeprefix("xl/") for link in links}
-        for sheet in ElementTree.fromstring(packed.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
-            if sheet.get("name") in names:
-                link = next((value for key, value in sheet.items() if key.endswith("}id")), None)
-                with packed.open(members[link]) as xml:
-                    yield sheet.attrib["name"], xml
 
 
 def _inspect(place: str, xml: IO[bytes]) -> str | None:
@@ -133,12 +168,10 @@ def _inspect(place: str, xml: IO[bytes]) -> str | None:
     return uncomputed
 
 
-def _count_percent_cells(path: Path, name: str) -> Counter[int]:
+def _count_percent_cells(package: _Package, name: str) -> Counter[int]:
     """For each column, from 0, how many of its filled cells are shown as percentages. calamine reads no formats."""
-    with zipfile.ZipFile(path) as packed:
-        if "xl/styles.xml" not in packed.namelist():
-            return Counter()
-        styles = ElementTree.fromstring(packed.read("xl/styles.xml"))
+    if (styles := package.styles) is None:
+        return Counter()
     formats = _BUILT_IN_PERCENT_FORMATS.union(
         entry.get("numFmtId", "")
         for entry in styles.iterfind("{*}numFmts/{*}numFmt")
@@ -151,8 +184,9 @@ def _count_percent_cells(path: Path, name: str) -> Counter[int]:
         rb'<(?:\w+:)?c\b(?=[^>]*\bs="(?:%b)")[^>]*?\br="([A-Z]{1,3})\d+"[^>]*(?<!/)>' % b"|".join(wanted)
     )
     letters = Counter[bytes]()
-    for _, xml in _sheet_files(path, [name]) if wanted else ():
-        while chunk := xml.read(1 << 22):  # a cell that straddles two chunks is lost, which a majority can bear
+    with package.archive.open(package.sheets[name]) as xml:
+        # A cell that straddles two chunks is lost, which a majority can bear.
+        while wanted and (chunk := xml.read(1 << 22)):
             letters.update(styled.findall(chunk))
     return Counter({_column_number(column) - 1: count for column, count in letters.items()})
 

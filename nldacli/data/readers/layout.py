@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from itertools import zip_longest
 
 from nldacli.data.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS
-from nldacli.data.notation import SUMMARY_CAPTION, bare_number, clean, is_blank, is_number, is_word
+from nldacli.data.notation import SUMMARY_CAPTION, bare_number, clean, is_blank, is_number, is_word, parse_number
 from nldacli.data.readers.table import Block, Table, counted, quoted
+from nldacli.data.source import DataSource
 from nldacli.errors import InputError
 
 Row = tuple[int, list[str]]  # the line number and the cells
@@ -14,12 +15,13 @@ Row = tuple[int, list[str]]  # the line number and the cells
 _ROWS_EXAMINED = 200
 _CELLS_EXAMINED = 100_000
 _MOST_EXTRA_HEADERS = 3
+_COMMENT_MARKS = ("#", "!series_matrix_table_end")
 # Orange's second and third header rows give each column's type and role.
 _CATEGORY_TYPES, _OTHER_TYPES = {"discrete", "d"}, {"continuous", "c", "string", "s", "text", "time", "t"}
 _TARGET_ROLES, _IGNORED_ROLES = {"class", "c"}, {"meta", "m", "ignore", "i"}
 
 
-def find_layout(label: str, rows: Sequence[Row], header: bool | None, expected: Collection[str]) -> Table:
+def find_layout(label: str, rows: Sequence[Row], source: DataSource, expected: Collection[str]) -> Table:
     """Split non-blank rows into a title, a header and data. `expected` are names that a header would hold."""
     if not rows:
         raise InputError(f"{label} is empty. Give a table with one row for each case.")
@@ -27,8 +29,11 @@ def find_layout(label: str, rows: Sequence[Row], header: bool | None, expected: 
     examined = min(_ROWS_EXAMINED, 20 + _CELLS_EXAMINED // widest)
     top = [[clean(cell) for cell in cells] for _, cells in rows[:examined]]
     length = most_common([len(cells) for cells in top])
-    start = _first_table_row(top, length)
+    # In a sideways table the rows are inputs: one of words is no heading, and MAX is a gene.
+    is_sideways = bool(source.transpose)
+    start = _first_table_row(top, length, is_sideways)
     first = top[start]
+    header = True if is_sideways and source.header is None else source.header
     if header is None:
         header = _is_header(first, [cells for _, cells in rows[start + 1 :]], expected, examined)
     if header is None:
@@ -38,7 +43,7 @@ def find_layout(label: str, rows: Sequence[Row], header: bool | None, expected: 
         )
     width = max(_extent(cells) for _, cells in rows[start:] if len(cells) <= max(length, len(first)))
     data = rows[start + header :]
-    if header and len(first) == width - 1 and _are_row_names([cells[0] for _, cells in data]):
+    if header and len(first) == width - 1 and (is_sideways or _are_row_names([cells[0] for _, cells in data])):
         first = ["", *first]  # R gives them no heading
     if header and len(first) < width:
         raise InputError(
@@ -48,11 +53,12 @@ def find_layout(label: str, rows: Sequence[Row], header: bool | None, expected: 
     names = tuple(" ".join(name.split()) for name in first[:width]) if header else positions(width)
     notices = [f"Skipped {counted(start, 'line')} above the table in {label}."] if start else []
     names = (names[0].removeprefix("# "), *names[1:])
-    extra = _extra_headers([[clean(cell) for cell in cells] for _, cells in data[:examined]]) if header else []
+    extra = []
+    if header and not is_sideways:
+        extra = _extra_headers([[clean(cell) for cell in cells] for _, cells in data[:examined]])
+    end = len(data) - (0 if is_sideways else _count_summaries(data))
     lines = [line for line, _ in data]
-    data = [
-        row for row in data[len(extra) : len(data) - _count_summaries(data)] if not header or row[1] != rows[start][1]
-    ]
+    data = [row for row in data[len(extra) : end] if not header or row[1] != rows[start][1]]
     if left_out := sorted(set(lines).difference(line for line, _ in data)):
         notices.append(
             f"Left out {counted(len(left_out), 'row')} of {label} with more headings or with totals, not cases: "
@@ -105,7 +111,7 @@ def to_block(label: str, rows: Sequence[Row], width: int) -> Block:
     for line, cells in rows:
         if len(cells) == width or (len(cells) > width and _extent(cells) <= width):
             kept.append((line, cells))
-        elif not cells[0].lstrip().startswith("#"):
+        elif not cells[0].lstrip().startswith(_COMMENT_MARKS):
             raise InputError(
                 f"{label}, line {line} has {counted(len(cells), 'cell')} where the table has {width}: "
                 f"{quoted(cells)}. Correct or delete the line, or set data.delimiter or data.skip_rows."
@@ -122,7 +128,7 @@ def _extent(cells: Sequence[str]) -> int:
     return extent
 
 
-def _first_table_row(top: Sequence[list[str]], length: int) -> int:
+def _first_table_row(top: Sequence[list[str]], length: int, is_sideways: bool) -> int:
     extent = most_common([_extent(cells) for cells in top])
     for index, cells in enumerate(top):
         filled = [cell for cell in cells if cell]
@@ -131,7 +137,8 @@ def _first_table_row(top: Sequence[list[str]], length: int) -> int:
         spans_table = (_extent(cells) >= extent and len(filled) > extent / 2) or len(filled) >= max(extent - 1, 3)
         lacks_one_name = length > 2 and len(cells) == len(filled) == length - 1 and not any(map(is_number, cells))
         if lacks_one_name and index + 1 < len(top):
-            spans_table = any(map(is_number, top[index + 1]))
+            below = top[index + 1]
+            spans_table = any(map(is_number, below)) or (is_sideways and len(set(below)) < len(below))
         if spans_table or sum(map(is_number, filled)) > len(filled) / 2:
             return index
     return 0
@@ -141,6 +148,8 @@ def _is_header(first: list[str], body: Sequence[list[str]], expected: Collection
     """Compare the first row with the columns below it. None where the evidence is divided."""
     named = set(expected) - set(positions(len(first)))
     if any(cell in named for cell in first if not is_number(cell)):
+        return True
+    if named and _are_named_by_numbers(first, expected):
         return True
     if not body:
         return not expected and all(map(is_word, first))
@@ -168,6 +177,16 @@ def _is_header(first: list[str], body: Sequence[list[str]], expected: Collection
     if words >= len(numbers) or (words and unseen) or named.intersection(first):
         return not seen or None
     return False if seen or not (words or unseen) else None
+
+
+def _are_named_by_numbers(cells: Sequence[str], expected: Collection[str]) -> bool:
+    """Whether a row has the numbers, such as wavelengths, that name the expected columns, however they are spelt."""
+
+    def numbers(texts: Collection[str]) -> set[float | None]:
+        return {parse_number(text.replace(",", "."), ".") for text in texts} - {None}
+
+    wanted = numbers(expected)
+    return len(wanted) > 1 and len(wanted & numbers(cells)) >= max(2, 0.8 * sum(map(is_number, cells)))
 
 
 def _are_row_names(cells: Sequence[str]) -> bool:

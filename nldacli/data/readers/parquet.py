@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +10,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
+from nldacli.data.readers.archives import File, with_random_access
 from nldacli.data.readers.arrow import arrow_cells
 from nldacli.data.readers.layout import check_size
 from nldacli.data.readers.table import Block, Table
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError
 
-_TARGET_KEY = b"nlda.target"  # in the OpenML sets that release 0.1 cached: the targets' names, one a line
 _BLOCK_CELLS = 1 << 20
 _FEWEST_ROWS = 256
 
 
-def read_parquet(label: str, path: Path, source: DataSource, expected: Collection[str]) -> Table:
+def read_parquet(label: str, file: File, source: DataSource, expected: Collection[str]) -> Table:
+    folder = file if isinstance(file, Path) and file.is_dir() else None
     with _explained(label):
-        schema, stored, rows, batches = _open_folder(path) if path.is_dir() else _open_file(path)
+        schema, stored, rows, batches = _open_folder(folder) if folder else _open_file(with_random_access(file))
     check_size(label, rows, len(schema), len(source.features) or len(schema))
     about = schema.pandas_metadata or {}
     described = {column["field_name"]: column for column in about.get("columns", ())}
@@ -33,7 +35,7 @@ def read_parquet(label: str, path: Path, source: DataSource, expected: Collectio
         range(len(schema)), key=lambda at: -2 if schema[at].name in index else place.get(schema[at].name, -1)
     )
     # pandas keeps a named index of evenly spaced numbers in the metadata alone.
-    counters = {each["name"]: each for each in index if isinstance(each, dict) and each["name"] and not path.is_dir()}
+    counters = {each["name"]: each for each in index if isinstance(each, dict) and each["name"] and not folder}
     blocks = _blocks(label, batches, order, list(counters.values()))
     return Table(
         label,
@@ -46,11 +48,10 @@ def read_parquet(label: str, path: Path, source: DataSource, expected: Collectio
             for field in schema
             if pa.types.is_dictionary(field.type) or described.get(field.name, {}).get("pandas_type") == "categorical"
         ),
-        target=tuple((schema.metadata or {}).get(_TARGET_KEY, b"").decode().splitlines()),
     )
 
 
-def _open_file(path: Path) -> tuple[Any, list[str], int, Iterable[Any]]:
+def _open_file(path: Path | BytesIO) -> tuple[Any, list[str], int, Iterable[Any]]:
     """The schema, the columns that the files themselves hold, the number of rows, and batches of rows."""
 
     def batches() -> Iterator[Any]:
@@ -62,8 +63,9 @@ def _open_file(path: Path) -> tuple[Any, list[str], int, Iterable[Any]]:
 
 
 def _open_folder(path: Path) -> tuple[Any, list[str], int, Iterable[Any]]:
+    from pyarrow import dataset  # which imports pandas, and so is kept from those who read one file
 
-    folder = pa.dataset.dataset(path, format="parquet", partitioning="hive")
+    folder = dataset.dataset(path, format="parquet", partitioning="hive")
     if not folder.files:
         raise InputError(f"{path} is a folder without Parquet files. Give the path of a table.")
     stored = pa.parquet.read_schema(folder.files[0]).names

@@ -1,15 +1,24 @@
 """SPSS, Stata and SAS files, through pyreadstat."""
 
-from collections.abc import Collection
+import codecs
+from collections.abc import Callable, Collection
 from dataclasses import replace
-from pathlib import Path
+from io import BytesIO
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from nldacli.data.notation import cell_text
+from nldacli.data.readers.archives import File, with_random_access
+from nldacli.data.readers.calendars import as_shown
 from nldacli.data.readers.frames import read_frame
 from nldacli.data.readers.layout import check_size
 from nldacli.data.readers.table import Table, quoted
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FORMATS = {
     ".sav": ("SPSS", "read_sav"),
@@ -19,41 +28,103 @@ _FORMATS = {
     ".sas7bdat": ("SAS", "read_sas7bdat"),
     ".xpt": ("SAS", "read_xport"),
 }
+_ICONV_NAMES = {"utf-8-sig": "utf-8", "mac-roman": "macintosh", "euc_jp": "euc-jp", "euc_kr": "euc-kr"}
+_WIDEST_LISTED_RANGE = 100
+
+ValueLabels = dict[str, dict[float | str, str]]  # by column and code
 
 
-def read_stats(label: str, path: Path, source: DataSource, expected: Collection[str]) -> Table:
+def read_stats(label: str, file: File, source: DataSource, expected: Collection[str]) -> Table:
     """Values that the file declares missing are gaps. A column is a category if each of its values has a label."""
-    program, function = _FORMATS[path.suffix.lower()]
+    program, function = _FORMATS[file.suffix.lower()]
     try:
         import pyreadstat
     except ImportError:
         raise InputError(f"{label} is a file of {program}. To read it, run: pip install pyreadstat") from None
+    encoding = {} if source.encoding is None or function == "read_por" else {"encoding": _iconv_name(source.encoding)}
     read = getattr(pyreadstat, function)
-    options = {} if source.encoding is None or function == "read_por" else {"encoding": source.encoding}
-    try:
-        about = read(str(path), metadataonly=True, **options)[1]
-        check_size(label, about.number_rows or 0, about.number_columns)
-        frame, about = read(str(path), **options)
-        labelled = about.variable_value_labels
-        if (catalogue := path.with_suffix(".sas7bcat")).is_file():  # SAS keeps its labels in a file of their own
-            formats = pyreadstat.read_sas7bcat(str(catalogue), **options)[1].value_labels
-            labelled = {name: formats[form] for name, form in about.variable_to_label.items() if form in formats}
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
-        raise InputError(
-            f"{label} cannot be read as a file of {program} ({error}). Save it again, or as CSV."
-        ) from None
+    about = _call(read, file, program, metadataonly=True, **encoding)[1]
+    check_size(label, about.number_rows or 0, about.number_columns)
+    declared_gaps = {"user_missing": True} if function == "read_sav" else {}
+    frame, about = _call(read, file, program, disable_datetime_conversion=True, **declared_gaps, **encoding)
+    labelled, notices = about.variable_value_labels, []
+    if program == "SAS" and (catalogue := _find_catalogue(file)):
+        formats = _call(pyreadstat.read_sas7bcat, catalogue, program, **encoding)[1].value_labels
+        if labelled := _labels_by_column(about.original_variable_types, formats):
+            notices.append(f"The labels of {quoted(labelled)} are from {catalogue.name}.")
+    gap_codes = {
+        name: _empty_gaps(frame, name, ranges, labelled.get(name, {})) for name, ranges in about.missing_ranges.items()
+    }
+    dates = set()
+    for name in frame.columns:
+        stored_as = about.readstat_variable_types[name]
+        if stored_as == "float":  # through text, so that 99.9 does not become 99.90000153
+            frame[name] = frame[name].to_numpy(np.float32).astype(str).astype(np.float64)
+        if stored_as != "string" and (texts := as_shown(frame[name], program, about.original_variable_types[name])):
+            frame[name] = texts
+            dates.add(name)
     labels = {name: {cell_text(code): text for code, text in pairs.items()} for name, pairs in labelled.items()}
     used = {name: set(map(cell_text, frame[name].dropna().unique())) - {""} for name in labels}
     complete = frozenset(name for name in labels if used[name] <= labels[name].keys())
-    partial = [name for name in labels if name not in complete and used[name] & labels[name].keys()]
-    notice = (
-        f"Only some values of {quoted(partial)} have labels, so all count as values. If a labelled one means "
-        "'no answer', list its number in data.missing."
-    )
+    if partial := [name for name in labels if name not in complete and used[name] & labels[name].keys()]:
+        notices.append(
+            f"Only some values of {quoted(partial)} have labels, so all count as values. If a labelled one means "
+            "'no answer', list its number in data.missing."
+        )
     return replace(
         read_frame(label, frame),
         form=program,
         categorical=complete,
+        dates=frozenset(dates),
         value_labels=labels,
-        notices=(notice,) if partial else (),
+        gap_codes=gap_codes,
+        notices=tuple(notices),
     )
+
+
+def _call(read: Callable[..., Any], file: File, program: str, **options: object) -> Any:
+    import pyreadstat
+
+    opened = with_random_access(file)
+    try:
+        return read(opened if isinstance(opened, BytesIO) else str(opened), **options)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        remedy = "Name its encoding in data.encoding" if "encoding" in str(error) else "Save it again, or as CSV"
+        raise InputError(f"{file.name} cannot be read as a file of {program} ({error}). {remedy}.") from None
+
+
+def _iconv_name(encoding: str) -> str:
+    """pyreadstat takes iconv's names, which lack many of Python's, such as latin-1."""
+    name = codecs.lookup(encoding).name
+    return _ICONV_NAMES.get(name, name.replace("iso8859", "iso-8859"))
+
+
+def _find_catalogue(file: File) -> File | None:
+    """SAS keeps labels in a file of their own: one named like the table, or the folder's `formats`."""
+    beside = {other.name.lower(): other for other in file.parent.iterdir()}
+    return beside.get(f"{file.stem.lower()}.sas7bcat") or beside.get("formats.sas7bcat")
+
+
+def _labels_by_column(format_of: dict[str, str | None], formats: ValueLabels) -> ValueLabels:
+    def bare(name: str | None) -> str:  # a column may give its format a width, as in SEX6.
+        return (name or "").upper().rstrip("0123456789.")
+
+    by_name = {bare(name): labels for name, labels in formats.items()}
+    return {column: by_name[bare(name)] for column, name in format_of.items() if name and bare(name) in by_name}
+
+
+def _empty_gaps(
+    frame: "pd.DataFrame", name: str, ranges: list[dict[str, Any]], labels: Collection[float | str]
+) -> tuple[str, ...]:
+    """Turn a column's declared missing values into gaps. Gives their codes; of a wide range, those that are known."""
+    codes = set()
+    for bounds in ranges:
+        low, high = bounds["lo"], bounds["hi"]
+        if low == high:
+            codes.add(low)
+            continue
+        codes.update(code for code in (*frame[name].dropna().unique().tolist(), *labels) if low <= code <= high)
+        if high - low <= _WIDEST_LISTED_RANGE:
+            codes.update(np.arange(np.ceil(low), np.floor(high) + 1).tolist())
+    frame[name] = frame[name].mask(frame[name].isin(codes))
+    return tuple(map(cell_text, sorted(codes)))

@@ -1,7 +1,7 @@
 """What every file format is turned into: named columns of cells, a block of rows at a time."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -45,6 +45,43 @@ class Table:
 
     def place(self, line: int, column: str) -> str:
         return f"{self.label}, {self.row_word} {line}, column '{column}'"
+
+    def column(self, name: str) -> Cells:
+        """Its cells in the first block."""
+        return self.first.columns[self.names.index(name)]
+
+    def renamed(self, names: Sequence[str]) -> "Table":
+        """With other names for the columns, each of which keeps what the format declares about it."""
+        pairs = list(zip(self.names, names, strict=True))
+
+        def follow(declared: frozenset[str]) -> frozenset[str]:
+            return frozenset(new for old, new in pairs if old in declared)
+
+        return replace(
+            self,
+            names=tuple(names),
+            categorical=follow(self.categorical),
+            numeric=follow(self.numeric),
+            textual=follow(self.textual),
+            dates=follow(self.dates),
+            fractions=follow(self.fractions),
+            ignored=follow(self.ignored),
+            value_labels={new: self.value_labels[old] for old, new in pairs if old in self.value_labels},
+            gap_codes={new: self.gap_codes[old] for old, new in pairs if old in self.gap_codes},
+        )
+
+
+def whole(table: Table) -> Table:
+    """The table with all its rows in the first block."""
+    if not (later := list(table.rest(Notation(), set()))):
+        return table
+    blocks = [table.first, *later]
+    columns = [
+        [cell for part in parts for cell in as_text(part)]
+        for parts in zip(*(block.columns for block in blocks), strict=True)
+    ]
+    lines = [line for block in blocks for line in block.lines]
+    return replace(table, first=Block(lines, columns), rest=lambda notation, numeric: ())
 
 
 def as_text(cells: Cells) -> Sequence[str]:
