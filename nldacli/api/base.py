@@ -4,10 +4,10 @@ import io
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
 import pandas as pd
@@ -44,6 +44,13 @@ from nldacli.results.files import write_whole
 Seed = int | np.random.RandomState | None
 Priors = Mapping[Any, float] | Sequence[float] | None
 Costs = Mapping[Any, Mapping[Any, float]] | Sequence[Sequence[float]] | None
+Class = TypeVar("Class", bound=type)
+
+
+@dataclass_transform(eq_default=False)
+def parameters(estimator: Class) -> Class:
+    """Write `__init__` from the class's fields and those it inherits. scikit-learn finds the parameters there."""
+    return dataclass(repr=False, eq=False)(estimator)
 
 
 class Estimator(BaseEstimator):
@@ -51,6 +58,7 @@ class Estimator(BaseEstimator):
     _summarises_sparse: ClassVar[bool] = False
     _model: SavedModel
     _positions: list[int] | None = None  # of the model's columns in X, where identifiers and the like were left out
+    _wrapper: WrapperLabels | None = None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model as the file that `nldacli.load` and the commands read.
@@ -192,14 +200,11 @@ class Estimator(BaseEstimator):
 
     def _with_description(self, model: SavedModel) -> SavedModel:
         """With what `load` needs to give back this same estimator, as plain data."""
-        parameters, features = self.get_params(), getattr(self, "feature_names_in_", None)
+        given, features = self.get_params(), getattr(self, "feature_names_in_", None)
+        whole = [name for name in ("random_state", "n_jobs") if isinstance(given.get(name), Integral)]
         python = {
             "estimator": type(self).__name__,
-            "parameters": {
-                name: int(value)
-                for name in ("random_state", "n_jobs")
-                if isinstance(value := parameters.get(name), Integral)
-            },
+            "parameters": {name: int(given[name]) for name in whole},
             "details": {name: np.asarray(value).tolist() for name, value in self.details_.items()},
             "features": None if features is None else features.tolist(),
             "width": self.n_features_in_,
@@ -231,8 +236,17 @@ def _target_names(y: Any, count: int, inputs: Sequence[str]) -> tuple[str, ...]:
     return tuple(distinct_names(given, inputs, "target"))
 
 
+@parameters
 class Classifier(ClassifierMixin, Estimator):
-    _wrapper: WrapperLabels | None = None
+    _: KW_ONLY
+    rule: str | None = None
+    priors: Priors = None
+    costs: Costs = None
+    threshold: float | None = None
+    sensitivity: float | None = None
+    alert_share: float | None = None
+    positive: Any = None
+    random_state: Seed = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the model.
@@ -324,7 +338,11 @@ class Projecting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier):
         return self._predictor.model.vectors.shape[1]
 
 
+@parameters
 class Regressor(RegressorMixin, Estimator):
+    _: KW_ONLY
+    random_state: Seed = None
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the model.
 

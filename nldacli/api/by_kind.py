@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.utils.metaestimators import available_if
 
-from nldacli.api.base import Costs, Priors, Projecting, Regressor, Seed
+from nldacli.api.base import Projecting, Regressor, parameters
 from nldacli.api.docstrings import public
 from nldacli.models.kinds import KINDS
 
@@ -15,6 +15,7 @@ def _projects(estimator: "SpecClassifier") -> bool:
 
 
 @public
+@parameters
 class SpecClassifier(Projecting):
     """A classifier of any kind, described as in a spec. It has `transform` if the kind has a projection.
 
@@ -42,30 +43,8 @@ class SpecClassifier(Projecting):
     array([0, 2])
     """
 
-    def __init__(
-        self,
-        kind: str = "fisher",
-        options: Mapping[str, Any] | None = None,
-        *,
-        rule: str | None = None,
-        priors: Priors = None,
-        costs: Costs = None,
-        threshold: float | None = None,
-        sensitivity: float | None = None,
-        alert_share: float | None = None,
-        positive: Any = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.kind = kind
-        self.options = options
-        self.rule = rule
-        self.priors = priors
-        self.costs = costs
-        self.threshold = threshold
-        self.sensitivity = sensitivity
-        self.alert_share = alert_share
-        self.positive = positive
-        self.random_state = random_state
+    kind: str = "fisher"
+    options: Mapping[str, Any] | None = None
 
 
 # Not in the class's body, where the wrapper for set_output would hide the condition.
@@ -74,6 +53,7 @@ for _method in "transform", "fit_transform":
 
 
 @public
+@parameters
 class SpecRegressor(Regressor):
     """A regressor of any kind, described as in a spec.
 
@@ -97,9 +77,5 @@ class SpecRegressor(Regressor):
     array([4.])
     """
 
-    def __init__(
-        self, kind: str = "op-elm", options: Mapping[str, Any] | None = None, *, random_state: Seed = None
-    ) -> None:
-        self.kind = kind
-        self.options = options
-        self.random_state = random_state
+    kind: str = "op-elm"
+    options: Mapping[str, Any] | None = None

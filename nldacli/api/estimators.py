@@ -1,13 +1,14 @@
 """The networks and the ELMs as scikit-learn estimators. A parameter means what the spec option of its name means."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import KW_ONLY
 
-from nldacli.api.base import Classifier, Costs, Priors, Projecting, Regressor, Seed
+from nldacli.api.base import Classifier, Projecting, Regressor, parameters
 from nldacli.api.docstrings import public
 
 
 @public
+@parameters
 class NLDAClassifier(Projecting):
     """Nonlinear discriminant analysis: small networks trained on Fisher's criterion, combined with simpler parts.
 
@@ -87,73 +88,33 @@ class NLDAClassifier(Projecting):
     _kind = "nlda"
     _summarises_sparse = True
 
-    def __init__(
-        self,
-        hidden: int | Sequence[int] | str | None = None,
-        *,
-        parts: Sequence[str] | str | None = None,
-        activation: str = "tanh",
-        criterion: str = "J3",
-        penalty: float | str | None = None,
-        members: int | None = None,
-        scaling: str | None = None,
-        precision: str | None = None,
-        optimizer: str = "lbfgs",
-        line_search: bool | None = None,
-        inner_steps: int | None = None,
-        learning_rate: float | None = None,
-        schedule: str | None = None,
-        information: str = "full",
-        variant: str = "polak-ribiere",
-        epochs: int | None = None,
-        tolerance: float | None = None,
-        max_seconds: float | None = None,
-        target_value: float | None = None,
-        validation_share: float | None = None,
-        patience: int = 20,
-        rule: str | None = None,
-        priors: Priors = None,
-        costs: Costs = None,
-        threshold: float | None = None,
-        sensitivity: float | None = None,
-        alert_share: float | None = None,
-        positive: Any = None,
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.hidden = hidden
-        self.parts = parts
-        self.activation = activation
-        self.criterion = criterion
-        self.penalty = penalty
-        self.members = members
-        self.scaling = scaling
-        self.precision = precision
-        self.optimizer = optimizer
-        self.line_search = line_search
-        self.inner_steps = inner_steps
-        self.learning_rate = learning_rate
-        self.schedule = schedule
-        self.information = information
-        self.variant = variant
-        self.epochs = epochs
-        self.tolerance = tolerance
-        self.max_seconds = max_seconds
-        self.target_value = target_value
-        self.validation_share = validation_share
-        self.patience = patience
-        self.rule = rule
-        self.priors = priors
-        self.costs = costs
-        self.threshold = threshold
-        self.sensitivity = sensitivity
-        self.alert_share = alert_share
-        self.positive = positive
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    hidden: int | Sequence[int] | str | None = None
+    _: KW_ONLY
+    parts: Sequence[str] | str | None = None
+    activation: str = "tanh"
+    criterion: str = "J3"
+    penalty: float | str | None = None
+    members: int | None = None
+    scaling: str | None = None
+    precision: str | None = None
+    optimizer: str = "lbfgs"
+    line_search: bool | None = None
+    inner_steps: int | None = None
+    learning_rate: float | None = None
+    schedule: str | None = None
+    information: str = "full"
+    variant: str = "polak-ribiere"
+    epochs: int | None = None
+    tolerance: float | None = None
+    max_seconds: float | None = None
+    target_value: float | None = None
+    validation_share: float | None = None
+    patience: int = 20
+    n_jobs: int | None = None
 
 
 @public
+@parameters
 class OPELMClassifier(Classifier):
     """Random neurons, ranked and pruned by leave-one-out error, with calibrated class probabilities.
 
@@ -180,35 +141,14 @@ class OPELMClassifier(Classifier):
 
     _kind = "op-elm"
 
-    def __init__(
-        self,
-        neurons: int = 100,
-        *,
-        preset: str = "default",
-        neuron_types: Sequence[str] | None = None,
-        rule: str | None = None,
-        priors: Priors = None,
-        costs: Costs = None,
-        threshold: float | None = None,
-        sensitivity: float | None = None,
-        alert_share: float | None = None,
-        positive: Any = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.neurons = neurons
-        self.preset = preset
-        self.neuron_types = neuron_types
-        self.rule = rule
-        self.priors = priors
-        self.costs = costs
-        self.threshold = threshold
-        self.sensitivity = sensitivity
-        self.alert_share = alert_share
-        self.positive = positive
-        self.random_state = random_state
+    neurons: int = 100
+    _: KW_ONLY
+    preset: str = "default"
+    neuron_types: Sequence[str] | None = None
 
 
 @public
+@parameters
 class CommitteeClassifier(Classifier):
     """The best combination of several OP-ELMs, with calibrated class probabilities.
 
@@ -236,37 +176,15 @@ class CommitteeClassifier(Classifier):
 
     _kind = "committee"
 
-    def __init__(
-        self,
-        neurons: int = 100,
-        *,
-        members: int = 20,
-        preset: str = "default",
-        neuron_types: Sequence[str] | None = None,
-        rule: str | None = None,
-        priors: Priors = None,
-        costs: Costs = None,
-        threshold: float | None = None,
-        sensitivity: float | None = None,
-        alert_share: float | None = None,
-        positive: Any = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.neurons = neurons
-        self.members = members
-        self.preset = preset
-        self.neuron_types = neuron_types
-        self.rule = rule
-        self.priors = priors
-        self.costs = costs
-        self.threshold = threshold
-        self.sensitivity = sensitivity
-        self.alert_share = alert_share
-        self.positive = positive
-        self.random_state = random_state
+    neurons: int = 100
+    _: KW_ONLY
+    members: int = 20
+    preset: str = "default"
+    neuron_types: Sequence[str] | None = None
 
 
 @public
+@parameters
 class OPELMRegressor(Regressor):
     """Random neurons, ranked by least-angle regression and pruned by leave-one-out error.
 
@@ -291,21 +209,14 @@ class OPELMRegressor(Regressor):
 
     _kind = "op-elm"
 
-    def __init__(
-        self,
-        neurons: int = 100,
-        *,
-        preset: str = "default",
-        neuron_types: Sequence[str] | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.neurons = neurons
-        self.preset = preset
-        self.neuron_types = neuron_types
-        self.random_state = random_state
+    neurons: int = 100
+    _: KW_ONLY
+    preset: str = "default"
+    neuron_types: Sequence[str] | None = None
 
 
 @public
+@parameters
 class CommitteeRegressor(Regressor):
     """The best combination of several OP-ELMs, for one quantity or several.
 
@@ -334,19 +245,9 @@ class CommitteeRegressor(Regressor):
 
     _kind = "committee"
 
-    def __init__(
-        self,
-        neurons: int = 100,
-        *,
-        members: int = 20,
-        preset: str = "default",
-        neuron_types: Sequence[str] | None = None,
-        tune: bool = True,
-        random_state: Seed = None,
-    ) -> None:
-        self.neurons = neurons
-        self.members = members
-        self.preset = preset
-        self.neuron_types = neuron_types
-        self.tune = tune
-        self.random_state = random_state
+    neurons: int = 100
+    _: KW_ONLY
+    members: int = 20
+    preset: str = "default"
+    neuron_types: Sequence[str] | None = None
+    tune: bool = True

@@ -1,37 +1,14 @@
 """The linear models as scikit-learn estimators, with their coefficients in the data's own units."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from nldacli.api.base import Classifier, Costs, Priors, Projecting, Seed
+from nldacli.api.base import Classifier, Projecting
 from nldacli.api.docstrings import public
 from nldacli.explain.coefficients import Coefficients, Term, coefficients_of
 
 
 class _Linear(Classifier):
-    def __init__(
-        self,
-        *,
-        rule: str | None = None,
-        priors: Priors = None,
-        costs: Costs = None,
-        threshold: float | None = None,
-        sensitivity: float | None = None,
-        alert_share: float | None = None,
-        positive: Any = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.rule = rule
-        self.priors = priors
-        self.costs = costs
-        self.threshold = threshold
-        self.sensitivity = sensitivity
-        self.alert_share = alert_share
-        self.positive = positive
-        self.random_state = random_state
-
     @property
     def coef_(self) -> np.ndarray:
         return _as_in_scikit_learn(self._coefficients().slopes).T
