@@ -15,10 +15,11 @@ from markdown_table import print_table
 from nldacli.data.cases.structure import Cases
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.splits import make_split
-from nldacli.evidence.assessment import Repeat, assess
+from nldacli.evidence.assessment import assess
 from nldacli.evidence.comparison import Answers, Comparison, Truth
 from nldacli.evidence.figures import POSITIVE, figures_of
 from nldacli.evidence.intervals import difference
+from nldacli.evidence.sampling import Repeat
 from nldacli.evidence.tested import Tested
 from nldacli.models.kinds import KINDS
 from nldacli.models.predictor import fit_predictor
@@ -80,8 +81,8 @@ def on_new_rows(tables: int, rows: int, **shape) -> dict[str, list[bool]]:
     for _ in range(tables):
         data = simulate(rows, rng, **shape)
         found, other = (
-            assess([Repeat(np.arange(rows), tested)], rows, data.cases.units, headlines_only=is_rival)
-            for tested, is_rival in ((test(model, data), False), (test(rival, data.keeping(fewer)), True))
+            assess([Repeat(np.arange(rows), tested)], rows, data.cases.units)
+            for tested in (test(model, data), test(rival, data.keeping(fewer)))
         )
         count_hits(hits, found, truth)
         for name in ("roc_auc", "log_loss"):
@@ -99,7 +100,7 @@ def cross_validated(tables: int, rows: int, **shape) -> tuple[dict[str, list[boo
         data = simulate(rows, rng, **shape)
         splits = [make_split(data, "cv", folds=FOLDS, test_share=0, seed=seed, repeat=0, fold=n) for n in range(FOLDS)]
         models = [fit("fisher", data, split.train, threshold=0.1) for split in splits]
-        found = assess([pooled(models, data, [split.test for split in splits])], rows, data.cases.units)
+        found = assess([pooled(models, data, [split.test for split in splits])], rows, data.cases.units, mutual=1)
         count_hits(of_folds, found, truth_of(pooled(models, population, shares).tested))
         count_hits(of_saved, found, truth_of(test(fit("fisher", data, threshold=0.1), population)))
     return of_folds, of_saved

@@ -38,6 +38,7 @@ def report(
     DIR is a results folder, or has some below it; the default is results/. Several folders are compared.
     """
     from nldacli.cli.common.display import print_results, print_sheets, say, say_notes
+    from nldacli.report.prose.summary import case_line
     from nldacli.report.reproduction import compare_with_published
     from nldacli.report.tables.differences import contrast_sheets
     from nldacli.report.tables.explanation import is_explanation
@@ -64,6 +65,8 @@ def report(
         print_sheets(overview)
     else:
         for results in found or explanations:
+            if cases := case_line(results):
+                say(cases)
             print_results(results, None if overview else baseline, with_details)
         print_sheets(overview)
     if page is not None:

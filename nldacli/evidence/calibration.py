@@ -1,68 +1,137 @@
-"""Whether probabilities mean what they say: a logistic fit of the outcome on the predicted log-odds."""
+"""Whether probabilities mean what they say: logistic fits of the outcome on the predicted log-odds."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+
+from nldacli.evidence.tested import Estimate, OneClass
 
 _MOST_LOG_ODDS = np.log(1e15)
 _MOST_STEPS = 100
 _SETTLED = 1e-4  # of a Newton step; the error that is left is about its square
 _SAFE_REACH = 1.0  # a Newton step that moves no log-odds by more always lowers a logistic loss
+_FEWEST_ROWS_A_FOLD = 10  # an intercept for every n rows inflates the slope by about n / (n − 1)
 
 
-class Line(NamedTuple):
-    """The log-odds of the outcome are intercept + slope · predicted log-odds. Perfect calibration has 0 and 1."""
+class _Rows(NamedTuple):
+    """Rows that share an intercept."""
 
-    coefficients: np.ndarray  # the intercept and the slope
-    influence: Callable[[int], np.ndarray]  # of the rows on one of the two, as in `Estimate`
+    outcomes: np.ndarray
+    log_odds: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, rows: OneClass) -> "_Rows":
+        assert rows.probabilities is not None
+        with np.errstate(divide="ignore"):
+            log_odds = np.log(rows.probabilities / (1 - rows.probabilities))
+        return cls(rows.actual, log_odds.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS), rows.weights)
+
+    @property
+    def observed_log_odds(self) -> float:
+        return float(np.log((self.weights @ self.outcomes) / (self.weights @ ~self.outcomes)))
+
+    def loss(self, intercept: float, slope: float) -> float:
+        fitted = intercept + slope * self.log_odds
+        return float(self.weights @ (np.log1p(np.exp(np.minimum(fitted, 700))) - self.outcomes * fitted))
+
+    def derivatives(self, intercept: float, slope: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's weighted residual and curvature."""
+        no_event = 1 / (1 + np.exp(np.minimum(intercept + slope * self.log_odds, 700)))
+        expected = self.weights * (1 - no_event)
+        return self.weights * self.outcomes - expected, expected * no_event
 
 
-def calibration_line(outcomes: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> Line | None:
-    """By maximum likelihood. None where that has no finite answer, as when the probabilities separate the outcomes."""
-    with np.errstate(divide="ignore"):
-        x = np.log(probabilities / (1 - probabilities)).clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
-    events, others = x[outcomes], x[~outcomes]
-    if not len(events) or not len(others) or events.min() >= others.max() or others.min() >= events.max():
+def folds_show_calibration(rows: OneClass) -> bool:
+    return len(rows.by_fold) == 1 or len(rows.actual) >= _FEWEST_ROWS_A_FOLD * len(rows.by_fold)
+
+
+def calibration_in_the_large(rows: OneClass) -> Estimate | None:
+    """The intercept of a fit whose slope is held at 1. It is 0 where as many events occur as were foretold."""
+    if not rows.can_be_ranked:
         return None
-    event_sums = np.array([weights[outcomes].sum(), weights[outcomes] @ events])
+    whole = _Rows.of(rows)
+    # The sum of the residuals falls as the intercept rises, and changes its sign between these two.
+    low, high = whole.observed_log_odds - whole.log_odds.max(), whole.observed_log_odds - whole.log_odds.min()
+    intercept = float(np.clip(0, low, high))
+    for _ in range(_MOST_STEPS):
+        residuals, curvatures = whole.derivatives(intercept, 1)
+        information = max(curvatures.sum(), 1e-300)
+        step = residuals.sum() / information
+        if abs(step) < _SETTLED:
+            return Estimate(float(intercept + step), _scaled(residuals, 1 / information))
+        low, high = (intercept, high) if step > 0 else (low, intercept)
+        intercept = intercept + step if low < intercept + step < high else (low + high) / 2
+    return None
 
-    def odds_at(line: np.ndarray) -> np.ndarray:
-        odds = line[1] * x
-        odds += line[0]
-        return np.exp(np.minimum(odds, 700, out=odds), out=odds)
+
+def _scaled(values: np.ndarray, factor: float) -> Callable[[], np.ndarray]:
+    return lambda: values * factor
+
+
+def slope_within_folds(rows: OneClass) -> Estimate | None:
+    """One slope, with an intercept for each fold. None where the likelihood has no finite maximum."""
+    folds = [fold for fold in rows.by_fold if fold.rows.can_be_ranked]
+    if not folds or not folds_show_calibration(rows):
+        return None
+    parts = [_Rows.of(fold.rows) for fold in folds]
+    if (fit := _fit_slope(parts)) is None:
+        return None
+    slope, influences = fit
+
+    def influence() -> np.ndarray:
+        spread = np.zeros(len(rows.actual))
+        for fold, own in zip(folds, influences, strict=True):
+            spread[fold.positions] = own
+        return spread
+
+    return Estimate(slope, influence)
+
+
+def _fit_slope(parts: list[_Rows]) -> tuple[float, list[np.ndarray]] | None:
+    """Newton's method, with the intercepts eliminated from each step. Also gives each part's influences."""
+    if _are_separated(parts):
+        return None
 
     def loss(line: np.ndarray) -> float:
-        return float(weights @ np.log1p(odds_at(line)) - line @ event_sums)
+        return sum(part.loss(intercept, line[-1]) for part, intercept in zip(parts, line, strict=False))
 
-    # Far from calibration, a flat line is a better start than the perfect one.
-    total, ends = weights.sum(), np.array([[1, x.min()], [1, x.max()]])
-    flat = np.array([np.log(event_sums[0] / (total - event_sums[0])), 0.0])
-    perfect = np.array([0.0, 1.0])
-    line = perfect if loss(perfect) < total * np.log1p(np.exp(flat[0])) - flat @ event_sums else flat
+    # A line is the intercepts and then the slope. Far from calibration, a flat one is the better start.
+    flat, perfect = np.array([*(part.observed_log_odds for part in parts), 0]), np.append(np.zeros(len(parts)), 1)
+    line = min(flat, perfect, key=loss)
+    ends = np.array([[part.log_odds.min(), part.log_odds.max()] for part in parts])
+
+    def reach(step: np.ndarray) -> float:
+        """The most that a step changes a row's log-odds."""
+        return float(abs(step[:-1, None] + step[-1] * ends).max())
+
     for _ in range(_MOST_STEPS):
-        spread = odds_at(line)
-        spread += 1
-        np.reciprocal(spread, out=spread)  # the chance of no event
-        expected = weights - weights * spread
-        spread *= expected
-        moment = spread * x
-        information = np.array([[spread.sum(), moment.sum()], [moment.sum(), moment @ x]])
-        if not np.linalg.det(information) > 1e-14 * information.diagonal().prod():
+        information, scores, centres, shifts = 0.0, [], [], []
+        for part, intercept in zip(parts, line, strict=False):
+            residuals, curvatures = part.derivatives(intercept, line[-1])
+            curvature = max(curvatures.sum(), 1e-300)
+            centres.append(curvatures @ part.log_odds / curvature)
+            shifts.append(residuals.sum() / curvature)
+            centred = part.log_odds - centres[-1]
+            scores.append(residuals * centred)
+            information += curvatures @ centred**2
+        if not information > 1e-14 * sum(part.weights.sum() for part in parts):
             return None
-        inverse = np.linalg.inv(information)
-        step = inverse @ (event_sums - [expected.sum(), expected @ x])
-        reach = abs(ends @ step).max()  # the most that it changes a row's log-odds
-        if reach < _SETTLED:
-            return Line(line + step, partial(_influence, inverse, weights * outcomes - expected, x))
-        if reach > _SAFE_REACH:
+        slope_step = sum(score.sum() for score in scores) / information
+        step = np.append(np.array(shifts) - slope_step * np.array(centres), slope_step)
+        if reach(step) < _SETTLED:
+            return float(line[-1] + slope_step), [score / information for score in scores]
+        if reach(step) > _SAFE_REACH:
             before = loss(line)
-            while abs(ends @ step).max() > _SAFE_REACH and loss(line + step) > before:
+            while reach(step) > _SAFE_REACH and loss(line + step) > before:
                 step /= 2
         line = line + step
     return None
 
 
-def _influence(inverse: np.ndarray, residuals: np.ndarray, x: np.ndarray, coefficient: int) -> np.ndarray:
-    return residuals * (inverse[coefficient, 0] + inverse[coefficient, 1] * x)
+def _are_separated(parts: list[_Rows]) -> bool:
+    """Whether the events lie on the same side of the other rows in every part."""
+    sides = [(part.log_odds[part.outcomes], part.log_odds[~part.outcomes]) for part in parts]
+    are_above = all(events.min() >= others.max() for events, others in sides)
+    return are_above or all(events.max() <= others.min() for events, others in sides)

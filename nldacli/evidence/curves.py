@@ -1,8 +1,12 @@
-"""Curves of one class against the rest. Each has a fixed number of points, so that repeats can be averaged."""
+"""Curves of one class against the rest. Each has a fixed number of points, so that folds can be averaged."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from nldacli.evidence.tested import Ranking
+from nldacli.evidence.calibration import folds_show_calibration
+from nldacli.evidence.ranking import pair_weight, row_weight
+from nldacli.evidence.tested import OneClass, Ranking
 
 Curve = np.ndarray  # (2, points): x and y
 
@@ -13,6 +17,30 @@ _THRESHOLDS = np.concatenate([np.arange(1, 10) / 10_000, np.arange(1, 10) / 1000
 _CALIBRATION_GROUPS = 10
 _SLICES = 200
 _SMOOTHING = 0.08  # the standard deviation of the kernel, as a share of the slices
+
+
+def ranking_curves(rows: OneClass, is_mirror: bool = False) -> dict[str, Curve]:
+    """The means of the folds' curves, weighted as their areas are. The mirror of a class is the other one of two."""
+    if not (folds := [fold.rows for fold in rows.by_fold if fold.rows.can_be_ranked]):
+        return {}
+    rankings = [fold.ranking.mirrored() if is_mirror else fold.ranking for fold in folds]
+    kinds = {"roc": (roc_curve, pair_weight), "precision-recall": (precision_recall_curve, row_weight)}
+    return {
+        name: np.average([draw(ranking) for ranking in rankings], axis=0, weights=[weight(fold) for fold in folds])
+        for name, (draw, weight) in kinds.items()
+    }
+
+
+def probability_curves(rows: OneClass, with_decisions: bool) -> dict[str, Curve]:
+    """Calibration and net benefit, to which a fold of one class adds like any other."""
+    if not rows.can_be_ranked:
+        return {}
+    rankings = [fold.rows.ranking for fold in rows.by_fold]
+    curves = calibration_curves(rankings) if folds_show_calibration(rows) else {}
+    if with_decisions:
+        sizes = [fold.rows.weights.sum() for fold in rows.by_fold]
+        curves["decision"] = np.average([decision_curve(ranking) for ranking in rankings], axis=0, weights=sizes)
+    return curves
 
 
 def roc_curve(ranking: Ranking) -> Curve:
@@ -33,18 +61,26 @@ def decision_curve(ranking: Ranking) -> Curve:
     return np.array([_THRESHOLDS, (found - false_alarms * _THRESHOLDS / (1 - _THRESHOLDS)) / total])
 
 
-def calibration_curves(ranking: Ranking) -> dict[str, Curve]:
-    """The observed share against the mean probability: smoothed, and in ten groups of rows, with their sizes.
+def _slices(ranking: Ranking) -> np.ndarray:
+    """The expected events, the events and the rows in each slice of the rows, by rising probability.
 
-    Rows are ordered by probability and cut into slices that have equal parts of the rows and of the expected events
-    together. Slices of equal rows would put nearly all events of a rare class into the last one.
+    Slices have equal parts of the rows and of the expected events together. Slices of equal rows would put nearly all
+    events of a rare class into the last one.
     """
     rows = np.append(0, ranking.found + ranking.false_alarms)
     expected = np.append(0, np.cumsum(ranking.scores * np.diff(rows)))
     place = rows / rows[-1] + (expected / expected[-1] if expected[-1] else rows / rows[-1])
     edges = np.linspace(0, 2, _SLICES + 1)
     totals = (expected, np.append(0, ranking.found), rows)
-    slices = np.array([np.diff(np.interp(edges, place, total))[::-1] for total in totals])
+    return np.array([np.diff(np.interp(edges, place, total))[::-1] for total in totals])
+
+
+def calibration_curves(folds: Sequence[Ranking]) -> dict[str, Curve]:
+    """The observed share against the mean probability: smoothed, and in ten groups of rows, with their sizes.
+
+    A row's group follows from its rank in its own fold.
+    """
+    slices = np.sum([_slices(ranking) for ranking in folds], axis=0)
     groups = slices.reshape(3, _CALIBRATION_GROUPS, -1).sum(axis=2)
     # Smoothing both coordinates alike keeps a calibrated model on the diagonal, also at the ends.
     distances = np.linspace(0, 1, _SLICES)[:, None] - np.linspace(-_SMOOTHING, 1 + _SMOOTHING, 41)

@@ -1,34 +1,19 @@
-"""95 % intervals for a figure, and for the difference between two models on the same rows.
-
-The variance of a figure is the sum of the squared influences of its independent units, which are the rows or the
-groups of rows. That is what resampling those units would find, for the cost of one pass over them.
-"""
+"""95 % intervals for a figure, and for the difference between two models on the same rows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from nldacli.evidence.metrics import Metric
+from nldacli.evidence.sampling import Sampled, overlap_factor
 
+TOO_FEW_CASES = "none: too few independent cases"
 _UPPER_TAIL = 0.975
 _FEWEST_DEGREES = 5  # where a few rows carry a loss; fewer would stretch the log scale past all use
 _NAMES = {"wilson": "Wilson", "delong": "DeLong, logit scale"}
 _NEAR = 1e-12
-
-
-@dataclass(frozen=True)
-class Sampled:
-    """A figure, with how it would vary over other samples of rows."""
-
-    value: float
-    influences: np.ndarray  # of each unit; 0 for one that was not tested
-    units: int  # how many units it rests on: for a share, those of which it is a share
-    rows: float  # likewise the rows, with unequal weights counting as fewer
-    is_grouped: bool
-    remark: str = ""
-    is_jackknifed: bool = False
 
 
 class Interval(NamedTuple):
@@ -45,22 +30,24 @@ class Difference(NamedTuple):
     p_value: float
 
 
-def interval(metric: Metric, figure: Sampled) -> Interval:
-    """The bounds are NaN where one group leaves nothing to estimate them from."""
-    value, variance, scale = figure.value, float(figure.influences @ figure.influences), metric.interval
-    is_share = scale in ("wilson", "delong", "logit")
+def interval(metric: Metric, figure: Sampled, factor: float = 1.0) -> Interval:
+    """`factor` multiplies the variance. The bounds are NaN where the cases are too few to estimate them from."""
+    value, variance, scale = figure.value, factor * figure.variance, metric.interval
+    is_share, is_grouped = scale in ("wilson", "delong", "logit"), figure.groups is not None
     if is_share and not _NEAR < value < 1 - _NEAR:
         # No row erred, so no variance shows. Count each group as one row, the most that the groups can cost.
-        scale, reach, size = "wilson", _quantile(math.inf), min(figure.rows, figure.units)
-    elif figure.units < 2 and (figure.is_grouped or scale != "wilson"):
-        return Interval(value, math.nan, math.nan, "none: too few independent rows")
+        scale, reach, size = "wilson", _quantile(math.inf), min(figure.rows, figure.units) / factor
+    elif figure.has_too_few_cases and (is_grouped or scale != "wilson"):
+        return Interval(value, math.nan, math.nan, ", ".join(filter(None, [TOO_FEW_CASES, figure.remark])))
     else:
-        if scale in _NAMES and not figure.is_grouped and not figure.is_jackknifed:
+        if scale in _NAMES and not is_grouped and not figure.is_jackknifed:
             reach = _quantile(math.inf)
         else:
-            degrees = figure.units - 1 if is_share else _degrees(figure.influences, figure.units)
+            degrees = figure.units - 1 if is_share else _degrees(figure.case_influences, figure.units)
             reach = _quantile(degrees) * math.sqrt(figure.units / (figure.units - 1))
-        size = min(figure.rows, value * (1 - value) / variance) if variance else figure.rows
+        size = value * (1 - value) / variance if variance > _NEAR**2 else figure.rows
+        if not figure.has_fixed_classes:  # with given shares of the classes, a share can be surer than its rows
+            size = min(size, figure.rows)
     margin = reach * math.sqrt(variance)
     if scale == "wilson":
         low, high = wilson(value, size, reach)
@@ -76,20 +63,23 @@ def interval(metric: Metric, figure: Sampled) -> Interval:
     else:
         low, high = value - margin, value + margin
     source = "jackknife" if figure.is_jackknifed else "delta method"
-    parts = [_NAMES.get(scale, f"{source}, {scale} scale"), "by group" if figure.is_grouped else "", figure.remark]
+    overlap = f"variance times {factor:.2f} for shared training rows" if factor >= 1.005 else ""
+    parts = [_NAMES.get(scale, f"{source}, {scale} scale"), figure.remark, overlap, "by group" if is_grouped else ""]
     return Interval(value, min(low, value), max(high, value), ", ".join(filter(None, parts)))
 
 
-def difference(figure: Sampled, baseline: Sampled) -> Difference:
+def difference(figure: Sampled, baseline: Sampled, mutual: float = 0.0) -> Difference:
     """Paired: a row that both models get wrong adds nothing to the variance. The p-value is two-sided."""
     from scipy.special import stdtr
 
     gap, influences = figure.value - baseline.value, figure.influences.astype(float) - baseline.influences
-    units, variance = max(figure.units, baseline.units), float(influences @ influences)
+    paired = replace(figure, value=abs(gap), influences=influences, units=max(figure.units, baseline.units))
+    units, variance = paired.units, paired.variance
     if abs(gap) <= _NEAR * abs(figure.value) and variance <= (_NEAR * figure.value) ** 2:
         return Difference(0.0, 0.0, 0.0, 1.0)
-    if units < 2 or not variance:
+    if paired.has_too_few_cases or not variance:
         return Difference(gap, math.nan, math.nan, math.nan)
+    variance *= overlap_factor(mutual, paired.standard_errors_above(0))
     error = math.sqrt(variance * units / (units - 1))
     margin = _quantile(units - 1) * error
     return Difference(gap, gap - margin, gap + margin, float(2 * stdtr(units - 1, -abs(gap) / error)))
@@ -101,7 +91,7 @@ def _quantile(degrees: float) -> float:
     return float(stdtrit(degrees, _UPPER_TAIL))
 
 
-def _degrees(influences: np.ndarray, units: int) -> float:
+def _degrees(influences: np.ndarray, units: float) -> float:
     """Satterthwaite's degrees of freedom. A loss that a few rows carry has a less certain variance."""
     squares = influences**2
     if not (total := squares.sum()):

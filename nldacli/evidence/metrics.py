@@ -12,10 +12,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from nldacli.evidence.calibration import calibration_in_the_large, slope_within_folds
 from nldacli.evidence.ranking import average_precision, roc_auc
 from nldacli.evidence.tested import Estimate, OneClass, Tested, weighted_mean
 
 LEAST_PROBABILITY = 1e-15
+# What models are ranked by: a proper score, which judges both ranking and calibration, and which no cut-off affects.
+# The last is for models that give no probabilities.
+LEADING_METRICS = ("log_loss", "mse", "balanced_accuracy")
 
 Scope = Literal["classes", "one class", "quantity", "fit"]
 
@@ -48,6 +52,15 @@ class Metric:
         For a metric of one class: whether two classes always have the same figure, which is then an overall one.
     is_headline
         Whether it is in the main table, and models are compared by it. The others follow in a second table.
+    depends_on_rule
+        For a headline: whether it rests on a model's decisions, so that models are compared in it under one rule.
+    ignores_prevalence
+        For a headline: whether models that are meant for different populations can be compared in it.
+    shows_skill
+        Whether it varies mainly with how well the answers match the outcomes. Its interval then allows for folds
+        that train on each other's test rows.
+    chance
+        Gives its overall value for answers that are guessed. The distance from it tells how much to allow.
     """
 
     name: str
@@ -60,6 +73,10 @@ class Metric:
     is_averaged: bool = False
     is_symmetric: bool = False
     is_headline: bool = False
+    depends_on_rule: bool = False
+    ignores_prevalence: bool = False
+    shows_skill: bool = False
+    chance: Callable[[Tested], float] | None = None
 
     @property
     def title(self) -> str:
@@ -100,13 +117,11 @@ def brier(rows: Tested) -> Estimate | None:
 
 
 def calibration_intercept(rows: Tested) -> Estimate | None:
-    line = rows.focus.line
-    return None if line is None else Estimate(float(line.coefficients[0]), lambda: line.influence(0))
+    return calibration_in_the_large(rows.focus)
 
 
 def calibration_slope(rows: Tested) -> Estimate | None:
-    line = rows.focus.line
-    return None if line is None else Estimate(float(line.coefficients[1]), lambda: line.influence(1))
+    return slope_within_folds(rows.focus)
 
 
 def sensitivity(rows: OneClass) -> Estimate | None:
@@ -163,18 +178,33 @@ def r2(rows: Tested) -> Estimate | None:
 
 _TABLE = (
     Metric("criterion_value", "Criterion", "lower", "number", scope="fit"),
-    Metric("accuracy", "Accuracy", "higher", "share", accuracy, interval="wilson", is_headline=True),
-    Metric("balanced_accuracy", "Balanced", "higher", "share", balanced_accuracy, interval="logit", is_headline=True),
+    Metric(
+        *("accuracy", "Accuracy", "higher", "share", accuracy, "classes", "wilson"),
+        is_headline=True,
+        depends_on_rule=True,
+        shows_skill=True,
+    ),
+    Metric(
+        *("balanced_accuracy", "Balanced", "higher", "share", balanced_accuracy, "classes", "logit"),
+        is_headline=True,
+        depends_on_rule=True,
+        shows_skill=True,
+        chance=lambda rows: 1 / len(rows.present),
+    ),
     Metric(
         *("roc_auc", "ROC AUC", "higher", "share", roc_auc, "one class", "delong"),
         is_averaged=True,
         is_symmetric=True,
         is_headline=True,
+        ignores_prevalence=True,
+        shows_skill=True,
+        chance=lambda rows: 0.5,
     ),
     Metric(
         *("average_precision", "Avg prec.", "higher", "share", average_precision, "one class", "logit"),
         is_averaged=True,
         is_headline=True,
+        shows_skill=True,
     ),
     Metric("log_loss", "Log loss", "lower", "number", log_loss, interval="log", is_headline=True),
     Metric("sensitivity", "Sensitivity", "higher", "share", sensitivity, "one class", "wilson"),
@@ -183,12 +213,17 @@ _TABLE = (
     Metric("npv", "NPV", "higher", "share", npv, "one class", "wilson"),
     Metric("alert_share", "Flagged", None, "share", alert_share, "one class", "wilson"),
     Metric("brier", "Brier score", "lower", "number", brier, interval="log"),
-    Metric("calibration_slope", "Calibration slope", None, "coefficient", calibration_slope),
+    Metric("calibration_slope", "Calibration slope", None, "coefficient", calibration_slope, shows_skill=True),
     Metric("calibration_intercept", "Calibration intercept", None, "coefficient", calibration_intercept),
     Metric("observed_expected", "Observed/expected", None, "coefficient", observed_expected, "one class", "log"),
     Metric("mse", "MSE", "lower", "number", mse, "quantity", "log", is_headline=True),
     Metric("rmse", "RMSE", "lower", "number", rmse, "quantity", "log", is_headline=True),
-    Metric("r2", "R²", "higher", "number", r2, "quantity", "log of 1 minus", is_headline=True),
+    Metric(
+        *("r2", "R²", "higher", "number", r2, "quantity", "log of 1 minus"),
+        is_headline=True,
+        shows_skill=True,
+        chance=lambda rows: 0.0,
+    ),
     Metric("threshold", "Cut-off", None, "number", scope="fit"),
     Metric("loo_mse", "Leave-one-out MSE", "lower", "number", scope="fit"),
     Metric("neurons_kept", "Neurons", None, "count", scope="fit"),
@@ -208,10 +243,7 @@ def metrics_of(*scopes: Scope) -> list[Metric]:
 
 
 def leading_metric(figures: Mapping[str, Mapping[str, float]]) -> tuple[Metric, list[str]]:
-    """From each model's overall figures: the metric that ranks the models, and their names from the best down.
-
-    Log loss judges both ranking and calibration, and no cut-off affects it. It needs probabilities from every model.
-    """
-    shared = (name for name in ("log_loss", "mse") if all(name in own for own in figures.values()))
-    metric = METRICS[next(shared, "balanced_accuracy")]
+    """From each model's overall figures: the metric that ranks the models, and their names from the best down."""
+    shared = (name for name in LEADING_METRICS if all(name in own for own in figures.values()))
+    metric = METRICS[next(shared)]
     return metric, sorted(figures, key=lambda model: figures[model][metric.name], reverse=metric.better == "higher")

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-
-from nldacli.evidence.calibration import Line, calibration_line
 
 
 class Estimate(NamedTuple):
@@ -22,11 +20,14 @@ class Estimate(NamedTuple):
         figure's sampling variance.
     among
         For a share, a mask of the rows that it is a share of. None stands for all rows.
+    remark
+        What the method of its interval should add.
     """
 
     value: float
     influence: Callable[[], np.ndarray]
     among: np.ndarray | None = None
+    remark: str = ""
 
 
 def weighted_mean(values: np.ndarray, weights: np.ndarray, among: np.ndarray | None = None) -> Estimate | None:
@@ -48,8 +49,15 @@ class Tested:
     weights: np.ndarray  # (rows,) all 1 unless the table has weights
     classes: int | None = None
     positive: int | None = None  # the class of interest
+    folds: np.ndarray | None = None  # (rows,) which fold's model answered; None if one model answered all
+    has_fixed_classes: bool = False  # whether the weights bring the classes to the shares of a population
 
     __test__ = False  # not a test class, whatever pytest makes of its name
+
+    @property
+    def scope(self) -> Literal["classes", "quantity"]:
+        """Which metrics describe these rows as a whole."""
+        return "quantity" if self.classes is None else "classes"
 
     @cached_property
     def class_weights(self) -> np.ndarray:
@@ -70,21 +78,25 @@ class Tested:
         if self.positive is not None:
             return self._against_rest(self.positive)
         if self.probabilities is None:
-            return OneClass(self.predicted == self.actual, np.ones(len(self.actual), bool), None, self.weights)
+            return OneClass(
+                self.predicted == self.actual, np.ones(len(self.actual), bool), None, self.weights, self.folds
+            )
         is_right = self.probabilities.argmax(axis=1) == self.actual
-        return OneClass(is_right, np.ones(len(is_right), bool), self.probabilities.max(axis=1), self.weights)
+        return OneClass(
+            is_right, np.ones(len(is_right), bool), self.probabilities.max(axis=1), self.weights, self.folds
+        )
 
     def one_class(self, label: int) -> "OneClass":
         return self.focus if label == self.positive else self._against_rest(label)
 
     def _against_rest(self, label: int) -> "OneClass":
         scores = None if self.probabilities is None else np.ascontiguousarray(self.probabilities[:, label])
-        return OneClass(self.actual == label, self.predicted == label, scores, self.weights)
+        return OneClass(self.actual == label, self.predicted == label, scores, self.weights, self.folds)
 
     def subset(self, rows: np.ndarray) -> "Tested":
-        probabilities = None if self.probabilities is None else self.probabilities[rows]
+        probabilities, folds = (None if each is None else each[rows] for each in (self.probabilities, self.folds))
         answers = self.actual[rows], self.predicted[rows], probabilities
-        return Tested(*answers, self.weights[rows], self.classes, self.positive)
+        return Tested(*answers, self.weights[rows], self.classes, self.positive, folds, self.has_fixed_classes)
 
 
 class Ranking(NamedTuple):
@@ -109,6 +121,13 @@ class Ranking(NamedTuple):
         return spread
 
 
+class Fold(NamedTuple):
+    """The rows that one fitted model answered."""
+
+    positions: np.ndarray | slice  # among the rows of all folds
+    rows: "OneClass"
+
+
 @dataclass(frozen=True)
 class OneClass:
     """Tested rows, seen as one class against the rest."""
@@ -117,12 +136,31 @@ class OneClass:
     predicted: np.ndarray  # (rows,) whether it was called so
     probabilities: np.ndarray | None  # (rows,) of this class
     weights: np.ndarray
+    folds: np.ndarray | None = None
+
+    @property
+    def can_be_ranked(self) -> bool:
+        """Whether there are probabilities, and rows on both sides."""
+        return self.probabilities is not None and bool(self.actual.any()) and not self.actual.all()
+
+    @property
+    def by_fold(self) -> list[Fold]:
+        return self._several_folds or [Fold(slice(None), self)]
 
     @cached_property
-    def ranking(self) -> Ranking | None:
-        """None without probabilities, or unless there are rows on both sides."""
-        if self.probabilities is None or self.actual.all() or not self.actual.any():
-            return None
+    def _several_folds(self) -> list[Fold]:
+        if self.folds is None or self.folds.min() == self.folds.max():
+            return []
+        order = np.argsort(self.folds.astype(np.min_scalar_type(self.folds.max())), kind="stable")  # a radix sort
+        folds = []
+        for rows in np.split(order, np.flatnonzero(np.diff(self.folds[order])) + 1):
+            scores = None if self.probabilities is None else self.probabilities[rows]
+            folds.append(Fold(rows, OneClass(self.actual[rows], self.predicted[rows], scores, self.weights[rows])))
+        return folds
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        assert self.probabilities is not None
         order = np.argsort(-self.probabilities)
         scores = self.probabilities.take(order)
         weights = self.weights if self.weights.min() == self.weights.max() else self.weights.take(order)
@@ -130,7 +168,3 @@ class OneClass:
         totals = scores, own.cumsum(), (weights - own).cumsum()
         ends = np.flatnonzero(np.concatenate([scores[1:] != scores[:-1], [True]]))
         return Ranking(order, ends, *(totals if len(ends) == len(order) else (total[ends] for total in totals)))
-
-    @cached_property
-    def line(self) -> Line | None:
-        return None if self.probabilities is None else calibration_line(self.actual, self.probabilities, self.weights)

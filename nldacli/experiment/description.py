@@ -1,6 +1,7 @@
 """What a results folder says of its rows, for the report: their numbers, and the characteristics of each input."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ _ROWS_DESCRIBED = 20_000  # of each part; more would not move a quartile by a di
 _MOST_CLASSES_DESCRIBED = 4
 _MOST_INPUTS_DESCRIBED = 200
 _LEVELS_NAMED = 6
+_ROWS_DIGESTED = 1000
+_INPUTS_DIGESTED = 20
 
 
 def data_facts(data: Dataset) -> dict[str, Any]:
@@ -19,6 +22,10 @@ def data_facts(data: Dataset) -> dict[str, Any]:
     return {
         "name": data.name,
         "rows": len(data.inputs),
+        "cases": {"noun": data.cases.noun, "count": data.cases.count(np.arange(len(data.inputs)))},
+        "resampled_rows": len(data.inputs[: data.test_start]),
+        "digests": _digests(data),
+        "outcome_medians": None if data.classes else np.median(data.target, axis=0).tolist(),
         "inputs": [column.name for column in data.columns],
         "target": data.target_names,
         "classes": data.classes,
@@ -30,7 +37,19 @@ def data_facts(data: Dataset) -> dict[str, Any]:
     }
 
 
-def flow(data: Dataset, is_tested: np.ndarray) -> Iterator[Row]:
+def _digests(data: Dataset) -> dict[str, Any]:
+    """Of the ids and the first inputs, by which `report` tells whether two folders are about the same rows."""
+    rows = slice(None, None, 1 + len(data.inputs) // _ROWS_DIGESTED)
+
+    def digest(values: Iterable[object]) -> str:
+        return hashlib.sha256(ascii(list(values)).encode()).hexdigest()[:8]
+
+    columns = zip(data.columns[:_INPUTS_DIGESTED], data.inputs[rows].T, strict=False)
+    inputs = {column.name: digest(values.tolist()) for column, values in columns}
+    return {"ids": None if data.ids is None else digest(map(str, data.ids[rows])), "inputs": inputs}
+
+
+def flow(data: Dataset, is_tested: np.ndarray, populations: Mapping[str, Sequence[float]]) -> Iterator[Row]:
     """How many rows each part of the table has, in all and of each class. A class's share of a part is weighted."""
     parts = {"all": np.ones(len(is_tested), bool), "tested": is_tested}
     if data.test_start is not None:
@@ -43,6 +62,9 @@ def flow(data: Dataset, is_tested: np.ndarray) -> Iterator[Row]:
             counts, totals = (np.bincount(labels, each, len(data.classes)) for each in (None, weights))
             for name, count, share in zip(data.classes, counts.tolist(), (totals / totals.sum()).tolist(), strict=True):
                 yield {"part": part, "class": name, "rows": count, "share": share}
+    for model, shares in populations.items():
+        for name, share in zip(data.classes or (), shares, strict=True):
+            yield {"part": "population", "class": name, "share": share, "model": model}
 
 
 def characteristics(data: Dataset) -> Iterator[Row]:

@@ -1,7 +1,7 @@
 """One run: a model fitted on one split and tested. It is sent to workers, and its settings are its key."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -11,7 +11,7 @@ import numpy as np
 from nldacli.data.dataset import Dataset
 from nldacli.data.splits import Split, SplitKind, make_split
 from nldacli.errors import InputError, TrainingError
-from nldacli.evidence.comparison import Answers, Truth
+from nldacli.evidence.comparison import Answers, Population, Truth
 from nldacli.evidence.figures import figures_of
 from nldacli.models.archive import SavedModel, model_bytes
 from nldacli.models.interface import Fit
@@ -19,6 +19,7 @@ from nldacli.models.kinds import kind_of
 from nldacli.models.network.history import HistoryOptions
 from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor, fit_predictor
+from nldacli.models.steps import PriorShift
 from nldacli.models.warming import warm_up
 from nldacli.results.store import RunResult
 
@@ -132,23 +133,60 @@ def truth_of(data: Dataset) -> Truth:
     return Truth(data.target, data.weights, data.cases.units, classes, data.positive)
 
 
-def tested(fit: Fit, data: Dataset, split: Split, seconds: float | None) -> dict[str, Any]:
-    """The figures of a run, and its answers for the test rows."""
+def tested(
+    fit: Fit, data: Dataset, split: Split, seconds: float | None, priors: Mapping[str, float] | None = None
+) -> dict[str, Any]:
+    """The figures of a run, and its answers for the test rows. `priors` are those of a model that was saved earlier."""
     predicted, probabilities = prediction = fit.model.predict(data.inputs, split.test)
     if not all(np.isfinite(part).all() for part in prediction if part is not None):
         raise TrainingError("the model's outputs are not finite on the test rows")
     # The answers of all runs stay in memory until the end, so their whole numbers are kept short.
     answers = Answers(split.test.astype(np.int32), predicted.astype(np.int16 if data.classes else float), probabilities)
-    rows = truth_of(data).tested(answers)
+    truth = truth_of(data)
+    constant = truth.best_constant(split.train if len(split.train) else split.test)
+    if len(split.train):
+        population = _population_of_fit(fit.model, constant)
+    else:
+        given = [priors.get(name, 0) for name in data.classes or ()] if priors else []
+        population = _population_of_new_rows(fit.model, constant, given)
+    rows = truth.tested(answers, population=population)
     figures, by_class = figures_of(rows)
     sizes = {"seconds": seconds, "train_rows": len(split.train), "test_rows": len(split.test)}
     figures = fit.details | figures | _threshold(fit.model, data) | sizes
     result = {"figures": figures, "by_class": by_class, "answers": answers, "history": fit.history}
+    result |= {"population": population, "constant": population or constant.tolist()}
     if rows.classes is not None:
         is_right = rows.actual == predicted
         hits = np.bincount(rows.actual[is_right], rows.weights[is_right], rows.classes)
         result["tallies"] = np.array([hits, rows.class_weights, np.bincount(predicted, rows.weights, rows.classes)])
     return result
+
+
+def _population_of_fit(predictor: Predictor, training_shares: np.ndarray) -> Population | None:
+    """The priors that the model was given, unless they are the shares of its training rows."""
+    ratios = _prior_ratios(predictor)
+    return None if np.allclose(ratios, 1) else _as_population(ratios * training_shares)
+
+
+def _population_of_new_rows(predictor: Predictor, shares: np.ndarray, priors: list[float]) -> Population | None:
+    """The priors, if the new rows' classes are nearer to those of the training sample than to them.
+
+    Otherwise the rows are a cohort, and weights would hide that the priors do not suit it.
+    """
+    if not priors or not all(priors) or not shares.all():
+        return None
+    from_priors = np.log(shares / priors)
+    from_training = from_priors + np.log(_prior_ratios(predictor))
+    return _as_population(np.array(priors)) if from_training.var() < from_priors.var() - 1e-9 else None
+
+
+def _prior_ratios(predictor: Predictor) -> np.ndarray:
+    return next((step.ratios for step in predictor.steps if isinstance(step, PriorShift)), np.ones(1))
+
+
+def _as_population(sizes: np.ndarray) -> Population:
+    """Rounded, so that the same priors give the same population in every fold."""
+    return tuple(float(f"{share:.10g}") for share in sizes / sizes.sum())
 
 
 def _threshold(predictor: Predictor, data: Dataset) -> dict[str, float]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from nldacli.data.dataset import Dataset
 from nldacli.evidence.assessment import Assessment
-from nldacli.evidence.comparison import Answers, Comparison
+from nldacli.evidence.comparison import RESAMPLED_SPLITS, Answers, Comparison, Population, alike_in_population
 from nldacli.evidence.figures import POSITIVE, figures_of
 from nldacli.evidence.metrics import METRICS, leading_metric
 from nldacli.experiment.description import characteristics, flow
@@ -43,14 +43,10 @@ def score_tables(results: Iterable[Result], data: Dataset, baseline: str | None 
     for result in results:
         by_model[result.model].append(result)
     finished = {model: [run for run in runs if "error" not in run.scores] for model, runs in by_model.items()}
-    answers = {
-        model: {(draw.repeat, draw.fold): Answers(*scores["answers"]) for _, draw, scores in runs}
-        for model, runs in finished.items()
-        if runs
-    }
-    comparison = Comparison(truth_of(data), answers)
+    comparison = _comparison({model: runs for model, runs in finished.items() if runs}, data)
+    answers = comparison.models
     assessments = {model: comparison.assessment(model) for model in answers}
-    tables: dict[str, Any] = {name: [] for name in ("runs", "summary", "history", "classes", "intervals")}
+    tables: dict[str, Any] = {name: [] for name in ("runs", "summary", "history", "classes", "intervals", "gains")}
     for model, runs in by_model.items():
         for _, draw, scores in runs:
             place = {"model": model, **draw.columns}
@@ -71,17 +67,34 @@ def score_tables(results: Iterable[Result], data: Dataset, baseline: str | None 
             ]
             rows = _class_rows(finished[model], [by_class for _, by_class in figures], data.classes or ())
             tables["classes"] += [{"model": model, **row} for row in rows]
+            constants = {(draw.repeat, draw.fold): np.array(scores["constant"]) for _, draw, scores in finished[model]}
+            metric, gain = comparison.gain(model, constants)
+            tables["gains"].append({"model": model, "metric": metric, **gain._asdict()})
     is_tested = np.zeros(len(data.inputs), bool)
     for split in (split for splits in answers.values() for split in splits.values()):
         is_tested[split.rows] = True
     return tables | {
-        "flow": list(flow(data, is_tested)),
+        "flow": list(flow(data, is_tested, comparison.populations)),
         "characteristics": list(characteristics(data)),
-        "differences": list(_difference_rows(comparison, assessments, data, baseline)),
+        "differences": list(_difference_rows(comparison, data, baseline)),
         "confusion": partial(_write_confusion, comparison, data.classes or ()),
         "curves": partial(_write_curves, assessments, data.classes or ()),
         "predictions": partial(write_predictions, data, answers),
     }
+
+
+def _comparison(finished: Mapping[str, Sequence[Result]], data: Dataset) -> Comparison:
+    answers = {
+        model: {(draw.repeat, draw.fold): Answers(*scores["answers"]) for _, draw, scores in runs}
+        for model, runs in finished.items()
+    }
+    every_run = [run for runs in finished.values() for run in runs]
+    populations: dict[str, Population] = {
+        model: tuple(scores["population"]) for model, _, scores in every_run if scores["population"]
+    }
+    is_resampled = any(run.draw.kind in RESAMPLED_SPLITS for run in every_run)
+    resampled_rows = len(data.inputs[: data.test_start]) if is_resampled else 0
+    return Comparison(truth_of(data), answers, populations, resampled_rows)
 
 
 def split_tables(tables: Mapping[str, Any]) -> tuple[dict[str, list[Row]], dict[str, Content]]:
@@ -132,20 +145,20 @@ def _class_rows(runs: Sequence[Result], by_class: Sequence[Mapping[str, Any]], c
         )
 
 
-def _difference_rows(
-    comparison: Comparison, assessments: Mapping[str, Assessment], data: Dataset, baseline: str | None
-) -> Iterator[Row]:
+def _difference_rows(comparison: Comparison, data: Dataset, baseline: str | None) -> Iterator[Row]:
     """Every model against the baseline, and against the best."""
-    if len(assessments) < 2:
+    if len(models := list(comparison.models)) < 2:
         return
     overall = {
-        model: {metric: found.estimate for (metric, label), found in assessment.intervals.items() if label is None}
-        for model, assessment in assessments.items()
+        model: {
+            name: found.value for (name, label), found in comparison.compared_figures(model).items() if label is None
+        }
+        for model in alike_in_population(models, comparison.populations)
     }
     _, ranked = leading_metric(overall)
-    first = baseline if baseline is not None and baseline in assessments else next(iter(assessments))
+    first = baseline if baseline is not None and baseline in models else models[0]
     for base in dict.fromkeys([first, ranked[0]]):
-        for model in assessments:
+        for model in models:
             pair = {"model": model, "baseline": base, "splits": len(comparison.shared_splits(model, base))}
             for (metric, label), found in comparison.differences(model, base).items() if model != base else ():
                 yield pair | {"metric": metric, "class": _class_name(data, label), **found._asdict()}

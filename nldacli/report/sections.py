@@ -64,7 +64,7 @@ def folder_section(results: Results, contrasts: Sequence[Sheet], for_paper: bool
     parts.append(Section("The models", runs, drawn(learning_plots, row_plots)))
     if for_paper and intervals.models:
         parts.append(Section("TRIPOD+AI checklist", [tripod_sheet(results)]))
-    summary = summary_sheets(results, with_next=False) if intervals.models else [spread_sheet(results, "summary")]
+    summary = summary_sheets(results, for_page=True) if intervals.models else [spread_sheet(results, "summary")]
     return Section(
         results.label, summary, parts=[part for part in parts if part.sheets or part.pictures or part.folded]
     )

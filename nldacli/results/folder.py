@@ -29,6 +29,7 @@ TABLES: dict[str, tuple[str, ...]] = {
     "predictions": ("model", "repeat", "fold", "row"),
     "intervals": ("model", "metric", "class", "estimate", "low", "high", "method"),
     "differences": ("model", "baseline", "metric", "class", "estimate", "low", "high", "p_value", "splits"),
+    "gains": ("model", "metric", "estimate", "low", "high", "p_value"),
     "characteristics": ("input", "level", "part", "class", "rows", "described", "missing", "count", "median"),
     "flow": ("part", "class", "rows", "share", "groups"),
     "shifts": ("input", "moved_share", "p_value", "has_moved"),

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from nldacli.data.dataset import Dataset
-from nldacli.evidence.comparison import Answers, Comparison, Place, Truth, pool
+from nldacli.evidence.comparison import RESAMPLED_SPLITS, Answers, Comparison, Place, Population, Truth, pool
 from nldacli.results.columns import Cells, Coded, Texts, write_columns
 from nldacli.results.files import unguarded
 from nldacli.results.folder import RUN_AGAIN, DamagedResultsError
-from nldacli.results.reading import Results
+from nldacli.results.reading import Results, grouped, number
 
 _PLACE = ("model", "repeat", "fold", "row")
 
@@ -51,6 +51,21 @@ def write_predictions(data: Dataset, models: Mapping[str, Mapping[Place, Answers
     write_columns(path, header, blocks())
 
 
+def read_populations(results: Results) -> dict[str, Population]:
+    """For each model whose test rows were weighted to its priors, the shares of the classes."""
+    rows = [row for row in results.table("flow") if row["part"] == "population"]
+    return {model: tuple(number(row, "share") for row in own) for model, own in grouped(rows, "model").items()}
+
+
+def _row_keys(row_numbers: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """One key for each case: under `data.count` a row stands for several, which each repeat lists one after another."""
+    lines = np.arange(len(row_numbers))
+    is_new_row = np.ones(len(lines), bool)
+    is_new_row[1:] = (np.diff(row_numbers) != 0) | np.diff(places[:, :2], axis=0).any(axis=1)
+    occurrences = lines - np.maximum.accumulate(np.where(is_new_row, lines, 0))
+    return row_numbers * (occurrences.max(initial=0) + 1) + occurrences
+
+
 def read_predictions(results: Results) -> Comparison:
     """The table of the result is made of the rows that were tested."""
     import pyarrow as pa
@@ -80,7 +95,8 @@ def read_predictions(results: Results) -> Comparison:
             raise ValueError
     except (OSError, ValueError, pa.ArrowException):
         raise DamagedResultsError(f"{path} is missing, is cut short or has been changed. {RUN_AGAIN}") from None
-    _, first, rows = np.unique(table["row"].to_numpy(), return_index=True, return_inverse=True)
+    row_numbers = table["row"].to_numpy()
+    _, first, rows = np.unique(_row_keys(row_numbers, places), return_index=True, return_inverse=True)
     weights, groups = (None if table[name].null_count else numbers([name])[first, 0] for name in ("weight", "group"))
     probabilities = numbers(shares) if shares else None
     models: dict[str, dict[Place, Answers]] = {}
@@ -91,4 +107,8 @@ def read_predictions(results: Results) -> Comparison:
         models.setdefault(results.models[model], {})[repeat, fold] = Answers(rows[lines], predicted[lines], own)
     groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
     positive = None if classes is None or results.positive is None else classes.index(results.positive)
-    return Comparison(Truth(actual[first], weights, groups, len(shares) or None, positive), models)
+    truth = Truth(actual[first], weights, groups, len(shares) or None, positive, row_numbers[first])
+    facts = results.manifest["data"]
+    is_resampled = results.evaluation["split"] in RESAMPLED_SPLITS
+    resampled_rows = facts.get("resampled_rows", facts["rows"]) if is_resampled else 0
+    return Comparison(truth, models, read_populations(results), resampled_rows)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from folders import read, write
+from scipy.optimize import brentq
 from scipy.special import expit, logit
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
@@ -17,6 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from nldacli.report.figures.canvas import Picture
 
 STORED = Path(__file__).parents[1] / "stored/format-1"
+CASES = Path(__file__).parents[1] / "cases"
 LINEAR = "models: [{kind: fisher}, {kind: majority}]\n"
 BAYES = "{name: bayes, kind: sklearn, estimator: QuadraticDiscriminantAnalysis}"
 
@@ -56,12 +58,22 @@ def by_scikit_learn(rows):
         rows.p_ill,
         {"sample_weight": rows.get("weight")},
     )
-    line = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(logit(rows[["p_ill"]]), actual, **by)
+    terms = pd.get_dummies(rows.fold, drop_first=True, prefix="fold").assign(log_odds=logit(risk))
+    line = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(terms, actual, **by)
+    folds = [fold for _, fold in rows.assign(ill=actual).groupby("fold") if fold.ill.any()]
+
+    def within_folds(score, weight):
+        scores = [score(fold.ill, fold.p_ill, sample_weight=fold.get("weight")) for fold in folds]
+        return np.average(scores, weights=[weight(fold) for fold in folds])
+
+    def excess(intercept):
+        return np.average(actual - expit(intercept + logit(risk)), weights=rows.get("weight"))
+
     return {
         "accuracy": metrics.accuracy_score(actual, called, **by),
         "balanced_accuracy": metrics.balanced_accuracy_score(actual, called, **by),
-        "roc_auc": metrics.roc_auc_score(actual, risk, **by),
-        "average_precision": metrics.average_precision_score(actual, risk, **by),
+        "roc_auc": within_folds(metrics.roc_auc_score, lambda fold: fold.ill.var(ddof=0) * len(fold)),
+        "average_precision": within_folds(metrics.average_precision_score, len),
         "log_loss": metrics.log_loss(actual, risk, **by),
         "brier": metrics.brier_score_loss(actual, risk, **by),
         "sensitivity": metrics.recall_score(actual, called, **by),
@@ -71,8 +83,8 @@ def by_scikit_learn(rows):
         "alert_share": np.average(called, weights=rows.get("weight")),
         "observed_expected": np.average(actual, weights=rows.get("weight"))
         / np.average(risk, weights=rows.get("weight")),
-        "calibration_slope": line.coef_[0, 0],
-        "calibration_intercept": line.intercept_[0],
+        "calibration_slope": line.coef_[0, -1],
+        "calibration_intercept": brentq(excess, -9, 9),
     }
 
 
@@ -131,6 +143,70 @@ def test_the_summary_fits_one_screen_and_gives_a_verdict(nlda, risk, verdict):
     assert max(map(len, lines)) <= 80
     assert verdict in flat(result)
     assert "Next: nlda report results/s --html" in lines
+
+
+@pytest.mark.parametrize(("table", "key"), [("falling-share", "time=week"), ("sites", "group=site")])
+def test_folds_with_different_shares_of_events_show_no_skill(nlda, table, key):
+    settings = ("--set", f"data.{key}", "--set", "models=[{kind: logistic}]")
+    shown = flat(nlda("train", CASES / f"{table}.csv", *settings, "--out", "out", "--jobs", 1))
+    area = read("out", "intervals").query("metric == 'roc_auc'").iloc[0]
+    assert area.low < 0.5 < area.high
+    assert "No model is clearly better than a constant" in shown
+    assert "nlda evaluate" not in shown
+
+
+def test_leaving_one_out_gives_no_figure_of_ranking_and_says_so(nlda):
+    patients(rows=20, risk=lambda t: t.marker)
+    assert "No fold holds both classes" in flat(train(nlda, "evaluation: {folds: 20}\nmodels: [{kind: fisher}]"))
+    assert {"roc_auc", "calibration_slope", "log_loss"} & set(estimates("results/s", "fisher")) == {"log_loss"}
+    assert "A case is a row, and there are 20." in nlda("report", "results/s", "--html", "--details").output
+    page = Path("results/s/report.html").read_text("utf-8")
+    assert "A case is a row, and there are 20." in page
+    assert "A case was a row, and there were 20." in page
+
+
+def test_four_groups_get_no_recommendation(nlda):
+    patients().assign(site=np.arange(400) // 100).to_csv("t.csv", index=False)
+    shown = flat(train(nlda, "evaluation: {folds: 4}\n" + LINEAR, ", group: site"))
+    assert "with 4 independent cases tested, no model can be recommended" in shown
+    assert "nlda evaluate" not in shown
+
+
+def test_a_case_control_sample_with_priors_gets_the_figures_of_the_population(nlda):
+    cohort = patients("cohort.csv", rows=20_000, risk=lambda t: 1.5 * t.marker - 4)
+    cohort.groupby("state").head(600).to_csv("t.csv", index=False)
+    share = (cohort.state == "ill").mean()
+    priors = f"priors: {{ill: {share}, well: {1 - share}}}, threshold: 0.1"
+    models = f"models: [{{kind: fisher, {priors}}}, {{name: plain, kind: fisher}}]"
+    shown = flat(train(nlda, models, ", positive: ill"))
+    assert "Not compared, for having other priors or none: plain" in shown
+    assert set(read("results/s", "differences").metric) == {"roc_auc"}
+    rows, found = read("results/s", "predictions").query("model == 'fisher'"), estimates("results/s", "fisher")
+    assert found == pytest.approx(by_scikit_learn(rows.assign(weight=np.where(rows.actual == "ill", share, 1 - share))))
+    nlda("predict", "results/s/models/fisher.npz", "cohort.csv", "-o", "p.csv")
+    truth = by_scikit_learn(read(".", "p").assign(actual=cohort.state, fold=0))
+    intervals = read("results/s", "intervals").query("model == 'fisher'").set_index("metric")
+    for name in ("ppv", "observed_expected", "brier"):
+        assert intervals.low[name] < truth[name] < intervals.high[name] < 1.6 * intervals.low[name]
+
+
+def test_models_that_differ_only_in_their_rule_do_not_differ(nlda):
+    patients()
+    train(nlda, "models: [{kind: fisher}, {name: keen, kind: fisher, rule: balanced}]")
+    assert estimates("results/s", "keen")["balanced_accuracy"] > estimates("results/s", "fisher")["balanced_accuracy"]
+    assert not read("results/s", "differences").estimate.any()
+
+
+def test_models_tested_on_other_rows_with_the_same_outcomes_are_not_compared(nlda):
+    patients()
+    train(nlda)
+    for seed in (1, 2):
+        table = patients("new.csv", seed=seed).sort_values("state").groupby("state").head(30)
+        table.drop(columns="case").to_csv("new.csv", index=False)
+        for out in (f"new{seed}", f"again{seed}"):
+            nlda("evaluate", "results/s/models/fisher.npz", "new.csv", "--out", out)
+    assert "Difference from" in nlda("report", "new1", "again1", "--details").stdout
+    assert "Difference from" not in nlda("report", "new1", "new2", "--details").stdout
 
 
 def test_differences_from_the_predictions_file_are_those_that_training_stored(nlda):
@@ -265,7 +341,8 @@ def test_many_classes_get_their_own_intervals_and_a_short_summary(nlda):
     )
     assert len(train(nlda).stdout.splitlines()) <= 24
     rows, intervals = (read("results/s", name).query("model == 'fisher'") for name in ("predictions", "intervals"))
-    areas = metrics.roc_auc_score(pd.get_dummies(rows.actual), rows.filter(like="p_"), average=None)
+    folds = [(pd.get_dummies(fold.actual), fold.filter(like="p_")) for _, fold in rows.groupby("fold")]
+    areas = np.mean([metrics.roc_auc_score(*fold, average=None) for fold in folds], axis=0)
     assert list(intervals.query("metric == 'roc_auc'").estimate) == pytest.approx([*areas, areas.mean()])
     assert "the commonest errors" in nlda("report", "--details").stdout
 

@@ -5,9 +5,10 @@ import pytest
 from scipy import stats
 from scipy.special import expit, logit
 
-from nldacli.evidence.assessment import Repeat, assess
-from nldacli.evidence.intervals import difference
+from nldacli.evidence.assessment import assess
+from nldacli.evidence.intervals import difference, interval
 from nldacli.evidence.metrics import METRICS, Metric
+from nldacli.evidence.sampling import Repeat, Sampler, mutual_training, overlap_factor
 from nldacli.evidence.tested import Tested
 
 ROWS = 300
@@ -71,18 +72,59 @@ def test_a_perfect_ranking_is_not_called_certain():
 
 def test_repeats_on_the_same_rows_add_no_certainty():
     once, thrice = (assessed(*[answers()] * count).intervals for count in (1, 3))
-    for key, interval in once.items():
-        assert thrice[key][:3] == pytest.approx(interval[:3])
+    for key, found in once.items():
+        assert thrice[key][:3] == pytest.approx(found[:3])
 
 
 def test_copies_within_a_group_add_no_certainty():
     copies = np.repeat(np.arange(ROWS), 4)
     plain, copied = assessed(answers()).intervals, answers().subset(copies)
     grouped, ungrouped = assessed(copied, groups=copies).intervals, assessed(copied).intervals
-    for key, interval in plain.items():
-        width = interval.high - interval.low
+    for key, found in plain.items():
+        width = found.high - found.low
         assert grouped[key].high - grouped[key].low == pytest.approx(width, rel=0.05)
         assert ungrouped[key].high - ungrouped[key].low < 0.6 * width
+
+
+def test_folds_of_one_site_each_get_the_t_interval_of_their_own_figures():
+    sites = np.arange(ROWS) // 60
+    rows = answers(signal=np.array([-1, 0, 0.5, 1, 3])[sites])
+    areas = [assessed(rows.subset(sites == site)).intervals["roc_auc", None].estimate for site in range(5)]
+    mean = np.mean(areas)
+    margin = stats.t.ppf(0.975, 4) * stats.sem(areas) / (mean * (1 - mean))
+    found = assessed(replace(rows, folds=sites), groups=sites).intervals["roc_auc", None]
+    assert list(found[:3]) == pytest.approx(expit(logit(mean) + np.array([0, -margin, margin])), abs=0.005)
+
+
+def test_a_few_groups_that_agree_by_luck_are_no_surer_than_their_rows():
+    copied = answers().subset(np.tile(np.arange(ROWS), 4))
+    plain, grouped = (assessed(copied, groups=groups) for groups in (None, np.repeat(np.arange(4), ROWS)))
+    for key, found in plain.intervals.items():
+        assert grouped.intervals[key].low < found.low < found.high < grouped.intervals[key].high
+
+
+@pytest.mark.parametrize(("folds", "repeats"), [(5, 1), (5, 3), (1, 1), (1, 5)])
+def test_mutual_training_is_what_counting_pairs_of_rows_finds(folds, repeats):
+    rng, trains = np.random.default_rng(0), np.zeros((1000, 1000))
+    for _ in range(repeats):
+        places = rng.permutation(1000) % 5
+        trains += sum(np.outer(places == fold, places != fold) for fold in range(folds))
+    counted = (trains * trains.T).sum() / (trains**2).sum()
+    assert mutual_training([[200] * folds] * repeats, 1000) == pytest.approx(counted, abs=0.04)
+
+
+def test_cross_validation_of_noise_holds_chance_in_its_interval():
+    rng, folds, misses = np.random.default_rng(0), np.arange(100) % 5, np.zeros(2)
+    actual, area = np.arange(100) % 2, METRICS["roc_auc"]
+    for _ in range(300):
+        x = rng.normal(size=(100, 10))
+        lines = np.array([(actual - 0.5)[folds != fold] @ x[folds != fold] for fold in range(5)])
+        risk = expit((x * lines[folds]).sum(axis=1) / 40)
+        rows = Tested(actual, actual, np.column_stack([1 - risk, risk]), np.ones(100), 2, 1, folds)
+        figure = Sampler([Repeat(np.arange(100), rows)], 100, None).figure(area, [rows.focus])
+        factors = 1, overlap_factor(1, figure.standard_errors_above(0.5))
+        misses += [not found.low < 0.5 < found.high for found in (interval(area, figure, each) for each in factors)]
+    assert misses[1] < 0.07 * 300 < 0.1 * 300 < misses[0]
 
 
 def test_one_group_gives_no_interval():

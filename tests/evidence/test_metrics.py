@@ -2,12 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.optimize import brentq
 from scipy.special import expit, logit
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from nldacli.evidence.calibration import calibration_line
-from nldacli.evidence.curves import calibration_curves, decision_curve
+from nldacli.evidence.calibration import calibration_in_the_large, slope_within_folds
+from nldacli.evidence.curves import calibration_curves, decision_curve, ranking_curves
 from nldacli.evidence.figures import figures_of, value_of
 from nldacli.evidence.metrics import metrics_of
 from nldacli.evidence.tested import Estimate, OneClass, Tested
@@ -57,7 +58,7 @@ def test_classification_figures_agree_with_scikit_learn_despite_ties(classes, we
         "ppv": metrics.precision_score(own, called, **by),
         "npv": metrics.precision_score(~own, ~called, **by),
         "calibration_slope": line.coef_[0, 0],
-        "calibration_intercept": line.intercept_[0],
+        "calibration_intercept": brentq(lambda a: rows.weights @ (own - expit(a + logit(probabilities[:, -1]))), -9, 9),
     }
     found = figures_of(rows).overall
     assert {name: found[name] for name in expected} == pytest.approx(expected)
@@ -93,15 +94,37 @@ def test_a_rows_influence_is_its_weight_times_the_derivative_by_that_weight(metr
 def test_the_calibration_line_is_found_however_far_from_perfect_it_is(intercept, slope):
     rng = np.random.default_rng(0)
     x = rng.normal(size=20_000) * 2 / abs(slope) ** 0.5
-    line = calibration_line(rng.random(len(x)) < expit(intercept + slope * x), expit(x), np.ones(len(x)))
-    errors = np.linalg.norm([line.influence(0), line.influence(1)], axis=1)
-    assert (abs(line.coefficients - [intercept, slope]) < 3 * errors).all()
-    assert (errors < 0.5).all()
+    outcomes = rng.random(len(x)) < expit(intercept + slope * x)
+    rows = OneClass(outcomes, outcomes, expit(x), np.ones(len(x)))
+    found = slope_within_folds(rows)
+    assert abs(found.value - slope) < 3 * np.linalg.norm(found.influence()) < 1.5
+    assert expit(calibration_in_the_large(rows).value + x).mean() == pytest.approx(outcomes.mean())
 
 
 @pytest.mark.parametrize("probabilities", [[0.1, 0.2, 0.8, 0.9], [0.3] * 4, [0, 0, 1, 1], [0.1, 0.5, 0.5, 0.9]])
 def test_probabilities_that_separate_the_outcomes_or_never_vary_have_no_calibration_line(probabilities):
-    assert calibration_line(np.arange(4) > 1, np.array(probabilities, float), np.ones(4)) is None
+    outcomes = np.arange(4) > 1
+    assert slope_within_folds(OneClass(outcomes, outcomes, np.array(probabilities, float), np.ones(4))) is None
+
+
+def test_figures_of_ranking_compare_rows_of_one_fold():
+    rows = with_ties(2)
+    folds = np.repeat([0, 1, 2], [60, 140, 200])
+    rows = replace(rows, folds=folds, actual=np.where(folds == 0, 0, rows.actual))
+    parts = [rows.subset(folds == fold) for fold in (1, 2)]
+    areas, precisions = (
+        [score(part.actual, part.probabilities[:, 1], sample_weight=part.weights) for part in parts]
+        for score in (metrics.roc_auc_score, metrics.average_precision_score)
+    )
+    ranked = rows.subset(folds > 0)
+    terms = np.column_stack([logit(ranked.probabilities[:, 1]), ranked.folds])
+    line = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(terms, ranked.actual, ranked.weights)
+    found = figures_of(rows).overall
+    assert found["roc_auc"] == pytest.approx(np.average(areas, weights=[p.actual.var() * len(p.actual) for p in parts]))
+    assert found["positive_average_precision"] == pytest.approx(np.average(precisions, weights=[140, 200]))
+    assert found["calibration_slope"] == pytest.approx(line.coef_[0, 0])
+    false_rate, recall = ranking_curves(rows.focus)["roc"]
+    assert np.trapezoid(recall, false_rate) == pytest.approx(found["roc_auc"], abs=0.002)
 
 
 def test_the_decision_curve_is_the_net_benefit_by_its_definition():
@@ -117,7 +140,7 @@ def test_the_calibration_curve_shows_the_true_risk_of_a_rare_class(factor):
     rng = np.random.default_rng(0)
     stated = expit(rng.normal(-4, 1.5, 200_000))
     outcomes = rng.random(len(stated)) < factor * stated
-    curves = calibration_curves(OneClass(outcomes, outcomes, stated, np.ones(len(stated))).ranking)
+    curves = calibration_curves([OneClass(outcomes, outcomes, stated, np.ones(len(stated))).ranking])
     assert curves["calibration-sizes"][1].sum() == pytest.approx(len(stated))
     for x, y in (curves["calibration"], curves["calibration-groups"]):
         assert x.max() > 0.4

@@ -8,10 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 
+from nldacli.evidence.comparison import alike_in_population
 from nldacli.evidence.intervals import wilson
 from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, line_style, panels
 from nldacli.report.figures.scores import column, some
-from nldacli.report.tables.intervals import class_share, has_groups, rows_tested
+from nldacli.report.tables.intervals import class_share, has_groups, pools_rankings, rows_tested
+from nldacli.results.predictions import read_populations
 from nldacli.results.reading import Results, Row, grouped
 
 _MOST_CLASSES_RANKED = 3
@@ -24,14 +26,18 @@ _UNIT = (-0.02, 1.02)
 
 def curve_plots(results: Results) -> Iterator[Plot]:
     curves = grouped(results.table("curves"), "curve")
-    if "roc" not in curves:
+    if not curves:
         return
-    ranked = list(grouped(curves["roc"], "model"))
+    # One figure has one population, whose share of events its grey lines show.
+    alike = alike_in_population(results.models, read_populations(results))
+    ranked = [name for name in grouped(results.table("curves"), "model") if name in alike]
     ranked = [name for name in ranked if not results.is_constant(name)] or ranked
     models = some(ranked, len(COLOURS) - 1)
-    which = f" {len(models)} of the {len(ranked)} models are drawn." if len(models) < len(ranked) else ""
+    learners = [name for name in results.models if not results.is_constant(name)]
+    which = f" {len(models)} of the {len(learners)} models are drawn." if len(models) < len(learners) else ""
+    which += " Rows are weighted to the population that priors gives." if read_populations(results) else ""
     for name, draw in (("roc", _ranking), ("calibration", _calibration), ("decision", _decision)):
-        if name in curves:
+        if any(row["model"] in models for row in curves.get(name, ())):
             plot = draw(results, curves, models)
             yield plot._replace(caption=plot.caption + which)
 
@@ -69,6 +75,8 @@ def _ranking(results: Results, curves: dict[str, list[Row]], models: list[str]) 
     figure.suptitle(rows_tested(results).capitalize(), fontsize=10)
     legend_below(figure, list(handles.values()), list(handles))
     caption = f"ROC and precision-recall curves of {whose} against the rest, on the {rows_tested(results)}."
+    if results.evaluation["split"] in ("cv", "time") and not pools_rankings(results):
+        caption += " Each is the mean of the folds' own curves."
     return Plot("curves", f"{caption} Grey lines show guessing.", figure)
 
 
@@ -79,7 +87,7 @@ def _calibration(results: Results, curves: dict[str, list[Row]], models: list[st
     values = np.concatenate([column(drawn, "x"), column(drawn, "y")])
     top, lowest = min(1.02, 1.2 * values.max()), max(column(drawn, "x").min() / 2, values.max() * 1e-5)
     event = "that the likeliest class is right" if results.positive is None else f"of '{label(results.positive)}'"
-    is_plain = not results.manifest["data"]["is_weighted"] and not has_groups(results)
+    is_plain = not (results.manifest["data"]["is_weighted"] or has_groups(results) or read_populations(results))
     has_bars = is_plain and len(models) <= _MOST_MODELS_WITH_BARS
     for panel in axes:
         handles = _lines(panel, curves["calibration"], models)

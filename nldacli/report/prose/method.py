@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from nldacli.data.readers.table import counted
-from nldacli.report.prose.summary import part_weights
+from nldacli.report.prose.summary import case_line, part_weights
 from nldacli.report.tables.data import missing_or_new
-from nldacli.report.tables.intervals import CUTOFF_GOALS, Intervals, has_groups
+from nldacli.report.tables.intervals import CUTOFF_GOALS, Intervals, has_groups, pools_rankings
 from nldacli.report.tables.sheets import Sheet
+from nldacli.results.predictions import read_populations
 from nldacli.results.reading import Results, number
 from nldacli.selection.answer import STANDS_IN
 from nldacli.selection.methods.table import METHODS
@@ -41,6 +42,8 @@ def _rows(results: Results) -> Iterator[str]:
         outcome += f", of which '{results.positive}' was the positive one"
     inputs = counted(len(facts["inputs"]), "input")
     yield f"We analysed {counted(facts['rows'], 'row')} of {facts['name']}, with {inputs}."
+    if cases := case_line(results, in_past=True):
+        yield cases
     yield f"The outcome was {outcome}."
     if keys.get("weight"):
         yield f"Rows were weighted by {keys['weight']}."
@@ -78,8 +81,9 @@ def _models(results: Results) -> Iterator[str]:
 
 
 def _selection(results: Results) -> Iterator[str]:
-    if not (options := results.selection):
+    if not (options := results.selection or results.manifest["spec"].get("repeated_selection")):
         return
+    choice = results.manifest.get("choice") or {}
     if method := METHODS.get(options["inputs"]):
         covariates = options["keep"] if options["inputs"] == "marginal" else ()
         allowing = f", allowing for {_joined(covariates)}" if covariates else ""
@@ -95,13 +99,20 @@ def _selection(results: Results) -> Iterator[str]:
             yield f"The weakest were dropped step by step, until the rest had p ≤ {options['alpha']:g}."
         else:
             yield f"Inputs were kept at p ≤ {options['alpha']:g}, with no adjustment for their number."
+            if any(row["verdict"] == "may be chance" for row in results.table("verdicts")):
+                yield (
+                    "An input was reported as a finding only if its q-value, by Benjamini and Hochberg, was also at "
+                    f"most {options['alpha']:g}."
+                )
         if any(row["verdict"] == STANDS_IN for row in results.table("verdicts")):
             yield "So were those that were needed once the inputs that overlapped them had been dropped."
         if options["keep"]:
             yield f"We kept {_joined(options['keep'])} regardless."
         source = "is the most typical of the repeats" if method.is_stepwise else "is from all training rows"
-        yield f"The reported choice of inputs {source}."
-    choice = results.manifest.get("choice") or {}
+        if results.selection:
+            yield f"The reported choice of inputs {source}."
+        elif choice:
+            yield f"The saved models use the {counted(len(choice['inputs']), 'input')} chosen on all training rows."
     if choice.get("hidden") and choice.get("sets_width", True) and options["units"] in _CHOICES_OF_WIDTH:
         yield f"The network's width was chosen by {_CHOICES_OF_WIDTH[options['units']]}."
     if options["weights"] in _PRUNINGS:
@@ -118,21 +129,21 @@ def _validation(results: Results) -> Iterator[str]:
     if split == "train":
         yield "The models were tested on their own training rows, so the figures are apparent performance."
         return
+    order = f"the column {keys['time']}" if keys.get("time") else "time"
     design = {
         "cv": f"{'one fold of ' if results.selection else ''}{settings['folds']}-fold cross-validation{stratified}",
         "holdout": f"{100 * settings['test_share']:g} % of the rows, held out at random{stratified}",
         "test": "test rows that were set apart beforehand",
-        "time": (
-            f"{settings['folds']} consecutive windows of the column {keys.get('time')}, each predicted by a model "
-            "trained on all earlier rows"
-        ),
+        "time": f"{settings['folds']} consecutive windows of {order}, each predicted from earlier rows only",
     }[split]
     yield f"Performance was estimated on {design}."
     if settings["repeats"] > 1:
         what = "splits" if split in ("cv", "holdout") else "seeds"
         yield f"This was repeated with {settings['repeats']} {what}, and figures are means over the repeats."
-    if split != "test" and has_groups(results):
-        group = f"Rows with the same {keys['group']}" if keys.get("group") else "Copies of a row"
+    keeps_groups = bool(keys.get("group")) if split == "time" else has_groups(results)
+    if split != "test" and keeps_groups:
+        unnamed = "Copies of a row" if pools_rankings(results) else "The rows of a case"
+        group = f"Rows with the same {keys['group']}" if keys.get("group") else unnamed
         yield f"{group} were kept on one side of every split."
     yield "Preprocessing and every tuned setting were fitted within the training rows of each split."
     yield "The saved models were then fitted on all training rows."
@@ -161,20 +172,34 @@ def _decisions(results: Results) -> Iterator[str]:
 
 
 def _statistics(results: Results) -> Iterator[str]:
-    if results.evaluation["split"] in ("cv", "time"):
+    split, is_pooled = results.evaluation["split"], pools_rankings(results)
+    if split in ("cv", "time") and (is_pooled or not results.classes):
         yield "Figures were computed from the pooled held-out predictions."
+    elif split in ("cv", "time"):
+        yield (
+            "The ROC, precision-recall and calibration curves, their areas and the calibration slope compared rows of "
+            "one fold only, and were combined over the folds. Other figures pooled the held-out predictions."
+        )
+    if populations := read_populations(results):
+        yield f"For {_joined(list(populations))}, the tested rows were weighted to the classes' shares in priors."
     if results.classes:
         yield (
             "We report discrimination by the area under the ROC curve and average precision, overall fit by log loss "
             "and the Brier score, and calibration by a smoothed curve and by the slope and intercept of a logistic fit "
-            "on the predicted log-odds."
+            f"on the predicted log-odds{'' if is_pooled else ', the intercept with the slope held at 1'}."
         )
     if results.positive is not None:
         yield "Decision curves show the net benefit."
     methods = (
         "DeLong's method for the ROC curve's area, Wilson's for proportions, and otherwise " if results.classes else ""
     )
-    units = ", with groups as the independent units" if has_groups(results) else ""
+    units = ", with the cases as the independent units and a t distribution" if has_groups(results) else ""
     yield f"The 95 % intervals use {methods}the delta method{units}."
+    if any("shared training rows" in row["method"] for row in results.table("intervals")):
+        yield (
+            "Since the splits train on each other's test rows, the variances of figures of skill and of differences "
+            "were raised, by a factor of up to 2 near chance."
+        )
     if len(results.models) > 1:
-        yield "Models were compared by paired differences on the same rows, without adjustment for multiplicity."
+        rule = ", and under one decision rule" if results.classes and not is_pooled else ""
+        yield f"Models were compared by paired differences on the same rows{rule}, without adjustment for multiplicity."

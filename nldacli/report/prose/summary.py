@@ -16,14 +16,15 @@ _MOST_FAILURES_NAMED = 3
 _PART_WEIGHT = "weight_"  # before the name of a part, in a column of runs.csv
 
 
-def summary_sheets(results: Results, with_next: bool = True) -> list[Sheet]:
+def summary_sheets(results: Results, for_page: bool = False) -> list[Sheet]:
+    """In a terminal, what a case is stands in the opening lines, and the commands to run next follow."""
     intervals = Intervals(results)
     verdict = verdict_of(intervals)
     lines = [*_model_lines(intervals, verdict.model), *_weight_lines(results), verdict.text]
     sheets = [
-        Sheet.prose("data", "", [_data_line(results), *warning_lines(results)]),
+        Sheet.prose("data", "", [_data_line(results), case_line(results) if for_page else "", *warning_lines(results)]),
         summary_sheet(intervals),
-        Sheet.prose("verdict", "", [*lines, *(_next_lines(results, verdict) if with_next else ())]),
+        Sheet.prose("verdict", "", [*lines, *(() if for_page else _next_lines(results, verdict))]),
     ]
     return [sheet for sheet in sheets if sheet.rows or sheet.note]
 
@@ -37,6 +38,16 @@ def _data_line(results: Results) -> str:
         return f"{line}, {len(results.classes)} classes of {facts['target'][0]}."
     events = next(row["rows"] for row in results.table("flow") if row["class"] == results.positive)
     return f"{line}. The positive class, '{results.positive}', has {counted(int(events), 'row')}."
+
+
+def case_line(results: Results, in_past: bool = False) -> str:
+    """Empty for a folder that does not say what a case is."""
+    if not (cases := results.manifest["data"].get("cases")):
+        return ""
+    singular, plural = ("was", "were") if in_past else ("is", "are")
+    return (
+        f"A case {singular} {cases['noun']}, and there {singular if cases['count'] == 1 else plural} {cases['count']}."
+    )
 
 
 def warning_lines(results: Results) -> Iterator[str]:
@@ -66,22 +77,28 @@ def _model_lines(intervals: Intervals, model: str | None) -> Iterator[str]:
         headings = {name: METRICS[name].heading for name in metrics if said(name)}
         return ", ".join(f"{text if text.isupper() else text.lower()} {said(name)}" for name, text in headings.items())
 
-    cutoff = results.manifest.get("final_models", {}).get(model, {}).get("threshold")
+    saved = results.manifest.get("final_models", {}).get(model, {})
+    cutoff = saved.get("threshold")
+    where = " on the training rows" if results.evaluation["split"] == "train" else ""
     if goal := intervals.cutoff_goal(model):
         chosen = "" if goal == "threshold" else f", for {goal} {results.options(model)[goal]:g}"
         if cutoff is not None:
             yield f"The saved {model} flags a probability above {cutoff:.3g}{chosen}."
+        if (attainable := saved.get("attainable_share")) is not None:
+            yield f"Many rows tie there, so the nearest {goal} that can be had is {attainable:.3g}."
     elif results.positive is not None:
         above = "" if cutoff is None else f" at {cutoff:.2g}"
-        yield f"{model}{above}: {listed('sensitivity', 'specificity')}."
+        yield f"{model}{above}{where}: {listed('sensitivity', 'specificity')}."
     else:
         found = [name for name in results.classes if intervals.row(model, "sensitivity", name)]
         found.sort(key=lambda name: number(intervals.row(model, "sensitivity", name), "estimate"))
         words, shown = ("by class", found) if len(found) <= _MOST_CLASSES_NAMED else ("in its worst classes", found[:3])
-        yield f"Sensitivity of {model} {words}: {', '.join(f'{name} ' + said('sensitivity', name) for name in shown)}."
+        figures = ", ".join(f"{name} {said('sensitivity', name)}" for name in shown)
+        yield f"Sensitivity of {model} {words}{where}: {figures}."
     if (
         results.positive is not None
         and not results.is_constant(model)
+        and not where  # a fit is calibrated to its own rows
         and (text := listed("calibration_slope", "observed_expected"))
     ):
         yield f"{text[0].upper()}{text[1:]}.{_calibration_fault(intervals, model)}"
@@ -117,5 +134,6 @@ def _weight_lines(results: Results) -> Iterator[str]:
 
 def _next_lines(results: Results, verdict: Verdict) -> Iterator[str]:
     yield f"Next: nlda report {shlex.quote(results.folder.as_posix())} --html"
-    if (saved := f"{MODELS}/{verdict.model}.npz") in results.manifest["files"]:
+    saved = f"{MODELS}/{verdict.model}.npz"
+    if verdict.is_recommended and saved in results.manifest["files"]:
         yield f"      nlda evaluate {shlex.quote((results.folder / saved).as_posix())} NEW_TABLE"

@@ -6,7 +6,13 @@ from nldacli.results.reading import Results
 
 def tripod_sheet(results: Results) -> Sheet:
     is_external, has_classes = results.evaluation["split"] == "external", results.classes is not None
-    has_shifts = bool(results.table("shifts"))
+    compared, to_compare = "Run nlda evaluate on new rows", "Differences in setting, eligibility and definitions"
+    if results.table("shifts") and results.manifest.get("training_outcome"):
+        compared = "These rows' inputs and outcome beside the training rows'"
+    elif results.table("shifts"):
+        compared = "These rows' inputs beside the training rows'"
+        to_compare = f"The outcome's distribution in training. {to_compare}"
+    performance = "Results" if results.evaluation["split"] != "train" else ""
     in_training = "See the page of the training run" if is_external else ""
     items = [
         ("1–4", "Title, abstract, background, objectives", "", "All of them"),
@@ -24,12 +30,7 @@ def tripod_sheet(results: Results) -> Sheet:
         ("13", "Class imbalance", in_training or "Method" if has_classes else "Does not apply", ""),
         ("14", "Fairness", "", "The approach, and results by subgroup"),
         ("15", "Output and cut-offs", "Method, and Results", "The reason for any cut-off" if has_classes else ""),
-        (
-            "16, 20c",
-            "Training and evaluation data compared",
-            "These rows beside the training rows" if has_shifts else "Run nlda evaluate on new rows",
-            "Differences in setting, eligibility and definitions",
-        ),
+        ("16, 20c", "Training and evaluation data compared", compared, to_compare),
         ("17–19", "Ethics, open science, public involvement", "manifest.json has the spec", "All the rest"),
         ("20a–b", "Flow and characteristics", "Data", "Exclusions before this table, dates and follow-up"),
         ("21", "Numbers in each analysis", "The flow of the rows", ""),
@@ -39,7 +40,12 @@ def tripod_sheet(results: Results) -> Sheet:
             "The model's file" if is_external else "The files in models/",
             "Where readers can get it",
         ),
-        ("23a", "Performance, with intervals", "Results", "Key subgroups, from predictions.csv"),
+        (
+            "23a",
+            "Performance, with intervals",
+            performance,
+            "Key subgroups, from predictions.csv" if performance else "Figures on held-out rows",
+        ),
         ("25–27", "Interpretation, limitations, use", "", "All of them"),
     ]
     header = ["Item", "Topic", "What this page gives", "What you must add"]

@@ -2,19 +2,35 @@
 
 from typing import NamedTuple
 
+from nldacli.data.readers.table import counted
 from nldacli.evidence.metrics import METRICS, Metric
-from nldacli.report.tables.intervals import Intervals
+from nldacli.report.tables.intervals import Intervals, tested_cases
 from nldacli.report.tables.sheets import with_interval
 from nldacli.results.reading import Results, Row, number
 
-_CLEARLY_ABOVE_CHANCE = (
-    0.55  # for the low end of a ROC AUC; on noise, cross-validation varies more than its interval says
-)
+_FEWEST_CASES = 5  # to recommend a model on
 
 
 class Verdict(NamedTuple):
     text: str
-    model: str | None  # the one to go on with
+    model: str | None  # the one to describe
+    is_recommended: bool = True
+
+
+def _name_of(metric: Metric) -> str:
+    return metric.heading if metric.heading.isupper() else metric.name.replace("_", " ")
+
+
+def _differs_by(row: Row, metric: Metric, sign: int = 1) -> str:
+    estimate, *bounds = (sign * number(row, column) for column in ("estimate", "low", "high"))
+    turned = {"estimate": str(estimate), "low": str(min(bounds)), "high": str(max(bounds))}
+    points = " points" if metric.format == "share" else ""
+    return f"{_name_of(metric)} differs by {with_interval(turned, metric, signed=True)}{points}"
+
+
+def _is_clearly_positive(row: Row, sign: int) -> bool:
+    """An interval that is missing tells nothing apart."""
+    return number(row, "low") > 0 if sign > 0 else number(row, "high") < 0
 
 
 class _Gaps:
@@ -22,58 +38,99 @@ class _Gaps:
 
     def __init__(self, results: Results, best: str, metric: Metric) -> None:
         self._best, self._metric = best, metric
-        self.name = metric.heading if metric.heading.isupper() else metric.name.replace("_", " ")
+        self.name = _name_of(metric)
         own = [row for row in results.table("differences") if (row["baseline"], row["metric"]) == (best, metric.name)]
         self.rows: dict[str, Row] = {row["model"]: row for row in sorted(own, key=lambda row: bool(row["class"]))}
 
     def is_clearly_worse(self, model: str) -> bool:
-        """An interval that is missing tells nothing apart."""
-        row = self.rows.get(model, {})
-        return number(row, "high") < 0 if self._metric.better == "higher" else number(row, "low") > 0
+        return _is_clearly_positive(self.rows.get(model, {}), -1 if self._metric.better == "higher" else 1)
 
     def between(self, model: str, other: str) -> str:
         """Of two models of which one is the best."""
         row, sign = (self.rows[model], 1) if other == self._best else (self.rows[other], -1)
-        estimate, *bounds = (sign * number(row, column) for column in ("estimate", "low", "high"))
-        turned = {"estimate": str(estimate), "low": str(min(bounds)), "high": str(max(bounds))}
-        points = " points" if self._metric.format == "share" else ""
-        return f"{self.name} differs by {with_interval(turned, self._metric, signed=True)}{points}"
+        return _differs_by(row, self._metric, sign)
 
 
 def verdict_of(intervals: Intervals) -> Verdict:
     results = intervals.results
     if not intervals.models:
         return Verdict("", None)
-    metric, (best, *others) = intervals.ranking()
-    gaps, ranks = _Gaps(results, best, metric), _Gaps(results, best, METRICS["roc_auc"])
-    ranked = [best, *(model for model in others if model in gaps.rows)]
-    tied = [model for model in ranked if not gaps.is_clearly_worse(model)]
+    metric, ranked = intervals.ranking()
     learners = [model for model in ranked if not results.is_constant(model)]
-    flexible = [model for model in learners if not _is_linear(results, model)]
-    as_good = [model for model in tied if model in learners and not ranks.is_clearly_worse(model)]
-    choice = next(iter(learners), best)
-    if len(ranked) < 2 or not learners or results.evaluation["split"] == "train":
-        text = ""
-    elif constant := next((model for model in tied if results.is_constant(model)), None):
-        if number(intervals.row(choice, "roc_auc"), "low") > _CLEARLY_ABOVE_CHANCE:
-            text = f"{choice} ranks rows better than chance, but its probabilities are not clearly better than those of"
-        else:
-            text = "No model is clearly better than"
-        text += f" {constant}, which ignores the inputs: {choice}'s {gaps.between(choice, constant)}."
-    elif flexible and (simple := next((model for model in as_good if model not in flexible), None)):
-        choice, rival = simple, flexible[0]
+    if not learners or results.evaluation["split"] == "train":
+        return Verdict("", _with_cutoff(intervals, learners or ranked))
+    if (cases := tested_cases(results)) < _FEWEST_CASES:
+        text = f"Verdict: with {counted(cases, 'independent case')} tested, no model can be recommended."
+        return Verdict(text, _with_cutoff(intervals, learners), is_recommended=False)
+    gains = _gains(results, metric)
+    useful = [model for model in learners if model not in gains or _beats_constant(gains[model])]
+    if not useful:
+        text = _against_constant(intervals, learners[0], gains[learners[0]])
+        return Verdict(f"Verdict: {text}", _with_cutoff(intervals, learners), is_recommended=False)
+    text, choice = _among_models(results, metric, ranked, useful)
+    if apart := [model for model in intervals.models if model not in ranked and not results.is_constant(model)]:
+        text = f"{text} Not compared, for having other priors or none: {', '.join(apart)}.".strip()
+    return Verdict(text and f"Verdict: {text}", _with_cutoff(intervals, [choice, *useful]))
+
+
+def _gains(results: Results, metric: Metric) -> dict[str, Row]:
+    """How each model differs from a constant. A folder without that table knows it only if a constant was run."""
+    if rows := results.table("gains"):
+        return {row["model"]: row for row in rows}
+    gains = {}
+    for row in (row for row in results.table("differences") if row["metric"] == metric.name):
+        if results.is_constant(row["baseline"]):
+            gains[row["model"]] = row
+        elif results.is_constant(row["model"]):
+            ends = {"estimate": "estimate", "low": "high", "high": "low"}
+            gains[row["baseline"]] = row | {name: str(-number(row, other)) for name, other in ends.items()}
+    return gains
+
+
+def _beats_constant(gain: Row) -> bool:
+    return _is_clearly_positive(gain, 1 if METRICS[gain["metric"]].better == "higher" else -1)
+
+
+def _against_constant(intervals: Intervals, model: str, gain: Row) -> str:
+    """For the best model, when none is clearly better than a constant."""
+    constant = next(filter(intervals.results.is_constant, intervals.comparable), "a constant")
+    if number(intervals.row(model, "roc_auc"), "low") > 0.5:
+        claim = f"{model} ranks rows better than chance, but its probabilities are not clearly better than those of"
+    else:
+        claim = "No model is clearly better than"
+    return f"{claim} {constant}, which ignores the inputs: {model}'s {_differs_by(gain, METRICS[gain['metric']])}."
+
+
+def _among_models(results: Results, metric: Metric, ranked: list[str], useful: list[str]) -> tuple[str, str]:
+    """The sentence, and the model to go on with. Only the `useful` ones, which beat a constant, can be chosen."""
+    best = ranked[0]
+    gaps, ranks = _Gaps(results, best, metric), _Gaps(results, best, METRICS["roc_auc"])
+    ranked = [best, *(model for model in ranked if model in gaps.rows)]
+    if len(ranked) < 2:
+        return "", useful[0]
+    if best not in useful:
+        return f"{best} leads, but of the two only {useful[0]} is clearly better than a constant.", useful[0]
+    tied = [model for model in ranked if not gaps.is_clearly_worse(model)]
+    flexible = [model for model in ranked if not results.is_constant(model) and not _is_linear(results, model)]
+    as_good = [model for model in tied if not results.is_constant(model) and not ranks.is_clearly_worse(model)]
+    if flexible and (simple := next((model for model in as_good if model in useful and model not in flexible), None)):
+        rival = flexible[0]
         claim = f"as good as {rival}, as far as these rows can tell" if rival in tied else f"better than {rival}"
-        text = f"{simple} is a simpler model, and {claim}: its {gaps.between(simple, rival)}."
-    elif len(as_good) > 1:
+        if best in (simple, rival):
+            return f"{simple} is a simpler model, and {claim}: its {gaps.between(simple, rival)}.", simple
+    if len(as_good) > 1:
         more = f" and {len(as_good) - 2} more" if len(as_good) > 2 else ""
         text = f"{best} leads, but these rows cannot tell it from {as_good[1]}{more}."
-        text += f" Against {as_good[1]}, its {gaps.between(best, as_good[1])}."
-    elif len(tied) > 1:
-        text = f"{best} is not clearly ahead of {tied[1]} in {gaps.name}, but its {ranks.between(best, tied[1])}."
-    else:
-        text = f"{best} is clearly the best. Against the next, {ranked[1]}, its {gaps.between(best, ranked[1])}."
-    with_cutoff = [model for model in learners if intervals.cutoff_goal(model)]
-    return Verdict(text and f"Verdict: {text}", choice if choice in with_cutoff or not with_cutoff else with_cutoff[0])
+        return f"{text} Against {as_good[1]}, its {gaps.between(best, as_good[1])}.", best
+    if len(tied) > 1:
+        ranking = f", but its {ranks.between(best, tied[1])}" if ranks.is_clearly_worse(tied[1]) else ""
+        return f"{best} is not clearly ahead of {tied[1]} in {gaps.name}{ranking}.", best
+    return f"{best} is clearly the best. Against the next, {ranked[1]}, its {gaps.between(best, ranked[1])}.", best
+
+
+def _with_cutoff(intervals: Intervals, models: list[str]) -> str:
+    """The first of the models for which the user asked for a cut-off, or else the first."""
+    return next(filter(intervals.cutoff_goal, models), models[0])
 
 
 def _is_linear(results: Results, model: str) -> bool:

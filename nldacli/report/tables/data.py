@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from nldacli.report.tables.intervals import percent, pools_rankings
 from nldacli.report.tables.sheets import Sheet, p_value
 from nldacli.results.reading import Results, Row, grouped, number
 
@@ -18,6 +19,8 @@ def data_sheets(results: Results) -> Iterator[Sheet]:
         yield _characteristics(results)
     if results.table("shifts"):
         yield _shifts(results)
+    if results.manifest.get("training_outcome"):
+        yield _outcome_shift(results)
 
 
 def _has_new_levels(results: Results) -> bool:
@@ -44,7 +47,7 @@ def _flow(results: Results) -> Sheet:
     if sizes:
         span = " to ".join(dict.fromkeys(map(str, (min(sizes), max(sizes)))))
         notes.append(f"{'The' if len(sizes) == 1 else 'Each tested'} model was trained on {span} rows.")
-    header = ["", "Rows", "Groups", *counted, "Rows of a class"]
+    header = ["", "Rows", "Groups" if pools_rankings(results) else "Cases", *counted, "Rows of a class"]
     return Sheet.filled("flow", "The flow of the rows", header, rows, "\n".join(notes))
 
 
@@ -89,6 +92,20 @@ def _count(row: Row, column: str, total: float) -> str:
 
 def _short(value: float) -> str:
     return "" if math.isnan(value) else f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def _outcome_shift(results: Results) -> Sheet:
+    facts, training = results.manifest["data"], results.manifest["training_outcome"]
+    if results.classes is None:
+        medians = zip(facts["target"], facts["outcome_medians"], strict=True)
+        rows = [[f"{name}, median", _short(training.get(name, math.nan)), _short(median)] for name, median in medians]
+    else:
+        here = {row["class"]: number(row, "share") for row in results.table("flow") if row["part"] == "all"}
+        rows = [
+            [f"{facts['target'][0]}: {name}", percent(training.get(name, 0.0)), percent(here[name])]
+            for name in results.classes
+        ]
+    return Sheet("outcome", "The outcome beside that of the training rows", ["Outcome", "In training", "Here"], rows)
 
 
 def _shifts(results: Results) -> Sheet:

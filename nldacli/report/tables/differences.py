@@ -6,15 +6,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from nldacli.errors import InputError, suggest
-from nldacli.evidence.comparison import Comparison
+from nldacli.evidence.comparison import Answers, Comparison, Place, Truth
 from nldacli.evidence.metrics import METRICS
-from nldacli.report.tables.intervals import coverage_note, rows_tested
+from nldacli.report.tables.intervals import coverage_note, pools_rankings, rows_tested
 from nldacli.report.tables.sheets import Sheet, figure, p_value, with_interval
-from nldacli.results.predictions import read_predictions
+from nldacli.results.predictions import read_populations, read_predictions
 from nldacli.results.reading import Results, Row, grouped, number
 
 _PAIRED = "Paired on the same rows, and not adjusted for the number of models. Shares differ in percentage points."
+_ONE_RULE = "For accuracy and balanced accuracy, every model calls its likeliest class."
 _T_TEST = "Corrected resampled t-test, two-sided, not adjusted for the number of models."
 _UNTESTED = "No p-values, since all runs share their test rows. Train again to get intervals."
 
@@ -27,16 +30,17 @@ class Member(NamedTuple):
 
 def contrast_sheets(folders: Sequence[Results], baseline: str | None = None) -> Iterator[Sheet]:
     """One for each set of folders that share their splits. The baseline is the first model, unless one is named."""
-    sharing: dict[tuple[object, ...], list[Results]] = {}
+    sharing: list[list[Results]] = []
     for results in folders:
-        split = results.evaluation["split"]
-        settings = {"cv": ("folds", "seed"), "holdout": ("test_share", "seed"), "time": ("folds",)}.get(split, ())
-        key = (results.manifest["rows_hash"], split, *(results.evaluation[name] for name in settings))
-        sharing.setdefault(key, []).append(results)
+        group = next((group for group in sharing if all(_share_splits(results, other) for other in group)), None)
+        if group is None:
+            sharing.append([results])
+        else:
+            group.append(results)
     known = [name for results in folders for model in results.models for name in (model, f"{results.label}/{model}")]
     if baseline is not None and baseline not in known:
         raise InputError(f"--baseline: there is no model '{baseline}'. {suggest(baseline, dict.fromkeys(known))}")
-    for group in sharing.values():
+    for group in sharing:
         members = {
             f"{results.label}/{model}" if len(group) > 1 else model: Member(results, model, runs)
             for results in group
@@ -50,6 +54,28 @@ def contrast_sheets(folders: Sequence[Results], baseline: str | None = None) -> 
         has_predictions = all("predictions" in results.manifest["tables"] for results in group)
         sheet = (_paired_sheet if has_predictions else _t_test_sheet)(members, base)
         yield replace(sheet, name=f"against-{group[0].label}", note=sheet.note + _partial_note(members, base))
+
+
+def _share_splits(one: Results, other: Results) -> bool:
+    split = one.evaluation["split"]
+    settings = {"cv": ("folds", "seed"), "holdout": ("test_share", "seed"), "time": ("folds",)}.get(split, ())
+    is_split_alike = all(one.evaluation[name] == other.evaluation.get(name) for name in ("split", *settings))
+    return is_split_alike and one.manifest["rows_hash"] == other.manifest["rows_hash"] and _have_same_rows(one, other)
+
+
+def _have_same_rows(one: Results, other: Results) -> bool:
+    """Two tables can list the same outcomes, as sorted ones do. Their ids tell them apart, or else their inputs."""
+    facts = one.manifest["data"], other.manifest["data"]
+    if all("digests" in each for each in facts):
+        own, others = (each["digests"] for each in facts)
+        if own["ids"] and others["ids"] and own["ids"] != others["ids"]:
+            return False
+        agree = [digest == others["inputs"][name] for name, digest in own["inputs"].items() if name in others["inputs"]]
+        if agree:
+            return 2 * sum(agree) >= len(agree)
+        if own["ids"] and others["ids"]:
+            return True
+    return bool(facts[0]["name"] == facts[1]["name"])
 
 
 def _finished(results: Results) -> dict[str, dict[tuple[str, str], Row]]:
@@ -70,7 +96,8 @@ def _paired_sheet(members: Mapping[str, Member], base: str) -> Sheet:
     results = members[base].results
     stored = [row for row in results.table("differences") if row["baseline"] == base]
     is_one_folder = all(member.results is results for member in members.values())
-    by_model = grouped(stored if stored and is_one_folder else _computed(members, base), "model")
+    is_stored = bool(stored) and is_one_folder
+    by_model = grouped(stored if is_stored else _computed(members, base), "model")
     metrics = [metric for metric in METRICS.values() if metric.is_headline]
     rows = []
     for name, found in by_model.items():
@@ -80,28 +107,50 @@ def _paired_sheet(members: Mapping[str, Member], base: str) -> Sheet:
             by_metric = {metric: row for metric, row in by_metric.items() if not METRICS[metric].is_averaged}
         rows.append([name, *(with_interval(by_metric.get(m.name, {}), m, signed=True) for m in metrics)])
     title = f"Difference from {base} on the {rows_tested(results)}, with 95 % intervals"
-    return Sheet.filled("", title, ["Model", *(m.title for m in metrics)], rows, f"{_PAIRED} {coverage_note(results)}")
+    notes = [_PAIRED, coverage_note(results)]
+    if results.classes and not (is_stored and pools_rankings(results)):
+        notes.append(_ONE_RULE)
+    if apart := [name for name in members if name != base and name not in by_model]:
+        notes.append(f"Not compared, since their test rows or weights differ from those of {base}: {', '.join(apart)}.")
+    if any(read_populations(member.results) for member in members.values()):
+        notes.append("Models with different priors are compared in ROC AUC alone.")
+    return Sheet.filled("", title, ["Model", *(m.title for m in metrics)], rows, " ".join(notes))
 
 
 def _computed(members: Mapping[str, Member], base: str) -> Iterator[Row]:
     """As differences.csv would have them, from each folder's predictions.csv."""
     read = {results.folder: results for results, _, _ in members.values()}
     folders = {folder: read_predictions(results) for folder, results in read.items()}
-    splits = {name: folders[results.folder].models[model] for name, (results, model, _) in members.items()}
-    # A split has the same rows in every folder, though each folder numbers only the rows that it tested.
-    aligned = {
-        name: {
-            place: answers._replace(rows=splits[base][place].rows)
-            for place, answers in own.items()
-            if place in splits[base]
-        }
-        for name, own in splits.items()
-    }
-    comparison = Comparison(folders[members[base].results.folder].truth, aligned)
+    bases = folders[members[base].results.folder]
+    partners = bases.models[members[base].model]
+    aligned, populations = {}, {}
+    for name, (results, model, _) in members.items():
+        own = folders[results.folder]
+        aligned[name] = _aligned(own.models[model], own.truth, partners, bases.truth)
+        if model in own.populations:
+            populations[name] = own.populations[model]
+    comparison = Comparison(bases.truth, aligned, populations, bases.resampled_rows)
     for name in (name for name in members if name != base):
         for (metric, label), found in comparison.differences(name, base).items():
             cells = {column: str(value) for column, value in found._asdict().items()}
             yield {"model": name, "metric": metric, "class": "" if label is None else str(label), **cells}
+
+
+def _aligned(
+    splits: Mapping[Place, Answers], truth: Truth, partners: Mapping[Place, Answers], partners_truth: Truth
+) -> dict[Place, Answers]:
+    """The splits that tested the very rows of their partners, in the numbering of the partners' folder."""
+
+    def described(known: Truth, rows: np.ndarray) -> list[np.ndarray]:
+        columns = known.row_numbers, known.actual, known.weights
+        return [np.ones(len(rows)) if column is None else column[rows] for column in columns]
+
+    aligned = {}
+    for place in sorted(splits.keys() & partners.keys()):
+        answers, rows = splits[place], partners[place].rows
+        if all(map(np.array_equal, described(truth, answers.rows), described(partners_truth, rows))):
+            aligned[place] = answers._replace(rows=rows)
+    return aligned
 
 
 def _t_test_sheet(members: Mapping[str, Member], base: str) -> Sheet:
@@ -121,7 +170,8 @@ def _t_test_sheet(members: Mapping[str, Member], base: str) -> Sheet:
             rows[-1].append(f"{'+' if mean >= 0 else ''}{figure(mean, metric.name)}")
             rows[-1].append(p_value(corrected_t_test(differences, ratio)) if is_resampled else "")
     header = ["Model", *(title for metric in metrics for title in (metric.title, "p"))]
-    return Sheet.filled("", f"Difference from {base}", header, rows, _T_TEST if is_resampled else _UNTESTED)
+    where = " on the training rows" if results.evaluation["split"] == "train" else ""
+    return Sheet.filled("", f"Difference from {base}{where}", header, rows, _T_TEST if is_resampled else _UNTESTED)
 
 
 def corrected_t_test(differences: Sequence[float], test_over_train: float) -> float:

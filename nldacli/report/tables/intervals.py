@@ -1,14 +1,20 @@
 """The sheets of figures with their 95 % intervals."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 
+from nldacli.evidence.comparison import alike_in_population
+from nldacli.evidence.intervals import TOO_FEW_CASES
 from nldacli.evidence.metrics import METRICS, Metric, leading_metric, metrics_of
 from nldacli.report.tables.sheets import Sheet, figure, with_interval
+from nldacli.results.predictions import read_populations
 from nldacli.results.reading import Results, Row, number
 
 CUTOFF_GOALS = ("threshold", "sensitivity", "alert_share")
 _MOST_MODELS_BY_CLASS = 4
+_SAME_CUTOFF = 0.02
+_SOME_FOLDS = re.compile(r"within (\d+ of \d+) folds")  # in the method of an interval
 
 
 class Intervals:
@@ -18,6 +24,7 @@ class Intervals:
         self.results = results
         self._rows = {(row["model"], row["metric"], row["class"]): row for row in results.table("intervals")}
         self.models = list(dict.fromkeys(model for model, _, _ in self._rows))
+        self.comparable = alike_in_population(self.models, read_populations(results))
 
     def row(self, model: str, metric: str, label: str | None = None) -> Row:
         """Without a class, the positive class's figure or, where there is none, the overall one. Empty if undefined."""
@@ -26,15 +33,21 @@ class Intervals:
 
     def cell(self, model: str, metric: str, label: str | None = None) -> str:
         if self.results.is_constant(model) and (METRICS[metric].is_averaged or metric.startswith("calibration_")):
-            return ""  # it ranks nothing: its probabilities differ only between folds
+            return ""  # it ranks nothing
         return with_interval(self.row(model, metric, label), METRICS[metric])
 
     def ranking(self) -> tuple[Metric, list[str]]:
-        figures: dict[str, dict[str, float]] = {model: {} for model in self.models}
-        for (model, metric, label), row in self._rows.items():
-            if not label:
-                figures[model][metric] = number(row, "estimate")
-        return leading_metric(figures)
+        """Of the comparable models. In a metric that depends on the rule, as they stand under one rule."""
+        figures: dict[str, dict[str, float]] = {model: {} for model in self.comparable}
+        for (model, name, label), row in self._rows.items():
+            if not label and model in figures:
+                figures[model][name] = number(row, "estimate")
+        metric, ranked = leading_metric(figures)
+        rows = [row for row in self.results.table("differences") if row["metric"] == metric.name]
+        if metric.depends_on_rule and rows:
+            gaps = {row["model"]: number(row, "estimate") for row in rows if row["baseline"] == rows[-1]["baseline"]}
+            ranked.sort(key=lambda model: (-gaps.get(model, 0.0), model in gaps))
+        return metric, ranked
 
     def cutoff_goal(self, model: str) -> str | None:
         return next((goal for goal in CUTOFF_GOALS if self.results.options(model).get(goal)), None)
@@ -50,9 +63,11 @@ def rows_tested(results: Results) -> str:
 
 
 def class_share(results: Results, label: str | None) -> float:
-    """Of the tested rows, by weight."""
-    rows = (row for row in results.table("flow") if (row["part"], row["class"]) == ("tested", label))
-    return number(next(rows, {}), "share")
+    """Of the tested rows by weight or, where they are weighted to a model's priors, of that population."""
+    for part in ("population", "tested"):
+        if rows := [row for row in results.table("flow") if (row["part"], row["class"]) == (part, label)]:
+            return number(rows[0], "share")
+    return math.nan
 
 
 def percent(share: float) -> str:
@@ -63,12 +78,49 @@ def has_groups(results: Results) -> bool:
     return any(row["groups"] for row in results.table("flow"))
 
 
+def tested_cases(results: Results) -> int:
+    row = next(row for row in results.table("flow") if (row["part"], row["class"]) == ("tested", ""))
+    return int(row["groups"] or row["rows"])
+
+
+def pools_rankings(results: Results) -> bool:
+    """Folders that do not say what a case is also ranked the rows of all folds together, each model by its own rule."""
+    return "cases" not in results.manifest["data"]
+
+
 def coverage_note(results: Results) -> str:
-    """What the intervals cover, and what they do not."""
-    sampling = f"Intervals cover the sampling of the tested {'groups' if has_groups(results) else 'rows'}"
+    """What the intervals are formed over."""
     if results.evaluation["split"] == "train":
-        return "These figures flatter the models, and so do their intervals."
-    return f"{sampling}." if results.evaluation["split"] == "external" else f"{sampling}, not of the training set."
+        return "These are training figures, which say little about new cases."
+    if has_groups(results):
+        return f"Intervals cover the sampling of the tested groups, which number {tested_cases(results)}."
+    return "Intervals cover the sampling of the tested rows."
+
+
+def population_notes(results: Results) -> Iterator[str]:
+    if populations := read_populations(results):
+        whose = "The figures" if len(populations) == len(results.models) else f"The figures of {', '.join(populations)}"
+        yield f"{whose} are weighted to the population that priors gives."
+
+
+def _gap_notes(intervals: Intervals) -> Iterator[str]:
+    """Why a figure or an interval of the summary is missing, or rests on part of the folds."""
+    results = intervals.results
+    learners = [model for model in intervals.models if not results.is_constant(model)]
+    shown = [intervals.row(model, name) for model in learners for name, each in METRICS.items() if each.is_headline]
+    if any(row.get("method", "").startswith(TOO_FEW_CASES) for row in shown):
+        yield "A figure without an interval rests on too few cases to have one."
+    areas = [intervals.row(model, "roc_auc") for model in learners if intervals.row(model, "log_loss")]
+    if results.positive is not None and (some := _SOME_FOLDS.search(" ".join(row.get("method", "") for row in areas))):
+        yield f"Rows are ranked within the {some[1]} folds that hold both classes."
+    elif areas and not any(areas) and results.evaluation["split"] in ("cv", "time") and not pools_rankings(results):
+        yield "No fold holds both classes, so no ROC AUC can be had. Lower evaluation.folds."
+
+
+def _have_different_cutoffs(results: Results) -> bool:
+    learners = (row for row in results.table("summary") if not results.is_constant(row["model"]))
+    cutoffs = [cutoff for row in learners if not math.isnan(cutoff := number(row, "threshold_mean"))]
+    return bool(cutoffs) and max(cutoffs) - min(cutoffs) > _SAME_CUTOFF
 
 
 def summary_sheet(intervals: Intervals) -> Sheet:
@@ -79,7 +131,9 @@ def summary_sheet(intervals: Intervals) -> Sheet:
         at_cutoff = ["sensitivity", "ppv", "alert_share" if "alert_share" in goals else "specificity"]
         names = [name for name in names if METRICS[name].scope == "one class"] + at_cutoff
     rows = [[model, *(intervals.cell(model, name) for name in names)] for model in results.models]
-    notes = [coverage_note(results)]
+    notes = [coverage_note(results), *population_notes(results), *_gap_notes(intervals)]
+    if not goals and _have_different_cutoffs(results):
+        notes.append("Accuracy and Balanced follow each model's own cut-off, so compare by the others.")
     has_ranks = any(intervals.cell(model, "average_precision") for model in results.models)
     if has_ranks and results.positive is not None:
         share = percent(class_share(results, results.positive))
@@ -111,9 +165,10 @@ def detail_sheets(intervals: Intervals) -> Iterator[Sheet]:
     others = [metric for metric in metrics_of("classes", "quantity") if has_goal or not metric.is_headline]
     if any(any(cells(model, others)) for model in models):
         event = "that the likeliest class is right" if results.positive is None else f"of '{results.positive}'"
+        intercept = "that of the same fit" if pools_rankings(results) else "that of a fit with the slope held at 1"
         note = (
-            f"Slope and intercept are those of one logistic fit on the predicted log-odds {event}. Perfect calibration "
-            "has 1 and 0, and a slope below 1 means probabilities that are too extreme."
+            f"The slope is that of a logistic fit on the predicted log-odds {event}, and the intercept {intercept}. "
+            "Perfect calibration has 1 and 0, and a slope below 1 means probabilities that are too extreme."
         )
         header, rows = ["Model", *(m.title for m in others)], [[model, *cells(model, others)] for model in models]
         title = f"Calibration and other figures, on the {where}"

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from nldacli.evidence.figures import POSITIVE
 from nldacli.evidence.metrics import METRICS
-from nldacli.report.tables.intervals import Intervals, rows_tested
+from nldacli.report.tables.intervals import Intervals, class_share, population_notes, rows_tested
 from nldacli.report.tables.sheets import TITLES, Sheet, figure, spread
+from nldacli.results.predictions import read_populations
 from nldacli.results.reading import Results, Row, grouped, mean_and_sd, number
 
 MOST_CLASSES_IN_A_MATRIX = 30
@@ -24,6 +25,7 @@ def spread_sheet(results: Results, name: str = "spread") -> Sheet:
     header, note = ["Model", *(TITLES[metric] for metric in metrics)], _NOT_UNCERTAINTY
     if len(results.classes or ()) == 2 and results.table("confusion"):
         label, share = class_of_interest(results)
+        share = class_share(results, label) if read_populations(results) else share
         own = {row["model"]: row for row in results.table("classes") if row["class"] == label}
         for cells, row in zip(rows, summary, strict=True):
             mean = number(own.get(row["model"], {}), "average_precision")
@@ -56,9 +58,7 @@ def window_sheets(results: Results) -> Iterator[Sheet]:
             sizes = own[0]["train_rows"], own[0]["test_rows"]
             rows.append([model, str(int(fold) + 1), *sizes, *map(figure, means, names)])
     header = ["Model", "Window", "Trained on", "Tested", *(TITLES[name] for name in names)]
-    note = (
-        "Window 1 is the earliest. One window has few rows, so its figures are much less certain than the pooled ones."
-    )
+    note = "Window 1 is the earliest. One window has few rows, so its figures are less certain than those of all."
     yield Sheet.filled("windows", "Each window of held-out rows", header, rows, note, labels=2)
 
 
@@ -110,8 +110,9 @@ def confusion_sheets(results: Results) -> Iterator[Sheet]:
             for about in classes[model]
         ]
         header = ["Actual", *by_actual, "Error %", "Recall %", "Prec. %"]
+        note = "Precision is that of the population that priors gives." if model in read_populations(results) else ""
         title = f"{model}: confusion on the {rows_tested(results)}, with predicted classes as columns"
-        yield Sheet(f"confusion-{model}", title, header, rows)
+        yield Sheet(f"confusion-{model}", title, header, rows, note)
 
 
 def overview_sheet(folders: Sequence[Results]) -> Sheet:
@@ -124,10 +125,12 @@ def overview_sheet(folders: Sequence[Results]) -> Sheet:
     for results, intervals in zip(folders, every, strict=True):
         for model, runs in grouped(results.table("runs"), "model").items():
             cells = (intervals.cell(model, name) if intervals.models else spread(runs, name) for name in metrics)
-            rows.append([results.label, model, *cells])
+            where = f"{results.label} (training rows)" if "training" in rows_tested(results) else results.label
+            rows.append([where, model, *cells])
     notes = [] if all(results.table("intervals") for results in folders) else [_NOT_UNCERTAINTY]
     if flattered := [r.label for r in folders if "training" in rows_tested(r)]:
         notes.append(f"Tested on training rows: {', '.join(flattered)}.")
+    notes += [f"{results.label}: {note}" for results in folders for note in population_notes(results)]
     if warned := [results.label for results in folders if results.manifest["data"].get("warnings")]:
         notes.append(f"These have warnings, which their own reports show: {', '.join(warned)}.")
     header = ["Folder", "Model", *(TITLES[metric] for metric in metrics)]
