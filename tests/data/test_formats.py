@@ -7,6 +7,9 @@ from numpy.testing import assert_array_equal
 
 from nldacli.data.dataset import Column
 from nldacli.data.loading import load_dataset
+from nldacli.data.notation import Notation
+from nldacli.data.readers.formats import open_table
+from nldacli.data.readers.table import as_text, with_empty_rows
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError
 
@@ -183,6 +186,14 @@ class TestLaterBlocks:
         data = load(HEADER + ROWS.replace("Rome", cell) * 40)
         assert data.columns[2].categories == ("Oslo", label)
         assert_array_equal(data.inputs, INPUTS * 40)
+
+    def test_rows_of_empty_cells_can_be_kept(self, write):
+        path = write(HEADER + (",,,\n" + ROWS * 4 + "\n") * 3 + ",,,\n")
+        with open_table(path, DataSource(path=path)) as table:
+            table = with_empty_rows(table)
+            blocks = [table.first, *table.rest(Notation(), {0})]
+        doses = [cell for block in blocks for cell in as_text(block.columns[0])]
+        assert doses == ["", *["0.5", "-1.25", "2.5", "4", "0.75"] * 4] * 3
 
     @pytest.mark.parametrize("cell", ["high", "inf"])
     def test_errors_name_their_line(self, load, cell):

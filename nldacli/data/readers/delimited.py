@@ -52,7 +52,8 @@ def read_delimited(label: str, text: Text, lines: list[str], source: DataSource,
                 plain = split_plain_lines(lines, first_line, delimiter, '"', width, notation, numeric)
                 yield plain or to_block(label, _rows(text, lines, delimiter), width)
 
-    return replace(table, form=f"{word}-separated, {table.form}", rest=rest, row_word="line", delimiter=delimiter)
+    form = f"{word}-separated, {table.form}"
+    return replace(table, form=form, rest=rest, row_word="line", delimiter=delimiter, empty_lines=text.empty_lines)
 
 
 def _split(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[list[str]]:
@@ -80,6 +81,8 @@ def _rows(text: Text, lines: list[str], delimiter: str) -> list[Row]:
                 next(_split(record, delimiter, strict=True))
             if "".join(cells).strip():
                 rows.append((number, cells))
+            elif len(cells) > 1 or record[0].strip() == '""':
+                text.empty_lines.append(number)
             number += len(record)
             record.clear()
     except csv.Error as error:

@@ -73,6 +73,7 @@ def read_excel(label: str, file: File, source: DataSource, expected: Collection[
         table,
         form=f"sheet '{name}', {table.form}",
         first=Block(lines, columns),
+        empty_lines=[line for line, row in enumerate(cells, 1) if not "".join(row).strip()],
         fractions=frozenset(table.names[index] for index in fractions),
         notices=(*notices, *table.notices),
     )

@@ -1,6 +1,7 @@
 """What every file format is turned into: named columns of cells, a block of rows at a time."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from bisect import bisect
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -28,6 +29,7 @@ class Table:
     row_word: str = "row"
     delimiter: str | None = None
     header_line: int = 0
+    empty_lines: Sequence[int] = ()  # rows of empty cells, which are in no block; it grows as blocks are read
     # What the format itself declares about its columns:
     categorical: frozenset[str] = frozenset()
     numeric: frozenset[str] = frozenset()
@@ -82,6 +84,32 @@ def whole(table: Table) -> Table:
     ]
     lines = [line for block in blocks for line in block.lines]
     return replace(table, first=Block(lines, columns), rest=lambda notation, numeric: ())
+
+
+def with_empty_rows(table: Table) -> Table:
+    """With the rows of empty cells that stand among the data, so that predictions can be pasted beside the table."""
+
+    def filled(block: Block, after: int) -> Block:
+        empty = table.empty_lines[bisect(table.empty_lines, after) : bisect(table.empty_lines, block.lines[-1])]
+        if not empty:
+            return block
+        places = np.searchsorted(block.lines, empty)
+        columns = [
+            np.insert(cells, places, np.nan)
+            if isinstance(cells, np.ndarray)
+            else np.insert(np.array(cells, object), places, "").tolist()
+            for cells in block.columns
+        ]
+        return Block(sorted([*block.lines, *empty]), columns)
+
+    def rest(notation: Notation, numeric: set[int]) -> Iterator[Block]:
+        last_line = table.first.lines[-1]
+        for block in table.rest(notation, numeric):
+            if block.lines:
+                yield filled(block, last_line)
+                last_line = block.lines[-1]
+
+    return replace(table, first=filled(table.first, table.header_line or table.first.lines[0]), rest=rest)
 
 
 def as_text(cells: Cells) -> Sequence[str]:

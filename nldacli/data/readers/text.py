@@ -23,6 +23,7 @@ class Text:
     def __init__(self, label: str, stream: Bytes, encoding: str | None) -> None:
         self.label = label
         self.lines_read = 0
+        self.empty_lines: list[int] = []  # those with delimiters and nothing else, as the reader finds them
         self._stream = stream
         codec = codecs.lookup(encoding or "utf-8")
         decoder = webencodings.IncrementalDecoder(webencodings.Encoding(codec.name, codec), errors="strict")
