@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from nldacli.data.checks import check_table
+from nldacli.data.cases.finding import find_cases
 from nldacli.data.loading import load_dataset
 from nldacli.data.source import DataSource
 from nldacli.data.splits import assign_folds
@@ -57,9 +57,10 @@ def main():
     rows, rng = parser.parse_args().rows, np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         seconds, data = timed(load_dataset, saved(folder, rows, 30))
-        print(f"{rows} x 30: read and check {seconds:.2f} s; the check alone {timed(check_table, data, {})[0]:.2f} s")
+        check = timed(find_cases, data, {}, DataSource(name="table"))[0]
+        print(f"{rows} x 30: read and check {seconds:.2f} s; the check alone {check:.2f} s")
         copied = replace(data, inputs=data.inputs[picks := rng.integers(rows, size=rows)], target=data.target[picks])
-        seconds, copied = timed(check_table, copied, {})
+        seconds, copied = timed(find_cases, copied, {}, DataSource(name="table"))
         print(f"  drawn with replacement: the check {seconds:.2f} s", end="; ")
         print(f"five grouped folds {timed(assign_folds, copied.target, rows, 5, rng, copied.cases.groups)[0]:.2f} s")
         source = saved(folder, rows // 5, 30)

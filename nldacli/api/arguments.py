@@ -11,8 +11,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_X_y, validate_data
 
+from nldacli.data.cases.finding import CaseSearch
 from nldacli.data.cases.structure import Cases
-from nldacli.data.checks import check_table
+from nldacli.data.cases.tags import Tags
 from nldacli.data.columns.matching import respelt
 from nldacli.data.columns.ranges import bounded, with_ranges
 from nldacli.data.dataset import Column, Dataset
@@ -21,6 +22,7 @@ from nldacli.data.new_rows import known_inputs
 from nldacli.data.notation import is_number
 from nldacli.data.readers.frames import read_frame
 from nldacli.data.readers.table import quoted
+from nldacli.data.source import DataSource
 from nldacli.errors import DataWarning, InputError, suggest
 
 _MOST_MEAN_REPEATS = 20  # larger whole-number weights stay weights, to spare memory
@@ -30,7 +32,9 @@ _IN_PYTHON = {
     "data.group": "pass the column to fit as groups",
     "data.drop": "drop the column from X",
     "data.missing": "replace the value with NaN",
-    "data.features": "rename the column, or pass an array, to keep it",
+    "data.keep": "pass the column under another name, or as a fraction, to keep it",
+    "data.independent": "pass groups='independent' to fit",
+    "data.recode": "replace the labels in X",
 }
 
 
@@ -44,19 +48,18 @@ class TrainingRows:
     y: np.ndarray
     weights: np.ndarray | None
     groups: np.ndarray | None
-    identifiers: dict[str, np.ndarray]
+    tags: Tags
+    are_independent: bool
 
     def dataset(
         self, target: np.ndarray, classes: tuple[str, ...] | None, positive: int | None = None
     ) -> tuple[Dataset, np.ndarray]:
         """The checked table, and its rows to fit on. A row with a whole-number weight is among them that often."""
         columns = with_ranges(self.columns, self.inputs)
-        data = Dataset(
-            "X", self.inputs, columns, target, ("y",), classes, weights=self.weights, cases=Cases(self.groups)
-        )
-        data = check_table(replace(data, positive=positive, file_columns=self.names), self.identifiers)
-        _warn([*data.notices, *data.warnings])
-        rows, groups, weights = _canonical_order(data.inputs, target), data.cases.units, self.weights
+        cases = Cases(self.groups)
+        data = Dataset("X", self.inputs, columns, target, ("y",), classes, weights=self.weights, cases=cases)
+        data = self._with_cases(replace(data, positive=positive, file_columns=self.names))
+        rows, groups, weights = _canonical_order(data.inputs, data.target), data.cases.units, data.weights
         if weights is not None and (weights == weights.round()).all() and weights.mean() <= _MOST_MEAN_REPEATS:
             if groups is None and weights.max() > 1:
                 groups = np.arange(len(rows))  # or a row's repeats would validate each other
@@ -67,11 +70,27 @@ class TrainingRows:
             groups = numbers
         return replace(data, weights=weights, cases=Cases(groups)), rows
 
+    def _with_cases(self, data: Dataset) -> Dataset:
+        """As a command finds them. Nothing stops a fit, since it reports no figure that could mislead."""
+        search = CaseSearch(data, self.tags, DataSource(name="X", independent=self.are_independent))
+        search.find_cases()
+        search.leave_out_running_numbers()
+        found = search.data
+        _warn(found.notices)
+        if copies := search.target_copies():
+            _warn([f"{quoted(copies)} restates y. Unless it is known before the outcome, drop the column from X."])
+        if len(found.inputs) == len(data.inputs):
+            return found
+        # The real rows take over the weight of those that oversampling made up, which keeps the intended balance.
+        wanted, left = (np.bincount(each.target, each.weights) for each in (data, found))
+        weights = (wanted / left)[found.target] * (1 if found.weights is None else found.weights)
+        return replace(found, weights=weights)
+
 
 def training_rows(estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups: Any, **about_y: bool) -> TrainingRows:
     """Also sets the estimator's `n_features_in_` and `feature_names_in_`."""
     frame = as_pandas(X)
-    identifiers: dict[str, np.ndarray] = {}
+    tags: Tags = {}
     if frame is None or frame.empty:
         inputs, y = check_X_y(X, y, **_AS_MATRIX, **about_y, estimator=estimator)
         validate_data(estimator, inputs, skip_check_array=True)
@@ -81,7 +100,6 @@ def training_rows(estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups
         validate_data(estimator, frame, skip_check_array=True)
         table = read_frame("X", frame)
         inputs, (columns, _, notices), tags = choose_inputs(table)
-        identifiers = dict(tags)
         inputs, y = check_X_y(inputs, y, **_AS_MATRIX, **about_y, estimator=estimator)
         names = table.names
         _warn(notice for notice in notices if notice.startswith("Left out"))
@@ -90,10 +108,10 @@ def training_rows(estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups
         weights = _checked_weights(weights, len(y))
         kept = weights > 0
         weights = weights[kept]
-    if groups is not None:
-        groups = _group_numbers(groups, len(y))[kept]
-    identifiers = {name: values[kept] for name, values in identifiers.items()}
-    return TrainingRows(names, columns, inputs[kept], y[kept], weights, groups, identifiers)
+    are_independent = isinstance(groups, str) and groups == "independent"
+    groups = None if groups is None or are_independent else _group_numbers(groups, len(y))[kept]
+    tags = {name: values[kept] for name, values in tags.items()}
+    return TrainingRows(names, columns, inputs[kept], y[kept], weights, groups, tags, are_independent)
 
 
 def new_inputs(

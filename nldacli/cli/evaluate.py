@@ -23,11 +23,12 @@ def evaluate(model: Path, table: Path, out: Path | None, settings: tuple[str, ..
     """Test a saved model on new labelled rows.
 
     MODEL is a file in the models/ of a results folder, and is used as it is, with its cut-off. TABLE has the model's
-    inputs and its target. The figures get 95 % intervals, and go into a results folder that nlda report opens. You
-    are warned if the model was trained on these rows, or if the distribution of an input has moved.
+    inputs and its target. The figures get 95 % intervals, and go into a results folder that nlda report opens. Rows
+    and subjects that trained the model are left out. You are warned if the distribution of an input has moved.
     """
-    from nldacli.cli.common.display import print_results, say
+    from nldacli.cli.common.display import print_results, say, say_notes
     from nldacli.cli.predict import reading
+    from nldacli.data.cases.finding import case_line
     from nldacli.experiment.evaluating import Evaluating
     from nldacli.results.models import open_model
     from nldacli.results.reading import find_results
@@ -35,11 +36,12 @@ def evaluate(model: Path, table: Path, out: Path | None, settings: tuple[str, ..
 
     saved = open_model(model)
     folder = out or Path("results") / f"{Path(table.name.removesuffix('.gz')).stem}-{model.stem}-evaluated"
-    check_folder(folder, [model, table])
-    given = reading(table, settings, "evaluate", ("id", "group", "weight", "positive")) if settings else None
+    about_rows = ("id", "group", "time", "date_order", "independent", "weight", "count", "sampling_weights", "positive")
+    given = reading(table, settings, "evaluate", about_rows) if settings else None
+    check_folder(folder, [model, table, *([given.labels] if given and given.labels else [])])
     work = Evaluating.read(model, saved, table, given)
-    say("\n".join([work.data.summary, *(f"Note: {notice}" for notice in work.notices)]))
-    for note in work.carry_out(folder):
-        say(f"Note: {note}")
+    say(f"{work.data.summary}\n{case_line(work.data)}")
+    say_notes(work.notices)
+    say_notes(work.carry_out(folder))
     print_results(find_results([folder])[0])
     say(f"Results are in {folder}.")

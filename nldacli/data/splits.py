@@ -41,7 +41,7 @@ def make_split(
     if kind == "test":
         return Split(repeat, fold, rows, np.arange(len(rows), len(data.inputs)))
     if kind == "time":
-        return Split(repeat, fold, *_time_fold(_time_windows(data, folds), groups, fold))
+        return Split(repeat, fold, *_time_folds(data, folds)[fold])
     rng = np.random.default_rng([seed, repeat])
     free = ~_needed_for_training(labels, groups)
     free_groups = None if groups is None else groups[free]
@@ -61,28 +61,25 @@ def check_split(data: Dataset, kind: SplitKind, *, folds: int, test_share: float
             f"{data.name} has no test rows of its own. Give data.test_path, or set evaluation.split to cv or holdout."
         )
     rows, labels, groups = _training_part(data)
-    if kind == "test":
-        return _test_notices(data)
     if kind == "time":
         return _check_time_split(data, folds)
-    if kind == "train":
+    if kind in ("train", "test"):
         return ()
     if kind == "cv" and folds < 2:
         raise InputError(f"Cross-validation needs at least 2 folds, not {folds}. Raise evaluation.folds.")
     if kind == "holdout" and not 0 < test_share < 1:
         raise InputError(f"evaluation.test_share must lie between 0 and 1, and {test_share} does not.")
-    unit, members = ("row", rows) if groups is None else ("group", groups)
+    unit, members = ("row", rows) if groups is None else ("case", groups)
     available = np.count_nonzero(np.bincount(members[~_needed_for_training(labels, groups)]))
     if available < (needed := folds if kind == "cv" else 2):
         remedy = "Lower evaluation.folds" if available >= 2 else f"Give every class two {unit}s or more"
+        meaning = "" if groups is None else f" A case is {data.cases.noun} (data.group, data.independent)."
         raise InputError(
-            f"The split needs {needed} {unit}s that can be held out, and {data.name} has {available}. "
+            f"The split needs {needed} {unit}s that can be held out, and {data.name} has {available}.{meaning} "
             f"{remedy}, or set evaluation.split to train."
         )
     sizes = list(zip(data.classes or (), _units_per_class(labels, groups), strict=False))
     notices = []
-    if data.cases.times is not None:
-        notices.append(f"evaluation.split is {kind}, which ignores data.time: later rows help to predict earlier ones.")
     if single := [name for name, size in sizes if size == 1]:
         notices.append(f"Classes with a single {unit} stay in the training rows and are not tested: {quoted(single)}.")
     if kind == "cv" and (small := [name for name, size in sizes if 1 < size < folds]):
@@ -173,7 +170,8 @@ def _time_windows(data: Dataset, folds: int) -> np.ndarray:
     rows, labels, _ = _training_part(data)
     if data.cases.times is None:
         raise InputError("A split by time needs the column that holds each row's date or time. Set data.time.")
-    _, moment_of_row, sizes = np.unique(data.cases.times[: len(rows)], return_inverse=True, return_counts=True)
+    times = data.cases.times[: len(rows)]
+    _, moment_of_row, sizes = np.unique(times, return_inverse=True, return_counts=True)
     if len(sizes) <= folds:
         raise InputError(
             f"A split by time into {folds} folds needs {folds + 1} different times, and {data.name} has "
@@ -195,33 +193,46 @@ def _time_windows(data: Dataset, folds: int) -> np.ndarray:
     return np.searchsorted(ends, moment_of_row)
 
 
-def _time_fold(windows: np.ndarray, groups: np.ndarray | None, fold: int) -> tuple[np.ndarray, np.ndarray]:
-    """Train on the windows up to `fold`, and test on the next, without the groups that were trained on."""
-    train, test = np.flatnonzero(windows <= fold), np.flatnonzero(windows == fold + 1)
-    return train, test if groups is None else test[~np.isin(groups[test], groups[train])]
+def _time_folds(data: Dataset, folds: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each fold trains on the windows up to one, and is tested on the new subjects of the next."""
+    windows, cases = _time_windows(data, folds), data.cases
+    labels = _training_part(data)[1]
+    pairs = [(np.flatnonzero(windows <= fold), np.flatnonzero(windows == fold + 1)) for fold in range(folds)]
+    if cases.gap and cases.times is not None:
+        times = cases.times
+        pairs = [(_spared(train, times[train] > times[test].min() - cases.gap, labels), test) for train, test in pairs]
+    if (groups := cases.groups) is None:
+        return pairs
+    new = [test[~np.isin(groups[test], groups[train])] for train, test in pairs]
+    if all(len(rows) >= len(test) / folds for rows, (_, test) in zip(new, pairs, strict=True)):
+        return [(train, rows) for rows, (train, _) in zip(new, pairs, strict=True)]
+    # The same subjects are followed throughout, so each fold sets some aside, to be new when their turn comes.
+    turns = assign_folds(labels, len(labels), folds, np.random.default_rng(0), groups[: len(labels)])
+    turns = np.unique(turns, return_inverse=True)[1]
+    kept = [_spared(train, turns[train] == fold % (turns.max() + 1), labels) for fold, (train, _) in enumerate(pairs)]
+    return [(train, test[~np.isin(groups[test], groups[train])]) for train, (_, test) in zip(kept, pairs, strict=True)]
+
+
+def _spared(rows: np.ndarray, is_unwanted: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The rows without the unwanted ones, unless their class would be lost."""
+    is_left = np.bincount(labels[rows[~is_unwanted]], minlength=labels.max() + 1) > 0
+    return rows[~is_unwanted | ~is_left[labels[rows]]]
 
 
 def _check_time_split(data: Dataset, folds: int) -> tuple[str, ...]:
-    windows, groups = _time_windows(data, folds), _training_part(data)[2]
-    tested = [len(_time_fold(windows, groups, fold)[1]) for fold in range(folds)]
+    windows = _time_windows(data, folds)
+    tested = [len(test) for _, test in _time_folds(data, folds)]
     if not all(tested):
         raise InputError(
             f"In window {tested.index(0) + 1} of the split by time, every row is a copy of an earlier row or belongs "
-            "to an earlier group, so none can be tested. Lower evaluation.folds, or remove data.group to test on "
-            "groups that the model has met."
+            "to an earlier group, so none can be tested. Lower evaluation.folds. To test on later rows of known "
+            "groups, remove data.group and set data.independent=true."
         )
     first = np.count_nonzero(windows == 0)
     notices = [f"Split by time: the earliest {counted(first, 'row')} serve for training only."]
     if seen := len(windows) - first - sum(tested):
-        notices.append(f"Not tested, as copies of earlier rows or members of earlier groups: {counted(seen, 'row')}.")
+        notices.append(f"Not tested, since the model has met their case at an earlier time: {counted(seen, 'row')}.")
     return tuple(notices)
-
-
-def _test_notices(data: Dataset) -> tuple[str, ...]:
-    if data.cases.times is None:
-        return ()
-    early = np.count_nonzero(data.cases.times[data.test_start :] <= data.cases.times[: data.test_start].max())
-    return (f"Test rows that are not later than every training row (data.time): {early}.",) if early else ()
 
 
 def _rows_by_class(labels: np.ndarray) -> list[np.ndarray]:
@@ -247,10 +258,10 @@ def _shuffled_within(strata: np.ndarray, rng: np.random.Generator) -> np.ndarray
 
 
 def _training_part(data: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    """The rows that are not the data's own test rows, their classes (one, in regression) and their groups."""
+    """The rows that are not the data's own test rows, their classes (one, in regression) and their cases."""
     count = len(data.inputs) if data.test_start is None else data.test_start
     labels = np.zeros(count, np.int64) if data.classes is None else data.target[:count]
-    return np.arange(count), labels, None if data.cases.groups is None else data.cases.groups[:count]
+    return np.arange(count), labels, None if data.cases.units is None else data.cases.units[:count]
 
 
 def _units_per_class(labels: np.ndarray, groups: np.ndarray | None) -> np.ndarray:

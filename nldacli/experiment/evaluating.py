@@ -9,12 +9,12 @@ from typing import Any, Self
 import numpy as np
 
 from nldacli.data.dataset import Dataset
-from nldacli.data.new_rows import load_labelled
 from nldacli.data.readers.table import counted, quoted
 from nldacli.data.source import DataSource
 from nldacli.data.splits import Split
 from nldacli.errors import InputError, TrainingError
 from nldacli.experiment.description import data_facts
+from nldacli.experiment.new_cases import load_new_cases
 from nldacli.experiment.runs import Draw, drawn_points, tested
 from nldacli.experiment.scoring import Result, score_tables, split_tables
 from nldacli.models.archive import SavedModel
@@ -35,7 +35,7 @@ class Evaluating:
 
     @classmethod
     def read(cls, model: Path, saved: SavedModel, table: Path, given: DataSource | None) -> Self:
-        data = load_labelled(table, saved, given)
+        data = load_new_cases(table, model, saved, given)
         settings = {} if given is None else given.model_dump(mode="json", exclude_unset=True, exclude={"path"})
         decision = saved.predictor.decision
         if decision is not None and decision.positive is not None and "positive" not in settings:
@@ -45,11 +45,6 @@ class Evaluating:
     @property
     def notices(self) -> list[str]:
         notices, data = list(self.data.notices), self.data
-        if self.saved.training is None:
-            notices.append(
-                f"{self.model} is of an earlier format, which does not describe its training rows. These rows cannot "
-                "be checked against them."
-            )
         if data.positive is not None and 0 < (events := int(np.sum(data.target == data.positive))) < _FEW_EVENTS:
             notices.append(
                 f"With {counted(events, 'positive row')} the intervals are wide; {_FEW_EVENTS} or more are advised."
@@ -59,9 +54,8 @@ class Evaluating:
     def carry_out(self, folder: Path) -> list[str]:
         """Write the folder, and return the notes to show to the user."""
         saved, name, rows = self.saved, self.model.stem, np.arange(len(self.data.inputs))
-        seen_share = 0.0 if saved.training is None else saved.training.seen_share(self.data.inputs)
         shifts = list(self._shift_rows())
-        data = replace(self.data, warnings=(*self._warnings(seen_share, shifts), *self.data.warnings))
+        data = replace(self.data, warnings=(*self._warnings(shifts), *self.data.warnings))
         try:
             scores = tested(Fit(saved.predictor), data, Split(0, 0, rows[:0], rows), None)
         except TrainingError as error:
@@ -77,7 +71,7 @@ class Evaluating:
             "command": "evaluate",
             "model_file": self.model.as_posix(),
             "rows_hash": digest.hexdigest(),
-            "seen_share": seen_share,
+            "training_outcome": saved.training and saved.training.outcome,
             "data": data_facts(data),
             "spec": {
                 "data": keys
@@ -103,13 +97,7 @@ class Evaluating:
                     row[side] = levels[int(row[side])] if 0 <= row[side] < len(levels) else None
             yield row
 
-    def _warnings(self, seen_share: float, shifts: list[Row]) -> Iterator[str]:
-        if seen_share:
-            some = "These are" if seen_share > 0.995 else f"About {max(100 * seen_share, 1):.0f} % of these rows are"
-            yield (
-                f"{some} the model's own training rows, so the figures flatter it. Evaluate it on rows that it never "
-                "saw, or use the held-out figures of nlda train."
-            )
+    def _warnings(self, shifts: list[Row]) -> Iterator[str]:
         if moved := sorted((row for row in shifts if row["has_moved"]), key=lambda row: -row["moved_share"]):
             yield (
                 f"The distribution of {quoted(row['input'] for row in moved)} has moved since training. Check units "

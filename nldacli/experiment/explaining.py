@@ -144,7 +144,7 @@ class Explaining:
                 "reference": self.reference_name,
                 "reference_rows": len(reference),
                 "walks": cases.reasons.walks,
-                "seen_share": None if model.training is None else model.training.seen_share(inputs),
+                "seen_share": None,
                 "has_target": self.labelled is not None,
                 "has_groups": self.labelled is not None and self.labelled.cases.units is not None,
                 "has_own_axes": model.predictor.projects,

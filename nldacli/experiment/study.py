@@ -68,7 +68,7 @@ class Study:
     def data_mapping(self, folder: Path) -> dict[str, Any]:
         """The spec's `data`, with its paths relative to `folder`."""
         mapping = self.spec.data.model_dump(mode="json", exclude_defaults=True)
-        for key in {"path", "test_path"} & set(mapping):
+        for key in {"path", "test_path", "labels"} & set(mapping):
             path = Path(mapping[key]).resolve()
             with suppress(ValueError):  # on Windows, no relative path leads to another drive
                 path = Path(os.path.relpath(path, folder.resolve()))

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from nldacli.data.cases.overlap import SeenRows
 from nldacli.experiment.description import data_facts
+from nldacli.experiment.new_cases import SEEN_ROWS
 from nldacli.experiment.runs import shown_rows
 from nldacli.experiment.scoring import split_tables
 from nldacli.experiment.study import Study
@@ -45,7 +47,9 @@ def write_folder(
     manifest = {"data_hash": study.data_hash, "rows_hash": study.rows_hash, "data": data_facts(study.data), **details}
     short, long = split_tables(tables)
     saved = {f"{MODELS}/{name}.npz": content for name, content in models.items() if content}
-    contents = long | saved | dict(files or {})
+    data = study.data
+    training = data if data.test_start is None else data.of_rows(np.arange(data.test_start))
+    contents = long | saved | {SEEN_ROWS: SeenRows.of(training).to_bytes()} | dict(files or {})
     return write_results(
         folder, manifest, short, contents, inputs=study.spec.files, experiment=study.facts(details["spec"])
     )

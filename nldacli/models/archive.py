@@ -51,7 +51,7 @@ class SavedModel:
         names = data.columns, data.classes, data.target_names, data.file_columns
         inputs = data.inputs[: data.test_start]
         groups = None if data.cases.groups is None else data.cases.groups[: data.test_start]
-        training, reference = TrainingRows.of(inputs, data.columns), made_up_rows(inputs, data.columns, groups)
+        training, reference = TrainingRows.of(data), made_up_rows(inputs, data.columns, groups)
         chosen = None if options is None else options.model_dump(mode="json", exclude_defaults=True)
         return cls(predictor, *names, data.read_options, training, reference, chosen)
 

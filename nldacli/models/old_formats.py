@@ -14,6 +14,8 @@ def current_fields(layout: dict[str, Any]) -> dict[str, Any]:
         decision = dict(fields["decision"])
         fields["steps"] = [{"part": "prior-shift", "ratios": decision.pop("prior_ratios")}]
         fields["decision"] = decision
+    if layout["part"] == "training-rows" and fields.pop("repeated_share", 0) > 0.01:
+        fields["hashes"] = None  # rows coincide by chance in such a table
     return fields
 
 

@@ -1,15 +1,15 @@
-"""What a saved model remembers of its training rows: enough to know them again and to see a drift, but no row."""
+"""What a saved model remembers of its training rows: enough to see a drift, but nothing of any one row."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from nldacli.data.dataset import Column
+from nldacli.data.cases.overlap import lasting_hashes
+from nldacli.data.dataset import Column, Dataset
 
-_MOST_HASHES = 2**14
 _ROWS_SUMMARISED = 20_000
-_CELLS_AT_ONCE = 2**17
 _CUTS = 9  # the deciles of a number, or the commonest values of a category
 _LEAST_SHIFT = 0.1  # of the rows; a smaller shift is not worth a warning, however certain it is
 _CHANCE_OF_FALSE_ALARM = 0.01
@@ -30,41 +30,29 @@ class Shift(NamedTuple):
 @dataclass(frozen=True)
 class TrainingRows:
     count: int
-    hashes: np.ndarray  # the smallest hashes of the rows' inputs, sorted: all of a small table, a sample of a large one
-    repeated_share: float  # of the rows, those whose inputs another row has too
     checksum: int  # of all rows, in any order
     cuts: np.ndarray  # (inputs, _CUTS) which divide each input into bins
     bin_counts: np.ndarray  # (inputs, _CUTS + 2), of a sample of the rows; the last bin is for missing values
+    outcome: Mapping[str, float] | None = None  # each class's share, or each quantity's median
+    hashes: np.ndarray | None = None  # of single rows; only a file of format 2 has any
 
     @classmethod
-    def of(cls, inputs: np.ndarray, columns: tuple[Column, ...]) -> Self:
-        hashes = _row_hashes(inputs)
-        distinct, copies = np.unique(hashes, return_counts=True)
+    def of(cls, data: Dataset) -> Self:
+        inputs, target = data.inputs[: data.test_start], data.target[: data.test_start]
         sample = _sample(inputs)
-        cuts = _cuts(sample, columns)
-        repeated_share = 1 - np.count_nonzero(copies == 1) / len(inputs)
-        bin_counts = _bin_counts(sample, columns, cuts)
-        return cls(len(inputs), distinct[:_MOST_HASHES], float(repeated_share), int(hashes.sum()), cuts, bin_counts)
+        cuts = _cuts(sample, data.columns)
+        if data.classes is None:
+            outcome = dict(zip(data.target_names, np.median(target, axis=0).tolist(), strict=False))
+        else:
+            shares = np.bincount(target, minlength=len(data.classes)) / len(target)
+            outcome = dict(zip(data.classes, shares.tolist(), strict=True))
+        return cls(
+            len(inputs), int(lasting_hashes(inputs).sum()), cuts, _bin_counts(sample, data.columns, cuts), outcome
+        )
 
-    def seen_share(self, inputs: np.ndarray) -> float:
-        """About what share of these rows the model was trained on. 0 unless more of them match than would by chance.
-
-        Where inputs take few values, new rows equal training rows too, as often as training rows equal each other.
-        """
-        from scipy.special import bdtrc
-
-        hashes = _row_hashes(inputs)
-        if len(hashes) == self.count and int(hashes.sum()) == self.checksum:
-            return 1.0
-        if len(self.hashes) == _MOST_HASHES:
-            hashes = hashes[hashes <= self.hashes[-1]]
-        # Rows with equal inputs match or fail together, so each set of them is one trial.
-        distinct, copies = np.unique(hashes, return_counts=True)
-        is_known = np.isin(distinct, self.hashes)
-        chance = min(self.repeated_share + 4 * np.sqrt(self.repeated_share / self.count) + 1 / self.count, 1)
-        if not is_known.any() or bdtrc(is_known.sum() - 1, len(distinct), chance) > _CHANCE_OF_FALSE_ALARM:
-            return 0.0
-        return float(copies[is_known].sum() / copies.sum())
+    def is_of(self, hashes: np.ndarray) -> bool:
+        """Whether these are the hashes of all the training rows, and of no others."""
+        return len(hashes) == self.count and int(hashes.sum()) == self.checksum
 
     def shifts(self, inputs: np.ndarray, columns: tuple[Column, ...], rows_per_unit: float = 1) -> list[Shift]:
         """A chi-squared test of each input's bins, with Bonferroni's correction for the number of inputs.
@@ -116,26 +104,3 @@ def _bin_counts(inputs: np.ndarray, columns: tuple[Column, ...], cuts: np.ndarra
     bins = np.where(np.isnan(inputs), _CUTS + 1, np.where(is_category, named, above))
     cells = bins + (_CUTS + 2) * np.arange(len(columns))
     return np.bincount(cells.ravel(), minlength=(_CUTS + 2) * len(columns)).reshape(len(columns), -1)
-
-
-def _row_hashes(inputs: np.ndarray) -> np.ndarray:
-    """Of the values in single precision, so that a table that a spreadsheet has saved again still matches.
-
-    Model files hold these hashes: a change here makes them useless.
-    """
-    factors = _mixed(np.arange(1, inputs.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
-    sums, step = np.empty(len(inputs), np.uint64), max(1, _CELLS_AT_ONCE // inputs.shape[1])
-    with np.errstate(over="ignore"):
-        for start in range(0, len(inputs), step):
-            block = inputs[start : start + step].astype(np.float32, order="C")
-            block += np.float32(0)  # −0 becomes 0
-            block[np.isnan(block)] = np.nan
-            sums[start : start + step] = block.view(np.uint32) @ factors
-    return _mixed(sums).view(np.int64)
-
-
-def _mixed(values: np.ndarray) -> np.ndarray:
-    """The finaliser of SplitMix64."""
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))

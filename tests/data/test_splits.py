@@ -85,7 +85,7 @@ def test_small_classes_are_noticed():
         (dataset([5, 5]), "test", "no test rows"),
         (dataset([2, 2]), "cv", "needs 5 rows.*has 4"),
         (dataset([1, 1]), "holdout", "two rows or more"),
-        (dataset([6, 6], groups=np.arange(12) % 3), "cv", "needs 5 groups.*has 3"),
+        (dataset([6, 6], groups=np.arange(12) % 3), "cv", "needs 5 cases.*has 3"),
     ],
 )
 def test_a_split_that_cannot_work_is_refused(data, kind, message):

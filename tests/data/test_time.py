@@ -105,8 +105,13 @@ def test_a_group_that_was_trained_on_is_not_tested():
     for split in folds_of(data):
         assert not set(data.cases.groups[split.train]) & set(data.cases.groups[split.test])
     assert "Not tested" in check_split(data, "time", folds=4, test_share=0)[1]
+    followed_throughout = in_time(groups=np.arange(200) % 8)
+    for split in folds_of(followed_throughout):
+        assert len(split.test)
+        assert not set(split.train % 8) & set(split.test % 8)
+        assert followed_throughout.cases.times[split.train].max() < followed_throughout.cases.times[split.test].min()
     with pytest.raises(InputError, match="none can be tested"):
-        folds_of(in_time(groups=np.arange(200) % 3))
+        folds_of(in_time(groups=np.zeros(200, int)))
 
 
 def test_the_first_window_holds_every_class():

@@ -67,7 +67,8 @@ def run_experiment(
     dry_run: bool,
     **how: Any,
 ) -> None:
-    from nldacli.cli.common.display import Terminal, print_results, print_sheets, say
+    from nldacli.cli.common.display import Terminal, print_results, print_sheets, say, say_notes
+    from nldacli.data.cases.finding import case_line
     from nldacli.experiment.execution.scheduling import Execution
     from nldacli.experiment.running import plan_experiment, run_plan
     from nldacli.results.reading import find_results
@@ -76,9 +77,11 @@ def run_experiment(
     plan, folder = plan_experiment(work, source, target, out, settings)
     study = plan.study
     notices = [*study.notices, *plan.notices]
-    warnings = [f"Warning: {warning}" for warning in study.data.warnings]  # the results will repeat them
-    say("\n".join([study.data.summary, *(f"Note: {notice}" for notice in notices), *warnings]))
+    say(f"{study.data.summary}\n{case_line(study.data)}")
+    say_notes(notices)
     if dry_run:
+        for warning in study.data.warnings:  # or else they stand beside the results
+            say(f"Warning: {warning}")
         from nldacli.cli.common.dry_run import plan_sheet
 
         return print_sheets([plan_sheet(plan, folder, Execution(study, Store(folder), Terminal(), **how))])

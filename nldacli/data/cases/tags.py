@@ -5,14 +5,20 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from nldacli.data.columns.dates import DateError, read_times
 from nldacli.data.columns.identifiers import IDENTIFIER_NAME, PERSON
 from nldacli.data.columns.inference import plain_numbers
+from nldacli.data.dataset import Dataset
 from nldacli.data.readers.table import Table
 
 # By the column's name, a value for each row: numbers with NaN for a gap, or str objects with "" for one.
 Tags = Mapping[str, np.ndarray]
 
 TIME_NAME = re.compile(r"(?i:(.*[\W_])?(t|time(stamp)?|date(time)?|year|quarter|month|week|day|hour|period|step))")
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?([-/.]\d\d?)?|\d\d?([-/. ])(\d\d?|[A-Za-z]{3,9})\3(\d\d|\d{4})|\d{4}[- ]?Q[1-4]"
+    r"|[A-Z][a-z]{2,8}[- ](\d\d?, )?(19|20)\d\d)([ T]\d\d?:.*)?"
+)
 _MOST_UNUSED = 20
 
 
@@ -27,3 +33,41 @@ def unused_tags(table: Table, used: Collection[str]) -> list[str]:
         elif plain_numbers(cells[:20]) is None:
             textual.append(name)
     return [*named, *textual][:_MOST_UNUSED]
+
+
+def as_typed(data: Dataset, name: str) -> np.ndarray:
+    """An input, as a tag."""
+    index = [column.name for column in data.columns].index(name)
+    values, levels = data.inputs[:, index].copy(), data.columns[index].categories
+    return values if levels is None else np.array([*levels, ""], object)[np.nan_to_num(values, nan=-1).astype(int)]
+
+
+def codes_of(values: np.ndarray) -> np.ndarray:
+    """Numbers from 0, equal for equal values. A row with a gap gets one of its own."""
+    if values.dtype != object:
+        return np.unique(values, return_inverse=True, equal_nan=False)[1]
+    numbers: dict[str | int, int] = {}
+    return np.array([numbers.setdefault(text or row, len(numbers)) for row, text in enumerate(values.tolist())])
+
+
+def holds_dates(values: np.ndarray) -> bool:
+    texts = [text for text in values[:50].tolist() if text] if values.dtype == object else []
+    return bool(texts) and all(map(_DATE.fullmatch, texts))
+
+
+def times_of(values: np.ndarray) -> np.ndarray | None:
+    """Numbers that rise with time, or None if the column has no such reading.
+
+    A few rows without a time take that of the row above.
+    """
+    if values.dtype == object:
+        texts = [text for text in dict.fromkeys(values.tolist()) if text]
+        try:
+            time_of = dict(zip(texts, read_times(texts, ".", None).tolist(), strict=True)) if texts else {}
+        except DateError:
+            return None
+        values = np.array([time_of.get(text, np.nan) for text in values.tolist()])
+    is_known = ~np.isnan(values)
+    if is_known.mean() < 0.95:
+        return None
+    return values[np.maximum.accumulate(np.where(is_known, np.arange(len(values)), np.argmax(is_known)))]

@@ -1,0 +1,130 @@
+"""Subjects that no column names: rows that lie much nearer to one another than to the rest, and share their target.
+
+Where rows are independent, the volume within the j-th neighbour of a row grows evenly with j. The logarithms of the
+steps, times j, are then exponential with one mean. The last replicate of a subject is followed by a far longer step.
+"""
+
+import numpy as np
+
+from nldacli.data.cases.likeness import Neighbours, Outcome, nearest_of_all, nearest_to, spread_over
+
+_FEWEST_ROWS = 24
+_MOST_NEIGHBOURS = 48
+_LONG_STEP = 9.0  # times the usual one, which chance gives to one step in 8000
+_LARGEST_SHARE = 0.05  # of the rows, in one subject
+
+
+def _probe_count(rows: int) -> int:
+    """How many rows are compared with all the others, to see whether a table needs a full search."""
+    return int(np.clip(4e6 / rows, 100, 400))
+
+
+def find_near_copies(points: np.ndarray, outcome: Outcome, start: int = 0) -> np.ndarray | None:
+    """A number for each row, the same for the rows of one subject. None if those from `start` on are independent."""
+    if points.shape[1] < 2:
+        return None
+    probes = start + spread_over(len(points) - start, _probe_count(len(points)))
+    rows = point_of_row = np.arange(len(points))
+    # Rows that are equal in their measurements are one point. Whether they are copies is another question.
+    sums = points @ np.random.default_rng(0).uniform(1, 2, points.shape[1])
+    if not np.diff(np.sort(sums)).all():
+        _, rows, point_of_row = np.unique(sums, return_index=True, return_inverse=True)
+        points, outcome, probes = points[rows], outcome.of_rows(rows), np.unique(point_of_row[probes])
+    if len(points) < _FEWEST_ROWS:
+        return None
+    found = nearest_to(points, probes, min(_MOST_NEIGHBOURS, len(points) // 3))
+    if not _shows_subjects(found, outcome) or _is_a_design(points, found, outcome):
+        return None
+    if len(probes) < len(points):
+        found = nearest_of_all(points, _neighbours_needed(found))
+    nearness = found.distances / found.distances[:, -1:]
+    is_linked = np.arange(nearness.shape[1]) < _replicates(found)[:, None]
+    is_linked |= nearness <= _reach_of_the_target(found, nearness, outcome)
+    first, places = np.nonzero(is_linked)
+    return _join(len(points), first, found.nearest[is_linked], nearness[first, places])[point_of_row]
+
+
+def _steps(found: Neighbours) -> np.ndarray:
+    """From each neighbour to the next, in units of the usual step."""
+    logarithms = np.log(np.maximum(found.distances, 1e-12))
+    steps = np.diff(logarithms, axis=1) * np.arange(1, logarithms.shape[1])
+    # On a grid many neighbours tie, and the mean of the later steps is the safer unit. Else the median is robust.
+    later = steps[:, steps.shape[1] // 2 :]
+    usual = max(np.median(steps) / np.log(2), np.minimum(later, np.quantile(later, 0.95)).mean(), 1e-12)
+    return steps / usual
+
+
+def _replicates(found: Neighbours) -> np.ndarray:
+    """For each row, how many neighbours come before its last long step."""
+    is_long = _steps(found)[:, :-2] > _LONG_STEP
+    is_long &= found.distances[:, 1:-2] > 1.15 * found.distances[:, :-3]
+    return np.where(is_long.any(axis=1), is_long.shape[1] - np.argmax(is_long[:, ::-1], axis=1), 0)
+
+
+def _neighbours_needed(probes: Neighbours) -> int:
+    return min(max(2 * int(np.quantile(_replicates(probes), 0.95)) + 4, 24), probes.nearest.shape[1])
+
+
+def _shows_subjects(probes: Neighbours, outcome: Outcome) -> bool:
+    replicates = _replicates(probes)
+    apart = np.flatnonzero(replicates)
+    if len(apart) >= max(8, 0.04 * len(replicates)):
+        rows = probes.rows[apart]
+        inside = outcome.likeness(rows, probes.nearest[apart, replicates[apart] // 2])
+        outside = outcome.likeness(rows, probes.nearest[apart, replicates[apart]])
+        subjects = np.sum(1 / (replicates[apart] + 1)) * len(outcome.values) / len(replicates)
+        is_everywhere = len(apart) > 0.5 * len(replicates) and subjects >= 10
+        if inside - outside > max(0.25, 2.5 / np.sqrt(len(apart))) and subjects >= 4:
+            return True
+        if is_everywhere and inside > 0.25:
+            return True
+    # Noisy replicates leave no one long step, but the early steps are long on average.
+    early = np.minimum(_steps(probes)[:, :8], _LONG_STEP).mean(axis=0)
+    excess = np.max(np.cumsum(early - 1) / np.sqrt(np.arange(1, len(early) + 1)))
+    later = probes.nearest[:, probes.nearest.shape[1] // 2 :]
+    gain = outcome.likeness(probes.rows, probes.nearest[:, 0]) - outcome.likeness(probes.rows[:, None], later)
+    return bool(excess > max(0.6, 5 / np.sqrt(len(replicates))) and gain > 0.4)
+
+
+def _is_a_design(points: np.ndarray, probes: Neighbours, outcome: Outcome) -> bool:
+    """Whether rows are near because they share settings, while another is varied and the target responds to it."""
+    shared_settings = np.mean(points[probes.rows] == points[probes.nearest[:, 0]])
+    return bool(shared_settings > 0.5 and outcome.likeness(probes.rows, probes.nearest[:, 0]) < 0.9)
+
+
+def _reach_of_the_target(found: Neighbours, nearness: np.ndarray, outcome: Outcome) -> float:
+    """The nearness up to which neighbours share their target much more often than the later ones do.
+
+    The targets choose this one number and no single link, or else each test row would be left with neighbours of
+    other classes to be trained on.
+    """
+    differences = outcome.differences(found.rows[:, None], found.nearest)
+    first, later = differences[:, 0].mean(), differences[:, differences.shape[1] // 2 :].mean()
+    if later - first < 0.2 * outcome.usual_difference:
+        return 0.0
+    order = np.argsort(nearness, axis=None)
+    gains = np.cumsum((first + 0.6 * (later - first)) - differences.ravel()[order])
+    return float(nearness.ravel()[order[np.argmax(gains)]])
+
+
+def _join(rows: int, first: np.ndarray, second: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Follow the links from the shortest on, but not where a chain of them would swallow the table."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import minimum_spanning_tree
+
+    tree = minimum_spanning_tree(coo_array((lengths + 1.0, (first, second)), shape=(rows, rows))).tocoo()
+    order = np.argsort(tree.data, kind="stable")
+    largest = max(_LARGEST_SHARE * rows, 2 * np.quantile(np.bincount(first, minlength=rows), 0.9) + 2)
+    leaders, sizes = list(range(rows)), [1] * rows
+
+    def leader_of(row: int) -> int:
+        while leaders[row] != row:
+            leaders[row] = row = leaders[leaders[row]]
+        return row
+
+    for one, other in zip(tree.row[order].tolist(), tree.col[order].tolist(), strict=True):
+        one, other = leader_of(one), leader_of(other)
+        if sizes[one] + sizes[other] <= largest:
+            leaders[other] = one
+            sizes[one] += sizes[other]
+    return np.array([leader_of(row) for row in range(rows)])

@@ -1,0 +1,219 @@
+"""Subjects that the table names: by a repeated id, by a part of each row's name, or by inputs that stay the same."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from nldacli.data.cases.copies import row_hashes
+from nldacli.data.cases.giveaways import SortedInputs
+from nldacli.data.cases.likeness import Outcome, spread_over
+from nldacli.data.cases.structure import SubjectKey
+from nldacli.data.cases.tags import TIME_NAME, Tags, codes_of, holds_dates
+from nldacli.data.columns.identifiers import IDENTIFIER_NAME, PERSON, PERSON_IDENTIFIER_NAME
+from nldacli.data.dataset import Dataset
+
+_ROWS_SAMPLED = 20_000
+_COLUMNS_COMPARED = 40
+_MOST_CANDIDATES = 12  # among the inputs
+_FEWEST_PAIRS = 8
+_FEWEST_SUBJECTS = 15  # a column with fewer values is a site or a batch, unless its name says otherwise
+_MOST_ROWS_EACH = 40  # on average; the same holds for a column with more
+_FIELD, _BREAK = r"[^\W_]+", r"[\W_]+"
+# Where a subject may stand in a name such as P7_v2, 12b, left-P7 or TCGA-02-0001-01C. The first group is the subject.
+NAME_PARTS = (
+    *(rf"((?:{_FIELD}{_BREAK}){{{before}}}{_FIELD}){_BREAK}.+" for before in range(4)),
+    rf"(.*[^\W_]){_BREAK}{_FIELD}",
+    rf"{_FIELD}{_BREAK}(.+)",
+    rf"{_FIELD}{_BREAK}({_FIELD}){_BREAK}.+",
+    r"(\D*\d+)\D.*",
+    r"(\D*\d+\D+\d+)\D.*",
+    r"(.*\D)\d+",
+    r"(.+).",
+)
+
+
+class Subjects(NamedTuple):
+    groups: np.ndarray
+    noun: str
+    key: SubjectKey | None = None
+
+
+class Likeness(NamedTuple):
+    """Of rows that share a value: 1 where they are equal, 0 where they differ as much as rows that do not share it."""
+
+    pairs: int
+    target: float
+    typical_input: float
+    mean_input: float
+
+    @property
+    def shows_in_inputs(self) -> bool:
+        return self.pairs >= _FEWEST_PAIRS and self.mean_input > max(0.15, 2 / np.sqrt(self.pairs))
+
+
+def names_a_person(name: str) -> bool:
+    return bool(PERSON_IDENTIFIER_NAME.fullmatch(name) or PERSON.fullmatch(name))
+
+
+def likeliest_name(tags: Tags, id_name: str | None) -> str | None:
+    """Of a table with one row for each subject, the column by which a later table may name them again."""
+    named = [name for name in tags if IDENTIFIER_NAME.fullmatch(name)]
+    texts = [name for name, values in tags.items() if values.dtype == object and not holds_dates(values)]
+    distinct = [name for name in texts if len(set(tags[name][:100].tolist())) == len(tags[name][:100])]
+    return next(filter(tags.__contains__, [*filter(names_a_person, tags), id_name, *named, *distinct]), None)
+
+
+def find_subjects(data: Dataset, tags: Tags, sorted_inputs: SortedInputs, kept: Collection[str]) -> list[Subjects]:
+    """Each way in which the table names its subjects. Inputs in `kept` are taken for what the user says they are."""
+    named = list(named_as_people(data, tags, kept))
+    if named:
+        return named
+    rows = np.random.default_rng(0).permutation(sorted_inputs.candidates)[:_ROWS_SAMPLED]
+    comparison = _Comparison(data, rows)
+    found = _best_tag(tags, comparison) or _best_input(data, sorted_inputs, comparison, kept)
+    return [] if found is None else [found]
+
+
+def named_as_people(data: Dataset, tags: Tags, kept: Collection[str]) -> Iterator[Subjects]:
+    columns = {name: values for name, values in tags.items() if names_a_person(name)}
+    for column, values in zip(data.columns, data.inputs.T, strict=True):
+        if names_a_person(column.name) and column.name not in kept and not (values % 1 > 0).any():
+            # A 'subject' may be history, and a 'student' yes or no.
+            are_codes = all(any(map(str.isdigit, level)) for level in (column.categories or ())[:50])
+            levels = len(np.unique(values))
+            fewest = 3 if PERSON_IDENTIFIER_NAME.fullmatch(column.name) else 5 if are_codes else _FEWEST_SUBJECTS
+            if levels >= fewest:
+                columns[column.name] = values
+    for name, values in columns.items():
+        groups = codes_of(values)
+        if 2 < groups.max() + 1 < len(groups):
+            yield Subjects(groups, f"the rows of one '{name}'", SubjectKey(name))
+
+
+class _Comparison:
+    """Some rows in random order, with which to judge whether those that share a value are alike."""
+
+    def __init__(self, data: Dataset, rows: np.ndarray) -> None:
+        self.rows, self.outcome = rows, Outcome.of(data.target[rows])
+        self.columns = spread_over(len(data.columns), _COLUMNS_COMPARED)
+        self.inputs = data.inputs[np.ix_(rows, self.columns)]
+        self.is_category = np.array([data.columns[index].categories is not None for index in self.columns])
+
+    def likeness(self, codes: np.ndarray, own: Collection[int] = (), is_ordered: bool = False) -> Likeness:
+        """`own` are the inputs that the codes come from.
+
+        Rows with equal values of a measurement are alike, but so are rows with adjacent values, and those are the
+        standard. Otherwise the standard is two rows with one target, since a class is alike in itself.
+        """
+        order = np.argsort(codes, kind="stable")
+        is_tied = np.diff(codes[order]) == 0
+        tied = np.array([order[:-1], order[1:]])[:, is_tied]
+        tied = tied[:, spread_over(tied.shape[1], 2000)]
+        if not is_ordered:
+            order = np.argsort(self.outcome.values, kind="stable")
+            is_tied = np.diff(codes[order]) == 0
+        untied = np.array([order[:-1], order[1:]])[:, ~is_tied]
+        untied = untied[:, spread_over(untied.shape[1], 2000)]
+        if not tied.size or not untied.size:
+            return Likeness(0, 0, 0, 0)
+        within, between = self._mean_differences(*tied), self._mean_differences(*untied)
+        is_compared = (between > 0) & ~np.isin(self.columns, list(own))
+        inputs = 1 - np.minimum(within[is_compared] / between[is_compared], 1.5) ** 2 if is_compared.any() else [0.0]
+        # Against the rows that are tied, which may all be of one class, as the smallest values often are.
+        target = self.outcome.of_rows(tied.ravel()).likeness(*np.arange(tied.size).reshape(2, -1))
+        target -= max(self.outcome.likeness(*untied), 0) if is_ordered else 0
+        return Likeness(tied.shape[1], target, float(np.median(inputs)), float(np.mean(inputs)))
+
+    def _mean_differences(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        differences = np.abs(self.inputs[first] - self.inputs[second])
+        differences[:, self.is_category] = np.sign(differences[:, self.is_category])
+        return np.nansum(differences, axis=0) / np.maximum(np.isfinite(differences).sum(axis=0), 1)
+
+    def has_small_groups(self, codes: np.ndarray, most_rows: float = _MOST_ROWS_EACH) -> bool:
+        sizes = np.bincount(codes)
+        return len(sizes) >= _FEWEST_SUBJECTS and len(codes) / len(sizes) <= most_rows and sizes.max() < len(codes) / 4
+
+
+def _best_tag(tags: Tags, comparison: _Comparison) -> Subjects | None:
+    """A column that is no input loses nothing by being an id, so likeness in the inputs is proof enough."""
+    passed = []
+    for name, values in tags.items():
+        if holds_dates(values) or TIME_NAME.fullmatch(name):
+            continue
+        sample = values[comparison.rows]
+        is_name = values.dtype == object and len(set(sample.tolist())) > len(sample) / 2
+        for part in (None, *(NAME_PARTS if is_name else ())):
+            key = SubjectKey(name, part)
+            if part is not None and (key.read(sample[:50]) == sample[:50]).all():
+                continue
+            codes = codes_of(key.read(sample))
+            is_id = is_name or IDENTIFIER_NAME.fullmatch(name)
+            if comparison.has_small_groups(codes, np.inf if is_id else _MOST_ROWS_EACH):
+                likeness = comparison.likeness(codes)
+                if likeness.shows_in_inputs and (is_id or likeness.typical_input > 0.3):
+                    passed.append((likeness, key))
+    if not passed:
+        return None
+    # Of a patient and a patient's visit, which are about as alike within themselves, the patient is the case.
+    best = max(likeness.mean_input for likeness, _ in passed)
+    key = max((each for each in passed if each[0].mean_input > 0.6 * best), key=lambda each: each[0].pairs)[1]
+    values = tags[key.column]
+    subjects = key.read(values)
+    noun = f"the rows of one '{key.column}'"
+    if key.part is not None:
+        row = int(np.argmax(subjects != values))
+        noun = f"the rows that share a part of '{key.column}', as '{subjects[row]}' in '{values[row]}'"
+    return Subjects(codes_of(subjects), noun, key)
+
+
+def _best_input(
+    data: Dataset, by_value: SortedInputs, comparison: _Comparison, kept: Collection[str]
+) -> Subjects | None:
+    """An airport says something about a flight, and is met again. A patient's id says nearly all, and is not."""
+    is_category = np.array([column.categories is not None for column in data.columns])
+    is_named = np.array([bool(IDENTIFIER_NAME.fullmatch(column.name)) for column in data.columns])
+    is_possible = (by_value.levels >= _FEWEST_SUBJECTS) & (by_value.tied_pairs >= _FEWEST_PAIRS)
+    is_possible &= np.array([column.name not in kept for column in data.columns])
+    errors = 1 / np.sqrt(np.maximum(by_value.tied_pairs, 1) * by_value.usual_difference)
+    is_possible &= is_category | is_named | (by_value.tied_likeness > 2 * errors)
+    ranked = np.argsort(-by_value.tied_likeness - is_named, kind="stable")
+    for index in ranked[is_possible[ranked]][:_MOST_CANDIDATES].tolist():
+        column, values = data.columns[index], data.inputs[comparison.rows, index]
+        codes = codes_of(values)
+        if not comparison.has_small_groups(codes) or not (is_category[index] or not (values % 1 > 0).any()):
+            continue
+        if not (is_category[index] or is_named[index] or _is_numbering(data.inputs[:, index])):
+            continue
+        found = comparison.likeness(codes, [index], is_ordered=not is_category[index])
+        is_code = is_named[index] or all(any(map(str.isdigit, level)) for level in (column.categories or ("",))[:50])
+        shares_target = by_value.tied_likeness[index] > max(0.25, 2 * errors[index])
+        is_alike = found.shows_in_inputs and found.typical_input > (0.25 if is_code and shares_target else 0.5)
+        fixes_target = found.target > 0.9 and errors[index] < 0.3 and (is_category[index] or is_named[index])
+        if fixes_target or (is_alike and (is_code or shares_target)):
+            noun = f"the rows of one '{column.name}'"
+            return Subjects(codes_of(data.inputs[:, index]), noun, SubjectKey(column.name))
+    excess = by_value.tied_likeness - np.maximum(by_value.untied_likeness, 0)
+    is_steady = (
+        is_possible & ~is_category & (excess > 2.5 * errors * np.sqrt(1 + by_value.tied_pairs / by_value.levels / 8))
+    )
+    return _steady_inputs(data, ranked[is_steady[ranked]][:_MOST_CANDIDATES], comparison)
+
+
+def _is_numbering(values: np.ndarray) -> bool:
+    """Whether the low, middle and high numbers are used about equally, as those of a measurement are not."""
+    sizes = np.histogram(values[~np.isnan(values)], 5)[0]
+    return bool(sizes.max() < 2.5 * sizes.min())
+
+
+def _steady_inputs(data: Dataset, columns: np.ndarray, comparison: _Comparison) -> Subjects | None:
+    """Height and age at entry, repeated on every visit, name a patient as well as an id does."""
+    if not len(columns):
+        return None
+    groups = np.unique(row_hashes(data.inputs[:, columns]), return_inverse=True)[1]
+    codes = codes_of(groups[comparison.rows].astype(float))
+    is_widespread = np.mean(np.bincount(groups)[groups] > 1) > 0.6
+    if not (is_widespread and comparison.has_small_groups(codes) and comparison.likeness(codes).target > 0.85):
+        return None
+    names = " and ".join(f"'{data.columns[index].name}'" for index in sorted(columns[:3]))
+    return Subjects(groups, f"the rows with the same {names}{' and more' * (len(columns) > 3)}")

@@ -1,0 +1,122 @@
+"""Rows that oversampling made up: SMOTE and its relatives put each on the line between two rows of its class."""
+
+import numpy as np
+
+from nldacli.data.cases.likeness import Neighbours, nearest_of_all, nearest_to, spread_over
+from nldacli.data.dataset import Dataset
+
+_FEWEST_ROWS = 12  # of a class
+_NEIGHBOURS = 24
+_PROBES = 200  # of all classes together
+_MOST_COLUMNS = 40
+_FINEST_STEP = 1e-5  # of a column's spread; single precision leaves errors a hundred times smaller
+_ON_THE_LINE = 0.4  # the mean squared miss, in rounding steps; rounding three rows gives at most 1/6
+_NEAR_THE_LINE = 9 * _ON_THE_LINE
+_LEAST_SURPRISE = 6.0  # a line counts as evidence if at most one point in e to this power, of its box, lies on it
+_MOST_PASSES = 12
+
+
+def find_synthetic_rows(data: Dataset) -> np.ndarray:
+    """A mask. Rounding hides such rows where there are only two or three inputs, with few digits."""
+    is_made_up = np.zeros(len(data.inputs), bool)
+    columns = _varying_numbers(data)
+    if data.target.ndim > 1 or len(columns) < 2:
+        return is_made_up
+    sample = data.inputs[np.ix_(spread_over(len(data.inputs), 2000), columns)]
+    centres, spreads, steps = sample.mean(axis=0), sample.std(axis=0), _rounding_steps(sample)
+    sizes = np.bincount(data.target)
+    labels = np.flatnonzero(sizes >= _FEWEST_ROWS)
+    if len(labels) < 2:
+        return is_made_up
+    members = [np.flatnonzero(data.target == label) for label in labels]
+
+    def values_of(rows: np.ndarray) -> np.ndarray:
+        whole = data.inputs[rows]
+        return np.nan_to_num((whole if len(columns) == whole.shape[1] else whole[:, columns]) - centres, copy=False)
+
+    shares = np.array([_shares_on_lines(values_of(rows), spreads, steps, len(labels)) for rows in members])
+    for choice, step in enumerate(steps):
+        on_line, near_line = shares[:, choice].T
+        # A grid of values, or inputs that follow from one another, put rows of every class on or near lines.
+        is_oversampled = (on_line >= 0.1) & (on_line > 2 * near_line) & (on_line > 5 * on_line.min())
+        is_oversampled &= sizes[labels] < 2 * np.sort(sizes)[-2]  # nobody oversamples far past the commonest class
+        for index in np.flatnonzero(is_oversampled):
+            rows = members[index]
+            is_made_up[rows] = _peel(values_of(rows), spreads, step)
+        if is_made_up.any():
+            break
+    return is_made_up
+
+
+def _varying_numbers(data: Dataset) -> np.ndarray:
+    numbers = np.array([index for index, column in enumerate(data.columns) if column.categories is None], int)
+    numbers = numbers[spread_over(len(numbers), 4 * _MOST_COLUMNS)]
+    sample = np.sort(data.inputs[np.ix_(spread_over(len(data.inputs), 2000), numbers)], axis=0)
+    is_varied = (np.count_nonzero(np.diff(sample, axis=0), axis=0) >= _FEWEST_ROWS) & (np.abs(sample[-1]) < 1e100)
+    return numbers[is_varied & (sample[0] > -1e100)][:_MOST_COLUMNS]
+
+
+def _rounding_steps(sample: np.ndarray) -> list[np.ndarray]:
+    """For each column, the last digit of all rows, and then that of a part: the real rows often have fewer digits."""
+    floor = _FINEST_STEP * sample.std(axis=0)
+    finest, coarsest = floor.copy(), floor.copy()
+    for step in 10.0 ** np.arange(-6, 1):
+        on_grid = np.mean(np.abs(sample / step - np.round(sample / step)) < 1e-3, axis=0)
+        finest[(on_grid == 1) & (step > floor)] = step
+        coarsest[(on_grid > 0.3) & (step > floor)] = step
+    return [finest] if (finest == coarsest).all() else [finest, coarsest]
+
+
+def _shares_on_lines(values: np.ndarray, spreads: np.ndarray, steps: list[np.ndarray], classes: int) -> np.ndarray:
+    """For each rounding, the shares of a class's rows that lie on a line, and that just miss one."""
+    probes = spread_over(len(values), max(30, _PROBES // classes // (1 + len(values) // 200_000)))
+    found = nearest_to((values / spreads).astype(np.float32), probes, min(_NEIGHBOURS, len(values) - 1))
+    misses = np.array([_misses(values, step, found, _LEAST_SURPRISE) for step in steps])
+    on_line = misses <= _ON_THE_LINE
+    is_enough = on_line.sum(axis=1) >= 5
+    return np.column_stack([on_line.mean(axis=1) * is_enough, np.mean(~on_line & (misses <= _NEAR_THE_LINE), axis=1)])
+
+
+def _peel(values: np.ndarray, spreads: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """Where made-up rows crowd, a row's parents come among its neighbours only once others are gone."""
+    left = np.arange(len(values))
+    for _ in range(_MOST_PASSES):
+        if len(left) < 3:
+            break
+        # SMOTE finds its neighbours in the table's own units, unless the table was scaled for it.
+        is_between = np.zeros(len(left), bool)
+        for scale in (spreads, spreads.max()):
+            found = nearest_of_all((values[left] / scale).astype(np.float32), min(_NEIGHBOURS, len(left) - 1))
+            is_between |= _misses(values[left], step, found) <= _ON_THE_LINE
+            if spreads.max() < 2 * spreads.min():
+                break
+        # A row that was made right beside its parent cannot be told from it, so the earlier of the two stays.
+        offsets = (values[left[found.nearest[:, 0]]] - values[left]) / step
+        is_beside = (np.mean(offsets**2, axis=1) <= _NEAR_THE_LINE) & (found.nearest[:, 0] < found.rows)
+        is_gone = is_between | (is_beside & ~is_between[found.nearest[:, 0]])
+        if not is_gone.any():
+            break
+        left = left[~is_gone]
+    return np.bincount(left, minlength=len(values)) == 0
+
+
+def _misses(values: np.ndarray, step: np.ndarray, found: Neighbours, least_surprise: float = 0) -> np.ndarray:
+    """By how much each row misses the best line between two of its neighbours: the mean square, in rounding steps."""
+    misses = np.empty(len(found.rows))
+    width = values.shape[1]
+    for start in range(0, len(misses), 512):
+        part = slice(start, start + 512)
+        offsets = (values[found.nearest[part]] - values[found.rows[part], None]) / step
+        products = offsets @ offsets.transpose(0, 2, 1)
+        squares = np.einsum("ijj->ij", products)
+        # Ends that differ from the row in one input alone, or by a few steps, make a line by chance.
+        is_end = (np.count_nonzero(np.abs(offsets) > 1.5, axis=2) >= 2) & (squares > _NEAR_THE_LINE * width)
+        one, other = squares[:, :, None], squares[:, None, :]
+        is_line = (products < 0) & is_end[:, :, None] & is_end[:, None, :]
+        if least_surprise:
+            widths = np.log(np.maximum(np.abs(offsets), 1))
+            is_long = widths.sum(axis=2) - widths.max(axis=2) >= least_surprise
+            is_line &= is_long[:, :, None] | is_long[:, None, :]
+        heights = (one * other - products**2) / np.where(is_line, one + other - 2 * products, 1)
+        misses[part] = np.where(is_line, heights, np.inf).min(axis=(1, 2)) / (width - 1)
+    return misses

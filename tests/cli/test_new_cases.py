@@ -1,0 +1,87 @@
+"""`evaluate` judges a model on cases that it never saw."""
+
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from folders import read
+
+from nldacli.data.cases.overlap import lasting_hashes
+
+SHARED = Path(__file__).parents[1] / "cases"
+MODEL = "fit/models/fisher.npz"
+
+
+@pytest.fixture
+def train(nlda):
+    def train(table):
+        table.to_csv("old.csv", index=False)
+        Path("spec.yaml").write_text(
+            "data: old.csv\nevaluation: {split: holdout, repeats: 1}\nmodels: [{kind: fisher}]"
+        )
+        nlda("train", "spec.yaml", "--out", "fit", "--jobs", 1)
+
+    return train
+
+
+@pytest.fixture
+def evaluate(nlda):
+    def evaluate(table, *more, model=MODEL, status=0):
+        table.to_csv("new.csv", index=False)
+        shown = nlda("evaluate", model, "new.csv", "--out", "judged", *more, status=status).output
+        return " ".join(shown.split()) if status else table.index[read("judged", "predictions")["row"] - 1]
+
+    return evaluate
+
+
+@pytest.mark.parametrize("visits_trained", [1, 2])
+@pytest.mark.parametrize("file", ["visits.csv", "visit-names.csv", "no names"])
+def test_later_visits_of_training_patients_are_left_out(train, evaluate, file, visits_trained):
+    table = pd.read_csv(SHARED / "visits.csv").iloc[:, 1:] if file == "no names" else pd.read_csv(SHARED / file)
+    is_trained = (table.index < 140) & (table.index % 4 < visits_trained)
+    train(table[is_trained])
+    tested = evaluate(table[~is_trained])
+    assert tested.min() >= 140
+    assert len(tested) >= (48 if file == "no names" else 60)
+
+
+def test_training_rows_are_no_test(train, evaluate):
+    table = pd.read_csv(SHARED / "common-event.csv")
+    train(table[:200])
+    assert evaluate(table[190:]).tolist() == table.index[200:].tolist()
+    assert "none of the 50 rows" in evaluate(table[:50], status=2)
+    assert len(evaluate(table[:50], "--set", "data.independent=true")) == 50
+    shutil.copy(MODEL, "sent.npz")
+    assert "none of the 200 rows" in evaluate(table[:200], model="sent.npz", status=2)
+
+
+def test_another_cohort_may_number_its_patients_from_one_again(train, evaluate):
+    table = pd.read_csv(SHARED / "visits.csv").assign(patient=np.arange(200) // 4 % 25 + 1)
+    train(table[:100])
+    assert len(evaluate(table[100:])) == 100
+
+
+def test_days_within_the_training_series_are_left_out(train, evaluate):
+    table = pd.read_csv(SHARED / "series.csv")
+    train(table[:400:2])
+    tested = evaluate(table[1::2])
+    assert 405 < tested.min() < 470
+    assert tested.max() == 599
+
+
+def test_no_training_row_can_be_recognised_from_a_model_file(train):
+    table = pd.read_csv(SHARED / "visits.csv")
+    train(table)
+    hashes = lasting_hashes(table.iloc[:, 1:-1].to_numpy())
+
+    def contents(path):
+        with zipfile.ZipFile(path) as file:
+            return b"".join(map(file.read, file.namelist()))
+
+    assert all(each.tobytes() in contents("fit/training-rows.npz") for each in hashes[:5])
+    model = contents(MODEL)
+    assert not any(each.tobytes() in model for each in hashes)
+    assert b"P07" not in model

@@ -1,0 +1,283 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from dependent_tables import KINDS
+from sklearn.neighbors import NearestNeighbors
+from tables import built_in, table_of
+
+from nldacli.data.cases import likeness
+from nldacli.data.cases.finding import find_cases
+from nldacli.data.cases.overlap import SeenRows
+from nldacli.data.loading import load_dataset
+from nldacli.data.source import DataSource
+from nldacli.data.splits import check_split, make_split, usual_split
+from nldacli.errors import InputError
+
+SHARED = Path(__file__).parents[1] / "cases"
+
+
+def cases_of(x, y, **fields):
+    return find_cases(table_of(x, y, **fields), {}, DataSource(name="table")).cases
+
+
+def folds_of(data):
+    kind = usual_split(data)
+    check_split(data, kind, folds=5, test_share=0)
+    return [make_split(data, kind, folds=5, test_share=0, seed=0, repeat=0, fold=fold) for fold in range(5)]
+
+
+def is_whole(groups, subjects):
+    return bool((pd.Series(groups).groupby(np.asarray(subjects)).nunique() == 1).all())
+
+
+def visits(rng, subjects=50, each=4, noise=0.2):
+    who = rng.permutation(np.repeat(np.arange(subjects), each))
+    own = rng.normal(size=(subjects, 6))
+    inputs = {f"x{i}": (own[who, i] + rng.normal(0, noise, len(who))).round(2) for i in range(6)}
+    return who, inputs | {"y": rng.integers(2, size=subjects)[who]}
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def frame(load):
+    return lambda columns, **keys: load(pd.DataFrame(columns).to_csv(index=False), **keys)
+
+
+def names(data):
+    return [column.name for column in data.columns]
+
+
+def noise(rng, rows, columns=3):
+    return {f"x{index}": rng.normal(size=rows).round(3) for index in range(columns)}
+
+
+def test_copies_stay_on_one_side_of_every_split(case):
+    data = case("duplicate-rows.csv")
+    assert "Copies of other rows: 180 of 240 rows" in data.notices[-1]
+    for kind in ("cv", "holdout"):
+        split = make_split(data, kind, folds=5, test_share=0.25, seed=0, repeat=0, fold=0)
+        assert not set(map(bytes, data.inputs[split.train])) & set(map(bytes, data.inputs[split.test]))
+
+
+@pytest.mark.parametrize(("levels", "columns"), [(3, 10), (2, 16), (50, 3), (1000, 2)])
+def test_copies_are_told_from_chance_among_few_values(rng, levels, columns):
+    x = rng.integers(levels, size=(1000, columns))
+    y = x.sum(axis=1) % 2
+    assert cases_of(x, y).groups is None
+    groups = cases_of(np.tile(x, (3, 1)), np.tile(y, 3)).groups.reshape(3, -1)
+    assert (groups == groups[0]).all()
+
+
+def test_rows_of_a_table_with_few_possible_rows_are_no_copies(rng):
+    flags = np.hstack([np.eye(4)[rng.integers(4, size=2000)] for _ in range(4)])
+    related = rng.normal(size=(5000, 1)) * 2 + rng.normal(size=(5000, 20)) > 0
+    for x in (flags, related, flags[:, :2]):
+        assert cases_of(x, (x.sum(axis=1) + x[:, 0] > 4) | (x[:, :2].sum(axis=1) > 0)).groups is None
+
+
+def test_an_oversampled_class_joins_the_users_groups(rng):
+    x, y = rng.normal(size=(300, 4)), np.arange(300) < 10
+    x[0, 0] = np.nan
+    rows = np.r_[:300, np.repeat(np.arange(10), 5)]
+    groups = cases_of(x[rows], y[rows], groups=np.arange(350) // 2).groups
+    assert (groups[300:] == groups[rows[300:]]).all()
+    assert (groups[::2] == groups[1::2]).all()
+    assert len(set(groups[10:300])) == 145
+
+
+@pytest.mark.parametrize("keys", [{}, {"id": "patient_id"}, {"drop": "patient_id"}])
+def test_a_repeated_id_is_the_case_and_no_input(case, keys):
+    data = case("repeated-id.csv", **keys)
+    assert ("patient_id" in names(data), data.cases.count(np.arange(240))) == (False, 60)
+    assert case("repeated-id.csv", independent=True, **keys).cases.groups is None
+
+
+@pytest.mark.parametrize(
+    ("name", "spelling"),
+    [
+        *[("PatientNo", "{0}"), ("subject", "{0}"), ("tag", "T{0}"), ("record", "{0}")],
+        *[("sample", form) for form in ("P{0}_v{1}", "{1}-P{0}", "TCGA-02-{0}-{1}C", "M{0}r{1}", "P{0} ({1}).png")],
+    ],
+)
+def test_subjects_are_found_under_other_names_and_inside_names(frame, rng, name, spelling):
+    who, columns = visits(rng, noise=0.7)
+    visit = pd.Series(who).groupby(who).cumcount()
+    data = frame({name: [spelling.format(*pair) for pair in zip(700 + who, visit, strict=True)], **columns})
+    assert name not in names(data)
+    assert is_whole(data.cases.groups, who)
+    assert is_whole(who, data.cases.groups)
+
+
+def test_a_few_second_visits_are_noticed(frame, rng):
+    data = frame({"id": np.r_[100:190, 100:110], **noise(rng, 100), "y": rng.integers(2, size=100)})
+    assert data.cases.count(np.arange(100)) == 90
+
+
+def test_inputs_that_stay_the_same_name_a_subject(frame, rng):
+    who, columns = visits(rng, noise=50)
+    steady = {name: rng.normal(100, 10, 50).round(1)[who] for name in ("height", "weight")}
+    data = frame(steady | columns)
+    assert is_whole(data.cases.groups, who)
+    assert names(data)[:2] == ["height", "weight"]
+
+
+def test_two_kinds_of_people_that_link_the_table_ask_which_is_new(frame, rng):
+    people = {name: rng.integers(40, size=300) for name in ("customer_id", "user_id")}
+    with pytest.raises(InputError, match=r"link most of the table. Set data\.group"):
+        frame({**people, **noise(rng, 300), "y": rng.integers(2, size=300)})
+
+
+@pytest.mark.parametrize(("name", "levels", "rows"), [("shop_id", 1500, 20_000), ("airport", 60, 1500)])
+def test_a_category_of_many_levels_stays_an_input(frame, rng, name, levels, rows):
+    level = rng.integers(levels, size=rows)
+    y = rng.logistic(size=rows) < rng.normal(0, 2, levels)[level]
+    data = frame({name: [f"S{each}" for each in level], "height": level**2 % 997, **noise(rng, rows, 2), "y": y})
+    assert (len(data.columns[0].categories), data.cases.groups) == (levels, None)
+
+
+def test_replicates_without_an_id_are_joined(frame, rng):
+    who, columns = visits(rng, noise=0.1)
+    cases = frame(columns).cases
+    assert is_whole(cases.groups, who)
+    assert cases.count(np.arange(200)) >= 40
+
+
+@pytest.mark.parametrize("classes", [2, 8])
+def test_well_separated_classes_are_no_subjects(rng, classes):
+    y = np.arange(320) % classes
+    assert cases_of(rng.normal(size=(320, 5)) + 4 * rng.normal(size=(classes, 5))[y], y).units is None
+
+
+def test_the_approximate_neighbours_are_mostly_the_true_ones(rng, monkeypatch):
+    points = rng.normal(size=(3000, 5)).astype(np.float32)
+    true = NearestNeighbors().fit(points).kneighbors(n_neighbors=4)[1]
+    assert (likeness.nearest_of_all(points, 4).nearest == true).mean() > 0.999
+    monkeypatch.setattr(likeness, "_EXACT_UP_TO", 500)
+    assert (likeness.nearest_to(points, np.arange(50), 4).nearest == true[:50]).mean() > 0.99
+    assert (likeness.nearest_of_all(points, 4).nearest == true).mean() > 0.95
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_oversampling_is_undone(frame, seed):
+    table = KINDS["oversampled"](np.random.default_rng(seed), 0).table
+    real = np.count_nonzero(table["y"] == 0), len(frame(table, independent=True).inputs)
+    data = frame(table)
+    original_rows = table.index[data.row_numbers - 1]
+    assert np.count_nonzero(data.target == 0) == real[0]
+    assert real[1] == len(table) > len(data.inputs)
+    # The table's index counts the real rows first.
+    assert np.mean(original_rows < len(data.inputs)) > 0.97
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_a_running_number_is_no_input(frame, is_shuffled):
+    table = pd.read_csv(SHARED / "sorted-serial.csv")
+    table = table.sample(frac=1, random_state=0) if is_shuffled else table
+    assert "lab" not in names(frame(table))
+    assert "lab" in names(frame(table, keep="lab"))
+
+
+def test_a_measurement_by_which_the_file_is_sorted_stays(frame, rng):
+    income = np.sort(rng.lognormal(12, 1, 150).round())
+    assert "income" in names(frame({"income": income, **noise(rng, 150), "y": rng.random(150) < income / 5e5}))
+
+
+@pytest.mark.parametrize("form", ["dated", "shuffled", "undated", "numbered"])
+def test_a_series_is_tested_forward_after_a_gap(frame, form):
+    table = pd.read_csv(SHARED / "series.csv")
+    table = {
+        "dated": table,
+        "shuffled": table.sample(frac=1, random_state=0),
+        "undated": table.drop(columns="date"),
+        "numbered": table.assign(date=np.arange(600) / 2 + 9).rename(columns={"date": "day"}),
+    }[form]
+    data = frame(table)
+    assert names(data) == [f"gauge{index}" for index in range(6)]
+    assert 6 <= data.cases.count(np.arange(600)) <= 18
+    for split in folds_of(data):
+        assert table.index[split.test].min() - table.index[split.train].max() > 10
+
+
+def test_stations_side_by_side_are_a_series(frame):
+    table = pd.read_csv(SHARED / "series.csv")
+    parts = [table[start::1][:150].assign(date=table["date"][:150].array, place=start) for start in range(0, 600, 150)]
+    data = frame(pd.concat(parts).sort_values("date"), target="state")
+    assert data.cases.clock == "date"
+
+
+def test_a_date_without_dependence_changes_nothing(frame, rng):
+    dates = pd.date_range("2020-01-01", periods=300).strftime("%Y-%m-%d")
+    data = frame({"date": dates, **noise(rng, 300), "y": rng.random(300) < np.linspace(0.1, 0.9, 300)})
+    assert (data.cases.units, data.cases.times) == (None, None)
+
+
+def test_an_input_that_restates_the_class_stops_the_command(case):
+    with pytest.raises(InputError, match=r"'outcome_code' restates.*data\.drop=outcome_code.*data\.keep=outcome_code"):
+        case("target-copy.csv")
+    assert "outcome_code" in names(case("target-copy.csv", keep="outcome_code"))
+
+
+def test_a_measurement_that_separates_the_classes_is_no_copy(frame, rng):
+    inputs, y = noise(rng, 900), np.arange(900) % 2
+    assert len(frame({**inputs, "y": inputs["x1"] > 0.2}).columns) == 3
+    assert len(frame({**inputs, "length": rng.normal(10 * y).round(2), "y": y}).columns) == 4
+
+
+@pytest.mark.parametrize("leak", ["amount", "gap", "word", "jittered", "quantity"])
+def test_other_ways_to_give_the_target_away(frame, rng, leak):
+    y = rng.normal(size=600) if leak == "quantity" else (rng.random(600) < 0.05).astype(int)
+    column = {
+        "amount": y * rng.uniform(1, 9, 600),
+        "gap": np.where(y, rng.normal(size=600), np.nan),
+        "word": np.where(y, "paid", rng.choice(["open", "shut"], 600)),
+        "jittered": rng.normal(y, 0.01),
+        "quantity": np.exp(y),
+    }[leak]
+    with pytest.raises(InputError, match="'later' restates"):
+        frame({**noise(rng, 600), "later": column, "y": y})
+
+
+def test_noise_in_a_wide_table_gives_nothing_away(rng):
+    assert cases_of(rng.normal(size=(16, 20_000)), np.arange(16) % 2).units is None
+
+
+@pytest.mark.parametrize(("shared", "tested"), [(5, 30), (0, 30), (120, 0)])
+def test_test_rows_that_are_training_rows_are_left_out(cases, load, write, shared, tested):
+    header, *rows = (cases / "plain.csv").read_text().splitlines(keepends=True)
+    train, test = (rows, rows) if shared == 120 else (rows[:90], rows[90 - shared :])
+    keys = {"test_path": write(header + "".join(test), "test.csv")}
+    if not tested:
+        with pytest.raises(InputError, match="none of the 120 rows"):
+            load(header + "".join(train), **keys)
+        return
+    data = load(header + "".join(train), **keys)
+    assert len(data.inputs) - data.test_start == tested
+    assert any("Left out 5 of 35" in notice for notice in data.notices) == bool(shared)
+
+
+def test_the_record_of_training_rows_is_read_as_written(tmp_path):
+    seen = SeenRows.of(load_dataset(DataSource(path=SHARED / "visit-names.csv")))
+    (tmp_path / "seen.npz").write_bytes(seen.to_bytes())
+    again = SeenRows.read(tmp_path / "seen.npz")
+    assert (again.key, again.names.tolist()) == (seen.key, seen.names.tolist())
+    np.testing.assert_array_equal(again.points, seen.points)
+
+
+@pytest.mark.parametrize("name", ["iris", "pima", "pima-768", "thyroid-redrawn", "xor3d", "abalone", "sines"])
+def test_no_false_alarm_on_the_built_in_sets(name):
+    data = built_in(name)
+    assert data.cases.units is None
+    assert not any(notice.startswith("Left out") for notice in data.notices)
+
+
+@pytest.mark.parametrize("file", ["panel/mammography.csv", "suite/kc1.csv.gz", "suite/spam.csv.gz", "ann-train.data"])
+def test_no_false_alarm_where_real_rows_coincide(reference_data, file):
+    data = load_dataset(DataSource(path=reference_data / file))
+    assert data.cases.units is None
+    assert not any(notice.startswith("Left out") for notice in data.notices)
