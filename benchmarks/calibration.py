@@ -155,7 +155,6 @@ def units(model: dict, holds_out: bool, table: Table, seed: int) -> dict[str, fl
 NARROW_METHODS = {
     "conditional": partial(ours, "conditional", None),
     "conditional-refitted": refitted,
-    "resampling": partial(ours, "resampling", None),
     "regression": regression,
     "lasso": lasso,
     "permutation-linear": partial(conditional_permutation, True),

@@ -9,6 +9,8 @@ from nldacli.data.source import Names
 from nldacli.models.network.options import MOST_UNITS
 from nldacli.selection.methods.table import METHODS
 
+_TESTS = [name for name, method in METHODS.items() if method.test]
+
 
 def _word_or(value: Any, validate: Any) -> Any:
     """Let the two words through, so that any other value gets the error of a mapping."""
@@ -31,7 +33,7 @@ class Choice(Settings):
 
 class SelectionOptions(Settings):
     model: str | None = None
-    inputs: Literal[("auto", *METHODS, "none")] = "auto"  # type: ignore[valid-type]
+    inputs: Literal[("auto", *_TESTS, "none")] = "auto"  # type: ignore[valid-type]
     units: Literal["holdout-wilks", "wilks", "r-curve", "none"] = "holdout-wilks"
     weights: Literal["obd", "obs", "none"] = "none"
     alpha: Share = 0.05

@@ -28,7 +28,7 @@ def test_a_bare_table_gives_its_useful_inputs_and_a_spec_that_trains(nlda):
     inputs, units = read("results/t", "inputs"), read("results/t", "units")
     assert list(inputs.columns[:6]) == ["repeat", "step", "input", "statistic", "p_value", "dropped"]
     assert list(units.columns[:7]) == ["repeat", "step", "layer", "unit", "statistic", "p_value", "dropped"]
-    assert {"q_value", "cluster", "loss_rise", "wald_statistic"} <= set(inputs.columns)
+    assert {"q_value", "cluster", "loss_rise"} <= set(inputs.columns)
     assert units.p_value.notna().any()
     assert (inputs[inputs.dropped].p_value > 0.05).all()
     assert list(read("results/t", "summary").model) == ["full", "selected"]
@@ -98,10 +98,9 @@ def said(result):
     return " ".join(result.output.split())
 
 
-def test_the_resampling_test_still_prints_its_steps(nlda):
-    spec = write("s.yaml", f"data: {save_rings()}\n{SMALL}selection: {{inputs: resampling, units: none}}")
+def test_a_stepwise_test_prints_its_steps(nlda):
+    spec = write("s.yaml", f"data: {save_rings()}\n{SMALL}selection: {{inputs: wald, units: none}}")
     assert "Inputs, step 1" in nlda("select-architecture", spec).stdout
-    assert read("results/s", "inputs").wald_statistic.notna().all()
 
 
 def test_a_wide_table_gives_a_list_with_its_false_discovery_rate(nlda):

@@ -6,7 +6,6 @@ from tables import built_in, options_of, rings
 
 from nldacli.models.interface import Sample
 from nldacli.models.network.shape import Shape
-from nldacli.selection.methods.resampling_draws import conditional_draws
 from nldacli.selection.methods.wald import spectrum, wald
 from nldacli.selection.methods.wilks import wilks
 from nldacli.selection.network.knee import knee
@@ -106,15 +105,3 @@ def test_pruning_removes_the_weights_of_noise_within_its_tolerance(method):
 
 def test_the_knee_of_two_straight_lines():
     assert knee([2, 3, 4, 5, 6, 10, 25], [9, 7, 5, 3, 2.9, 2.5, 1]) == 5
-
-
-def test_draws_keep_an_inputs_own_values_and_its_tie_to_the_others():
-    rng = np.random.default_rng(0)
-    cause = rng.normal(size=1500)
-    x = np.column_stack([cause, cause**2 + 0.3 * rng.normal(size=1500), rng.random(1500) < 0.05])
-    curved, flag = (next(conditional_draws(x, range(i, i + 1), rng))[:, 0] for i in (1, 2))
-    assert set(flag) == {0, 1}
-    assert flag.mean() == pytest.approx(0.05, abs=0.02)
-    assert set(curved) <= set(x[:, 1])
-    assert np.std(curved - cause**2) == pytest.approx(0.3, abs=0.1)
-    assert abs(np.corrcoef(curved - cause**2, x[:, 1] - cause**2)[0, 1]) < 0.2

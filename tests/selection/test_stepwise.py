@@ -21,17 +21,24 @@ def inputs_of(x, labels):
 
 
 def kept(x, labels, categories=(), **options):
-    return selection_of(table_of(x, labels, categories), SMALL, inputs="resampling", alpha=0.01, **options).columns
+    table = table_of(x, labels, categories)
+    return selection_of(table, options_of("fisher"), inputs="wilks", alpha=0.01, **options).columns
+
+
+def slope(noise_inputs=0):
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(400, 2 + noise_inputs))
+    return x, x[:, 0] + x[:, 1] + rng.normal(size=400) > 0
 
 
 def test_noise_is_dropped_unless_it_is_forced_to_stay():
-    assert kept(*rings(400, noise_inputs=3)) == (0, 1)
-    assert kept(*rings(400, noise_inputs=3), keep="x3") == (0, 1, 3)
+    assert kept(*slope(noise_inputs=3)) == (0, 1)
+    assert kept(*slope(noise_inputs=3), keep="x3") == (0, 1, 3)
 
 
 def test_one_of_two_near_copies_survives():
-    x, labels = rings(400)
-    copy = x[:, 0] + 0.01 * np.random.default_rng(1).normal(size=400)
+    x, labels = slope()
+    copy = x[:, 0] + 0.01 * np.random.default_rng(2).normal(size=400)
     assert kept(np.column_stack([x, copy]), labels) in [(0, 1), (1, 2)]
     assert kept(np.column_stack([x, copy]), labels, clusters="auto") == (0, 1, 2)
 
@@ -43,13 +50,13 @@ def test_a_categorys_columns_go_together():
     assert kept(1.0 * np.column_stack([useless, useful]), labels, categories=(0, 1)) == (1,)
 
 
-def test_the_resampling_test_holds_its_level_where_wald_does_not():
+def test_the_conditional_test_holds_its_level_where_wald_does_not():
     def false_alarms(model, method):
         untested = (selection_of(table_of(*rings(200, 4, seed)), model, seed, inputs="none") for seed in range(15))
         tests = (METHODS[method].load()(selection.problem) for selection in untested)
         return np.mean([verdict.p_value <= 0.05 for test in tests for verdict in test.verdicts()[2:]])
 
-    assert false_alarms(SMALL, "resampling") <= 0.1
+    assert false_alarms(SMALL, "conditional") <= 0.1
     assert false_alarms(PUBLISHED, "wald") > 0.25
 
 

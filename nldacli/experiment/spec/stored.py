@@ -35,6 +35,8 @@ def _restored(content: dict[str, Any], manifest: dict[str, Any], sets_own_width:
     data = {key: value for key, value in data.items() if key not in _CANDIDATE_KEYS}
     data |= {key: value for key, value in before["data"].items() if key in _CANDIDATE_KEYS}
     selection = before["selection"] | {"model": None, "chosen": {"inputs": choice["inputs"]}}
+    if selection["inputs"] == "resampling":
+        selection["inputs"] = "conditional"  # which took its place
     model, *others = content["models"]
     has_chosen_width = choice.get("sets_width", True) and model.get("hidden") == list(map(str, choice["hidden"]))
     if has_chosen_width and not sets_own_width:

@@ -117,7 +117,6 @@ class ConditionalTest:
         rises = losses[1:].mean(axis=0) - losses[0]
         details = effect_details(outcome, rises, cross_fit.inflation, trend.most_rise(outcome, losses[0].mean()))
         details |= {f"p_{name}": p_value for name, p_value in p_values.items()}
-        details |= {"wald_statistic": None, "hessian": None}  # columns of inputs.csv that only a single network fills
         details["overlap"] = max(0.0, 1 - own.own_share)
         details["closest"] = None if own.closest is None else self._problem.names[own.closest]
         return verdict_of(min(p_values[name] / share for name, share in SHARES.items()), details)

@@ -13,7 +13,7 @@ class Method:
     ----------
     test
         "file:class", for a class that takes a Problem and follows `elimination.Test`. It is imported only when it is
-        used, since reading a spec needs only the names.
+        used, since reading a spec needs only the names. None for a test that only stored results name.
     statistic
         The heading of its statistic.
     family
@@ -31,7 +31,7 @@ class Method:
         What a reader of its p-values must know.
     """
 
-    test: str
+    test: str | None
     statistic: str
     family: Literal["network", "linear"] | None = None
     question: str | None = None
@@ -67,7 +67,7 @@ METHODS = {
         "Effect: the fall in held-out loss from knowing that input alone",
     ),
     "resampling": Method(
-        "resampling:ResamplingTest",
+        None,
         "t",
         "network",
         description="the rise in held-out loss when it is resampled given the others",
