@@ -25,13 +25,13 @@ from nldacli.data.dataset import Column, Dataset
 from nldacli.models.kinds import KINDS
 from nldacli.models.network.shape import Shape
 from nldacli.models.predictor import fit_predictor
-from nldacli.selection.checks import settled
+from nldacli.selection.architecture import last_layer_test
+from nldacli.selection.checks import settle_options
 from nldacli.selection.methods.table import METHODS
-from nldacli.selection.network.inputs import Inputs
-from nldacli.selection.network.units import last_layer_test
 from nldacli.selection.options import SelectionOptions
 from nldacli.selection.problem import Problem
 from nldacli.selection.procedure import problem_of
+from nldacli.selection.retraining import EncodedInputs
 from nldacli.selection.scores.crossfit import CrossFit
 
 ALPHA, FDR, SEED = 0.05, 0.1, 2004
@@ -55,7 +55,7 @@ def problem(table: Table, seed: int, test: str = "auto", model: dict | None = No
     model = model or {"kind": "nlda" if classes else "committee"}
     options = KINDS[model["kind"]].options.model_validate(model)
     return problem_of(
-        data, np.arange(len(table.x)), options, settled(SelectionOptions(inputs=test), data, options), seed
+        data, np.arange(len(table.x)), options, settle_options(SelectionOptions(inputs=test), data, options), seed
     )
 
 
@@ -146,7 +146,7 @@ def units(model: dict, holds_out: bool, table: Table, seed: int) -> dict[str, fl
     for kind, rows, hidden in (("Irrelevant", shuffled, model.get("hidden", [24])), ("Needed", table, [table.y.max()])):
         own = problem(rows, seed, "none", model)
         test = last_layer_test(
-            Inputs.of(own, own.parts), own.network, Shape((len(own.parts), *hidden)), holds_out, seed
+            EncodedInputs.of(own, own.parts), own.network, Shape((len(own.parts), *hidden)), holds_out, seed
         )
         found[f"{kind} units"] = np.mean([verdict.p_value <= ALPHA for verdict in test.verdicts()])
     return found

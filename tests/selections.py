@@ -6,7 +6,7 @@ from scipy.special import expit
 from nldacli.data.cases.structure import Cases
 from nldacli.data.dataset import Column, Dataset
 from nldacli.models.kinds import KINDS
-from nldacli.selection.checks import settled
+from nldacli.selection.checks import settle_options
 from nldacli.selection.options import SelectionOptions
 from nldacli.selection.procedure import problem_of, select
 
@@ -27,7 +27,7 @@ def table_of(x, y, categories=(), groups=None, **more):
 
 
 def selection_of(data, model=LOGISTIC, seed=0, **options):
-    options = settled(SelectionOptions(**options), data, model)
+    options = settle_options(SelectionOptions(**options), data, model)
     return select(problem_of(data, np.arange(len(data.inputs)), model, options, seed), options)
 
 

@@ -19,7 +19,7 @@ from nldacli.api.sparse import sparse_to_dense
 from nldacli.data.settings import explain
 from nldacli.errors import InputError, suggest
 from nldacli.models.kinds import KINDS, check_model
-from nldacli.selection.checks import is_wide, settled
+from nldacli.selection.checks import is_wide, settle_options
 from nldacli.selection.options import SelectionOptions
 
 _MOST_WHOLE_CLASSES = 20
@@ -130,7 +130,7 @@ class InputSelector(SelectorMixin, BaseEstimator):
         kind = self.kind or ("nlda" if data.classes else "committee")
         model = KINDS[kind].options(kind=kind)
         test = self.test if self.test != "auto" else "marginal" if is_wide(data) else "conditional"
-        options = settled(self._options(test, training.names), data, model)
+        options = settle_options(self._options(test, training.names), data, model)
         if options.inputs == "conditional":
             check_model(model, data)
         seed = int(check_random_state(self.random_state).randint(2**31))

@@ -18,7 +18,7 @@ from nldacli.models.kinds import kind_of
 from nldacli.models.network.options import NldaOptions
 from nldacli.models.options import DecisionOptions, ModelOptions
 from nldacli.results.store import RunResult
-from nldacli.selection.checks import SelectionError, settled
+from nldacli.selection.checks import SelectionError, settle_options
 from nldacli.selection.methods.table import METHODS
 from nldacli.selection.options import Choice, SelectionOptions
 
@@ -78,7 +78,7 @@ class Chooser:
         given = study.spec.section("selection", SelectionOptions)
         name, model, _ = _subject(study, given)
         try:
-            options = settled(given, study.data, model)
+            options = settle_options(given, study.data, model)
         except SelectionError as error:
             raise study.spec.document.error(("selection", error.key), str(error)) from None
         return cls(study, name, model, given, options.model_copy(update={"chosen": None}))

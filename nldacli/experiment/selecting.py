@@ -20,8 +20,8 @@ from nldacli.experiment.tables import Tables, resolved_spec, write_folder
 from nldacli.results.files import Row
 from nldacli.results.folder import SELECTED_SPEC
 from nldacli.selection.methods.table import METHODS
-from nldacli.selection.network.knee import knee
 from nldacli.selection.options import Choice
+from nldacli.selection.thesis.r_curve import knee
 
 _TABLES = ("inputs", "units", "steps", "widths", "weights", "survival", "verdicts", "findings")
 

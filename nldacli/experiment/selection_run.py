@@ -21,8 +21,8 @@ from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor
 from nldacli.models.warming import warm_up
 from nldacli.results.store import RunResult
+from nldacli.selection.architecture import Architecture, choose_architecture
 from nldacli.selection.elimination import Elimination, Snapshot
-from nldacli.selection.network.architecture import Architecture, choose_architecture
 from nldacli.selection.options import SelectionOptions
 from nldacli.selection.problem import Problem
 from nldacli.selection.procedure import Selection, problem_of, select
@@ -64,7 +64,10 @@ class SelectionRun:
         if not self.compares:
             return RunResult(record)
         review, hidden = _Review(problem, split), architecture.hidden if self.sets_width else ()
-        record |= {"tables": review.tables(selection, architecture), "results": _compared(selection, hidden, split)}
+        record |= {
+            "tables": review.tables(selection, architecture),
+            "results": _compare_on_test_rows(selection, hidden, split),
+        }
         if architecture.pruned is not None:
             fit = review.pruned_fit(architecture.pruned)
             record["results"][PRUNED] = tested(fit, problem.on_columns(selection.columns), split, None)
@@ -110,7 +113,7 @@ class PruningRun:
         return RunResult(record, model_bytes(SavedModel.of(fit.model, data)) if self.is_final else None)
 
 
-def _compared(selection: Selection, hidden: Sequence[int], split: Split) -> dict[str, Any]:
+def _compare_on_test_rows(selection: Selection, hidden: Sequence[int], split: Split) -> dict[str, Any]:
     """The results of the full and of the selected model on the test rows."""
     problem, data, results = selection.problem, selection.problem.data, {}
     chosen = selected_model(problem.model, data, len(selection.columns), hidden)

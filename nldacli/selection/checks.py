@@ -29,7 +29,7 @@ def is_wide(data: Dataset) -> bool:
     return len(data.columns) > min(MOST_STEPWISE_INPUTS, data.test_start or len(data.inputs))
 
 
-def settled(options: SelectionOptions, data: Dataset, model: ModelOptions) -> SelectionOptions:
+def settle_options(options: SelectionOptions, data: Dataset, model: ModelOptions) -> SelectionOptions:
     """With `inputs` and `clusters` decided. Raises a SelectionError that names the remedy."""
     family, changes = kind_of(model).selection, dict[str, Any]()
     if options.inputs == "auto":

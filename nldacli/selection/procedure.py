@@ -36,7 +36,7 @@ def problem_of(
 
 
 def select(problem: Problem, options: SelectionOptions, fewest: int = 1) -> Selection:
-    """`options` have been through `checks.settled`. Without `fdr`, at least `fewest` parts are selected."""
+    """`options` have been through `checks.settle_options`. Without `fdr`, at least `fewest` parts are selected."""
     selection = Selection(problem, tuple(range(len(problem.data.columns))))
     if (method := METHODS.get(options.inputs)) is not None:
         test, forced = method.load()(problem), set(problem.forced)

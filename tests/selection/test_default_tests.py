@@ -98,8 +98,10 @@ def test_fdr_selects_by_benjamini_and_hochberg():
 
 
 def test_screening_never_sees_the_rows_that_its_model_is_tested_on(monkeypatch):
-    shown, rank = [], conditional.ranked_alone
-    monkeypatch.setattr(conditional, "ranked_alone", lambda p, rows, parts: shown.append(rows) or rank(p, rows, parts))
+    shown, rank = [], conditional.rank_by_marginal_test
+    monkeypatch.setattr(
+        conditional, "rank_by_marginal_test", lambda p, rows, parts: shown.append(rows) or rank(p, rows, parts)
+    )
     problem = selection_of(wide_table(), inputs="none").problem
     folds = conditional._HeldOutRows(problem, list(range(300))).cross_fit.folds
     assert len(folds) == len(shown) == 5

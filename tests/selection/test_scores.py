@@ -9,7 +9,7 @@ from nldacli.selection.scores.expectation import Predictors, donor_rows, similar
 from nldacli.selection.scores.features import features_of
 from nldacli.selection.scores.outcome import Outcome
 from nldacli.selection.scores.statistic import Scores
-from nldacli.selection.scores.tails import saddlepoint_z, sum_of_squares_p
+from nldacli.selection.scores.summary import saddlepoint_z, sum_of_squares_p
 
 
 def outcome_of(y, **more):

@@ -6,16 +6,16 @@ from tables import built_in, options_of, rings
 
 from nldacli.models.interface import Sample
 from nldacli.models.network.shape import Shape
-from nldacli.selection.methods.wald import spectrum, wald
-from nldacli.selection.methods.wilks import wilks
-from nldacli.selection.network.knee import knee
-from nldacli.selection.network.pruning import cut, prune
-from nldacli.selection.network.trained import Trained
+from nldacli.selection.methods.wilks import wilks_verdicts
+from nldacli.selection.retraining import RetrainableNetwork
+from nldacli.selection.thesis.pruning import cut, prune
+from nldacli.selection.thesis.r_curve import knee
+from nldacli.selection.thesis.wald import spectrum, wald_verdicts
 
 
 def partial_tests(x, labels, parts=None):
     parts = parts or [range(column, column + 1) for column in range(x.shape[1])]
-    return wilks(Sample(x, labels, labels.max() + 1), lambda block: block, parts)
+    return wilks_verdicts(Sample(x, labels, labels.max() + 1), lambda block: block, parts)
 
 
 def test_the_published_partial_f_values_of_iris():
@@ -44,7 +44,7 @@ def test_groups_with_identical_means():
 def test_wald_equals_the_sandwich_built_from_finite_differences():
     x, labels = rings(200, noise_inputs=1)
     widths, options = (3, 2), options_of(penalty=0, criterion="J1", epochs=15)
-    trained = Trained.from_scratch(options, Shape(widths), Sample(x, labels, 2), 0)
+    trained = RetrainableNetwork.from_scratch(options, Shape(widths), Sample(x, labels, 2), 0)
     weights = trained.network.weights
     vectors, _ = twins.fisher_step(twins.hidden(weights, widths, "tanh", x), labels)
 
@@ -64,7 +64,7 @@ def test_wald_equals_the_sandwich_built_from_finite_differences():
         200 * weights[own] @ np.linalg.solve(covariance[np.ix_(own, own)], weights[own])
         for own in ([0, 4], [1, 5], [2, 6])
     ]
-    verdicts = wald(trained.trainer, trained.network, "J1", 0, [range(i, i + 1) for i in range(3)])
+    verdicts = wald_verdicts(trained.trainer, trained.network, "J1", 0, [range(i, i + 1) for i in range(3)])
     assert [verdict.statistic for verdict in verdicts] == pytest.approx(expected, rel=1e-3)
     assert [verdict.p_value for verdict in verdicts] == pytest.approx(stats.chi2.sf(expected, 2), abs=1e-3)
 
@@ -95,7 +95,9 @@ def test_the_surgeon_makes_the_cheapest_cut_of_a_quadratic_and_damage_only_zeroe
 @pytest.mark.parametrize("method", ["obd", "obs"])
 def test_pruning_removes_the_weights_of_noise_within_its_tolerance(method):
     shape = Shape((5, 4))
-    trained = Trained.from_scratch(options_of(penalty=1, members=1), shape, Sample(*rings(600, noise_inputs=3), 2), 0)
+    trained = RetrainableNetwork.from_scratch(
+        options_of(penalty=1, members=1), shape, Sample(*rings(600, noise_inputs=3), 2), 0
+    )
     pruned, removals = prune(trained, method, 0.05)
     layer = shape.layers(pruned.network.weights)[0]
     assert np.sum(layer == 0) == len(removals)

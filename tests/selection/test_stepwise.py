@@ -5,11 +5,10 @@ from tables import options_of, rings
 
 from nldacli.models.interface import Sample
 from nldacli.models.network.shape import Shape
+from nldacli.selection.architecture import choose_architecture, last_layer_test
 from nldacli.selection.methods.table import METHODS
-from nldacli.selection.network.architecture import choose_architecture
-from nldacli.selection.network.inputs import Inputs
-from nldacli.selection.network.units import last_layer_test
 from nldacli.selection.options import SelectionOptions
+from nldacli.selection.retraining import EncodedInputs
 
 SMALL = options_of(hidden=[6], penalty=1)
 PUBLISHED = options_of(hidden=[4], penalty=0, members=1)
@@ -17,7 +16,7 @@ PUBLISHED = options_of(hidden=[4], penalty=0, members=1)
 
 def inputs_of(x, labels):
     count = x.shape[1]
-    return Inputs(Sample(x, labels, 2), tuple(range(count)), (1,) * count, tuple((i,) for i in range(count)))
+    return EncodedInputs(Sample(x, labels, 2), tuple(range(count)), (1,) * count, tuple((i,) for i in range(count)))
 
 
 def kept(x, labels, categories=(), **options):

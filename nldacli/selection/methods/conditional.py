@@ -16,15 +16,21 @@ from scipy.special import ndtr
 
 from nldacli.errors import TrainingError
 from nldacli.selection.elimination import Snapshot, Verdict
-from nldacli.selection.methods.marginal import ranked_alone
+from nldacli.selection.methods.marginal import rank_by_marginal_test
 from nldacli.selection.problem import Problem
 from nldacli.selection.scores.crossfit import CrossFit
 from nldacli.selection.scores.expectation import Expectation, Predictors, donor_rows, similar_rows
 from nldacli.selection.scores.features import features_of, principal_components
 from nldacli.selection.scores.outcome import Outcome
 from nldacli.selection.scores.statistic import Scores
-from nldacli.selection.scores.summary import Trend, effect_details, trend_of, verdict_of
-from nldacli.selection.scores.tails import correlation_spectrum, two_sided
+from nldacli.selection.scores.summary import (
+    Trend,
+    correlation_spectrum,
+    effect_details,
+    trend_of,
+    two_sided,
+    verdict_of,
+)
 
 SHARES = {"trend": 0.8, "second_order": 0.1, "learned": 0.1}  # of the level
 
@@ -82,7 +88,7 @@ class ConditionalTest:
                 own = predictors.expectation(part, staying)
                 if own.own_share > max(_DETERMINED, _RELATED * self._own_shares[part]):
                     similar = similar_rows(own, held.outcome.groups, _DRAWS, self._rng)
-                    trend, second_order = _model_free(scores, own, similar, predictors, staying)
+                    trend, second_order = _test_without_model(scores, own, similar, predictors, staying)
                     p_values[part] = min(trend.p_value / SHARES["trend"], second_order / (1 - SHARES["trend"]))
             best = min(p_values, key=p_values.__getitem__, default=None)
             if best is None or p_values[best] * len(p_values) > self._problem.alpha:
@@ -108,7 +114,7 @@ class ConditionalTest:
         if own.own_share > _DETERMINED:
             others = [other for other in held.screened if other != part]
             scores = Scores(outcome, redrawn.mean(axis=0))
-            trend, p_values["second_order"] = _model_free(scores, own, similar, predictors, others)
+            trend, p_values["second_order"] = _test_without_model(scores, own, similar, predictors, others)
             # This direction is made of the draws, so the true value must count as one of them on both sides.
             scores = Scores(outcome, predictions.mean(axis=0))
             learned = scores.z_of_drawn(np.log(predictions) if outcome.is_class else predictions)
@@ -144,7 +150,7 @@ class _HeldOutRows:
         problem, ordered = self._problem, sorted(parts)
         features = features_of(problem.data, self.rows, [problem.parts[part] for part in ordered])
         return Predictors(
-            dict(zip(ordered, features, strict=True)), self.outcome, ranked_alone(problem, self.rows, ordered)
+            dict(zip(ordered, features, strict=True)), self.outcome, rank_by_marginal_test(problem, self.rows, ordered)
         )
 
     def _cross_fit(self, parts: list[int]) -> CrossFit:
@@ -154,14 +160,14 @@ class _HeldOutRows:
         self.screened = set()
 
         def screen(training: np.ndarray) -> tuple[int, ...]:
-            best = ranked_alone(problem, training, parts)[:most]
+            best = rank_by_marginal_test(problem, training, parts)[:most]
             self.screened.update(best)
             return problem.columns_of(best)
 
         return CrossFit.by_refitting(problem, screen)
 
 
-def _model_free(
+def _test_without_model(
     scores: Scores, own: Expectation, similar: np.ndarray, predictors: Predictors, others: Collection[int]
 ) -> tuple[Trend, float]:
     """The test of the trend, and the p-value of the best second-order term, corrected for their number."""

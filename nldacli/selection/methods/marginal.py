@@ -7,11 +7,10 @@ import numpy as np
 from nldacli.data.dataset import Dataset
 from nldacli.selection.elimination import Snapshot, Verdict
 from nldacli.selection.problem import Problem
-from nldacli.selection.scores.covariates import AdjustedScores
 from nldacli.selection.scores.features import features_of, standardised
 from nldacli.selection.scores.outcome import Outcome
-from nldacli.selection.scores.summary import Trend, effect_details, trend_of, verdict_of
-from nldacli.selection.scores.tails import correlation_spectrum
+from nldacli.selection.scores.statistic import AdjustedScores
+from nldacli.selection.scores.summary import Trend, correlation_spectrum, effect_details, trend_of, verdict_of
 
 _TREND_SHARE = 0.8  # of the level; the rest tests the input's square
 _BINS = 4
@@ -54,7 +53,7 @@ class MarginalTest:
         return Snapshot(self._problem.columns_of(self.kept), (), None, None)
 
 
-def ranked_alone(problem: Problem, rows: np.ndarray, parts: Sequence[int]) -> list[int]:
+def rank_by_marginal_test(problem: Problem, rows: np.ndarray, parts: Sequence[int]) -> list[int]:
     """These parts, the one most clearly related to the target in these rows first."""
     found = _tests(problem.data, rows, [problem.parts[part] for part in parts])
     return [parts[place] for place in np.argsort([_combined(trend, curve) for trend, curve, _ in found], kind="stable")]

@@ -12,8 +12,9 @@ class Method:
     Attributes
     ----------
     test
-        "file:class", for a class that takes a Problem and follows `elimination.Test`. It is imported only when it is
-        used, since reading a spec needs only the names. None for a test that only stored results name.
+        "module:class", under selection/, for a class that takes a Problem and follows `elimination.Test`. It is
+        imported only when it is used, since reading a spec needs only the names.
+        None for a test that only stored results name.
     statistic
         The heading of its statistic.
     family
@@ -45,12 +46,12 @@ class Method:
         return self.question is None
 
     def load(self) -> Any:
-        return resolve_name(f"{__package__}.{self.test}")
+        return resolve_name(f"nldacli.selection.{self.test}")
 
 
 METHODS = {
     "conditional": Method(
-        "conditional:ConditionalTest",
+        "methods.conditional:ConditionalTest",
         "z",
         question="Does each input add to the others?",
         finds_clusters=True,
@@ -58,7 +59,7 @@ METHODS = {
         caveat="Effect: the rise in held-out loss when the input is redrawn given the others",
     ),
     "marginal": Method(
-        "marginal:MarginalTest",
+        "methods.marginal:MarginalTest",
         "z",
         question="Is each input, taken alone, related to the target?",
         found="related",
@@ -73,14 +74,14 @@ METHODS = {
         description="the rise in held-out loss when it is resampled given the others",
     ),
     "wald": Method(
-        "wald:WaldTest",
+        "thesis.wald:WaldTest",
         "Wald",
         "network",
         description="Wald's test of its weights",
         caveat="Wald's p-values use the training rows: they rank, and do not test.",
     ),
     "wilks": Method(
-        "wilks:WilksTest",
+        "methods.wilks:WilksTest",
         "F",
         "linear",
         description="the partial F test of Wilks's lambda",

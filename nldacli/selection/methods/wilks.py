@@ -12,15 +12,15 @@ from nldacli.models.interface import Sample
 from nldacli.models.linear.discriminant import moments_of
 from nldacli.models.linear.fisher import FisherOptions, fit_fisher
 from nldacli.selection.elimination import Snapshot, Verdict
-from nldacli.selection.network.inputs import EncodedTest, Inputs
 from nldacli.selection.problem import Problem
-from nldacli.selection.scores.sums import CaseSums
+from nldacli.selection.retraining import EncodedInputs, EncodedTest
+from nldacli.selection.scores.outcome import CaseSums
 
 # On the scale of correlations. It gives Λ = 1 to a constant or repeated feature, and Λ ≈ 0 to one that is the class.
 _RIDGE = 1e-11
 
 
-def wilks(
+def wilks_verdicts(
     sample: Sample, features: Callable[[np.ndarray], np.ndarray], parts: Sequence[range], is_series: bool = False
 ) -> list[Verdict]:
     """Each part is some columns of the features. F is exact for one or two columns, and Rao's approximation beyond.
@@ -87,20 +87,13 @@ def effective_rows(sample: Sample) -> float:
     return len(sample.x) if sample.weights is None else float(sample.weights.sum() ** 2 / (sample.weights**2).sum())
 
 
-def log_spread(verdicts: Sequence[Verdict]) -> dict[str, float]:
-    """The mean and standard deviation of the logarithms of the units' statistics, and their ratio: the thesis's R."""
-    logs = np.log10([max(verdict.statistic, 1e-12) for verdict in verdicts])
-    mean, sd = float(logs.mean()), float(logs.std(ddof=1))
-    return {"r": mean / max(sd, 1e-12), "log_mean": mean, "log_sd": sd}
-
-
 class WilksTest(EncodedTest):
     def __init__(self, problem: Problem) -> None:
-        super().__init__(Inputs.of(problem, problem.parts))
+        super().__init__(EncodedInputs.of(problem, problem.parts))
         self._criterion = cast(FisherOptions, problem.model).criterion
 
     def verdicts(self) -> list[Verdict]:
-        return wilks(self.inputs.sample, lambda x: x, self.inputs.spans, self.inputs.is_series)
+        return wilks_verdicts(self.inputs.sample, lambda x: x, self.inputs.spans, self.inputs.is_series)
 
     def snapshot(self) -> Snapshot:
         fit = fit_fisher(self.inputs.sample, self._criterion)

@@ -11,10 +11,11 @@ import numpy as np
 
 from nldacli.selection.scores.features import principal_components, standardised
 from nldacli.selection.scores.outcome import SMALLEST_PROBABILITY, Outcome
-from nldacli.selection.scores.tails import saddlepoint_z
+from nldacli.selection.scores.summary import saddlepoint_z
 
 _NORMAL_UP_TO = 1.5  # a smaller z needs no correction of its tail
 _CELLS_AT_ONCE = 200_000
+_INVERSE_PENALTY = 100.0  # only enough to keep the fit finite where a covariate separates the classes
 
 
 @dataclass(frozen=True)
@@ -104,3 +105,37 @@ class Scores:
 def _centred(draws: np.ndarray) -> np.ndarray:
     """With mean 0 over the draws, and their unbiased variance."""
     return (draws - draws.mean(axis=0)) * np.sqrt(len(draws) / (len(draws) - 1))
+
+
+class AdjustedScores:
+    """`covariates` are (rows, features), centred. With none, these are the scores against the target's mean."""
+
+    def __init__(self, outcome: Outcome, covariates: np.ndarray) -> None:
+        known, weights = np.column_stack([np.ones(len(covariates)), covariates]), outcome.weights
+        predictions = outcome.constant
+        if covariates.size and outcome.is_class:
+            predictions = _probabilities(outcome, covariates)
+            weights = weights * np.sum(predictions * (1 - predictions), axis=1)
+        roots = np.sqrt(weights)
+        self._known, self._regression = known, np.linalg.pinv(known * roots[:, None], 1e-8) * roots
+        if covariates.size and not outcome.is_class:
+            predictions = known @ (self._regression @ outcome.values)
+        self.scores = Scores(outcome, predictions)
+        # Each fitted coefficient takes about one row's worth from the variance that the residuals show.
+        self._shrinkage = np.sqrt(max(0.0, 1 - covariates.shape[1] / outcome.units))
+
+    def z(self, directions: np.ndarray) -> np.ndarray:
+        """Of what the covariates leave of each direction. One that they determine gets 0."""
+        left = directions - self._known @ (self._regression @ directions)
+        left[:, left.std(axis=0) < 1e-6] = 0
+        return self._shrinkage * self.scores.z(left)
+
+
+def _probabilities(outcome: Outcome, covariates: np.ndarray) -> np.ndarray:
+    from sklearn.linear_model import LogisticRegression
+
+    model = LogisticRegression(C=_INVERSE_PENALTY, tol=1e-6, max_iter=1000)
+    model.fit(covariates, outcome.values.argmax(axis=1), outcome.weights)
+    probabilities = np.zeros(outcome.values.shape)
+    probabilities[:, model.classes_] = model.predict_proba(covariates)
+    return probabilities

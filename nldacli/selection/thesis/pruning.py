@@ -7,8 +7,8 @@ import numpy as np
 
 from nldacli.errors import TrainingError
 from nldacli.models.network.objectives.alternating import AlternatingCriterion
-from nldacli.selection.methods.wald import spectrum
-from nldacli.selection.network.trained import Trained
+from nldacli.selection.retraining import RetrainableNetwork
+from nldacli.selection.thesis.wald import spectrum
 
 _SHARE_A_STEP = 0.04  # of the weights that are left, between two retrainings
 _DAMPING = 1e-6  # of the largest curvature: J ignores the scale of h, so H is always close to singular
@@ -41,7 +41,7 @@ def cut(
     return weights, saliencies
 
 
-def prune(trained: Trained, method: str, tolerance: float) -> tuple[Trained, list[Removal]]:
+def prune(trained: RetrainableNetwork, method: str, tolerance: float) -> tuple[RetrainableNetwork, list[Removal]]:
     """Cut and retrain, until that would leave J more than `tolerance` above its first value. Biases stay."""
     trainer, network = trained.trainer, trained.network
     objective = AlternatingCriterion(trainer.passes, trained.options.criterion, network.penalty)

@@ -9,9 +9,8 @@ from nldacli.models.network.objectives.alternating import AlternatingCriterion
 from nldacli.models.network.trainer import TrainedNetwork, Trainer
 from nldacli.optim.metrics import BlockMetric
 from nldacli.selection.elimination import Snapshot, Verdict
-from nldacli.selection.network.inputs import EncodedTest, Inputs
-from nldacli.selection.network.trained import Trained, shape_for_input_tests
 from nldacli.selection.problem import Problem
+from nldacli.selection.retraining import EncodedInputs, EncodedTest, RetrainableNetwork, shape_for_input_tests
 
 _SINGULAR = 1e-10  # of the largest eigenvalue
 
@@ -24,7 +23,7 @@ def spectrum(hessian: np.ndarray) -> tuple[np.ndarray, np.ndarray, str]:
     return values[kept], vectors[:, kept], state
 
 
-def wald(
+def wald_verdicts(
     trainer: Trainer,
     network: TrainedNetwork,
     criterion: str,
@@ -60,13 +59,17 @@ def wald(
 
 class WaldTest(EncodedTest):
     def __init__(self, problem: Problem) -> None:
-        inputs, model = Inputs.of(problem, problem.parts), problem.network
+        inputs, model = EncodedInputs.of(problem, problem.parts), problem.network
         super().__init__(inputs)
-        self._trained = Trained.from_scratch(model, shape_for_input_tests(model, inputs), inputs.sample, problem.seed)
+        self._trained = RetrainableNetwork.from_scratch(
+            model, shape_for_input_tests(model, inputs), inputs.sample, problem.seed
+        )
 
     def verdicts(self) -> list[Verdict]:
         trained, inputs = self._trained, self.inputs
-        return wald(trained.trainer, trained.network, trained.options.criterion, 0, inputs.spans, inputs.cases_a_row)
+        return wald_verdicts(
+            trained.trainer, trained.network, trained.options.criterion, 0, inputs.spans, inputs.cases_a_row
+        )
 
     def drop(self, parts: list[int]) -> None:
         columns = self.inputs.columns_of(parts)
