@@ -18,6 +18,7 @@ from nldacli.models.linear.sparse import SparseSummary
 
 _CELLS_MADE_DENSE = 2**23
 _COLUMNS_MADE_DENSE = 200
+_PROJECTED_COLUMNS = 32
 
 
 def sparse_to_dense(X: Any) -> Any:
@@ -50,9 +51,30 @@ def summarised_rows(
     classes, labels = np.unique(numbered.y, return_inverse=True)
     if len(classes) < 2:
         raise InputError(f"y has one class, {classes[0]}, and a classifier needs two or more.")
-    shares = None if numbered.weights is None else numbered.weights / numbered.weights.mean()
-    sample = Sample(matrix, labels, len(classes), shares, numbered.groups)
+    training, kept = _with_cases(numbered, matrix, labels, tuple(map(str, classes)))
+    shares = None if training.weights is None else training.weights / training.weights.mean()
+    sample = Sample(matrix[kept], labels[kept], len(classes), shares, training.groups)
     summary, table = SparseSummary.fit(sample, np.random.default_rng(0))
-    return replace(
-        numbered, names=tuple(summary.names), columns=tuple(map(Column, summary.names)), inputs=table
-    ), summary
+    names = tuple(summary.names)
+    return replace(training, names=names, columns=tuple(map(Column, names)), inputs=table), summary
+
+
+def _with_cases(
+    numbered: TrainingRows, matrix: Any, labels: np.ndarray, classes: tuple[str, ...]
+) -> tuple[TrainingRows, np.ndarray]:
+    """The rows with their cases settled, and which rows of the matrix they are.
+
+    The summary has inner folds of its own, so the cases are found before it, in a random projection. That keeps
+    copies equal and near rows near.
+    """
+    width, rng = matrix.shape[1], np.random.default_rng(0)
+    places = np.arange(width), rng.integers(_PROJECTED_COLUMNS, size=width)
+    projection = csr_array((rng.normal(size=width), places), shape=(width, _PROJECTED_COLUMNS))
+    names = tuple(f"projection {number + 1}" for number in range(_PROJECTED_COLUMNS))
+    projected = replace(
+        numbered, names=names, columns=tuple(map(Column, names)), inputs=(matrix @ projection).toarray()
+    )
+    data, rows = projected.dataset(labels, classes)
+    kept, repeats = data.row_numbers - 1, np.bincount(rows).astype(float)
+    weights = repeats if repeats.max() > 1 else data.weights
+    return replace(numbered, y=numbered.y[kept], weights=weights, groups=data.cases.units, are_independent=True), kept
