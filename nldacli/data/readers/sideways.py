@@ -165,7 +165,7 @@ def check_upright(table: Table, source: DataSource, expected: Collection[str], l
 
 def _looks_sideways(table: Table) -> bool:
     """Named rows of numbers, under headings that suggest samples, with a last column that is like the rest."""
-    if table.target or table.categorical or len(table.names) < 5:
+    if table.target or table.categorical or len(table.names) < 4:
         return False
     *others, last = table.names[1:]
     columns = table.first.columns[1:][-_EXAMINED:]
