@@ -4,7 +4,7 @@ import codecs
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -101,7 +101,7 @@ def _iconv_name(encoding: str) -> str:
 
 def _find_catalogue(file: File) -> File | None:
     """SAS keeps labels in a file of their own: one named like the table, or the folder's `formats`."""
-    beside = {other.name.lower(): other for other in file.parent.iterdir()}
+    beside = {other.name.lower(): other for other in cast(File, file.parent).iterdir()}
     return beside.get(f"{file.stem.lower()}.sas7bcat") or beside.get("formats.sas7bcat")
 
 
