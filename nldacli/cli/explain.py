@@ -45,7 +45,8 @@ def explain(
 
     MODEL is a file in the models/ of a results folder. From the rows of TABLE come each input's effect, the strongest
     interactions, the loadings on the discriminant axes, and each row's reasons. If TABLE has the target, each input
-    also gets its importance: use rows that the model never saw. The figures are in DIR/report.html.
+    also gets its importance, on rows that are new to the model. For the training table, the model is fitted again
+    without a third of its cases. The figures are in DIR/report.html.
     """
     from nldacli.cli.common.display import print_results, say, say_notes, share_done
     from nldacli.cli.predict import reading, tables_read
@@ -57,11 +58,11 @@ def explain(
     from nldacli.results.writing import check_folder
 
     saved = open_model(model)
-    given = reading(table, settings, "explain", ("id", "group", "weight", "count", "positive"))
+    given = reading(table, settings, "explain", ("id", "group", "time", "independent", "weight", "count", "positive"))
     sources = [model, *tables_read(table, given), *([reference] if reference else [])]
     folder = out or Path("results") / f"{Path(table.name.removesuffix('.gz')).stem}-{model.stem}-explained"
     check_folder(folder, sources)
-    work = Explaining.read(saved, model.name, table, given, reference, rows, every_row=not no_reasons)
+    work = Explaining.read(saved, model, table, given, reference, rows, every_row=not no_reasons)
     say_notes(work.notices)
     with share_done("Reasons") as progress:
         notes = work.carry_out(folder, sources, jobs or core_count(), progress)

@@ -13,7 +13,8 @@ from nldacli.data.new_rows import NewRows, load_labelled, load_new_rows
 from nldacli.data.readers.table import counted, quoted
 from nldacli.data.reference import reference_rows
 from nldacli.data.source import DataSource
-from nldacli.errors import InputError
+from nldacli.errors import InputError, TrainingError
+from nldacli.experiment.importance import ImportanceTest
 from nldacli.explain import tables
 from nldacli.explain.axes import projection_of
 from nldacli.explain.cases import FEWEST_ROWS, Cases, distinct_names, positive_class, usual_reference
@@ -36,6 +37,7 @@ class Explaining:
     new: NewRows
     table_name: str
     labelled: Dataset | None  # those of the rows that have a target
+    importance: ImportanceTest | None
     reference: np.ndarray
     reference_name: str  # what these rows stand for
     positive: int | None
@@ -47,7 +49,7 @@ class Explaining:
     def read(
         cls,
         model: SavedModel,
-        model_name: str,
+        model_path: Path,
         table: Path,
         given: DataSource,
         reference_table: Path | None,
@@ -59,7 +61,7 @@ class Explaining:
         count, notices = len(new.inputs), list(new.notices)
         if beyond := [row for row in asked_rows if row > count]:
             raise InputError(f"--row {beyond[0]}: {table.name} has {counted(count, 'row')}.")
-        labelled = None
+        labelled, importance = None, None
         if count < FEWEST_ROWS:
             notices.append(f"Importance, effects and loadings need a table of {FEWEST_ROWS} rows or more.")
         elif not new.has_target:
@@ -67,12 +69,16 @@ class Explaining:
         else:
             try:
                 labelled = load_labelled(table, model, given)
+                importance = ImportanceTest.plan(table, model_path, model, given)
             except InputError as error:
                 notices.append(f"Importance is left out. {error}")
-        if labelled is not None and len(labelled.inputs) < count:
-            known = counted(len(labelled.inputs), "row")
-            use = "uses them alone" if len(labelled.inputs) >= FEWEST_ROWS else f"needs {FEWEST_ROWS}"
-            notices.append(f"The target is known in {known}, and importance {use}.")
+        if labelled is not None and importance is not None:
+            if len(labelled.inputs) < count:
+                notices.append(
+                    f"The target is known in {counted(len(labelled.inputs), 'row')}, and importance uses them alone."
+                )
+            if importance.refit is None:
+                notices += [notice for notice in importance.tested.notices if notice not in labelled.notices]
         if reference_table is not None:
             rows = load_new_rows(reference_table, model)
             reference, stands_for = reference_rows(rows.inputs, model.columns), reference_table.name
@@ -83,10 +89,11 @@ class Explaining:
         positive = positive_class(model, reference, given.positive)
         return cls(
             model,
-            model_name,
+            model_path.name,
             new,
             table.name,
             labelled,
+            importance,
             reference,
             stands_for,
             positive,
@@ -117,8 +124,14 @@ class Explaining:
         files: dict[str, Content] = {"reasons.csv": partial(self._write_reasons, cases)} if self.every_row else {}
         if coefficients := list(tables.coefficient_rows(model, self.positive)):
             found["coefficients"] = coefficients
-        if self.labelled is not None and len(self.labelled.inputs) >= FEWEST_ROWS:
-            found["importance"] = tables.importance_rows(self.scorer, self.labelled)
+        notes = []
+        if self.importance is not None:
+            try:
+                found["importance"] = self.importance.rows(self.scorer, threads)
+            except (InputError, TrainingError) as error:
+                notes.append(
+                    f"Importance is left out, since the model could not be fitted to part of the rows: {error}"
+                )
         if len(inputs) >= FEWEST_ROWS:
             outputs = range(self.scorer.outputs) if self.positive is None else [self.positive]
             projection = projection_of(self.scorer, inputs)
@@ -144,13 +157,13 @@ class Explaining:
                 "reference": self.reference_name,
                 "reference_rows": len(reference),
                 "walks": cases.reasons.walks,
-                "seen_share": None,
+                "is_refitted": self.importance is not None and self.importance.refit is not None,
                 "has_target": self.labelled is not None,
-                "has_groups": self.labelled is not None and self.labelled.cases.units is not None,
+                "has_groups": self.importance is not None and self.importance.tested.cases.units is not None,
                 "has_own_axes": model.predictor.projects,
             },
         }
-        return write_results(folder, manifest, found, files, inputs=sources)
+        return notes + write_results(folder, manifest, found, files, inputs=sources)
 
     @cached_property
     def _classes(self) -> np.ndarray:

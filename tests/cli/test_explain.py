@@ -84,7 +84,7 @@ def test_a_labelled_table_gets_every_part_and_a_page(nlda, models):
 
 def test_odds_ratios_are_those_of_the_predictions_and_reasons_their_closed_form(nlda, models, trained, no_figures):
     shown = nlda("explain", models / "logistic.npz", trained / "old.csv", "--out", "why").stdout
-    assert "Odds ratio" in shown and "these are the model's training rows" in " ".join(shown.split())
+    assert "Odds ratio" in shown and "for a refit to the others" in " ".join(shown.split())
     rows = pd.DataFrame({"dose [mg]": [50, 51, 50], "base": 0, "ward": ["<b>", "<b>", "west"]})
     rows.to_csv("three.csv", index=False)
     nlda("predict", models / "logistic.npz", "three.csv", "-o", "three-p.csv")
@@ -94,6 +94,26 @@ def test_odds_ratios_are_those_of_the_predictions_and_reasons_their_closed_form(
     assert terms["odds_ratio"]["ward", "west", "<b>"] == pytest.approx(odds[2] / odds[0])
     dose = patients(300, 0)["dose [mg]"]
     np.testing.assert_allclose(read("reasons")["dose [mg]"], np.log(odds[1] / odds[0]) * (dose - dose.mean()))
+
+
+def test_importance_never_counts_what_a_model_has_memorised(nlda, no_figures):
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame(rng.normal(size=(240, 30))).add_prefix("x").assign(y=rng.choice(["a", "b"], 240))
+    for name, rows in {"old": noise[:90], "mixed": noise, "new": noise[90:], "part": noise[:60]}.items():
+        rows.to_csv(f"{name}.csv", index=False)
+    nlda("train", "old.csv", "--set", "models=[{kind: fisher}]", "--out", "r", "--jobs", 1)
+
+    def explained(name):
+        return nlda("explain", "r/models/fisher.npz", f"{name}.csv", "--out", "why", "--no-reasons", "--jobs", 1).stderr
+
+    explained("old")
+    assert read("importance")["unshuffled"][0] > np.log(2)  # on its own rows, the model beats a coin
+    explained("new")
+    expected = read("importance")
+    assert "Left out 90 of 240" in explained("mixed")
+    pd.testing.assert_frame_equal(read("importance"), expected)
+    assert "Importance is left out" in explained("part")
+    assert not Path("why/importance.csv").exists()
 
 
 def test_one_row_without_a_target_has_the_reasons_that_it_has_in_a_table(nlda, models, no_figures):

@@ -13,11 +13,11 @@ from nldacli.report.tables.explanation import (
     MISSING,
     UNSIGNED,
     facts,
+    importance_basis,
     loading_name,
     notable_pairs,
     ranked_inputs,
     scale,
-    training_warning,
 )
 from nldacli.results.reading import Results, Row, grouped
 
@@ -68,7 +68,7 @@ def _importance(results: Results) -> Plot:
     panel.plot(column(rows, "importance"), range(len(rows)), "o", color=COLOURS[0], markersize=4)
     _name_rows(panel, [row["input"] for row in rows])
     panel.set_xlabel(f"Rise in {'log loss' if results.classes else 'mean squared error'} when the input is shuffled")
-    return Plot("importance", f"Importance, with 95 % intervals. {training_warning(results)}".strip(), figure)
+    return Plot("importance", f"Importance, with 95 % intervals. {importance_basis(results)}".strip(), figure)
 
 
 def _effects(results: Results, names: list[str]) -> Plot:

@@ -94,8 +94,8 @@ def _overview(results: Results, names: list[str]) -> Sheet:
     if any(row[1].startswith("(") for row in rows):
         note += "\nAn effect in brackets may be chance: the importance's interval reaches 0."
     note += _some_of(len(names), results, "importance.csv" if importance else "influence.csv")
-    if importance and (warning := training_warning(results)):
-        note += f"\n{warning}"
+    if importance and (basis := importance_basis(results)):
+        note += f"\n{basis}"
     data = results.manifest["data"]
     title = f"What {facts(results)['model']} relies on, in {counted(data['rows'], 'row')} of {data['name']}"
     return Sheet.filled(
@@ -103,14 +103,13 @@ def _overview(results: Results, names: list[str]) -> Sheet:
     )
 
 
-def training_warning(results: Results) -> str:
-    share = facts(results)["seen_share"]
-    caveat = "importance also counts what the model has memorised. Rows that it never saw show what carries over."
-    if share is None:
-        return f"This model, from an earlier release, cannot tell whether these are its training rows. If so, {caveat}"
-    if share > 0.995:
-        return f"Warning: these are the model's training rows, so {caveat}"
-    return f"Warning: about {100 * share:.2g} % of these are the model's training rows, so {caveat}" if share else ""
+def importance_basis(results: Results) -> str:
+    """Empty where importance is that of the saved model on new rows."""
+    if facts(results).get("is_refitted"):
+        return "This is the training table, so importance is on a third of its cases, for a refit to the others."
+    if share := facts(results).get("seen_share"):  # only in folders of release 0.1
+        return f"Warning: importance counts training rows, {100 * share:.0f} % of these. Run nlda explain again."
+    return ""
 
 
 def _shape(effects: list[Row], is_category: bool) -> str:
