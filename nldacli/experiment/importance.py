@@ -79,5 +79,6 @@ def _third_held_out(data: Dataset) -> Split:
 def _has_chosen_inputs(model_path: Path) -> bool:
     """Then a refit would not make the held-out rows new, since they took part in the choice."""
     with suppress(InputError, KeyError):
-        return bool(read_manifest(model_path.resolve().parent.parent)["spec"].get("selection"))
+        spec = read_manifest(model_path.resolve().parent.parent)["spec"]
+        return "selection" in spec or "repeated_selection" in spec
     return model_path.stem in (SELECTED, PRUNED)
