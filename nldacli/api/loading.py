@@ -19,7 +19,7 @@ from nldacli.models.archive import SavedModel
 from nldacli.models.baselines.constant import Constant
 from nldacli.models.elm.model import ElmModel
 from nldacli.models.linear.discriminant import Discriminant
-from nldacli.results.models import open_model
+from nldacli.results.reading import open_model
 
 _CLASSIFIERS = (
     estimators.NLDAClassifier,

@@ -30,8 +30,7 @@ def evaluate(model: Path, table: Path, out: Path | None, settings: tuple[str, ..
     from nldacli.cli.predict import reading
     from nldacli.data.cases.finding import case_line
     from nldacli.experiment.evaluating import Evaluating
-    from nldacli.results.models import open_model
-    from nldacli.results.reading import find_results
+    from nldacli.results.reading import find_results, open_model
     from nldacli.results.writing import check_folder
 
     saved = open_model(model)

@@ -53,8 +53,7 @@ def explain(
     from nldacli.experiment.execution.workers import core_count
     from nldacli.experiment.explaining import Explaining
     from nldacli.results.folder import PAGE
-    from nldacli.results.models import open_model
-    from nldacli.results.reading import find_results
+    from nldacli.results.reading import find_results, open_model
     from nldacli.results.writing import check_folder
 
     saved = open_model(model)

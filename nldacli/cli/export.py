@@ -29,7 +29,7 @@ def export(model: Path, output: Path) -> None:
     from nldacli.cli.common.output import check_output
     from nldacli.data.readers.table import counted, quoted
     from nldacli.explain.onnx.export import export_model
-    from nldacli.results.models import open_model
+    from nldacli.results.reading import open_model
     from nldacli.results.replacing import write_output
 
     saved = open_model(model)

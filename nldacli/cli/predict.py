@@ -8,8 +8,6 @@ from nldacli.errors import InputError, suggest
 if TYPE_CHECKING:
     from nldacli.data.source import DataSource
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
 
 @click.command()
 @click.argument("model", type=click.Path(path_type=Path))
@@ -41,7 +39,7 @@ def predict(
     from nldacli.data.new_rows import load_new_rows
     from nldacli.data.readers.formats import NON_CSV_SUFFIXES
     from nldacli.results.answers import answers_as_csv
-    from nldacli.results.models import open_model
+    from nldacli.results.reading import open_model
 
     saved = open_model(model)
     given = reading(table, settings, "predict", ("id",))

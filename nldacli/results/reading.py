@@ -1,4 +1,4 @@
-"""Reading results folders."""
+"""Opening results folders and their models, by the paths that a user gives."""
 
 import csv
 import math
@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from nldacli.errors import InputError
+from nldacli.models.archive import SavedModel, load_model
 from nldacli.models.interface import Kind
 from nldacli.models.kinds import KINDS
 from nldacli.results.files import read_table
 from nldacli.results.folder import (
     MANIFEST,
+    MODELS,
     MOVES,
     RUN_AGAIN,
     STORE,
@@ -161,3 +163,21 @@ def _results_below(path: Path) -> list[Path]:
         if _has_results(Path(folder)):
             found.append(Path(folder))
     return sorted(found)
+
+
+def open_model(path: Path) -> SavedModel:
+    """Where the path is no file, the message says why, and which models are there."""
+    if path.exists() and not path.is_dir():
+        return load_model(path)
+    problem = f"{path} is a folder, and not a model file." if path.is_dir() else f"{path}: there is no such file."
+    with suppress(DamagedResultsError, KeyError):
+        for entry in read_manifest(path.parent.parent)["spec"]["models"]:
+            if entry["name"] == path.name.removesuffix(".npz") and KINDS[entry["kind"]].archive is None:
+                problem = (
+                    f"{path} does not exist, because a model of kind {entry['kind']} is not saved: it is only "
+                    "tested, for comparison."
+                )
+    nearby = [*path.glob(f"{MODELS}/*.npz"), *path.glob("*.npz")] or path.parent.glob("*.npz")
+    if saved := sorted(map(str, nearby)):
+        raise InputError(f"{problem} The saved models are {', '.join(saved[:6])}{', …' if saved[6:] else '.'}")
+    raise InputError(f"{problem} Give a file from the {MODELS}/ of a results folder.")
