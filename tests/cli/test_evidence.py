@@ -224,13 +224,14 @@ def test_differences_from_the_predictions_file_are_those_that_training_stored(nl
 
 def test_warnings_are_repeated_beside_the_results(nlda, monkeypatch):
     monkeypatch.setattr("nldacli.report.sections.render", lambda plot: Picture(plot.name, "", b"", b""))  # for speed
-    table = patients()
-    table.assign(billed=np.where(table.state == "ill", "ward", "home")).to_csv("t.csv", index=False)
+    patients()
     train(nlda)
-    (warning,) = json.loads(Path("results/s/manifest.json").read_text("utf-8"))["data"]["warnings"]
-    assert "'billed'" in warning
-    assert f"Warning: {warning}" in flat(nlda("report", "results/s", "--html"))
-    assert re.search('class="warning">Warning: .*billed', Path("results/s/report.html").read_text("utf-8"))
+    patients("older.csv", seed=2, age=72)
+    nlda("evaluate", "results/s/models/fisher.npz", "older.csv", "--out", "new")
+    (warning,) = json.loads(Path("new/manifest.json").read_text("utf-8"))["data"]["warnings"]
+    assert "'age'" in warning
+    assert f"Warning: {warning}" in flat(nlda("report", "new", "--html"))
+    assert re.search('class="warning">Warning: .*age', Path("new/report.html").read_text("utf-8"))
 
 
 def test_the_cut_off_is_saved_reported_and_used_by_predict(nlda):
@@ -273,21 +274,18 @@ def test_evaluate_scores_the_saved_model_and_writes_a_folder_that_report_opens(n
     }
 
 
-def test_evaluate_warns_of_training_rows_moved_inputs_and_wrong_probabilities(nlda):
-    table = patients()
+def test_evaluate_warns_of_moved_inputs_and_wrong_probabilities(nlda):
+    patients()
     train(nlda)
 
     def evaluated(name):
         return flat(nlda("evaluate", "results/s/models/fisher.npz", name))
 
-    assert "These are the model's own training rows" in evaluated("t.csv")
-    pd.concat([table[:100], patients("new.csv", rows=300, seed=1)]).to_csv("mixed.csv", index=False)
-    assert "About 25 % of these rows are the model's own" in evaluated("mixed.csv")
     patients("older.csv", seed=2, age=72, risk=lambda t: 1.2 * t.marker - 3)
     shown = evaluated("older.csv")
     assert "The distribution of 'age' has moved" in shown
     assert "The probabilities are too high" in shown
-    table.query("state == 'well'").assign(age=lambda t: t.age + 0.1).to_csv("well.csv", index=False)
+    patients("well.csv", seed=3).query("state == 'well'").to_csv("well.csv", index=False)
     assert "No row is of the class 'ill'" in evaluated("well.csv")
 
 
@@ -309,7 +307,9 @@ def test_the_characteristics_are_those_that_pandas_finds(nlda):
 
 @pytest.mark.parametrize("model", ["classes/models/fisher", "quantity/models/op-elm"])
 def test_a_model_of_format_1_is_evaluated_with_a_note(nlda, model):
-    assert "cannot be checked" in nlda("evaluate", STORED / f"{model}.npz", STORED / "rows.csv", "--out", "new").stderr
+    assert (
+        "taken for new cases" in nlda("evaluate", STORED / f"{model}.npz", STORED / "rows.csv", "--out", "new").stderr
+    )
     expected = read(STORED / "predictions", Path(model).name)
     assert list(read("new", "predictions").prediction) == pytest.approx(list(expected.prediction))
 

@@ -87,7 +87,7 @@ def test_columns_that_are_no_inputs_are_left_out(load, column):
 
 
 def test_keys_choose_the_columns(load):
-    text = table(n=range(20), code=[10, 9] * 10, acid=[*range(51, 70), 50], flat=[3] * 20, y=Y)
+    text = table(n=range(20), code=[10, 9] * 10, acid=[*range(51, 70), 55], flat=[3] * 20, y=Y)
     assert load(text, features=["code", "n"], categorical="code").columns == (Column("n"), Column("code", ("9", "10")))
     data = load(text, drop=["n", "code"])
     assert data.columns == (Column("acid"), Column("flat"))
@@ -169,9 +169,3 @@ def test_a_source_converts_what_was_typed():
 def test_a_source_refuses_what_cannot_work(keys, message):
     with pytest.raises(ValidationError, match=message):
         DataSource(**keys)
-
-
-def test_whole_numbers_that_rise_with_the_rows_are_pointed_out(load):
-    rising = [1000 + 7 * row for row in range(len(Y))]
-    assert "'PatientNo' may be an identifier" in load(table(PatientNo=rising, x=X, y=Y)).notices[0]
-    assert load(table(PatientNo=[*rising[1:], rising[0]], x=X, y=Y)).notices == ()

@@ -201,7 +201,7 @@ class TestLaterBlocks:
             load(HEADER + ROWS * 20 + "\n" + ROWS * 20 + f"{cell},1,Rome,well\n" + ROWS * 20)
 
     def test_a_column_that_starts_empty_is_judged_by_the_rest(self, load):
-        data = load("a,b,c,y\n" + "1,,,p\n2,,,q\n" * 50 + "1,0.5,red,p\n2,7,blue,q\n")
+        data = load("a,b,c,y\n" + "1,,,p\n2,,,q\n" * 50 + "1,0.5,red,p\n2,7,blue,q\n", keep="a")
         assert data.columns[1:] == (Column("b"), Column("c", ("blue", "red")))
         assert data.inputs[-2:].tolist() == [[1, 0.5, 1], [2, 7, 0]]
 

@@ -114,10 +114,13 @@ def target_copies(data: Dataset, by_value: SortedInputs) -> list[str]:
             is_copy = by_value.tied_pairs[index] >= max(fewest_pairs, len(rows) / 2)
             is_copy = is_copy and by_value.tied_likeness[index] > least
             is_copy = is_copy or (by_value.levels[index] <= _FEW_LEVELS and by_value.likeness[index] > least)
+            # Sites or postcodes that each have one class are places, where several words may be kinds of outcome.
+            are_places = all(map(str.isdigit, column.categories)) and len(column.categories) > data.target.max() + 1
+            is_copy = is_copy and not are_places
         elif data.target.ndim > 1:
             is_copy = by_value.likeness[index] > least
         else:
-            is_code = by_value.levels[index] <= data.target.max() + 2 and by_value.tied_likeness[index] > least
+            is_code = by_value.levels[index] <= data.target.max() + 1 and by_value.tied_likeness[index] > least
             is_copy = is_code and by_value.tied_pairs[index] >= len(rows) / 2
             is_copy |= by_value.likeness[index] > least and _marks_a_class(data.inputs[rows, index], data.target[rows])
         if is_copy:

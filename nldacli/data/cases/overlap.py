@@ -21,7 +21,6 @@ from nldacli.errors import InputError
 _CELLS_AT_ONCE = 2**17
 _CELLS_KEPT = 4_000_000
 _CHANCE_OF_FALSE_ALARM = 0.01
-_RARELY = 0.05  # where fewer rows coincide by chance, it costs little to take every match for a training row
 _FEWEST_PAIRS = 8
 _PAIRS_TO_DISPROVE = 20
 
@@ -123,12 +122,12 @@ def _equal_rows(seen: np.ndarray, new: np.ndarray) -> np.ndarray:
     if not is_known.any() or (len(new) == len(seen) and new.sum() == seen.sum()):
         return is_known[pattern]
     repeated = copies[copies > 1].sum() / len(seen)
-    if repeated < _RARELY:
+    if not repeated:
         return is_known[pattern]
     from scipy.special import bdtrc
 
     # Rows with equal inputs match or fail together, so each set of them is one trial.
-    chance = min(repeated + 4 * np.sqrt(repeated / len(seen)), 1)
+    chance = min(repeated + 2 * np.sqrt(repeated * (1 - repeated) / len(seen)), 1)
     return is_known[pattern] & (bdtrc(is_known.sum() - 1, len(distinct), chance) < _CHANCE_OF_FALSE_ALARM)
 
 

@@ -71,10 +71,17 @@ def _shares_on_lines(values: np.ndarray, spreads: np.ndarray, steps: list[np.nda
     """For each rounding, the shares of a class's rows that lie on a line, and that just miss one."""
     probes = spread_over(len(values), max(30, _PROBES // classes // (1 + len(values) // 200_000)))
     found = nearest_to((values / spreads).astype(np.float32), probes, min(_NEIGHBOURS, len(values) - 1))
-    misses = np.array([_misses(values, step, found, _LEAST_SURPRISE) for step in steps])
+    grid = _grid_of(values[spread_over(len(values), 2000)])
+    misses = np.array([_misses(values, step, found, np.maximum(step, grid)) for step in steps])
     on_line = misses <= _ON_THE_LINE
     is_enough = on_line.sum(axis=1) >= 5
     return np.column_stack([on_line.mean(axis=1) * is_enough, np.mean(~on_line & (misses <= _NEAR_THE_LINE), axis=1)])
+
+
+def _grid_of(values: np.ndarray) -> np.ndarray:
+    """For each column whose values repeat, the usual step from one to the next. Ninths are a grid too."""
+    steps = np.diff(np.sort(values, axis=0), axis=0).T
+    return np.array([np.median(own[own > 0]) if 0 < np.mean(own > 0) < 0.9 else 0.0 for own in steps])
 
 
 def _peel(values: np.ndarray, spreads: np.ndarray, step: np.ndarray) -> np.ndarray:
@@ -100,8 +107,11 @@ def _peel(values: np.ndarray, spreads: np.ndarray, step: np.ndarray) -> np.ndarr
     return np.bincount(left, minlength=len(values)) == 0
 
 
-def _misses(values: np.ndarray, step: np.ndarray, found: Neighbours, least_surprise: float = 0) -> np.ndarray:
-    """By how much each row misses the best line between two of its neighbours: the mean square, in rounding steps."""
+def _misses(values: np.ndarray, step: np.ndarray, found: Neighbours, grid: np.ndarray | None = None) -> np.ndarray:
+    """By how much each row misses the best line between two of its neighbours: the mean square, in rounding steps.
+
+    With a `grid`, only those lines count that are too long on it for a row to lie on them by chance.
+    """
     misses = np.empty(len(found.rows))
     width = values.shape[1]
     for start in range(0, len(misses), 512):
@@ -113,9 +123,9 @@ def _misses(values: np.ndarray, step: np.ndarray, found: Neighbours, least_surpr
         is_end = (np.count_nonzero(np.abs(offsets) > 1.5, axis=2) >= 2) & (squares > _NEAR_THE_LINE * width)
         one, other = squares[:, :, None], squares[:, None, :]
         is_line = (products < 0) & is_end[:, :, None] & is_end[:, None, :]
-        if least_surprise:
-            widths = np.log(np.maximum(np.abs(offsets), 1))
-            is_long = widths.sum(axis=2) - widths.max(axis=2) >= least_surprise
+        if grid is not None:
+            widths = np.log(np.maximum(np.abs(offsets) * (step / grid), 1))
+            is_long = widths.sum(axis=2) - widths.max(axis=2) >= _LEAST_SURPRISE
             is_line &= is_long[:, :, None] | is_long[:, None, :]
         heights = (one * other - products**2) / np.where(is_line, one + other - 2 * products, 1)
         misses[part] = np.where(is_line, heights, np.inf).min(axis=(1, 2)) / (width - 1)
