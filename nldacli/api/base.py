@@ -50,7 +50,8 @@ Class = TypeVar("Class", bound=type)
 @dataclass_transform(eq_default=False)
 def parameters(estimator: Class) -> Class:
     """Write `__init__` from the class's fields and those it inherits. scikit-learn finds the parameters there."""
-    return dataclass(repr=False, eq=False)(estimator)
+    dataclass(repr=False, eq=False)(estimator)
+    return estimator
 
 
 class Estimator(BaseEstimator):
