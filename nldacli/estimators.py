@@ -1,44 +1,32 @@
-"""The module names in estimators that were pickled with format 1.
+"""The estimators' names in pickles of format 1, which name this module before any other.
 
-Such a pickle names this module before any other, so importing it makes the rest of the old names work. Later pickles
-hold the bytes of a model file, and name nothing private.
+Later pickles hold the bytes of a model file, and name nothing private.
 """
 
-import sys
-from types import ModuleType
 from typing import Any
 
-from nldacli.api.estimators import (  # noqa: F401
-    CommitteeClassifier,
-    CommitteeRegressor,
-    NLDAClassifier,
-    OPELMClassifier,
-    OPELMRegressor,
-)
-from nldacli.api.linear import FisherDiscriminant  # noqa: F401
-from nldacli.data.columns.encoding import Encoder, encoding_of_format_1
-from nldacli.models.elm.layer import HiddenLayer
-from nldacli.models.elm.model import ElmModel
-from nldacli.models.linear.discriminant import Discriminant
-from nldacli.models.network.shape import Shape
+import nldacli
+from nldacli.api.base import Estimator, target_names
+from nldacli.models.archive import SavedModel
+from nldacli.models.old_formats import convert_predictor, restore_pickled_names
+
+restore_pickled_names()
 
 
-class ColumnCode:
-    """Turns into the typed encoding as it is unpickled."""
+def _become_current(self: Estimator, state: dict[str, Any]) -> None:
+    self.__class__ = type(self).__bases__[0]
+    old, columns = state.pop("_predictor", None), state.pop("_columns", ())
+    self.__setstate__(state)
+    if old is not None:
+        predictor, names = convert_predictor(old), tuple(column.name for column in columns)
+        classes = tuple(map(str, self.classes_)) if predictor.classifies else None
+        targets = target_names(None, 1 if classes else predictor.outcome.size, names)
+        saved = SavedModel(predictor, columns, classes, targets, names, {}, options={"kind": self._kind})
+        self._model = self._with_description(saved)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        encoding = encoding_of_format_1(**state)
-        self.__dict__.update(vars(encoding))
-        self.__class__ = type(encoding)  # type: ignore[assignment]
 
-
-_MOVED: dict[str, tuple[type, ...]] = {
-    "nldacli.data.encoding": (Encoder, ColumnCode),
-    "nldacli.models.discriminant": (Discriminant,),
-    "nldacli.models.network": (Shape,),
-    "nldacli.models.elm": (ElmModel,),
-    "nldacli.models.elm_layer": (HiddenLayer,),
-}
-for _name, _classes in _MOVED.items():
-    _module = sys.modules.setdefault(_name, ModuleType(_name))
-    vars(_module).update({moved.__name__: moved for moved in _classes})
+def __getattr__(name: str) -> type:
+    """A stand-in for the public estimator, which turns into it as it is unpickled."""
+    if name not in nldacli.__all__:
+        raise AttributeError(name)
+    return type(name, (getattr(nldacli, name),), {"__setstate__": _become_current})

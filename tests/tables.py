@@ -8,8 +8,11 @@ from nldacli.data.cases.structure import Cases
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.loading import load_dataset
 from nldacli.data.source import DataSource
+from nldacli.models.interface import Sample
 from nldacli.models.kinds import KINDS, check_model
 from nldacli.models.predictor import fit_predictor
+from nldacli.targets.classes import Classes
+from nldacli.targets.quantities import Quantities
 
 
 @cache
@@ -52,3 +55,7 @@ def confusion(model, data):
 def accuracy(model, data):
     counts = confusion(model, data)
     return counts.trace() / counts.sum()
+
+
+def sample_of(x, target, classes=None, weights=None, groups=None):
+    return Sample(x, target, Classes(classes) if classes else Quantities(target.shape[1]), weights, groups)

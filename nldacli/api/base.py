@@ -36,7 +36,6 @@ from nldacli.explain.formulas.scorer import Scorer
 from nldacli.models.archive import SavedModel, load_model, model_bytes
 from nldacli.models.kinds import KINDS, check_model
 from nldacli.models.linear.sparse import SparseSummary
-from nldacli.models.old_formats import current_predictor
 from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor, fit_predictor
 from nldacli.results.files import write_whole
@@ -143,16 +142,7 @@ class Estimator(BaseEstimator):
         state = vars(type(self)()) | state  # a parameter that is newer than the pickle gets its default
         if "_model_file" in state:
             state["_model"] = load_model(io.BytesIO(state.pop("_model_file")))
-        predictor, columns = state.pop("_predictor", None), state.pop("_columns", ())  # those of format 1
         super().__setstate__(state)
-        if predictor is not None:
-            predictor = current_predictor(predictor)
-            classes = tuple(map(str, self.classes_)) if predictor.classifies else None
-            names = tuple(column.name for column in columns)
-            targets = _target_names(None, 1 if classes else Scorer(predictor).outputs, names)
-            self._model = self._with_description(
-                SavedModel(predictor, columns, classes, targets, names, {}, options={"kind": self._kind})
-            )
 
     def _training_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any, **about_y: bool) -> TrainingRows:
         if self.__sklearn_is_fitted__():
@@ -180,7 +170,7 @@ class Estimator(BaseEstimator):
         for notice in options.notices:
             warnings.warn(f"{type(self).__name__}: {notice}", DataWarning, stacklevel=3)
         fit = fit_predictor(options, data, rows, int(check_random_state(state).randint(2**31)), threads=threads)
-        names = _target_names(y, 1 if classes else target.shape[1], training.names)
+        names = target_names(y, 1 if classes else target.shape[1], training.names)
         positive = None if classes is None or data.positive is None else classes[data.positive]
         data = replace(data, target_names=names, read_options={"positive": positive})
         self.details_ = fit.details
@@ -229,7 +219,7 @@ class Estimator(BaseEstimator):
         return new_inputs(self, X, model.columns, self._positions, model.read_options.get("missing", ()))
 
 
-def _target_names(y: Any, count: int, inputs: Sequence[str]) -> tuple[str, ...]:
+def target_names(y: Any, count: int, inputs: Sequence[str]) -> tuple[str, ...]:
     """Those of a Series or a frame, so that the commands find the target in a table. Otherwise y, or y1, y2, …."""
     given: list[Any] = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
     if len(set(given)) != count or not all(isinstance(name, str) and name for name in given):

@@ -16,7 +16,7 @@ from nldacli.data.dataset import source_names
 from nldacli.data.readers.layout import positions
 from nldacli.explain.coefficients import linear_form
 from nldacli.models.archive import SavedModel
-from nldacli.models.baselines.constant import Constant
+from nldacli.models.blend.model import Blend
 from nldacli.models.elm.model import ElmModel
 from nldacli.models.linear.discriminant import Discriminant
 from nldacli.results.reading import open_model
@@ -113,7 +113,7 @@ def _unfitted(saved: SavedModel) -> Estimator:
 def _likeliest_kind(saved: SavedModel) -> str:
     """For a file that does not say. Kinds that give the same class of model cannot be told apart."""
     model = saved.predictor.model
-    if isinstance(model, Constant):
+    if isinstance(model, Blend) and not model.terms:
         return "mean" if saved.classes is None else "majority"
     if isinstance(model, ElmModel):
         return "committee"

@@ -15,6 +15,7 @@ from nldacli.data.limits import MAX_CELLS
 from nldacli.errors import InputError
 from nldacli.models.interface import Sample
 from nldacli.models.linear.sparse import SparseSummary
+from nldacli.targets.classes import Classes
 
 _CELLS_MADE_DENSE = 2**23
 _COLUMNS_MADE_DENSE = 200
@@ -53,7 +54,7 @@ def summarised_rows(
         raise InputError(f"y has one class, {classes[0]}, and a classifier needs two or more.")
     training, kept = _with_cases(numbered, matrix, labels, tuple(map(str, classes)))
     shares = None if training.weights is None else training.weights / training.weights.mean()
-    sample = Sample(matrix[kept], labels[kept], len(classes), shares, training.groups)
+    sample = Sample(matrix[kept], labels[kept], Classes(len(classes)), shares, training.groups)
     summary, table = SparseSummary.fit(sample, np.random.default_rng(0))
     names = tuple(summary.names)
     return replace(training, names=names, columns=tuple(map(Column, names)), inputs=table), summary

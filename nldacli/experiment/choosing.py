@@ -87,7 +87,7 @@ class Chooser:
     def sets_width(self) -> bool:
         given = self.given
         asks_for_network = given.weights != "none" or ("units" in given.model_fields_set and given.units != "none")
-        return isinstance(self.model, NldaOptions) and (asks_for_network or not self.model.is_committee)
+        return isinstance(self.model, NldaOptions) and (asks_for_network or not self.model.is_blend)
 
     @property
     def notices(self) -> list[str]:

@@ -188,7 +188,7 @@ class Explaining:
             return np.arange(count)
         if self.scorer.classifies and self.positive is None:
             return np.arange(_EXAMPLES)
-        answers = self.scorer.explained(self.scorer.scores(self.new.inputs), self.positive or 0)
+        answers = self.scorer.outcome.explained(self.scorer.scores(self.new.inputs), self.positive or 0)
         return np.argsort(-answers, kind="stable")[np.linspace(0, count - 1, _EXAMPLES).astype(int)]
 
     def _example_table(self, cases: Cases, examples: np.ndarray) -> Iterator[Row]:

@@ -142,7 +142,7 @@ class _Review:
         model, classes = self.problem.model, self.problem.data.classes or ()
         encoder = Encoder(tuple(encoder.codes[index] for index in snapshot.inputs))
         decision, steps = model.decision(classes, sample.priors), model.steps(classes, sample.priors)
-        return Predictor(encoder, snapshot.model, True, decision, steps=steps)
+        return Predictor(encoder, snapshot.model, sample.outcome, decision, steps=steps)
 
     def pruned_fit(self, pruned: Snapshot) -> Fit:
         assert pruned.model is not None

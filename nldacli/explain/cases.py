@@ -30,7 +30,7 @@ def usual_reference(model: SavedModel, inputs: np.ndarray, option: str) -> np.nd
 
 def positive_class(model: SavedModel, reference: np.ndarray, label: str | None = None) -> int | None:
     """Of two classes: this label, or the one of training, or else the one that the model finds rarer."""
-    if model.classes is None or len(model.classes) != 2:
+    if not model.classes or len(model.classes) != 2:
         return None
     if label is not None and label not in model.classes:
         raise InputError(f"data.positive: the model has no class '{label}'. {suggest(label, model.classes)}")

@@ -1,16 +1,16 @@
 """A linear model's coefficients, in the units of the table's own columns."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from nldacli.data.columns.encoding import CategoryEncoding, NumberEncoding, ScoreEncoding
 from nldacli.data.dataset import Column
-from nldacli.models.blend.model import Blend
 from nldacli.models.linear.discriminant import Discriminant
-from nldacli.models.linear.logistic import Logistic
 from nldacli.models.predictor import Predictor
+from nldacli.models.steps import PriorShift, apply_steps
+from nldacli.models.terms import Line
 
 GAP = "(missing)"
 
@@ -23,33 +23,18 @@ class LinearForm(NamedTuple):
     vectors: np.ndarray
 
 
-def _discriminant(model: Discriminant) -> LinearForm | None:
-    is_linear = len(model.shape.widths) == 1 and model.calibration is None
-    return LinearForm(model.slopes, model.intercepts, model.vectors) if is_linear else None
-
-
-def _blend(model: Blend) -> LinearForm | None:
-    if model.slopes is None or model.ramp_sums or model.networks or model.bumps:
-        return None
-    return LinearForm(model.slopes, model.intercepts, model.slopes @ model.vectors)
-
-
-def _logistic(model: Logistic) -> LinearForm:
-    return LinearForm(model.slopes, model.intercepts, np.empty((len(model.slopes), 0)))
-
-
-_LINEAR_FORMS: dict[type, Callable[[Any], LinearForm | None]] = {
-    Blend: _blend,
-    Discriminant: _discriminant,
-    Logistic: _logistic,
-}
-
-
 def linear_form(predictor: Predictor) -> LinearForm | None:
     """None unless the scores are linear in the table's own numbers."""
-    form = _LINEAR_FORMS.get(type(predictor.model))
+    model, terms = predictor.model, getattr(predictor.model, "terms", ())
+    is_line = len(terms) == 1 and isinstance(terms[0], Line)
+    only_shifts = all(isinstance(step, PriorShift) for step in predictor.steps)
     is_bent = any(isinstance(code, NumberEncoding) and code.knots is not None for code in predictor.encoder.codes)
-    return None if form is None or is_bent else form(predictor.model)
+    if is_bent or not (is_line and only_shifts):
+        return None
+    slopes, intercepts = terms[0].slopes, apply_steps(predictor.steps, model.intercepts)
+    if isinstance(model, Discriminant):
+        return LinearForm(slopes, intercepts, model.vectors)
+    return LinearForm(slopes, intercepts, slopes @ model.vectors if predictor.projects else slopes[:, :0])
 
 
 class Term(NamedTuple):
@@ -95,5 +80,5 @@ def coefficients_of(predictor: Predictor, columns: Sequence[Column]) -> Coeffici
             changes.append(of_levels[1:] - of_levels[0])
             origin += of_levels[0]
     classes, table = len(form.intercepts), np.vstack(changes)
-    intercepts = predictor.apply_steps(form.intercepts + origin[:classes])
+    intercepts = form.intercepts + origin[:classes]
     return Coefficients(terms, table[:, :classes], intercepts, table[:, classes:])

@@ -32,7 +32,7 @@ class Effect(NamedTuple):
 def effects_of(scorer: Scorer, rows: np.ndarray, columns: Sequence[Column]) -> list[Effect]:
     most = min(_MOST_ROWS, max(200, _MOST_SCORES // (scorer.inputs * scorer.outputs)))
     rows = rows[np.random.default_rng(0).permutation(len(rows))[:most]]
-    own = scorer.each_explained(scorer.scores(rows))
+    own = scorer.outcome.each_explained(scorer.scores(rows))
     grids = [
         _NumberGrid(values) if column.categories is None else _LevelGrid(values, own[:, 0])
         for column, values in zip(columns, rows.T, strict=True)
@@ -40,7 +40,7 @@ def effects_of(scorer: Scorer, rows: np.ndarray, columns: Sequence[Column]) -> l
 
     def moved_to(donors: list[np.ndarray]) -> np.ndarray:
         blocks = scorer.swapped(rows, np.column_stack(donors), np.arange(scorer.inputs))
-        return np.concatenate([scorer.each_explained(scores) for _, scores in blocks])
+        return np.concatenate([scorer.outcome.each_explained(scores) for _, scores in blocks])
 
     below, above = moved_to([grid.below for grid in grids]), moved_to([grid.above for grid in grids])
     return [grid.accumulate(below[:, index], own, above[:, index]) for index, grid in enumerate(grids)]

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nldacli.explain.formulas.scorer import Scorer, log_sum_exp
+from nldacli.explain.formulas.scorer import Scorer
 
 _SWAPS_AN_INPUT = 20_000
 _MOST_SHUFFLES = 30
 
 
 class Importance(NamedTuple):
-    """For each input, the rise in log loss or in mean squared error, and a 95 % interval of it."""
+    """For each input, the rise in the outcome's loss, and a 95 % interval of it."""
 
     estimate: np.ndarray
     low: np.ndarray
@@ -31,14 +31,14 @@ def importance_of(
 
     count, inputs, rng = len(rows), np.arange(scorer.inputs), np.random.default_rng(0)
     weights = np.ones(count) if weights is None else weights / weights.mean()
-    losses = _losses(scorer, scorer.scores(rows)[:, None], target)
+    losses = scorer.outcome.row_losses(scorer.scores(rows)[:, None], target)
     shuffles = int(np.clip(_SWAPS_AN_INPUT // count, 1, _MOST_SHUFFLES))
     taking, giving = np.zeros(rows.shape), np.zeros(rows.shape)
     for _ in range(shuffles):
         ring, donors = rng.permutation(count), np.empty(count, int)
         donors[ring] = np.roll(ring, 1)  # no row is its own donor
         for part, scores in scorer.swapped(rows, rows[donors], inputs):
-            rises = (_losses(scorer, scores, target[part]) - losses[part]) / shuffles
+            rises = (scorer.outcome.row_losses(scores, target[part]) - losses[part]) / shuffles
             taking[part] += rises * weights[donors[part], None]
             giving[donors[part]] += rises * weights[part, None]
     estimate = weights @ taking / count
@@ -51,10 +51,3 @@ def importance_of(
     if (units := len(totals)) > 1:
         margin = stdtrit(units - 1, 0.975) * totals.std(axis=0, ddof=1) * np.sqrt(units) / count
     return Importance(estimate, estimate - margin, estimate + margin, float(weights @ losses[:, 0] / count))
-
-
-def _losses(scorer: Scorer, scores: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """(rows, variants), from scores (rows, variants, outputs)."""
-    if scorer.classifies:
-        return log_sum_exp(scores) - scores[np.arange(len(scores)), :, target]
-    return ((scores - target[:, None]) ** 2).mean(axis=-1)

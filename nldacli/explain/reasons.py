@@ -40,7 +40,7 @@ def reasons_for(
 ) -> Reasons:
     """`outputs` says, for each row, which class or output to explain. `progress` is told the share that is done."""
     explained, places = np.unique(outputs, return_inverse=True)
-    is_additive = scorer.outputs == 2 and linear_form(scorer.predictor) is not None
+    is_additive = (scorer.outputs == 2 or not scorer.classifies) and linear_form(scorer.predictor) is not None
     design: _Design
     if scorer.inputs <= MOST_INPUTS_EXACT and not is_additive:
         design, walks, offsets = _EverySubset(scorer, reference), None, np.zeros((len(explained), 1))
@@ -63,7 +63,7 @@ def reasons_for(
     with ThreadPoolExecutor(threads) as pool:
         for done in accumulate(pool.map(fill, blocks)):
             progress(done / len(rows))
-    return Reasons(scorer.each_explained(design.scores).mean(axis=0)[outputs], values, walks)
+    return Reasons(scorer.outcome.each_explained(design.scores).mean(axis=0)[outputs], values, walks)
 
 
 def _affordable_orders(references: int, inputs: int) -> int:
@@ -94,9 +94,9 @@ class _Design:
         paths, credits = np.empty((count, len(self.starts), self.steps.shape[1] + 2)), []
         for output in outputs:
             # Both ends are in double precision, so the credits add up whatever the rounding between them.
-            paths[:, :, 0] = scorer.explained(self.scores, output)[self.starts]
-            paths[:, :, 1:-1] = scorer.explained(between, output).reshape(count, *self.steps.shape)
-            paths[:, :, -1] = scorer.explained(ends, output)[:, None]
+            paths[:, :, 0] = scorer.outcome.explained(self.scores, output)[self.starts]
+            paths[:, :, 1:-1] = scorer.outcome.explained(between, output).reshape(count, *self.steps.shape)
+            paths[:, :, -1] = scorer.outcome.explained(ends, output)[:, None]
             credits.append(self._share_out(paths))
         return np.array(credits)
 

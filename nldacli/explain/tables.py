@@ -31,7 +31,7 @@ def output_names(model: SavedModel) -> Sequence[str]:
 
 def importance_rows(scorer: Scorer, data: Dataset) -> list[Row]:
     found = importance_of(scorer, data.inputs, data.target, data.weights, data.cases.units)
-    metric = {"metric": "mse" if data.classes is None else "log_loss", "unshuffled": found.loss}
+    metric = {"metric": scorer.outcome.loss_name, "unshuffled": found.loss}
     return [
         {"input": data.columns[index].name, "importance": float(found.estimate[index])}
         | {"low": float(found.low[index]), "high": float(found.high[index])}
@@ -71,7 +71,7 @@ def loading_rows(model: SavedModel, projection: np.ndarray, rows: np.ndarray) ->
 
 def coefficient_rows(model: SavedModel, positive: int | None) -> Iterator[Row]:
     """The log-odds of each class against one other: the negative one of two, else the first."""
-    if model.classes is None or (found := coefficients_of(model.predictor, model.columns)) is None:
+    if not model.classes or (found := coefficients_of(model.predictor, model.columns)) is None:
         return
     other = 0 if positive is None else 1 - positive
     for label in np.delete(np.arange(len(model.classes)), other):

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nldacli.data.columns.encoding import CategoryEncoding, Encoder, NumberEncoding, ScoreEncoding, encoding_of_format_1
+from nldacli.data.columns.encoding import CategoryEncoding, Encoder, NumberEncoding, ScoreEncoding
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.notation import Notation
 from nldacli.data.reference import made_up_rows
@@ -19,13 +19,14 @@ from nldacli.errors import InputError
 from nldacli.models.decisions import Decision
 from nldacli.models.kinds import KINDS
 from nldacli.models.linear.sparse import SparseSummary
-from nldacli.models.old_formats import current_fields
+from nldacli.models.old_formats import convert_part
 from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor
 from nldacli.models.provenance import TrainingRows
 from nldacli.models.steps import PriorShift
+from nldacli.targets.table import OUTCOMES
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MOST_BYTES = 2**32
 
 
@@ -62,7 +63,7 @@ class SavedModel:
         return Notation(options.get("decimal") or ".", tuple(options.get("missing", ()))).missing_numbers
 
 
-# These names and the classes' fields are the format: a change to either needs a new version and a migration.
+# These names and the classes' fields are the format: a change needs a new version, and a conversion in old_formats.py.
 _PARTS: dict[str, Any] = {
     "model": SavedModel,
     "column": Column,
@@ -71,11 +72,11 @@ _PARTS: dict[str, Any] = {
     "number-encoding": NumberEncoding,
     "category-encoding": CategoryEncoding,
     "score-encoding": ScoreEncoding,
-    "column-code": encoding_of_format_1,
     "decision": Decision,
     "prior-shift": PriorShift,
     "sparse-summary": SparseSummary,
     "training-rows": TrainingRows,
+    **OUTCOMES,
     **{name: part for kind in KINDS.values() for name, part in (kind.archive or {}).items()},
 }
 _PART_NAMES = {part: name for name, part in _PARTS.items()}
@@ -121,23 +122,24 @@ def load_model(path: Path | io.BytesIO) -> SavedModel:
                     f"{FORMAT_VERSION}. Upgrade nlda."
                 )
             pools = {pool: archive[pool] for pool in ("float64", "int64")}
-            return SavedModel(**vars(_rebuild(json.loads(archive["layout"].tobytes()), pools)))
+            return SavedModel(**vars(_rebuild(json.loads(archive["layout"].tobytes()), pools, version)))
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RecursionError):
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, AttributeError, RecursionError):
         raise InputError(
             f"{path} is truncated, damaged or not a model file. Give a file from the models/ of a results folder; "
             "running nlda train again restores it."
         ) from None
 
 
-def _rebuild(value: Any, pools: Mapping[str, np.ndarray]) -> Any:
+def _rebuild(value: Any, pools: Mapping[str, np.ndarray], version: int) -> Any:
     if isinstance(value, list):
-        return tuple(_rebuild(item, pools) for item in value)
+        return tuple(_rebuild(item, pools, version) for item in value)
     if not isinstance(value, dict):
         return value
     if "array" in value:
         return pools[value["array"]][value["start"] :][: int(np.prod(value["shape"]))].reshape(value["shape"])
     if "mapping" in value:
         return value["mapping"]
-    return _PARTS[value["part"]](**{key: _rebuild(item, pools) for key, item in current_fields(value).items()})
+    name, own = value["part"], {key: _rebuild(item, pools, version) for key, item in value.items() if key != "part"}
+    return _PARTS[name](**own) if version == FORMAT_VERSION else convert_part(name, own, _PARTS)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nldacli.targets.interface import Values
+
 SOFTNESS = 0.1  # about how far from 0 an estimate stops being read as a probability
 PENALTY = 1.0
 ABSENT_LOGIT = -1000.0
@@ -23,16 +25,15 @@ class Calibration:
         """Reads the estimates as probabilities."""
         return cls(1.0, np.zeros((classes, classes)), np.zeros(classes))
 
-    def probabilities(self, estimates: np.ndarray) -> np.ndarray:
-        """(rows, classes), from the same shape."""
-        bounded, logs = _features(estimates)
+    def apply(self, scores: Values) -> Values:
+        """A step from estimates to log-probabilities, up to a constant in each row."""
+        bounded, logs = _features(scores)
         logits = self.power * logs + bounded @ self.mixing + self.offsets
-        odds = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), LEAST_LOGIT))
-        return odds / odds.sum(axis=1, keepdims=True)
+        return np.maximum(logits - logits.max(axis=1, keepdims=True), LEAST_LOGIT)
 
 
-def _features(estimates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    bounded = np.clip(estimates, -1.0, 2.0)  # a row of leverage near 1 must not decide the calibration
+def _features(estimates: Values) -> tuple[Values, Values]:
+    bounded = estimates.clip(-1.0, 2.0)  # a row of leverage near 1 must not decide the calibration
     return bounded, np.log(np.log1p(np.exp(bounded / SOFTNESS)))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class ScoredRows(NamedTuple):
 
 
 def with_held_out(fit: Fit, refit: Callable[[Sample], Fit], sample: Sample, seed: int) -> Fit:
-    """The fit, and its best member, with held-out probabilities: its own, or else from inner cross-validation."""
+    """The fit, and its best member, with held-out scores: its own, or else from inner cross-validation."""
     if fit.held_out is not None and (fit.best_member is None or fit.best_member.held_out is not None):
         return fit
     # On a small table, a model of fewer rows has noticeably different scores, and so would have another cut-off.
@@ -44,15 +44,15 @@ def with_held_out(fit: Fit, refit: Callable[[Sample], Fit], sample: Sample, seed
         raise TrainingError("no row can be held out to choose a cut-off on. Give threshold, or add rows")
     fits = [refit(sample.subset(np.flatnonzero(folds != folds[rows[0]]))) for rows in held]
 
-    def held_out(models: list[Any]) -> HeldOut:
-        probabilities = [model.probabilities(sample.x[rows]) for model, rows in zip(models, held, strict=True)]
+    def held_out(models: list[Fit]) -> HeldOut:
+        scores = [model.scores(sample.x[rows]) for model, rows in zip(models, held, strict=True)]
         places = np.repeat(np.arange(len(held)), [len(rows) for rows in held])
-        return HeldOut(np.concatenate(held), places, np.vstack(probabilities), tuple(models))
+        return HeldOut(np.concatenate(held), places, np.vstack(scores), tuple(models))
 
     best = fit.best_member
     if best is not None:
-        best = replace(best, held_out=held_out([(inner.best_member or inner).model for inner in fits]))
-    return replace(fit, held_out=fit.held_out or held_out([inner.model for inner in fits]), best_member=best)
+        best = replace(best, held_out=held_out([inner.best_member or inner for inner in fits]))
+    return replace(fit, held_out=fit.held_out or held_out(fits), best_member=best)
 
 
 def holds_out_enough(held_out: HeldOut, goal: Goal, sample: Sample, positive: int) -> bool:
@@ -65,7 +65,7 @@ def choose_cutoff(goal: Goal, rows: ScoredRows) -> Cutoff:
     """Tied rows are flagged together: always under `sensitivity`, and under `alert_share` if that comes nearer."""
     scores = np.where(_are_tied(rows), rows.final, rows.held_out)
     is_counted = rows.is_positive if goal.option == "sensitivity" else np.ones(len(scores), bool)
-    if not is_counted.any():
+    if not rows.is_positive.any():
         raise TrainingError("no positive row can be held out to choose a cut-off on. Give threshold, or add rows")
     weights = np.where(is_counted, rows.weights, 0) / rows.weights[is_counted].sum()
     quantile = upper_quantile(goal.value, scores[is_counted], weights[is_counted])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from nldacli.data.dataset import Task
 from nldacli.data.splits import assign_folds, hold_out
 from nldacli.models.options import ModelOptions
+from nldacli.models.steps import Step, apply_steps
+from nldacli.targets.interface import Outcome
 
 FitDetails = dict[str, Any]
 
@@ -16,22 +19,31 @@ FitDetails = dict[str, Any]
 @dataclass(frozen=True)
 class Sample:
     x: np.ndarray
-    target: np.ndarray  # (rows,) labels, each of which occurs, or (rows, outputs) in regression
-    classes: int | None
+    target: np.ndarray  # as its outcome describes it; every class occurs
+    outcome: Outcome
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
 
+    @cached_property
+    def strata(self) -> np.ndarray:
+        return self.outcome.strata(self.target)
+
     @property
     def priors(self) -> np.ndarray:
-        totals = np.bincount(self.target, self.weights)
+        """The shares of the classes, or of another outcome's strata."""
+        totals = np.bincount(self.strata, self.weights)
         return totals / totals.sum()
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        return np.ones(len(self.target)) if self.weights is None else self.weights
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weights is None else self.weights[rows] / self.weights[rows].mean()
 
     def subset(self, rows: np.ndarray) -> "Sample":
         groups = None if self.groups is None else self.groups[rows]
-        return Sample(self.x[rows], self.target[rows], self.classes, self.weights_of(rows), groups)
+        return Sample(self.x[rows], self.target[rows], self.outcome, self.weights_of(rows), groups)
 
     def possible_folds(self, wanted: int) -> int:
         """No more folds than groups, so that none is empty."""
@@ -39,17 +51,17 @@ class Sample:
 
     def folds(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """A fold for each row. A class that lies in one fold alone can never be held out: its groups get −1."""
-        folds = assign_folds(self.target, len(self.target), count, rng, self.groups)
-        table = np.zeros((self.target.max() + 1, count), bool)
-        table[self.target, folds] = True
-        is_needed = table.sum(axis=1)[self.target] == 1
+        folds = assign_folds(self.strata, len(self.strata), count, rng, self.groups)
+        table = np.zeros((self.strata.max() + 1, count), bool)
+        table[self.strata, folds] = True
+        is_needed = table.sum(axis=1)[self.strata] == 1
         if self.groups is not None:
             is_needed = np.isin(self.groups, self.groups[is_needed])
         return np.where(is_needed, -1, folds)
 
     def hold_out(self, share: float, rng: np.random.Generator) -> np.ndarray:
         """A mask of about that share of each class, and never all of one."""
-        return hold_out(self.target, share, rng, self.groups)
+        return hold_out(self.strata, share, rng, self.groups)
 
 
 @dataclass(frozen=True)
@@ -58,8 +70,8 @@ class HeldOut:
 
     rows: np.ndarray  # positions in the sample; on a large table, not all of them
     folds: np.ndarray  # for each of these rows, which of `models` left it out
-    probabilities: np.ndarray  # (these rows, classes)
-    models: tuple[Any, ...]
+    scores: np.ndarray  # (these rows, scores), after the fit's own steps
+    models: tuple[Any, ...]  # each has `scores(x)`
 
 
 @dataclass(frozen=True)
@@ -69,6 +81,10 @@ class Fit:
     history: list[FitDetails] = field(default_factory=list)
     best_member: "Fit | None" = None
     held_out: HeldOut | None = None  # from a kind that has inner folds anyway
+    steps: tuple[Step, ...] = ()  # that the model's scores need, such as a calibration
+
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        return apply_steps(self.steps, self.model.scores(x))
 
 
 class Recorder(Protocol):
@@ -78,7 +94,7 @@ class Recorder(Protocol):
 
     def is_due(self, epoch: int) -> bool: ...
 
-    def record(self, epoch: int, value: float, model: Callable[[], Any]) -> None: ...
+    def record(self, epoch: int, value: float, fit: Callable[[], Fit]) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -98,14 +114,13 @@ class Kind:
     options
         The class of its keys in a spec.
     fit
-        From options, encoded rows and a context to a Fit. The fitted model has `probabilities(x)` for classes and
-        `outputs(x)` for a quantity.
+        From options, encoded rows and a context to a Fit. The fitted model has `scores(x)`, a formula as a term's is.
     archive
         The dataclasses of a fitted model, by their names in a model file. None for a kind that cannot be saved.
     tasks
-        The targets that it can predict.
+        The outcomes that it can predict, beside those that name it among their usual models.
     projects
-        Whether a fitted model has a discriminant projection: `project(x)` and `nearest_mean(x)`.
+        Whether a fitted model has a discriminant projection: `project(x)`, `vectors` and `class_means`.
     learning_curve
         For a kind that trains in epochs, the title of what it minimises, given its options as a spec has them.
     is_constant

@@ -8,6 +8,7 @@ from nldacli.models.interface import Kind
 from nldacli.models.linear import fisher, logistic
 from nldacli.models.network import kinds as network
 from nldacli.models.options import ModelOptions
+from nldacli.targets.table import outcome_of
 
 KINDS: dict[str, Kind] = {
     "nlda": network.NLDA,
@@ -29,15 +30,17 @@ def kind_of(options: ModelOptions) -> Kind:
 
 def check_model(options: ModelOptions, data: Dataset) -> None:
     """Raise an InputError that names the remedy, unless the model suits the table."""
-    kind, target = kind_of(options), ", ".join(data.target_names)
-    if data.task not in kind.tasks:
-        suited = ", ".join(name for name, other in KINDS.items() if data.task in other.tasks)
-        if data.classes is None:
-            raise InputError(
-                f"kind {options.kind} separates classes, and '{target}' is a quantity. Use one of {suited} or, if "
-                "its values are classes, set data.task to classification."
-            )
-        raise InputError(f"kind {options.kind} predicts a quantity, and '{target}' holds classes. Use one of {suited}.")
+    kind, outcome, target = kind_of(options), outcome_of(data), ", ".join(data.target_names)
+    usual = [model["kind"] for model in outcome.usual_models]
+    suited = [name for name, other in KINDS.items() if outcome.task in other.tasks or name in usual]
+    if options.kind not in suited:
+        remedy = f"Use one of {', '.join(suited)}"
+        if outcome.has_classes:
+            raise InputError(f"kind {options.kind} predicts a quantity, and '{target}' holds classes. {remedy}.")
+        raise InputError(
+            f"kind {options.kind} separates classes, and '{target}' is {outcome.noun}. {remedy} or, if its values are "
+            "classes, set data.task to classification."
+        )
     options.check(data)
     if options.needs_projection and not kind.projects:
         raise InputError("the rule nearest-mean needs a projection, which this kind has not. Use bayes or balanced.")

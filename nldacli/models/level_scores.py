@@ -8,6 +8,7 @@ import numpy as np
 from nldacli.data.columns.encoding import ScoreEncoding
 from nldacli.data.splits import assign_folds
 from nldacli.models.interface import Sample
+from nldacli.targets.interface import Outcome
 
 MOST_SCORES = 8
 _FOLDS = 10
@@ -15,17 +16,14 @@ _ROWS_FOR_LINE = 20_000
 _LEAST_SIGNAL = 1e-3  # the variance between levels, as a share of that within one
 
 
-def score_count(classes: int | None, target: np.ndarray) -> int:
-    return min(MOST_SCORES, target.shape[1] if classes is None else classes - 1)
+def score_count(outcome: Outcome) -> int:
+    return min(MOST_SCORES, outcome.contrasts.shape[1])
 
 
 def unexplained(sample: Sample) -> np.ndarray:
     """(rows, scores): what a ridge line through the other inputs leaves of the target's leading components."""
-    if sample.classes is None:
-        target = (sample.target - sample.target.mean(axis=0)) / (sample.target.std(axis=0) + 1e-300)
-    else:
-        target = np.eye(sample.classes)[sample.target] - np.bincount(sample.target) / len(sample.target)
-    target = target @ np.linalg.eigh(target.T @ target)[1][:, -score_count(sample.classes, sample.target) :]
+    target = sample.outcome.centred(sample.target)
+    target = target @ np.linalg.eigh(target.T @ target)[1][:, -score_count(sample.outcome) :]
     step = 1 + len(target) // _ROWS_FOR_LINE
     x = sample.x[::step]
     if 10 * x.shape[1] > len(x):  # so flexible a line would take in the levels' effects too
@@ -42,7 +40,7 @@ def fit_scores(
     A level of n rows is shrunk by n / (n + within / between), with the variances of a one-way random-effects model.
     """
     codes = np.where(np.isnan(values), levels, values).astype(np.int64)  # a gap counts as one more level
-    weights = np.ones(len(codes)) if sample.weights is None else sample.weights
+    weights = sample.row_weights
 
     def totals(rows: np.ndarray | slice) -> np.ndarray:
         """(levels + 1, 1 + scores): the weight, then the sums of the residuals."""

@@ -12,6 +12,7 @@ from nldacli.data.settings import NonNegative, Positive, Settings, Share
 from nldacli.errors import InputError
 from nldacli.models.decisions import Decision, Goal, Rule, priors_by_position
 from nldacli.models.steps import PriorShift, Step
+from nldacli.targets.table import outcome_of
 
 _CUTOFF_OPTIONS = ("threshold", "sensitivity", "alert_share")
 
@@ -117,22 +118,23 @@ class DecisionOptions(ModelOptions):
         return self.rule == "nearest-mean"
 
     def check(self, data: Dataset) -> None:
-        if data.classes is None:
+        outcome, classes = outcome_of(data), data.classes or ()
+        if not outcome.has_classes:
             if self.steers_decisions:
                 given = self.cutoff_goal.option if self.cutoff_goal else "rule, priors and costs"
-                raise InputError(f"the target is a quantity, so there is no class to decide on. Remove {given}.")
+                raise InputError(f"the target is {outcome.noun}, so there is no class to decide on. Remove {given}.")
             return
-        counts = np.bincount(data.target[: data.test_start], minlength=len(data.classes))
+        counts = np.bincount(data.target[: data.test_start], minlength=len(classes))
         if not counts.all():
-            raise InputError(f"the class '{data.classes[counts.argmin()]}' has no training rows. Add some, or drop it.")
+            raise InputError(f"the class '{classes[counts.argmin()]}' has no training rows. Add some, or drop it.")
         if self.cutoff_goal and data.positive is None:
             raise InputError(
-                f"{self.cutoff_goal.option} is about one class, and there are {len(data.classes)}. Name it with "
+                f"{self.cutoff_goal.option} is about one class, and there are {len(classes)}. Name it with "
                 "data.positive or, in Python, with positive."
             )
         if self.cutoff_goal:
             self.cutoff_goal.check(data)
-        self.decision(data.classes, counts / counts.sum())
+        self.decision(classes, counts / counts.sum())
 
     def expected_shares(self, classes: Sequence[str], shares: np.ndarray) -> np.ndarray:
         return shares if self.priors is None else priors_by_position(self.priors, classes)

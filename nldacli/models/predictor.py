@@ -8,16 +8,18 @@ import numpy as np
 
 from nldacli.data.columns.encoding import MOST_FLAGGED_LEVELS, Encoder, Scaling, ScoreEncoding
 from nldacli.data.dataset import Dataset
+from nldacli.models.baselines.peer import Peer
 from nldacli.models.cutoffs import Cutoff, ScoredRows, choose_cutoff, holds_out_enough, with_held_out
 from nldacli.models.decisions import Decision
 from nldacli.models.interface import Fit, FitContext, HeldOut, Sample
 from nldacli.models.kinds import kind_of
 from nldacli.models.level_scores import fit_scores, score_count, unexplained
-from nldacli.models.linear.discriminant import softmax
 from nldacli.models.network.history import History, HistoryOptions
 from nldacli.models.network.shape import row_blocks
 from nldacli.models.options import ModelOptions
-from nldacli.models.steps import Scores, Step
+from nldacli.models.steps import Step, apply_steps
+from nldacli.targets.interface import Outcome, Values
+from nldacli.targets.table import outcome_of
 
 _ROWS_AT_ONCE = 65_536
 
@@ -31,7 +33,7 @@ class Prediction(NamedTuple):
 class Predictor:
     encoder: Encoder
     model: Any
-    classifies: bool
+    outcome: Outcome
     decision: Decision | None = None  # None where the model makes its own
     steps: tuple[Step, ...] = ()  # from the model's scores to those that are reported
 
@@ -46,30 +48,41 @@ class Predictor:
     def projects(self) -> bool:
         return hasattr(self.model, "project") and self.model.vectors.size > 0
 
-    def apply_steps(self, scores: Scores) -> Scores:
-        for step in self.steps:
-            scores = step.apply(scores)
-        return scores
+    @property
+    def classifies(self) -> bool:
+        return self.outcome.has_classes
 
-    def adjust_probabilities(self, probabilities: np.ndarray) -> np.ndarray:
-        """The model's own probabilities, after the steps."""
-        if not self.steps:
-            return probabilities
-        with np.errstate(divide="ignore"):  # a peer can rule a class out
-            return softmax(self.apply_steps(np.log(probabilities)))
+    @property
+    def has_formula(self) -> bool:
+        return not isinstance(self.model, Peer)
+
+    def scores(self, x: Values) -> Values:
+        """Of encoded inputs, after the steps. Prediction, reasons and export all take them from here."""
+        return apply_steps(self.steps, self.model.scores(x))
+
+    def expected(self, x: np.ndarray) -> np.ndarray:
+        """The probabilities, or the predicted values, of encoded inputs."""
+        return self.outcome.expected(self.scores(x)) if self.has_formula or self.steps else self.model.expected(x)
+
+    def nearness(self, x: Values) -> Values:
+        """(rows, classes). The largest in each row is that of the class whose projected mean is nearest."""
+        centre = self.model.class_means.mean(axis=0)
+        means = self.model.class_means - centre
+        return (self.model.project(x) - centre) @ means.T - (means**2).sum(axis=1) / 2
 
     def _by_blocks(self, apply: Callable[[np.ndarray], Any], inputs: np.ndarray, rows: np.ndarray | None) -> list[Any]:
         rows = np.arange(len(inputs)) if rows is None else rows
         return [apply(self.encoder.encode(inputs, rows[part])) for part in row_blocks(len(rows), _ROWS_AT_ONCE)]
 
     def _predict_encoded(self, x: np.ndarray) -> Prediction:
+        expected = self.expected(x)
         if not self.classifies:
-            return Prediction(self.model.outputs(x))
-        probabilities = self.adjust_probabilities(self.model.probabilities(x))
+            return Prediction(expected)
         if self.decision is None:
-            return Prediction(self.model.outputs(x)[:, 0], probabilities)
-        labels = self.model.nearest_mean(x) if self.decision.costs is None else self.decision.labels(probabilities)
-        return Prediction(labels, probabilities)
+            return Prediction(self.model.estimator.predict(x), expected)
+        if self.decision.costs is None:
+            return Prediction(self.nearness(x).argmax(axis=1), expected)
+        return Prediction(self.decision.labels(expected), expected)
 
 
 def encoded_sample(
@@ -77,12 +90,12 @@ def encoded_sample(
 ) -> tuple[Encoder, Sample]:
     weights = None if data.weights is None else data.weights[rows] / data.weights[rows].mean()
     groups = None if data.cases.units is None else data.cases.units[rows]
-    classes = None if data.classes is None else len(data.classes)
+    outcome = outcome_of(data)
     levels = {index: len(column.categories or ()) for index, column in enumerate(data.columns)}
     scored = [index for index, count in levels.items() if count > most_flagged_levels]
-    blank = ScoreEncoding(np.zeros((1, score_count(classes, data.target))))
+    blank = ScoreEncoding(np.zeros((1, score_count(outcome))))
     encoder = Encoder.fit(data.inputs, data.columns, rows, scaling, dict.fromkeys(scored, blank))
-    sample = Sample(encoder.encode(data.inputs, rows), data.target[rows], classes, weights, groups)
+    sample = Sample(encoder.encode(data.inputs, rows), data.target[rows], outcome, weights, groups)
     if not scored:
         return encoder, sample
     codes, spans, residuals = list(encoder.codes), encoder.spans, unexplained(sample)
@@ -104,16 +117,19 @@ def fit_predictor(
 ) -> Fit:
     """Fit on these rows and no others. The result's `model` is a Predictor, as is its best member's."""
     encoder, sample = encoded_sample(data, rows, options.chosen_scaling, options.most_flagged_levels)
-    kind, goal = kind_of(options), options.cutoff_goal
-    unfitted = Predictor(encoder, None, data.classes is not None)
-    if data.classes is not None:
-        decision = options.decision(data.classes, sample.priors)
+    kind, goal, classes = kind_of(options), options.cutoff_goal, data.classes or ()
+    unfitted = Predictor(encoder, None, sample.outcome)
+    if sample.outcome.has_classes:
+        decision = options.decision(classes, sample.priors)
         if decision is not None and goal is not None:
             threshold = goal.value if goal.option == "threshold" else None
             decision = replace(decision, positive=data.positive, cutoff=threshold)
-        unfitted = replace(unfitted, decision=decision, steps=options.steps(data.classes, sample.priors))
+        unfitted = replace(unfitted, decision=decision, steps=options.steps(classes, sample.priors))
 
-    watch = None if test_accuracy is None else lambda model: test_accuracy(replace(unfitted, model=model))
+    def predictor_of(fit: Fit) -> Predictor:
+        return replace(unfitted, model=fit.model, steps=fit.steps + unfitted.steps)
+
+    watch = None if test_accuracy is None else lambda fit: test_accuracy(predictor_of(fit))
     history = None if tracing is None else History(tracing, watch)
     fit = kind.fit(options, sample, FitContext(seed, threads, history, progress=progress))
     if goal is not None and goal.option != "threshold" and data.positive is not None:
@@ -122,13 +138,14 @@ def fit_predictor(
         fit = with_held_out(fit, lambda part: kind.fit(options, part, FitContext(seed, threads)), sample, seed)
 
     def finish(fit: Fit) -> Fit:
-        predictor = replace(unfitted, model=fit.model)
+        predictor = predictor_of(fit)
         if goal is None or predictor.decision is None:
             return replace(fit, model=predictor)
         cutoff = Cutoff(goal.value)
         if goal.option != "threshold" and fit.held_out is not None:
-            shares = options.expected_shares(data.classes or (), sample.priors)
-            cutoff = choose_cutoff(goal, _score_held_out(predictor, sample, fit.held_out, shares))
+            shares = options.expected_shares(classes, sample.priors)
+            held_out = replace(fit.held_out, scores=apply_steps(unfitted.steps, fit.held_out.scores))
+            cutoff = choose_cutoff(goal, _score_held_out(predictor, sample, held_out, shares))
         details = fit.details | {"threshold": cutoff.probability}
         if cutoff.attainable_share is not None:
             details["attainable_share"] = cutoff.attainable_share
@@ -141,11 +158,9 @@ def fit_predictor(
 def _score_held_out(predictor: Predictor, sample: Sample, held_out: HeldOut, class_shares: np.ndarray) -> ScoredRows:
     assert predictor.decision is not None
     positive, held = predictor.decision.positive, sample.subset(held_out.rows)
-    inner = predictor.adjust_probabilities(held_out.probabilities.astype(float))
-    final = predictor.adjust_probabilities(predictor.model.probabilities(held.x))
+    inner, final = predictor.outcome.expected(held_out.scores), predictor.expected(held.x)
     # The held-out rows of a large table may favour a rare class, and the user's priors may differ from the table's.
-    weights = np.ones(len(held.target)) if held.weights is None else held.weights
-    weights = weights * class_shares[held.target] / np.bincount(held.target, weights)[held.target]
+    weights = held.row_weights * class_shares[held.target] / np.bincount(held.target, held.row_weights)[held.target]
     return ScoredRows(
         inner[:, positive], final[:, positive], held_out.folds, held.groups, weights, held.target == positive
     )

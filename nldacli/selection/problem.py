@@ -15,6 +15,7 @@ from nldacli.models.interface import Fit, Sample
 from nldacli.models.network.options import NldaOptions
 from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import encoded_sample, fit_predictor
+from nldacli.targets.table import outcome_of
 
 _FOLDS = 5
 _FOLDS_STREAM = 3000
@@ -74,4 +75,4 @@ class Problem:
         groups = None if data.cases.units is None else data.cases.units[self.rows]
         if data.classes is None:
             return assign_folds(None, len(self.rows), _FOLDS, rng, groups)
-        return Sample(self.rows, data.target[self.rows], len(data.classes), None, groups).folds(_FOLDS, rng)
+        return Sample(self.rows, data.target[self.rows], outcome_of(data), None, groups).folds(_FOLDS, rng)

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from nldacli.errors import TrainingError
-from nldacli.models.interface import Sample
+from nldacli.models.interface import FitContext, Sample
+from nldacli.models.network.fitting import search_penalty
 from nldacli.models.network.options import NldaOptions
-from nldacli.models.network.recipe import Trials
 from nldacli.models.network.shape import Shape
 from nldacli.models.network.trainer import TrainedNetwork, Trainer
 from nldacli.selection.elimination import Snapshot
@@ -86,7 +86,8 @@ class RetrainableNetwork:
         trainer, penalty = Trainer.on(options, shape, sample), options.fixed_penalty
         if penalty is not None:
             return cls(options, trainer, trainer.train(trainer.first_weights(seed, 0), penalty))
-        start = Trials(options, shape, sample, seed).ranked_stages()[0].networks[0]
+        stages, _ = search_penalty(options, shape, sample, FitContext(seed))
+        start = stages[0].networks[0]
         return cls(options, trainer, trainer.train(start.weights, start.penalty))
 
     def without(self, level: int, columns: list[int], sample: Sample) -> "RetrainableNetwork":

@@ -19,18 +19,21 @@ from nldacli.explain.formulas.scorer import Scorer
 from nldacli.explain.importance import importance_of
 from nldacli.explain.interactions import interactions_of
 from nldacli.models.predictor import Predictor
+from nldacli.targets.quantities import Quantities
 
 
 @dataclass
 class Known:
-    outputs: object
+    scores: object
 
 
 def known(function, x):
     """A scorer of this function of the centred inputs, and the columns."""
     columns = tuple(Column(str(index)) for index in range(x.shape[1]))
     encoder = Encoder.fit(x, columns, np.arange(len(x)), "none")
-    return Scorer(Predictor(encoder, Known(lambda rows: function(*rows.T)[:, None]), False)), columns
+    return Scorer(
+        Predictor(encoder, Known(lambda rows: function(*np.asarray(rows).T)[:, None]), Quantities(1))
+    ), columns
 
 
 def simulated(rows, seed):

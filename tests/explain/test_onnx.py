@@ -10,10 +10,10 @@ from explained import KINDS_COVERED, every_case, fitted
 from nldacli.data.columns.ranges import bounded
 from nldacli.data.dataset import Column
 from nldacli.errors import InputError
-from nldacli.explain.formulas import table
 from nldacli.explain.onnx import graph
 from nldacli.explain.onnx.export import export_model
 from nldacli.models.kinds import KINDS
+from nldacli.models.predictor import Predictor
 
 
 def run(saved, rows):
@@ -80,8 +80,8 @@ def test_a_column_with_an_outputs_name_and_a_numeric_mark_for_gaps():
 
 
 def test_a_model_without_a_formula_gets_a_message(monkeypatch):
-    monkeypatch.setattr(table, "FORMULAS", {})
-    with pytest.raises(InputError, match="Logistic has no ONNX graph"):
+    monkeypatch.setattr(Predictor, "has_formula", False)
+    with pytest.raises(InputError, match="Blend has no ONNX graph"):
         export_model(fitted("logistic")[0])
 
 

@@ -9,9 +9,9 @@ from tables import fit, rings, table_of
 from nldacli.data.dataset import Column
 from nldacli.data.reference import reference_rows
 from nldacli.explain import reasons
-from nldacli.explain.formulas import table
 from nldacli.explain.formulas.scorer import Scorer
 from nldacli.explain.reasons import reasons_for
+from nldacli.models.predictor import Predictor
 
 
 def shapley(predictor, row, output, reference):
@@ -49,7 +49,8 @@ def test_with_few_inputs_the_reasons_are_the_shapley_values_and_add_up(case):
 
 @pytest.mark.parametrize("case", ["network", "committee"])
 def test_a_model_without_a_formula_is_explained_too(case, monkeypatch):
-    monkeypatch.setattr(table, "FORMULAS", {})
+    monkeypatch.setattr(Predictor, "has_formula", False)
+    monkeypatch.setattr(Predictor, "expected", lambda self, x: self.outcome.expected(self.scores(x)))
     check_against_the_definition(case)
 
 

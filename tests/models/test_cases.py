@@ -2,11 +2,10 @@
 
 import numpy as np
 import pytest
-from tables import fit, rings, table_of
+from tables import fit, rings, sample_of, table_of
 
 from nldacli.models.archive import SavedModel
 from nldacli.models.centres import mixed_centres, squared_distances
-from nldacli.models.interface import Sample
 from nldacli.models.linear.folds import Folds
 
 
@@ -24,7 +23,7 @@ def test_no_centre_or_reference_row_is_anyones_row_after_copies_or_visits(noise,
     assert nearest(elm.model.layer.gaussian_centres, elm.encoder.encode(x)) > 0.1
     predictor = fit(data, parts=["radial"]).model
     assert np.median([nearest(row[None], x) for row in SavedModel.of(predictor, data).reference]) > 1.5
-    assert nearest(predictor.model.bumps.centres, predictor.encoder.encode(x)) > 0.1
+    assert nearest(predictor.model.terms[0].centres, predictor.encoder.encode(x)) > 0.1
 
 
 @pytest.mark.parametrize(("groups", "mixed"), [([0, 0, 1, 1, 2, 3], [0, 2, 4]), ([0, 0, 0, 0, 0, 1], [0, 2, 5])])
@@ -38,7 +37,7 @@ def test_a_centre_takes_other_groups_first_and_never_a_copy(groups, mixed):
 @pytest.mark.parametrize("count", [2, 3, 7, 10])
 def test_few_groups_stay_whole_and_every_trial_holds_one_out(count, rows):
     groups, labels = np.arange(rows) * count // rows, np.arange(rows) % 2
-    sample = Sample(np.zeros((rows, 1)), labels, 2, None, groups)
+    sample = sample_of(np.zeros((rows, 1)), labels, 2, None, groups)
     folds = Folds.of(sample, np.random.default_rng(0))
     assert len(set(zip(groups, folds.fold_of_row, strict=True))) == count
     assert set(folds.fold_of_row[folds.held]) == set(range(folds.trials))
@@ -46,7 +45,7 @@ def test_few_groups_stay_whole_and_every_trial_holds_one_out(count, rows):
 
 def test_a_group_with_the_only_rows_of_a_class_is_never_held_out_in_part():
     groups, labels = np.arange(60) // 20, np.append(2, np.arange(59) % 2)
-    folds = Sample(np.zeros((60, 1)), labels, 3, None, groups).folds(3, np.random.default_rng(0))
+    folds = sample_of(np.zeros((60, 1)), labels, 3, None, groups).folds(3, np.random.default_rng(0))
     assert (folds[:20] == -1).all()
     assert (folds[20:] >= 0).all()
 

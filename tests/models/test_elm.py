@@ -7,11 +7,11 @@ import pytest
 from pydantic import ValidationError
 from scipy.special import softmax
 from sklearn.datasets import make_friedman1
+from tables import sample_of
 
 from nldacli.models import kinds
 from nldacli.models.elm import pruning as elm_pruning
 from nldacli.models.elm.model import fit_elm
-from nldacli.models.interface import Sample
 
 KINDS = ["elm", "op-elm", "committee"]
 every_model = pytest.mark.parametrize(
@@ -27,8 +27,8 @@ def options_of(**given):
 
 
 def fit(x, target, classes=None, weights=None, seed=0, **options):
-    result = fit_elm(options_of(**options), Sample(x, target, classes, weights), np.random.default_rng(seed))
-    return result.model, result.details
+    result = fit_elm(options_of(**options), sample_of(x, target, classes, weights), np.random.default_rng(seed))
+    return result if classes else result.model, result.details
 
 
 def wave(rows, seed=0):
@@ -47,7 +47,7 @@ def blobs(rows, seed=0, shares=(0.6, 0.3, 0.1)):
 
 
 def error(model, x, target):
-    return np.mean((model.outputs(x) - target) ** 2)
+    return np.mean((model.scores(x) - target) ** 2)
 
 
 def test_options_are_read_from_text_and_from_their_own_dump():
@@ -87,7 +87,7 @@ def test_linear_neurons_alone_give_linear_regression():
     x, target = wave(200)
     design = np.c_[np.ones(200), x]
     model, _ = fit(x, target, kind="elm", neuron_types=["linear"])
-    np.testing.assert_allclose(model.outputs(x), design @ np.linalg.lstsq(design, target)[0], atol=1e-4)
+    np.testing.assert_allclose(model.scores(x), design @ np.linalg.lstsq(design, target)[0], atol=1e-4)
 
 
 @pytest.mark.parametrize(("preset", "limit"), [("default", 1.7), ("paper", 7.5), ("toolbox", 7.5)])
@@ -95,7 +95,7 @@ def test_a_committee_beats_its_best_member_on_friedman(preset, limit):
     x, target = make_friedman1(6000, noise=1, random_state=0)
     x, target = (x - 0.5) * 12**0.5, target[:, None]
     options, rng = options_of(kind="committee", preset=preset), np.random.default_rng(0)
-    whole = fit_elm(options, Sample(x[:3000], target[:3000], None), rng)
+    whole = fit_elm(options, sample_of(x[:3000], target[:3000], None), rng)
     best = whole.best_member
     assert error(whole.model, x[3000:], target[3000:]) < min(limit, error(best.model, x[3000:], target[3000:]))
     assert 1 < whole.details["members_kept"] <= 20
@@ -105,9 +105,9 @@ def test_a_committee_beats_its_best_member_on_friedman(preset, limit):
 def test_the_best_member_is_the_one_of_least_leave_one_out_error():
     x, target = wave(200)
     rng = np.random.default_rng(0)
-    alone = [fit_elm(options_of(kind="op-elm"), Sample(x, target, None), rng) for _ in range(5)]
+    alone = [fit_elm(options_of(kind="op-elm"), sample_of(x, target, None), rng) for _ in range(5)]
     options, rng = options_of(kind="committee", members=5), np.random.default_rng(0)
-    best = fit_elm(options, Sample(x, target, None), rng).best_member
+    best = fit_elm(options, sample_of(x, target, None), rng).best_member
     assert best.details == min((member.details for member in alone), key=lambda details: details["loo_mse"])
     assert alone[0].best_member is None
 
@@ -116,21 +116,21 @@ def test_outputs_on_unlike_scales_are_all_learnt():
     x, target = wave(1000)
     target = np.c_[1e6 * target, 1e-6 * x[:, 2] ** 2]
     model, _ = fit(x, target, kind="committee")
-    assert np.all(np.mean((model.outputs(x) - target) ** 2, axis=0) < 0.02 * target.var(axis=0))
+    assert np.all(np.mean((model.scores(x) - target) ** 2, axis=0) < 0.02 * target.var(axis=0))
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_heavy_rows_prevail(kind):
     x, target = wave(500)
     model, _ = fit(np.r_[x, x], np.r_[target, target + 1], weights=np.repeat([9.0, 1.0], 500), kind=kind)
-    assert np.mean(model.outputs(x) - target) == pytest.approx(0.1, abs=0.01)
+    assert np.mean(model.scores(x) - target) == pytest.approx(0.1, abs=0.01)
 
 
 @pytest.mark.parametrize("kind", ["op-elm", "committee"])
 def test_probabilities_are_near_the_true_ones(kind):
     model, _ = fit(*blobs(3000)[:2], classes=3, kind=kind)
     x, _, truth = blobs(2000, seed=1)
-    probabilities = model.probabilities(x)
+    probabilities = softmax(model.scores(x), axis=1)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     assert np.abs(probabilities - truth).mean() < 0.03
 
@@ -143,8 +143,8 @@ def test_noise_is_only_slightly_overfitted(kind):
         x, fresh = rng.normal(size=(2, 200, 5))
         regressor, details = fit(x, rng.normal(size=(200, 1)), seed=seed, kind=kind)
         classifier, _ = fit(x, np.arange(200) % 2, classes=2, seed=seed, kind=kind)
-        log_loss = -np.log(classifier.probabilities(fresh)).mean()
-        results.append((details["loo_mse"], regressor.outputs(fresh).var(), log_loss))
+        log_loss = -np.log(softmax(classifier.scores(fresh), axis=1)).mean()
+        results.append((details["loo_mse"], regressor.scores(fresh).var(), log_loss))
     loo_mse, variance, log_loss = np.mean(results, axis=0)
     assert loo_mse > 0.7
     assert variance < 0.2
@@ -155,32 +155,34 @@ def test_noise_is_only_slightly_overfitted(kind):
 def test_constant_and_duplicated_inputs_change_nothing(options):
     x, target = wave(150)
     odd = np.c_[np.zeros(150), x, x[:, 1]]
-    np.testing.assert_allclose(fit(odd, target, **options)[0].outputs(odd), fit(x, target, **options)[0].outputs(x))
+    np.testing.assert_allclose(fit(odd, target, **options)[0].scores(odd), fit(x, target, **options)[0].scores(x))
 
 
 @every_model
 @pytest.mark.parametrize(("scale", "shift"), [(1e12, 0), (1e-7, 0), (1e3, 1e12)])
 def test_the_units_of_the_target_change_nothing(options, scale, shift):
     x, target = wave(150)
-    outputs = fit(x, target * scale + shift, **options)[0].outputs(x)
+    outputs = fit(x, target * scale + shift, **options)[0].scores(x)
     model, details = fit(x, target, **options)
     tolerance = 0.01 if "tuned_share" in details else 1e-5  # a descent magnifies the rounding of the target
-    np.testing.assert_allclose((outputs - shift) / scale, model.outputs(x), atol=tolerance)
+    np.testing.assert_allclose((outputs - shift) / scale, model.scores(x), atol=tolerance)
 
 
 @every_model
 def test_a_constant_target_is_predicted_exactly(options):
     x, _ = wave(30)
     model, details = fit(x, np.full((30, 1), 0.1), **options)
-    assert np.all(model.outputs(x) == 0.1)
+    assert np.all(model.scores(x) == 0.1)
     assert details["loo_mse"] == 0
 
 
 @every_model
 def test_with_only_constant_inputs_the_mean_or_the_class_shares_are_predicted(options):
     x, labels = np.zeros((400, 2)), (np.arange(400) % 4 == 0).astype(int)
-    np.testing.assert_allclose(fit(x, labels[:, None] * 4.0, **options)[0].outputs(x), 1)
-    np.testing.assert_allclose(fit(x, labels, classes=2, **options)[0].probabilities(x)[0], [0.75, 0.25], atol=0.01)
+    np.testing.assert_allclose(fit(x, labels[:, None] * 4.0, **options)[0].scores(x), 1)
+    np.testing.assert_allclose(
+        softmax(fit(x, labels, classes=2, **options)[0].scores(x), axis=1)[0], [0.75, 0.25], atol=0.01
+    )
 
 
 @every_model
@@ -188,8 +190,8 @@ def test_with_only_constant_inputs_the_mean_or_the_class_shares_are_predicted(op
 def test_a_handful_of_rows_gives_finite_results(options, rows, inputs):
     x, fresh = np.random.default_rng(0).normal(size=(2, rows, inputs))
     model, details = fit(x, x[:, :1], **options)
-    assert np.isfinite([*model.outputs(fresh).ravel(), *details.values()]).all()
-    assert np.all(fit(x, np.arange(rows) % 2, classes=2, **options)[0].probabilities(fresh) > 0)
+    assert np.isfinite([*model.scores(fresh).ravel(), *details.values()]).all()
+    assert np.all(softmax(fit(x, np.arange(rows) % 2, classes=2, **options)[0].scores(fresh), axis=1) > 0)
 
 
 def test_a_useful_input_is_found_among_more_inputs_than_rows_or_neurons():
@@ -201,7 +203,7 @@ def test_a_useful_input_is_found_among_more_inputs_than_rows_or_neurons():
 def test_an_input_that_equals_the_class_beside_a_class_of_one_row_and_one_of_none(kind):
     labels = np.repeat([0, 2, 3], [50, 50, 1])
     x = (labels[:, None] - labels.mean()) / labels.std()
-    probabilities = fit(x, labels, classes=4, kind=kind)[0].probabilities(x)
+    probabilities = softmax(fit(x, labels, classes=4, kind=kind)[0].scores(x), axis=1)
     assert probabilities[np.arange(100), labels[:100]].min() > 0.9
     assert 0 < probabilities[:, 1].min() <= probabilities[:, 1].max() < 1e-12
 
@@ -210,8 +212,8 @@ def test_an_input_that_equals_the_class_beside_a_class_of_one_row_and_one_of_non
 def test_a_row_alone_gives_the_same_as_in_a_batch_and_a_far_one_stays_finite(options):
     model, _ = fit(*wave(150), neuron_types=["linear", "logistic", "gaussian"], **options)
     x, _ = wave(3000, seed=1)
-    np.testing.assert_allclose(model.outputs(x[-1:]), model.outputs(x)[-1:], atol=1e-9)
-    assert np.isfinite(model.outputs(np.array([[1e12, -1e12, 0.0]]))).all()
+    np.testing.assert_allclose(model.scores(x[-1:]), model.scores(x)[-1:], atol=1e-9)
+    assert np.isfinite(model.scores(np.array([[1e12, -1e12, 0.0]]))).all()
 
 
 def test_the_hidden_layer_is_never_held_whole_beyond_the_budget(monkeypatch):
@@ -220,7 +222,7 @@ def test_the_hidden_layer_is_never_held_whole_beyond_the_budget(monkeypatch):
     fit(x[:100], target[:100], kind="op-elm")  # compiles
     tracemalloc.start()
     try:
-        fit(x, target, kind="op-elm")[0].outputs(x)
+        fit(x, target, kind="op-elm")[0].scores(x)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

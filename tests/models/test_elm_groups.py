@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from tables import sample_of
 
 from nldacli import CommitteeRegressor, OPELMRegressor
 from nldacli.models import kinds
 from nldacli.models.elm.groups import fit_without_group, independent_rows, merge_copies
 from nldacli.models.elm.model import fit_elm
-from nldacli.models.interface import Sample
+from nldacli.targets.classes import softmax
 
 
 def fit(kind, sample, seed=0, **options):
@@ -30,15 +31,17 @@ def test_five_copies_of_every_row_give_the_model_of_one(kind, classes):
     if classes:
         target = (target[:, 0] > 0).astype(int)
     rows = np.tile(np.arange(150), 5)
-    once, copied = fit(kind, Sample(x, target, classes)), fit(kind, Sample(x[rows], target[rows], classes, None, rows))
+    once, copied = (
+        fit(kind, sample_of(x, target, classes)),
+        fit(kind, sample_of(x[rows], target[rows], classes, None, rows)),
+    )
     assert copied.details == pytest.approx(once.details)
-    predict = "probabilities" if classes else "outputs"
-    np.testing.assert_allclose(getattr(copied.model, predict)(x), getattr(once.model, predict)(x), atol=1e-9)
+    np.testing.assert_allclose(copied.scores(x), once.scores(x), atol=1e-9)
 
 
 def test_only_identical_rows_of_one_group_are_merged_and_their_weights_add_up():
     x, target = np.array([[1.0], [1], [1], [2], [1]]), np.array([0, 0, 1, 0, 0])
-    merged = merge_copies(Sample(x, target, 2, np.array([1.0, 2, 1, 1, 3]), np.array([7, 7, 7, 7, 9])))
+    merged = merge_copies(sample_of(x, target, 2, np.array([1.0, 2, 1, 1, 3]), np.array([7, 7, 7, 7, 9])))
     assert merged.x.ravel().tolist() == [1, 1, 2, 1]
     assert merged.target.tolist() == [0, 1, 0, 0]
     assert merged.weights.tolist() == [1.5, 0.5, 0.5, 1.5]
@@ -47,8 +50,8 @@ def test_only_identical_rows_of_one_group_are_merged_and_their_weights_add_up():
 
 def test_a_single_group_cannot_be_left_out_so_its_rows_are():
     x, _ = visits(60, 1, seed=0)
-    grouped = fit("op-elm", Sample(x, x[:, :1] ** 2, None, None, np.zeros(60, int)))
-    assert grouped.details == fit("op-elm", Sample(x, x[:, :1] ** 2, None)).details
+    grouped = fit("op-elm", sample_of(x, x[:, :1] ** 2, None, None, np.zeros(60, int)))
+    assert grouped.details == fit("op-elm", sample_of(x, x[:, :1] ** 2, None)).details
 
 
 def test_a_group_with_one_value_of_the_target_counts_as_one_row():
@@ -67,9 +70,9 @@ def test_a_random_value_for_each_patient_is_not_learnt_from_the_patients_other_v
     options = {"members": 5} if kind == "committee" else {}
 
     def scores(rows, groups):
-        regressor = fit(kind, Sample(x[rows], noise[rows], None, None, groups), **options)
-        classifier = fit(kind, Sample(x[rows], labels[rows], 2, None, groups), **options)
-        return regressor.details["loo_mse"] / noise.var(), -np.log(classifier.model.probabilities(fresh)).mean()
+        regressor = fit(kind, sample_of(x[rows], noise[rows], None, None, groups), **options)
+        classifier = fit(kind, sample_of(x[rows], labels[rows], 2, None, groups), **options)
+        return regressor.details["loo_mse"] / noise.var(), -np.log(softmax(classifier.scores(fresh))).mean()
 
     error, log_loss = scores(slice(None), groups)
     leaked_error, leaked_log_loss = scores(slice(None), None)

@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
+from tables import sample_of
 
 from nldacli.models.elm import tuning
 from nldacli.models.elm.model import fit_elm
 from nldacli.models.elm.options import CommitteeOptions
-from nldacli.models.interface import Sample
 
 
 def fit(x, target, weights=None, groups=None, classes=None, **options):
     options = CommitteeOptions(kind="committee", members=5, **options)
-    return fit_elm(options, Sample(x, target, classes, weights, groups), np.random.default_rng(0))
+    return fit_elm(options, sample_of(x, target, classes, weights, groups), np.random.default_rng(0))
 
 
 def ridge_function(rows, inputs=12, seed=0):
@@ -42,7 +42,7 @@ def test_the_objective_is_the_least_penalised_error_and_its_gradient_agrees_with
 def test_tuning_finds_a_direction_that_random_neurons_miss_and_reports_an_honest_error():
     (x, target), (fresh, fresh_target) = ridge_function(1000), ridge_function(3000, seed=1)
     tuned, untuned = fit(x, target), fit(x, target, tune=False)
-    error, untuned_error = (np.mean((each.model.outputs(fresh) - fresh_target) ** 2) for each in (tuned, untuned))
+    error, untuned_error = (np.mean((each.model.scores(fresh) - fresh_target) ** 2) for each in (tuned, untuned))
     assert error < 0.02 < 0.1 < untuned_error
     assert tuned.details["tuned_share"] > 0.9
     assert tuned.details["loo_mse"] == pytest.approx(error, rel=0.3)
@@ -51,7 +51,7 @@ def test_tuning_finds_a_direction_that_random_neurons_miss_and_reports_an_honest
 def test_tuning_does_not_spoil_a_target_that_random_neurons_fit_exactly():
     x, _ = ridge_function(300, inputs=3)
     result = fit(x, x @ [[1.0], [-2.0], [0.5]])
-    assert np.abs(result.model.outputs(x) - x @ [[1.0], [-2.0], [0.5]]).max() < 0.005
+    assert np.abs(result.model.scores(x) - x @ [[1.0], [-2.0], [0.5]]).max() < 0.005
 
 
 def test_more_inputs_than_are_whitened_are_tuned_too(monkeypatch):

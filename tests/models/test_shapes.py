@@ -15,8 +15,7 @@ from tables import accuracy, fit, table_of
 
 from nldacli import NLDAClassifier
 from nldacli.data.dataset import Column
-from nldacli.models.network.shape import Shape
-from nldacli.models.network.span import on_inputs, row_basis
+from nldacli.models.network.shape import Shape, on_inputs, row_basis
 from nldacli.models.predictor import encoded_sample
 
 
@@ -75,7 +74,7 @@ def test_every_kind_takes_a_hundred_thousand_levels_in_little_memory(kind):
     assert accuracy(model, data) > 0.64
 
 
-def test_the_committee_tells_more_classes_apart_than_its_networks_have_units():
+def test_the_blend_tells_more_classes_apart_than_its_networks_have_units():
     rng, labels = np.random.default_rng(0), np.arange(900) % 30
     data = table_of(rng.normal(size=(900, 5)) + 4 * rng.normal(size=(30, 5))[labels], labels, test_start=600)
     model = fit(data, parts=["network", "linear"], hidden=[8]).model

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 import twins
 from scipy import stats
-from tables import built_in, options_of, rings
+from tables import built_in, options_of, rings, sample_of
 
-from nldacli.models.interface import Sample
 from nldacli.models.network.shape import Shape
 from nldacli.selection.methods.wilks import wilks_verdicts
 from nldacli.selection.retraining import RetrainableNetwork
@@ -15,7 +14,7 @@ from nldacli.selection.thesis.wald import spectrum, wald_verdicts
 
 def partial_tests(x, labels, parts=None):
     parts = parts or [range(column, column + 1) for column in range(x.shape[1])]
-    return wilks_verdicts(Sample(x, labels, labels.max() + 1), lambda block: block, parts)
+    return wilks_verdicts(sample_of(x, labels, labels.max() + 1), lambda block: block, parts)
 
 
 def test_the_published_partial_f_values_of_iris():
@@ -44,7 +43,7 @@ def test_groups_with_identical_means():
 def test_wald_equals_the_sandwich_built_from_finite_differences():
     x, labels = rings(200, noise_inputs=1)
     widths, options = (3, 2), options_of(penalty=0, criterion="J1", epochs=15)
-    trained = RetrainableNetwork.from_scratch(options, Shape(widths), Sample(x, labels, 2), 0)
+    trained = RetrainableNetwork.from_scratch(options, Shape(widths), sample_of(x, labels, 2), 0)
     weights = trained.network.weights
     vectors, _ = twins.fisher_step(twins.hidden(weights, widths, "tanh", x), labels)
 
@@ -96,7 +95,7 @@ def test_the_surgeon_makes_the_cheapest_cut_of_a_quadratic_and_damage_only_zeroe
 def test_pruning_removes_the_weights_of_noise_within_its_tolerance(method):
     shape = Shape((5, 4))
     trained = RetrainableNetwork.from_scratch(
-        options_of(penalty=1, members=1), shape, Sample(*rings(600, noise_inputs=3), 2), 0
+        options_of(penalty=1, members=1), shape, sample_of(*rings(600, noise_inputs=3), 2), 0
     )
     pruned, removals = prune(trained, method, 0.05)
     layer = shape.layers(pruned.network.weights)[0]

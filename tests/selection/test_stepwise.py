@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 from selections import selection_of, table_of
-from tables import options_of, rings
+from tables import options_of, rings, sample_of
 
-from nldacli.models.interface import Sample
 from nldacli.models.network.shape import Shape
 from nldacli.selection.architecture import choose_architecture, last_layer_test
 from nldacli.selection.methods.table import METHODS
@@ -16,7 +15,7 @@ PUBLISHED = options_of(hidden=[4], penalty=0, members=1)
 
 def inputs_of(x, labels):
     count = x.shape[1]
-    return EncodedInputs(Sample(x, labels, 2), tuple(range(count)), (1,) * count, tuple((i,) for i in range(count)))
+    return EncodedInputs(sample_of(x, labels, 2), tuple(range(count)), (1,) * count, tuple((i,) for i in range(count)))
 
 
 def kept(x, labels, categories=(), **options):

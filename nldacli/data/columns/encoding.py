@@ -84,15 +84,6 @@ class ScoreEncoding:
 ColumnEncoding = NumberEncoding | CategoryEncoding | ScoreEncoding
 
 
-def encoding_of_format_1(
-    fill: np.ndarray, centre: np.ndarray, scale: np.ndarray, levels: np.ndarray | None, knots: np.ndarray | None
-) -> ColumnEncoding:
-    """Models of format 1 have one record for both types of column."""
-    if levels is None:
-        return NumberEncoding(float(fill[0]), centre, scale, knots)
-    return CategoryEncoding(levels, centre, scale)
-
-
 @dataclass(frozen=True)
 class Encoder:
     codes: tuple[ColumnEncoding, ...]

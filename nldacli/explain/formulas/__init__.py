@@ -1,1 +1,1 @@
-"""A model as a formula, and the ways to evaluate one on many altered rows."""
+"""The ways to evaluate a model's formula on many altered rows."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from nldacli.models.network.shape import GAINS, Shape, row_blocks
 
@@ -17,7 +18,7 @@ _SATURATING = 100.0  # a net input at which either activation is exactly 1
 
 
 @dataclass(frozen=True, eq=False)
-class Mixtures:
+class Mixtures(NDArrayOperatorsMixin):
     """For each pair of rows, one mixture a step. It behaves as their (pairs × steps, columns) array in a formula."""
 
     values: np.ndarray  # (rows, columns)
@@ -29,11 +30,14 @@ class Mixtures:
     def __getitem__(self, index: tuple[slice, np.ndarray]) -> Self:
         return replace(self, values=self.values.take(index[1], axis=1), owners=self.owners[index[1]])
 
-    def __array_ufunc__(self, function: np.ufunc, method: str, *operands: Any) -> Any:
+    def __array_ufunc__(self, function: np.ufunc, method: str, *operands: Any, out: object = None) -> Any:
         """A function of each column alone, such as clipping, can be applied before the rows are mixed."""
         if all(operand is self or np.ndim(operand) < 2 for operand in operands):
             return replace(self, values=function(*(self.values if each is self else each for each in operands)))
         return function(*map(np.asarray, operands))
+
+    def clip(self, lowest: Any, highest: Any, out: object = None) -> Self:
+        return replace(self, values=self.values.clip(lowest, highest))
 
     @property
     def ndim(self) -> int:

@@ -9,7 +9,6 @@ from onnx import TensorProto, helper
 
 import nldacli
 from nldacli.errors import InputError
-from nldacli.explain.formulas.table import formula_of, nearest_mean_scores
 from nldacli.explain.onnx.graph import IR_VERSION, OPERATOR_SETS, Graph, Tensor
 from nldacli.explain.onnx.inputs import encoded_inputs
 from nldacli.models.archive import SavedModel
@@ -27,7 +26,7 @@ class Export(NamedTuple):
 
 def export_model(model: SavedModel) -> Export:
     predictor, names = model.predictor, _input_names([column.name for column in model.columns])
-    if (formula := formula_of(predictor.model, predictor.classifies)) is None:
+    if not predictor.has_formula:
         raise InputError(
             f"A model of the class {type(predictor.model).__name__} has no ONNX graph. Apply it with nlda predict, "
             "or from Python with nldacli.load."
@@ -37,11 +36,11 @@ def export_model(model: SavedModel) -> Export:
     graph = Graph(reserved=[*names, PROBABILITIES, PREDICTION])
     raw = [Tensor(graph, name) for name in names]
     x = encoded_inputs(graph, raw, model.columns, predictor.encoder, model.gap_marks)
-    scores = formula(predictor.model, x)
-    if model.classes is None:
-        outputs = [_quantity(scores, len(model.target_names))]
+    expected = predictor.outcome.expected(predictor.scores(x))
+    if predictor.classifies:
+        outputs = _classes(predictor, x, expected, model.classes or ())
     else:
-        outputs = _classes(predictor, x, scores, model.classes)
+        outputs = [_quantity(expected, predictor.outcome.size)]
     inputs = [
         _described(name, TensorProto.DOUBLE if column.categories is None else TensorProto.STRING)
         for name, column in zip(names, model.columns, strict=True)
@@ -82,11 +81,11 @@ def _quantity(outputs: Tensor, count: int) -> Any:
     return _described(PREDICTION, TensorProto.DOUBLE, *([count] if count > 1 else []))
 
 
-def _classes(predictor: Predictor, x: Tensor, scores: Tensor, classes: Sequence[str]) -> list[Any]:
-    graph, decision = scores.graph, predictor.decision
+def _classes(predictor: Predictor, x: Tensor, expected: Tensor, classes: Sequence[str]) -> list[Any]:
+    graph, decision = expected.graph, predictor.decision
     assert decision is not None  # only a kind that cannot be saved has none
-    probabilities = graph.add("Softmax", predictor.apply_steps(scores), axis=1, output=PROBABILITIES)
-    merits = nearest_mean_scores(predictor.model, x) if decision.costs is None else probabilities @ -decision.costs
+    probabilities = graph.add("Identity", expected, output=PROBABILITIES)
+    merits = predictor.nearness(x) if decision.costs is None else probabilities @ -decision.costs
     if decision.cutoff is not None:
         is_above = graph.add("Greater", probabilities[:, [decision.positive]], float(decision.cutoff))
         is_positive = np.arange(len(classes)) == decision.positive
@@ -103,7 +102,7 @@ def _metadata(model: SavedModel, names: Sequence[str]) -> dict[str, str]:
         "columns": {name: column.name for name, column in columns.items()},
         "categories": {name: column.categories for name, column in columns.items() if column.categories},
     }
-    if model.classes is not None and decision is not None:
+    if model.classes and decision is not None:
         facts["classes"] = model.classes
         if decision.cutoff is not None and decision.positive is not None:
             facts |= {"positive": model.classes[decision.positive], "threshold": decision.cutoff}

@@ -82,9 +82,11 @@ class Tensor(NDArrayOperatorsMixin):
     graph: Graph
     name: str
 
-    def __array_ufunc__(self, function: np.ufunc, method: str, *operands: Any) -> "Tensor":
+    def __array_ufunc__(self, function: np.ufunc, method: str, *operands: Any, out: object = None) -> "Tensor":
         if function is np.square:
             return self * self
+        if function is np.log1p:
+            return np.log(self + 1.0)
         numbers = (each if isinstance(each, Tensor) else np.asarray(each, float) for each in operands)
         return self.graph.add(_OPERATORS[function], *numbers)
 
@@ -101,7 +103,7 @@ class Tensor(NDArrayOperatorsMixin):
     def argmax(self, axis: int) -> "Tensor":
         return self.graph.add("ArgMax", self, axis=axis, keepdims=0)
 
-    def clip(self, lowest: Any, highest: Any) -> "Tensor":
+    def clip(self, lowest: Any, highest: Any, out: object = None) -> "Tensor":
         return self.graph.add("Min", self.graph.add("Max", self, lowest), highest)
 
     def is_nan(self) -> "Tensor":

@@ -15,6 +15,8 @@ from nldacli.errors import InputError, suggest
 from nldacli.models.decisions import Decision
 from nldacli.models.interface import Fit, FitContext, Kind, Sample
 from nldacli.models.options import DecisionOptions
+from nldacli.targets.classes import Classes
+from nldacli.targets.table import outcome_of
 
 _USUAL_FOLDS, _ROWS_FOR_EARLY_STOPPING = 5, 10_000  # scikit-learn's own defaults
 
@@ -34,7 +36,7 @@ class SklearnOptions(DecisionOptions):
 
     def check(self, data: Dataset) -> None:
         super().check(data)
-        build_peer(self, data.classes is not None, data.weights is not None)
+        build_peer(self, outcome_of(data).has_classes, data.weights is not None)
 
     def decision(self, classes: Sequence[str], shares: np.ndarray) -> Decision | None:
         return super().decision(classes, shares) if self.steers_decisions else None
@@ -42,12 +44,21 @@ class SklearnOptions(DecisionOptions):
 
 @dataclass(frozen=True)
 class Peer:
+    """It has no formula, so it takes arrays only."""
+
     estimator: Any
+    classifies: bool
 
-    def outputs(self, x: np.ndarray) -> np.ndarray:
-        return self.estimator.predict(x).reshape(len(x), -1)
+    def scores(self, x: np.ndarray) -> np.ndarray:
+        expected = self.expected(x)
+        assert expected is not None  # whatever needs scores refuses a peer without probabilities
+        with np.errstate(divide="ignore"):  # it can rule a class out
+            return np.log(expected) if self.classifies else expected
 
-    def probabilities(self, x: np.ndarray) -> np.ndarray | None:
+    def expected(self, x: np.ndarray) -> np.ndarray | None:
+        """Its own values or probabilities, whose ties a way through scores would break."""
+        if not self.classifies:
+            return self.estimator.predict(x).reshape(len(x), -1)
         return self.estimator.predict_proba(x).astype(float) if hasattr(self.estimator, "predict_proba") else None
 
 
@@ -91,7 +102,11 @@ def _keep_groups_whole(
     from sklearn.utils.validation import has_fit_parameter
 
     parameters = estimator.get_params()
-    strata = sample if sample.classes else replace(sample, target=np.zeros(len(sample.x), int))
+    strata = (
+        sample
+        if sample.outcome.has_classes
+        else replace(sample, target=np.zeros(len(sample.x), int), outcome=Classes(1))
+    )
     if "cv" in parameters and isinstance(parameters["cv"], int | None):
         folds = strata.folds(parameters["cv"] or _USUAL_FOLDS, rng)
         if folds.max() >= 0:
@@ -110,7 +125,7 @@ def _keep_groups_whole(
 
 
 def _fit(options: SklearnOptions, sample: Sample, context: FitContext) -> Fit:
-    estimator = build_peer(options, sample.classes is not None, sample.weights is not None)
+    estimator = build_peer(options, sample.outcome.has_classes, sample.weights is not None)
     if "random_state" in estimator.get_params() and "random_state" not in options.params:
         estimator.set_params(random_state=context.seed)
     target = sample.target[:, 0] if sample.target.shape[1:] == (1,) else sample.target
@@ -121,7 +136,10 @@ def _fit(options: SklearnOptions, sample: Sample, context: FitContext) -> Fit:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         estimator.fit(given.pop("X"), given.pop("y"), **given)
-    return Fit(Peer(estimator), {"warning": str(caught[0].message).splitlines()[0]} if caught else {})
+    return Fit(
+        Peer(estimator, sample.outcome.has_classes),
+        {"warning": str(caught[0].message).splitlines()[0]} if caught else {},
+    )
 
 
 SKLEARN = Kind(

@@ -1,1 +1,1 @@
-"""The default model: a committee of discriminant networks and of simpler parts."""
+"""The blend, the default model: discriminant networks and simpler parts, whose scores add up."""

@@ -1,4 +1,4 @@
-"""Compiling the committee's kernels on two cores. Numba compiles one function at a time, so it takes two processes."""
+"""Compiling the blend's kernels on two cores. Numba compiles one function at a time, so it takes two processes."""
 
 import gc
 import importlib
@@ -13,13 +13,16 @@ from nldacli.kernels.compiling import is_cached
 from nldacli.kernels.criteria import J3, eliminated
 from nldacli.kernels.passes import sum_gradient
 from nldacli.kernels.ramps import grow_terms
-from nldacli.models.blend.members import Job, Rows
+from nldacli.models.blend.fitting import plan_job
+from nldacli.models.blend.members import Rows
 from nldacli.models.blend.products import fit_products
-from nldacli.models.interface import FitContext
+from nldacli.models.interface import FitContext, Sample
 from nldacli.models.linear.folds import Folds
 from nldacli.models.network.batch import Batch, Passes
 from nldacli.models.network.options import NldaOptions
 from nldacli.models.network.shape import Shape
+from nldacli.models.recipe import FoldPlan
+from nldacli.targets.classes import Classes
 
 _X, _LABELS = np.arange(20.0)[:, None], np.arange(20) // 10
 
@@ -47,6 +50,7 @@ def compile_side_by_side() -> None:
 if __name__ == "__main__":
     gc.disable()  # compiling makes many objects and little garbage
     eliminated(np.ones((4, 1)), np.ones((2, 1)), np.ones(2), J3, 1.0, np.ones(1, np.float32))
-    rows = Rows(_X, Folds(_LABELS, 2, np.ones(20), np.arange(20) % 2, 1))
-    fit_products(Job(NldaOptions(kind="nlda"), FitContext(0), rows, rows, lambda share: None))
+    rng = np.random.default_rng(0)
+    rows = Rows(_X, Folds.of(Sample(_X, _LABELS, Classes(2)), rng, FoldPlan(2, 1)))
+    fit_products(plan_job(NldaOptions(kind="nlda"), rows, FitContext(0), rng))
     gc.freeze()  # and so there is nothing to search for at exit

@@ -1,77 +1,93 @@
-"""A whole fit of the committee: every part on the same inner folds, their weights, and the mean over folds."""
+"""A whole fit of the blend: every part on the same inner folds, their weights, and the mean over folds."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nldacli.models.blend.curves import fit_additive, fit_linear
-from nldacli.models.blend.members import Job, Member, Rows
+from nldacli.models.blend.members import Job, Member, Part, Rows
 from nldacli.models.blend.model import Blend
-from nldacli.models.blend.networks import fit_networks
-from nldacli.models.blend.products import fit_products
 from nldacli.models.blend.radial import fit_radial
-from nldacli.models.blend.thinning import at_most, thin_commonest_class
-from nldacli.models.blend.weighting import committee_weights
+from nldacli.models.blend.thinning import at_most, thin_commonest_stratum
 from nldacli.models.interface import Fit, FitContext, FitDetails, HeldOut, Sample
-from nldacli.models.linear.discriminant import fisher_step, moments_of, softmax, unit_columns
-from nldacli.models.linear.folds import Folds, by_class
-from nldacli.models.network.options import NldaOptions
+from nldacli.models.linear.discriminant import fisher_step, moments_of, unit_columns
+from nldacli.models.linear.folds import Folds
+from nldacli.models.recipe import SAMPLING, Recipe, TableShape, make_recipe
 
+if TYPE_CHECKING:
+    from nldacli.models.network.options import NldaOptions
 
-class _Part(NamedTuple):
-    fit: Callable[[Job], list[Member]]
-    usual_weight: float  # what the committee gives it before it has seen any held-out row
-    usual_time: float
-
-
-_PARTS = {
-    "linear": _Part(fit_linear, 0.8, 0.03),
-    "additive": _Part(fit_additive, 0.15, 0.07),
-    "radial": _Part(fit_radial, 0.15, 0.04),
-    "products": _Part(fit_products, 0.15, 0.2),
-    "network": _Part(fit_networks, 0.3, 0.7),
-}
-_MOST_SAMPLED_ROWS = 60_000  # the parts with few coefficients gain little from more
-_ROWS_FOR_PROJECTION = 10_000
 _FOLDS_STREAM = 1000
 
 
-def fit_blend(options: NldaOptions, sample: Sample, context: FitContext) -> Fit:
+def _fit_products(job: Job) -> list[Member]:
+    from nldacli.models.blend.products import fit_products  # brings in Numba, which prediction does without
+
+    return fit_products(job)
+
+
+def _fit_networks(job: Job) -> list[Member]:
+    from nldacli.models.blend.networks import fit_networks
+
+    return fit_networks(job)
+
+
+PARTS = {
+    "linear": Part(fit_linear, usual_weight=0.8, usual_time=0.03),
+    "additive": Part(fit_additive, usual_weight=0.15, usual_time=0.07),
+    "radial": Part(fit_radial, usual_weight=0.15, usual_time=0.04),
+    "products": Part(_fit_products, usual_weight=0.15, usual_time=0.2),
+    "network": Part(_fit_networks, usual_weight=0.3, usual_time=0.7),
+}
+
+
+def fit_blend(options: "NldaOptions", sample: Sample, context: FitContext) -> Fit:
     rng = np.random.default_rng([context.seed, _FOLDS_STREAM])
     table = Rows(sample.x, Folds.of(sample, rng))
-    all_rows = thin_commonest_class(table, rng)
-    rows = at_most(all_rows, _MOST_SAMPLED_ROWS, rng)
-    members = _members_by_part(Job(options, context, all_rows, rows, lambda share: None))
-    parts = [part for part, found in members.items() for _ in found]
+    job = plan_job(options, table, context, rng)
+    folds, members = job.rows.folds, _fit_parts(job)
+    parts = np.array([part for part, found in members.items() for _ in found])
     flat = [member for found in members.values() for member in found]
-    usual = np.array([_PARTS[part].usual_weight / len(members[part]) for part in parts])
-    held_odds = np.array([member.held_odds for member in flat])
-    weights = committee_weights(held_odds, rows.folds, usual / usual.sum())
+    usual = np.array([PARTS[part].usual_weight / len(members[part]) for part in parts])
+    held_outputs = np.array([member.held_outputs for member in flat])
+    weights = _weigh_members(held_outputs, folds, usual / usual.sum(), job.recipe)
 
-    prior, trials = (1 - weights.sum(), Blend(by_class(rows.folds.prior_odds))), range(rows.folds.trials)
+    rest = (1 - weights.sum()) * folds.constant  # of the weight, which goes to the model that knows no input
+    constant, trials = (1.0, Blend(folds.loss.to_scores(rest) + folds.loss.origin)), range(folds.trials)
     kept = [(float(weight), member.models) for weight, member in zip(weights, flat, strict=True) if weight]
-    model = Blend.weighted_sum([prior, *((weight / len(trials), one) for weight, models in kept for one in models)])
+    model = Blend.weighted_sum([constant, *((weight / len(trials), one) for weight, models in kept for one in models)])
     fold_models = tuple(
-        Blend.weighted_sum([prior, *((weight, models[trial]) for weight, models in kept)]) for trial in trials
+        Blend.weighted_sum([constant, *((weight, models[trial]) for weight, models in kept)]) for trial in trials
     )
     held, held_folds = table.folds.held, table.folds.fold_of_row[table.folds.held]
-    if rows is table:
-        odds = np.tensordot(weights, held_odds, 1) + prior[0] * rows.folds.prior_odds[:, None]
-        probabilities = softmax(by_class(odds))
+    if job.rows is table:
+        scores = folds.loss.to_scores(np.tensordot(weights, held_outputs, 1) + rest[:, None]) + folds.loss.origin
     else:
-        probabilities = np.empty((len(held), rows.folds.classes))
+        scores = np.empty((len(held), len(model.intercepts)))
         for trial, fold_model in enumerate(fold_models):
-            probabilities[held_folds == trial] = fold_model.probabilities(sample.x[held[held_folds == trial]])
-    details = _details(members, parts, weights if weights.any() else usual, model)
-    model = _with_projection(model, at_most(all_rows, _ROWS_FOR_PROJECTION, rng))
+            scores[held_folds == trial] = fold_model.scores(sample.x[held[held_folds == trial]])
+
+    details = _network_details(members, flat, weights) | _shares(parts, weights if weights.any() else usual)
+    details["recipe"] = job.recipe.describe()
+    model = _with_projection(model, at_most(job.all_rows, SAMPLING.rows_for_projection, rng), sample.outcome.contrasts)
     history = context.history.rows if context.history else []
-    return Fit(model, details, history, held_out=HeldOut(held, held_folds, probabilities, fold_models))
+    return Fit(model, details, history, held_out=HeldOut(held, held_folds, scores, fold_models))
 
 
-def _members_by_part(job: Job) -> dict[str, list[Member]]:
-    chosen = {name: part for name, part in _PARTS.items() if name in job.options.chosen_parts}
+def plan_job(options: "NldaOptions", table: Rows, context: FitContext, rng: np.random.Generator) -> Job:
+    """The rows that the parts are fitted to, and the recipe for so many."""
+    all_rows = thin_commonest_stratum(table, rng)
+    rows = at_most(all_rows, SAMPLING.most_rows, rng)
+    (count, inputs), folds = all_rows.x.shape, rows.folds
+    shape = TableShape(count, len(rows.x), inputs, folds.loss.outputs, folds.trials, folds.tests_every_row)
+    network = options.shape(count, min(inputs, count), folds.strata_count)  # it trains in the span of the rows
+    parts = [name for name in PARTS if name in options.chosen_parts]
+    return Job(options, make_recipe(shape, network, parts, options.parts is None), context, all_rows, rows)
+
+
+def _fit_parts(job: Job) -> dict[str, list[Member]]:
+    chosen = {name: PARTS[name] for name in job.recipe.parts}
     whole, done, members = sum(part.usual_time for part in chosen.values()), 0.0, {}
     for name, part in chosen.items():
 
@@ -85,22 +101,51 @@ def _members_by_part(job: Job) -> dict[str, list[Member]]:
     return members
 
 
-def _details(members: dict[str, list[Member]], parts: list[str], weights: np.ndarray, model: Blend) -> FitDetails:
-    """The best network's details, and each part's share of the weight."""
-    shares = {
-        f"weight_{name}": float(weights[np.array(parts) == name].sum() / weights.sum()) for name in reversed(_PARTS)
-    }
-    if not members.get("network"):
-        return shares
-    return members["network"][0].details | {"members": len(model.networks)} | shares
+def _weigh_members(held_outputs: np.ndarray, folds: Folds, usual: np.ndarray, recipe: Recipe) -> np.ndarray:
+    """Non-negative w for which constant + Σ w · (member − constant) has the least penalised loss on held-out rows.
+
+    `held_outputs` is (members, outputs, held-out rows), and the penalty pulls the weights towards `usual`. All of them
+    are 0 where the members know nothing.
+    """
+    from scipy.optimize import minimize
+
+    constant, weights = folds.constant[:, None], folds.weights[folds.held]
+    departures, scale = (held_outputs - constant).reshape(len(usual), -1), 1 + weights.sum()
+    least_loss = min(folds.held_out_loss(outputs) for outputs in held_outputs)
+    precision = recipe.weight_pull * (1 + (recipe.small_loss / (1 + least_loss)) ** 2)
+
+    def loss_and_gradient(trial: np.ndarray) -> tuple[float, np.ndarray]:
+        errors = constant + (trial @ departures).reshape(held_outputs.shape[1:])
+        pull = precision * (trial - usual - recipe.free_share * (trial - usual).mean())
+        loss = folds.loss_of_held.evaluate(errors, weights) + pull @ (trial - usual) / 2
+        return loss / scale, (departures @ (errors * weights).ravel() + pull) / scale
+
+    def solve(start: np.ndarray) -> np.ndarray:
+        bounds = [(0.0, None if weight else 0.0) for weight in start]
+        settings = {"ftol": 1e-10, "gtol": 1e-7, "maxiter": 50}
+        return minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options=settings).x
+
+    found = solve(usual)
+    kept = np.where(found >= recipe.least_weight, found, 0.0)
+    return solve(kept) if kept.any() and (kept != found).any() else kept
 
 
-def _with_projection(model: Blend, rows: Rows) -> Blend:
-    """Fisher's vectors for the committee's log-odds on its training rows."""
-    x, folds = rows
-    sample, count = Sample(x, folds.labels, folds.classes, folds.weights), folds.classes - 1
-    contrasts = np.linalg.qr(np.ones((folds.classes, 1)), mode="complete")[0][:, 1:]
-    moments = moments_of(sample, lambda block: model.log_odds(block) @ contrasts)
+def _network_details(members: dict[str, list[Member]], flat: list[Member], weights: np.ndarray) -> FitDetails:
+    """Those of the best network, and how many networks the blend keeps."""
+    if not (networks := members.get("network")):
+        return {}
+    kept = {id(member) for member, weight in zip(flat, weights, strict=True) if weight}
+    return networks[0].details | {"members": sum(len(member.models) for member in networks if id(member) in kept)}
+
+
+def _shares(parts: np.ndarray, weights: np.ndarray) -> FitDetails:
+    return {f"weight_{name}": float(weights[parts == name].sum() / weights.sum()) for name in reversed(PARTS)}
+
+
+def _with_projection(model: Blend, rows: Rows, contrasts: np.ndarray) -> Blend:
+    """Fisher's vectors for the blend's scores on its training rows."""
+    sample, count = rows.folds.by_strata(rows.x), contrasts.shape[1]
+    moments = moments_of(sample, lambda block: model.scores(block) @ contrasts)
     found = fisher_step(moments, sample.priors)[0]
     vectors = unit_columns(np.pad(found, ((0, 0), (0, count - found.shape[1]))))
     return replace(model, vectors=contrasts @ vectors, class_means=(moments[count:-1] + moments[-1]) @ vectors)

@@ -1,44 +1,57 @@
-"""What a part of the committee is given, and the members that it puts forward."""
+"""What a part of the blend is given, and the members that it puts forward."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from nldacli.models.blend.model import Blend
 from nldacli.models.interface import FitContext, FitDetails
-from nldacli.models.linear.folds import Folds
-from nldacli.models.network.options import NldaOptions
+from nldacli.models.linear.folds import Folds, best_stages
+from nldacli.models.linear.ridge import RidgeStage
+from nldacli.models.recipe import Recipe
 
-STAGES_KEPT = 2  # held-out rows cannot tell neighbouring penalties apart, so each search gives its best two
-_MOST_INPUTS_FOR_CURVES = 1000
+if TYPE_CHECKING:
+    from nldacli.models.network.options import NldaOptions
 
 
 class Rows(NamedTuple):
     x: np.ndarray
-    folds: Folds
+    folds: Folds  # with the loss, which is all that a part knows of the outcome
 
 
 @dataclass(frozen=True)
 class Job:
-    options: NldaOptions
+    options: "NldaOptions"
+    recipe: Recipe
     context: FitContext
     all_rows: Rows  # what the networks train on
     rows: Rows  # what everything else is fitted to: of a large table, a sample that has its held-out rows too
-    progress: Callable[[float], None]  # takes the share of this part that is done
-
-    @property
-    def is_wide(self) -> bool:
-        """With so many inputs, a line for each is all that can be estimated."""
-        rows, inputs = self.rows.x.shape
-        return inputs > max(rows, _MOST_INPUTS_FOR_CURVES)
+    progress: Callable[[float], None] = lambda share: None  # takes the share of this part that is done
 
 
 @dataclass(frozen=True)
 class Member:
-    """One setting of one part, fitted once for each trial."""
+    """One setting of one part, fitted once for each trial. Its models' scores lack the loss's origin."""
 
-    held_odds: np.ndarray  # (outputs, held-out rows)
+    held_outputs: np.ndarray  # (outputs, held-out rows)
     models: list[Blend]
     details: FitDetails = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Part:
+    fit: Callable[[Job], list[Member]]
+    usual_weight: float  # what the blend gives it before it has seen any held-out row
+    usual_time: float
+    terms: Mapping[str, type] = field(default_factory=dict)  # those of its own, by their names in a model file
+
+
+def best_members(job: Job, path: Iterable[RidgeStage], as_model: Callable[[np.ndarray], Blend]) -> list[Member]:
+    """The best stages of a path. `as_model` takes one trial's coefficients, (1 + features, scores)."""
+    to_scores = job.rows.folds.loss.to_scores
+    return [
+        Member(stage.held_outputs, [as_model(to_scores(coefficients)) for coefficients in stage.coefficients])
+        for stage in best_stages(path, job.recipe.stages_kept, patience=2)
+    ]

@@ -1,6 +1,7 @@
 """The fitted model of the three ELM kinds, their fit, and their entries in the table of kinds."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -8,8 +9,11 @@ from nldacli.models.calibration import Calibration, calibrate
 from nldacli.models.elm.layer import HiddenLayer
 from nldacli.models.elm.options import CommitteeOptions, ElmOptions, PrunedOptions
 from nldacli.models.interface import Fit, FitContext, FitDetails, Kind, Sample
+from nldacli.models.network.shape import Shape
+from nldacli.models.terms import Bumps, Line, Networks, Term, sum_of_terms
+from nldacli.targets.interface import Values
+from nldacli.targets.quantities import standardise
 
-BLOCK_VALUES = 2**18  # activations held at once in prediction
 _CASES_PER_NEURON = 10  # with more, the choice of neurons hardly flatters their left-out outputs
 
 
@@ -23,26 +27,27 @@ class ElmModel:
     layer: HiddenLayer
     output_weights: np.ndarray  # (neurons, outputs or classes)
     output_biases: np.ndarray  # (outputs or classes,)
-    calibration: Calibration | None  # None for regression
 
-    def outputs(self, x: np.ndarray) -> np.ndarray:
-        """(rows, outputs) in the target's units; for a classifier, (rows, classes) estimates of class indicators."""
-        result = np.empty((len(x), len(self.output_biases)))
-        block_rows = max(64, BLOCK_VALUES // (1 + len(self.layer) + len(self.used_inputs)))
-        for start in range(0, len(x), block_rows):
-            rows = slice(start, start + block_rows)
-            block = np.clip(x[rows, self.used_inputs], self.lower_limits, self.upper_limits)
-            result[rows] = self.layer.activations(block).T @ self.output_weights + self.output_biases
-        return result
+    def scores(self, x: Values) -> Values:
+        """(rows, outputs) in the target's units; for a classifier, estimates of the indicators, to be calibrated."""
+        if self._terms:
+            x = x[:, self.used_inputs].clip(self.lower_limits, self.upper_limits)
+        return sum_of_terms(self.output_biases, self._terms, x)
 
-    def probabilities(self, x: np.ndarray) -> np.ndarray:
-        """(rows, classes), positive and summing to 1."""
-        if self.calibration is None:
-            raise TypeError("A regression model has no class probabilities.")
-        result = self.outputs(x)
-        for block in np.array_split(result, 1 + result.size // BLOCK_VALUES):
-            block[:] = self.calibration.probabilities(block)
-        return result
+    @cached_property
+    def _terms(self) -> list[Term]:
+        layer, inputs, terms = self.layer, len(self.used_inputs), list[Term]()
+        linear, logistic, gaussian = layer.by_type(self.output_weights)
+        if len(linear):
+            slopes = np.zeros((inputs, linear.shape[1]))
+            slopes[layer.linear_inputs] = linear
+            terms.append(Line(slopes))
+        if len(logistic):
+            weights = np.column_stack([layer.logistic_weights, layer.logistic_biases]).reshape(1, -1)
+            terms.append(Networks(logistic[None], Shape((inputs, len(logistic)), "logistic"), weights))
+        if len(gaussian):
+            terms.append(Bumps(gaussian, layer.gaussian_centres, layer.gaussian_precisions))
+        return terms
 
 
 def fit_elm(options: ElmOptions, sample: Sample, rng: np.random.Generator) -> Fit:
@@ -59,7 +64,7 @@ def fit_elm(options: ElmOptions, sample: Sample, rng: np.random.Generator) -> Fi
     merged = merge_copies(sample)
     fit = _fit_networks(options, merged, rng)
     cases = len(merged.x) if merged.groups is None else merged.groups.max() + 1
-    if sample.classes is None or not options.prunes or cases >= _CASES_PER_NEURON * options.neurons:
+    if not sample.outcome.has_classes or not options.prunes or cases >= _CASES_PER_NEURON * options.neurons:
         return fit
     fit = calibrate_on_refits(fit, lambda part: _fit_networks(options, part, rng), merged, rng)
     if len(merged.x) == len(sample.x):
@@ -73,9 +78,8 @@ def _fit_networks(options: ElmOptions, sample: Sample, rng: np.random.Generator)
     from nldacli.models.elm.training import Network, Problem, best_member, combine, train_members
     from nldacli.models.elm.tuning import add_tuned_networks
 
-    x, target, classes, weights = sample.x, sample.target, sample.classes, sample.weights
-    values = target if classes is None else (target[:, None] == np.arange(classes)).astype(float)
-    scaled, centre, spread = _standardise(values, weights, rescale=classes is None)
+    x, target, has_classes, weights = sample.x, sample.target, sample.outcome.has_classes, sample.weights
+    scaled, centre, spread = standardise(sample.outcome.as_numbers(target), weights, rescale=not has_classes)
     lower, upper = x.min(axis=0), x.max(axis=0)
     used = _distinct_columns(x, np.flatnonzero(lower < upper))
     if options.preset != "default":
@@ -83,13 +87,13 @@ def _fit_networks(options: ElmOptions, sample: Sample, rng: np.random.Generator)
     problem = Problem(x if len(used) == x.shape[1] else x[:, used], scaled, weights, sample.groups)
 
     def as_fit(network: Network) -> Fit:
-        calibration = None
-        if classes is not None:
-            calibration = calibrate(network.left_out.T + centre, target, weights, row_worth=problem.row_worth)
+        steps: tuple[Calibration, ...] = ()
+        if has_classes:
+            steps = (calibrate(network.left_out.T + centre, target, weights, row_worth=problem.row_worth),)
         output_weights, output_biases = network.output_weights * spread, network.output_biases * spread + centre
-        model = ElmModel(used, lower[used], upper[used], network.layer, output_weights, output_biases, calibration)
+        model = ElmModel(used, lower[used], upper[used], network.layer, output_weights, output_biases)
         errors = np.average((network.left_out - scaled) ** 2, axis=1, weights=weights) * spread**2
-        return Fit(model, {"neurons_kept": len(network.layer), "loo_mse": float(errors.mean())})
+        return Fit(model, {"neurons_kept": len(network.layer), "loo_mse": float(errors.mean())}, steps=steps)
 
     members = train_members(problem, options, rng)
     best = as_fit(best_member(members).network)
@@ -97,21 +101,10 @@ def _fit_networks(options: ElmOptions, sample: Sample, rng: np.random.Generator)
         return best
     committee, members_kept = combine(members, problem, options)
     details: FitDetails = {"members_kept": members_kept}
-    if classes is None and options.adds_tuned_networks:
+    if not has_classes and options.adds_tuned_networks:
         committee, details["tuned_share"] = add_tuned_networks(committee, problem, rng)
     fit = as_fit(committee)
-    return Fit(fit.model, fit.details | details, best_member=best)
-
-
-def _standardise(
-    values: np.ndarray, weights: np.ndarray | None, rescale: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(values − centre) / spread as (outputs, rows), the centre and the spread, which is 1 unless `rescale`."""
-    shifted = values - values[0]  # exact for a constant target, and keeps the digits of one near 1e12
-    mean = np.average(shifted, axis=0, weights=weights)
-    centred = shifted - mean
-    spread = np.sqrt(np.average(centred**2, axis=0, weights=weights)) if rescale else np.ones_like(mean)
-    return np.ascontiguousarray((centred / np.where(spread > 0, spread, 1.0)).T), values[0] + mean, spread
+    return replace(fit, details=fit.details | details, best_member=best)
 
 
 def _distinct_columns(x: np.ndarray, candidates: np.ndarray) -> np.ndarray:

@@ -27,11 +27,11 @@ def calibrate_on_refits(fit: Fit, refit: Callable[[Sample], Fit], sample: Sample
         # A row that cannot be held out tells only how common its class is.
         estimates = np.tile(sample.priors, (len(sample.x), 1))
         for number, one in zip(numbers, inner, strict=True):
-            estimates[folds == number] = one.model.outputs(sample.x[folds == number])
+            estimates[folds == number] = one.model.scores(sample.x[folds == number])
         calibration = calibrate(estimates, sample.target, sample.weights, row_worth=row_worth)
-        models = tuple(replace(one.model, calibration=calibration) for one in inner)
-        held_out = HeldOut(held, numbers.searchsorted(folds[held]), calibration.probabilities(estimates[held]), models)
-        return replace(final, model=replace(final.model, calibration=calibration), held_out=held_out)
+        models = tuple(Fit(one.model, steps=(calibration,)) for one in inner)
+        held_out = HeldOut(held, numbers.searchsorted(folds[held]), calibration.apply(estimates[held]), models)
+        return replace(final, steps=(calibration,), held_out=held_out)
 
     best = fit.best_member and recalibrate(fit.best_member, [one.best_member or one for one in refits])
     return replace(recalibrate(fit, refits), best_member=best)

@@ -5,6 +5,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,6 +13,8 @@ import numpy as np
 from nldacli.models.calibration import Calibration
 from nldacli.models.interface import Sample
 from nldacli.models.network.shape import Shape, row_blocks
+from nldacli.models.terms import Line, Networks, Term, sum_of_terms
+from nldacli.targets.interface import Values
 
 RANK_TOLERANCE = 1e-11  # of the correlation matrix's eigenvalues
 _LEAST_WITHIN = 1e-9  # of the total variance, where the classes are separated exactly
@@ -25,9 +28,8 @@ class Discriminant:
     weights: np.ndarray  # (members, weights)
     vectors: np.ndarray  # V: y = h @ V
     class_means: np.ndarray  # of y
-    slopes: np.ndarray  # h @ slopes + intercepts: log-odds or, with a calibration, estimates of the class indicators
+    slopes: np.ndarray  # h @ slopes + intercepts: log-odds or, before a calibration, estimates of the class indicators
     intercepts: np.ndarray
-    calibration: Calibration | None = None
 
     @classmethod
     def gaussian(
@@ -41,32 +43,20 @@ class Discriminant:
         intercepts = np.log(priors) - (pull * means).sum(axis=1) / 2 - moments[-1] @ slopes
         return cls(shape, weights[None], vectors, means + moments[-1] @ vectors, slopes, intercepts)
 
-    def project(self, x: np.ndarray) -> np.ndarray:
-        return self._by_blocks(x, self.vectors.shape[1], lambda h: h @ self.vectors)
+    def scores(self, x: Values) -> Values:
+        return sum_of_terms(self.intercepts, self.terms, x)
 
-    def probabilities(self, x: np.ndarray) -> np.ndarray:
-        head = softmax if self.calibration is None else self.calibration.probabilities
-        return self._by_blocks(x, len(self.intercepts), lambda h: head(h @ self.slopes + self.intercepts))
+    def project(self, x: Values) -> Values:
+        return sum_of_terms(np.zeros(self.vectors.shape[1]), [self._features_times(self.vectors)], x)
 
-    def nearest_mean(self, x: np.ndarray) -> np.ndarray:
-        return nearest_mean(self.project(x), self.class_means)
+    @cached_property
+    def terms(self) -> tuple[Term]:
+        return (self._features_times(self.slopes),)
 
-    def _by_blocks(self, x: np.ndarray, columns: int, read: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        result = np.empty((len(x), columns))
-        for rows in row_blocks(len(x)):
-            result[rows] = read(self.shape.side_by_side(self.weights, x[rows]))
-        return result
-
-
-def nearest_mean(points: np.ndarray, class_means: np.ndarray) -> np.ndarray:
-    centre = class_means.mean(axis=0)
-    means = class_means - centre
-    return np.argmax((points - centre) @ means.T - (means**2).sum(axis=1) / 2, axis=1)
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    def _features_times(self, slopes: np.ndarray) -> Term:
+        if len(self.shape.widths) == 1:
+            return Line(slopes)
+        return Networks(np.array(np.split(slopes, len(self.weights))), self.shape, self.weights)
 
 
 def moments_of(sample: Sample, features: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:

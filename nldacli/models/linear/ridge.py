@@ -1,4 +1,4 @@
-"""Ridge logistic regression for all the inner folds at once, which makes each pass over the rows one matrix product.
+"""Ridge regression on any loss, for all the inner folds at once, which makes a pass over the rows one product.
 
 Features are (features, rows) where the trials share them, and then may be sparse; else (trials, features, rows). The
 first is 1, and the fit is quickest if the others are centred. Coefficients are (trials, outputs, features).
@@ -9,24 +9,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nldacli.models.linear.folds import Folds, log_loss
-from nldacli.optim.directions import LimitedMemory
+from nldacli.models.linear.folds import Folds
 from nldacli.optim.objective import Point
-from nldacli.optim.steps import LineSearch
 
 PENALTIES = (3000, 1000, 300, 100, 30, 10, 3, 1, 0.3, 0.1, 0.03, 0.01)
-RELEVANCE_FLOOR = 0.1  # an unused input is penalised at most 1/this times as much as is usual
 
 _PAIRS = 6
 _PATH_ITERATIONS = 25
-_USUAL_CURVATURE = 0.4  # of a fitted model, as a share of that at the classes' shares
+_USUAL_CURVATURE = 0.4  # of a fitted model, as a share of that at the best constant
 
 
 class RidgeStage(NamedTuple):
     loss: float  # on held-out rows
     penalty: float
     coefficients: np.ndarray
-    held_odds: np.ndarray
+    held_outputs: np.ndarray
 
 
 def with_intercept(x: np.ndarray, dtype: Any = np.float32) -> np.ndarray:
@@ -37,19 +34,18 @@ def with_intercept(x: np.ndarray, dtype: Any = np.float32) -> np.ndarray:
 
 
 def first_coefficients(folds: Folds, features: int) -> np.ndarray:
-    coefficients = np.zeros((folds.trials, folds.outputs, features))
-    coefficients[:, :, 0] = folds.prior_odds
+    coefficients = np.zeros((folds.trials, folds.loss.outputs, features))
+    coefficients[:, :, 0] = folds.constant
     return coefficients
 
 
 def usual_curvatures(features: Any, folds: Folds) -> np.ndarray:
-    """About the second derivative of the summed log loss by each coefficient."""
-    shares = folds.indicators @ folds.weights / folds.weights.sum()
+    """About the second derivative of the summed loss by each coefficient."""
     if isinstance(features, np.ndarray):
         squares = np.einsum("...fr,...fr,r->...f", features, features, folds.weights.astype(features.dtype))
     else:
         squares = (features * features) @ folds.weights
-    return _USUAL_CURVATURE * (shares * (1 - shares))[:, None] * squares[..., None, :]
+    return _USUAL_CURVATURE * folds.loss.usual_curvature(folds.weights)[:, None] * squares[..., None, :]
 
 
 def _times(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -58,7 +54,7 @@ def _times(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return (left.reshape(-1, left.shape[-1]) @ right).reshape(*left.shape[:-1], -1)
 
 
-def log_odds(coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
+def outputs_of(coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
     return _times(coefficients.astype(features.dtype), features)
 
 
@@ -71,11 +67,14 @@ def fit_ridge(
     iterations: int,
     tolerance: float = 1e-4,
 ) -> np.ndarray:
-    """Lower each trial's summed log loss + Σ penalty · coefficient² / 2, with the intercepts free.
+    """Lower each trial's summed loss + Σ penalty · coefficient² / 2, with the intercepts free.
 
     L-BFGS works on coefficients scaled by their `curvatures`, and stops when the objective has twice fallen by less
     than the share `tolerance`.
     """
+    from nldacli.optim.directions import LimitedMemory  # brings in Numba, which prediction does without
+    from nldacli.optim.steps import LineSearch
+
     total = folds.weights.sum()
     weights = (folds.training_weights / total).astype(features.dtype)
     pulls = np.broadcast_to(penalties / total, start.shape).copy()
@@ -85,9 +84,8 @@ def fit_ridge(
 
     def evaluate(scaled: np.ndarray) -> Point:
         coefficients = scaled.reshape(start.shape) * scales
-        errors, pull = log_odds(coefficients, features), pulls * coefficients
-        value = log_loss(errors, folds.indicators, weights) + np.vdot(pull, coefficients) / 2
-        errors -= folds.indicators
+        errors, pull = outputs_of(coefficients, features), pulls * coefficients
+        value = folds.loss.evaluate(errors, weights) + np.vdot(pull, coefficients) / 2
         errors *= weights
         return Point(scaled, value, ((_times(errors, transposed) + pull) * scales).ravel())
 
@@ -102,9 +100,9 @@ def fit_ridge(
     return point.weights.reshape(start.shape) * scales
 
 
-def judged(features: np.ndarray, folds: Folds, penalty: float, coefficients: np.ndarray) -> RidgeStage:
-    held_odds = folds.held_out(log_odds(coefficients, features))
-    return RidgeStage(folds.held_out_loss(held_odds), penalty, coefficients, held_odds)
+def assess_stage(features: np.ndarray, folds: Folds, penalty: float, coefficients: np.ndarray) -> RidgeStage:
+    held_outputs = folds.held_out(outputs_of(coefficients, features))
+    return RidgeStage(folds.held_out_loss(held_outputs), penalty, coefficients, held_outputs)
 
 
 def penalty_path(features: np.ndarray, folds: Folds, inputs: np.ndarray | None = None) -> Iterator[RidgeStage]:
@@ -119,12 +117,12 @@ def penalty_path(features: np.ndarray, folds: Folds, inputs: np.ndarray | None =
     strongest = max(30 * curvatures[..., 1:].max(initial=0), 1)
     for penalty in (penalty for penalty in PENALTIES if penalty <= strongest):
         coefficients = fit_ridge(features, folds, coefficients, penalty * shares, curvatures, _PATH_ITERATIONS)
-        yield judged(features, folds, penalty, coefficients)
+        yield assess_stage(features, folds, penalty, coefficients)
         if inputs is not None:
             for trial, squares in enumerate((coefficients[:, :, 1:] ** 2).sum(axis=1)):
                 shares[trial, 0, 1:] = relevance_shares(np.sqrt(np.bincount(inputs, squares)))[inputs]
 
 
-def relevance_shares(sizes: np.ndarray, power: int = 1, floor: float = RELEVANCE_FLOOR) -> np.ndarray:
-    """Each input's share of a penalty, from the size of its weights."""
+def relevance_shares(sizes: np.ndarray, power: int = 1, floor: float = 0.1) -> np.ndarray:
+    """Each input's share of a penalty, from the size of its weights. An unused input's is 1 / floor."""
     return 1 / ((sizes / (np.sqrt(np.mean(sizes**2)) or 1)) ** power + floor)

@@ -7,9 +7,11 @@ import numpy as np
 
 from nldacli.models.interface import Sample
 from nldacli.models.linear.folds import Folds, best_stages
+from nldacli.models.linear.ridge import penalty_path
+from nldacli.models.recipe import FoldPlan
 
 _KEPT_COLUMNS = 100
-_FOLDS = 5
+_FOLDS = FoldPlan(5, 5)
 
 
 @dataclass(frozen=True)
@@ -24,20 +26,17 @@ class SparseSummary:
         """`sample.x` is a CSR array. Also returns its table, with each row's log-odds from a fit that left it out."""
         from scipy import sparse
 
-        from nldacli.models.linear.ridge import penalty_path
-
         matrix: Any = sample.x
-        weights = np.ones(len(sample.target)) if sample.weights is None else sample.weights
-        folds = Folds(sample.target, len(sample.priors), weights, sample.folds(_FOLDS, rng), _FOLDS)
+        folds = Folds.of(sample, rng, _FOLDS)
         sizes = np.append(1.0, abs(matrix).max(axis=0).toarray())
         scales = 1 / np.where(sizes > 0, sizes, np.inf)
-        features = sparse.hstack([np.ones((len(weights), 1)), matrix], format="csr") @ sparse.diags_array(scales)
+        features = sparse.hstack([np.ones((len(sample.target), 1)), matrix], format="csr") @ sparse.diags_array(scales)
         path = penalty_path(features.T.astype(np.float32), folds, inputs=np.arange(matrix.shape[1]))
         (best,) = best_stages(path, count=1, patience=2)
         fullest = np.argsort(-np.bincount(matrix.indices, minlength=matrix.shape[1]), kind="stable")[:_KEPT_COLUMNS]
         summary = cls((best.coefficients.mean(axis=0) * scales).T, np.sort(fullest))
         table = summary.table(matrix)
-        table[folds.held, : folds.outputs] = best.held_odds.T
+        table[folds.held, : folds.loss.outputs] = best.held_outputs.T
         return summary, table
 
     @property

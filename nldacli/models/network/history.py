@@ -7,8 +7,7 @@ from typing import Annotated
 from pydantic import WrapValidator
 
 from nldacli.data.settings import AS_IT_IS, Count, Settings, auto_or
-from nldacli.models.interface import FitDetails
-from nldacli.models.linear.discriminant import Discriminant
+from nldacli.models.interface import Fit, FitDetails
 
 
 class HistoryOptions(Settings):
@@ -20,7 +19,7 @@ class HistoryOptions(Settings):
 class History:
     """Epochs are counted on through the stages of a fit. Time spent on testing is not counted."""
 
-    def __init__(self, options: HistoryOptions, test_accuracy: Callable[[Discriminant], float] | None = None) -> None:
+    def __init__(self, options: HistoryOptions, test_accuracy: Callable[[Fit], float] | None = None) -> None:
         self._options, self._test_accuracy = options, test_accuracy if options.accuracy else None
         self.rows: list[FitDetails] = []
         self._offset, self._started = 0, time.perf_counter()
@@ -30,7 +29,7 @@ class History:
         every = self._options.every
         return epoch % (10 ** (len(str(epoch // 2)) - 1) if isinstance(every, str) else every) == 0
 
-    def record(self, epoch: int, value: float, model: Callable[[], Discriminant]) -> None:
+    def record(self, epoch: int, value: float, fit: Callable[[], Fit]) -> None:
         now = time.perf_counter()
         if epoch == 0 and self.rows:
             self._offset = self.rows[-1]["epoch"]
@@ -41,7 +40,7 @@ class History:
         if self._options.seconds:
             row["seconds"] = now - self._started
         if self._test_accuracy is not None:
-            row["accuracy"] = self._test_accuracy(model())
+            row["accuracy"] = self._test_accuracy(fit())
             self._started += time.perf_counter() - now
         self.rows.append(row)
 

@@ -1,6 +1,7 @@
 """The entries of the discriminant network and of the perceptron in the table of kinds."""
 
 from nldacli.models.blend import model as blend
+from nldacli.models.blend.fitting import PARTS, fit_blend
 from nldacli.models.interface import Fit, FitContext, Kind, Sample
 from nldacli.models.linear.discriminant import ARCHIVE
 from nldacli.models.linear.fisher import fit_fisher
@@ -8,15 +9,13 @@ from nldacli.models.network.options import MlpOptions, NldaOptions
 
 
 def _fit_network(options: NldaOptions | MlpOptions, sample: Sample, context: FitContext) -> Fit:
-    from nldacli.models.network.recipe import fit_network  # brings in Numba, which prediction does without
+    from nldacli.models.network.fitting import fit_network  # brings in Numba, which prediction does without
 
     return fit_network(options, sample, context)
 
 
 def _fit_nlda(options: NldaOptions, sample: Sample, context: FitContext) -> Fit:
-    if options.is_committee:
-        from nldacli.models.blend.fitting import fit_blend
-
+    if options.is_blend:
         return fit_blend(options, sample, context)
     if options.widths == ():
         return fit_fisher(sample, options.criterion)
@@ -24,7 +23,7 @@ def _fit_nlda(options: NldaOptions, sample: Sample, context: FitContext) -> Fit:
 
 
 def _prepare(options: NldaOptions) -> None:
-    if options.is_committee and options.chosen_precision == "float32":
+    if options.is_blend and options.chosen_precision == "float32":
         from nldacli.models.blend.compiling import compile_side_by_side
 
         compile_side_by_side()
@@ -33,7 +32,7 @@ def _prepare(options: NldaOptions) -> None:
 NLDA = Kind(
     NldaOptions,
     _fit_nlda,
-    ARCHIVE | blend.ARCHIVE,
+    ARCHIVE | blend.ARCHIVE | {name: term for part in PARTS.values() for name, term in part.terms.items()},
     projects=True,
     learning_curve=lambda options: options.get("criterion", "J3"),
     prepare=_prepare,

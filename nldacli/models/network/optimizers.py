@@ -15,16 +15,6 @@ from nldacli.optim.steps import LineSearch, Scheduled
 # The thesis's table 6.2, for iris.
 _THESIS_RATES = {"gradient": {"J1": 0.001, "J2": 0.1, "J3": 0.1}, "natural": {"J1": 0.1, "J2": 0.01, "J3": 0.1}}
 _OTHER_RATES = {"gradient": 0.1, "natural": 0.1, "online": 0.02}
-_SECOND_ORDER = ("conjugate-gradient", "bfgs", "dfp", "newton", "levenberg-marquardt")
-
-
-def usual_length(options: NetworkOptions) -> tuple[int, int]:
-    """Epochs, and steps in each."""
-    if options.optimizer in ("lbfgs", "online"):
-        return 300, 1
-    if options.optimizer in _SECOND_ORDER:
-        return 30, 30
-    return (500, 10) if options.searches else (2000, 1)
 
 
 def build_method(options: NetworkOptions, objective: Any, size: int, rng: np.random.Generator) -> Method:
@@ -40,7 +30,7 @@ def build_method(options: NetworkOptions, objective: Any, size: int, rng: np.ran
     if name == "online":
         return OnlineDescent(objective, rate, schedule, rng)
     step = LineSearch() if options.searches else Scheduled(rate, schedule)
-    steps = options.inner_steps or usual_length(options)[1]
+    steps = options.steps_per_epoch
     # A step on J2 need not lower 1/ρ₁, so damping must judge it with V and Λ as they were.
     judged_as_held = isinstance(options, NldaOptions) and (name, options.criterion) == ("natural", "J2")
     return Descent(_direction(options, objective, size), step, steps, follows_slope=not judged_as_held)

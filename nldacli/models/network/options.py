@@ -1,6 +1,6 @@
 """What can be chosen about a discriminant network or a perceptron."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
@@ -8,10 +8,11 @@ from nldacli.data.columns.encoding import Scaling
 from nldacli.data.dataset import Dataset
 from nldacli.data.settings import AS_IT_IS, Count, NonNegative, Positive, Share, auto_or, listed
 from nldacli.errors import InputError
+from nldacli.models.blend.fitting import PARTS
 from nldacli.models.decisions import Rule
 from nldacli.models.linear.fisher import Criterion
 from nldacli.models.network.shape import Shape
-from nldacli.models.network.sizing import check_size, committee_widths, usual_widths
+from nldacli.models.network.sizing import blend_widths, check_size, usual_widths
 from nldacli.models.options import DecisionOptions
 
 MOST_LAYERS = 10
@@ -20,11 +21,12 @@ MOST_MEMBERS = 100
 MOST_EPOCHS = 10_000_000
 
 Optimizer = Literal["lbfgs", "gradient", "natural", "conjugate-gradient", "bfgs", "dfp", "newton"]
-Part = Literal["network", "additive", "linear", "products", "radial"]
+PartName = Literal[*PARTS]  # type: ignore[valid-type]
 
 _MOST_FLAGGED_LEVELS = 64
 _Widths = Annotated[list[Annotated[int, Field(ge=1, le=MOST_UNITS)]], Field(max_length=MOST_LAYERS)]
 _ALWAYS_SEARCH = ("lbfgs", "conjugate-gradient", "bfgs", "dfp")
+_SECOND_ORDER = ("conjugate-gradient", "bfgs", "dfp", "newton", "levenberg-marquardt")
 
 
 class NetworkOptions(DecisionOptions):
@@ -84,6 +86,20 @@ class NetworkOptions(DecisionOptions):
     @property
     def searches(self) -> bool:
         return self.optimizer in (*_ALWAYS_SEARCH, "newton") if self.line_search is None else self.line_search
+
+    @property
+    def usual_epochs(self) -> int:
+        if self.optimizer in ("lbfgs", "online"):
+            return 300
+        if self.optimizer in _SECOND_ORDER:
+            return 30
+        return 500 if self.searches else 2000
+
+    @property
+    def steps_per_epoch(self) -> int:
+        if self.optimizer in _SECOND_ORDER:
+            return self.inner_steps or 30
+        return self.inner_steps or (10 if self.searches and self.optimizer != "lbfgs" else 1)
 
     @property
     def usual_rule(self) -> Rule:
@@ -151,12 +167,12 @@ _NETWORK_KEYS = (
 class NldaOptions(NetworkOptions):
     criterion: Criterion = "J3"
     optimizer: Optimizer = "lbfgs"
-    parts: Annotated[list[Part], BeforeValidator(listed), Field(min_length=1), AS_IT_IS] | None = None
+    parts: Annotated[list[PartName], BeforeValidator(listed), Field(min_length=1), AS_IT_IS] | None = None
 
     @model_validator(mode="after")
-    def _committee_has_hidden_layer(self) -> Self:
-        if self.is_committee and self.widths == ():
-            raise ValueError("hidden: [] is Fisher's discriminant, which is no part of a committee. Remove parts")
+    def _blend_has_hidden_layer(self) -> Self:
+        if self.is_blend and self.widths == ():
+            raise ValueError("hidden: [] is Fisher's discriminant, which is no part of a blend. Remove parts")
         return self
 
     @property
@@ -176,19 +192,19 @@ class NldaOptions(NetworkOptions):
 
     @property
     def chosen_parts(self) -> set[str]:
-        return set(self.parts or (["network"] if self._key_of_own_network else get_args(Part)))
+        return set(self.parts or (["network"] if self._key_of_own_network else PARTS))
 
     @property
-    def is_committee(self) -> bool:
+    def is_blend(self) -> bool:
         return self.chosen_parts != {"network"}
 
     @property
     def is_plain(self) -> bool:
-        return super().is_plain and not self.is_committee
+        return super().is_plain and not self.is_blend
 
     @property
     def chosen_precision(self) -> str:
-        return self.precision or ("float32" if self.is_committee and self.fixed_penalty != 0 else "float64")
+        return self.precision or ("float32" if self.is_blend and self.fixed_penalty != 0 else "float64")
 
     @property
     def miniature(self) -> dict[str, Any]:
@@ -204,18 +220,18 @@ class NldaOptions(NetworkOptions):
             )
             return [alone, *super().notices]
         unused = ("members", "validation_share") if "network" in self.chosen_parts else _NETWORK_KEYS
-        idle = [name for name in unused if name in self.model_fields_set] if self.is_committee else []
+        idle = [name for name in unused if name in self.model_fields_set] if self.is_blend else []
         return [f"with these parts, {', '.join(idle)} has no effect."] if idle else super().notices
 
     def shape(self, rows: int, inputs: int, classes: int) -> Shape:
-        if self.is_committee and self.widths is None and self.criterion == "J3":
-            return Shape((inputs, *committee_widths(rows, classes)), self.activation)
+        if self.is_blend and self.widths is None and self.criterion == "J3":
+            return Shape((inputs, *blend_widths(rows, classes)), self.activation)
         return super().shape(rows, inputs, classes)
 
     def check(self, data: Dataset) -> None:
         super().check(data)
-        if self.widths == () or (self.is_committee and self.criterion == "J3"):
-            return  # a trace needs no unit for each class, and the committee fits an output of its own
+        if self.widths == () or (self.is_blend and self.criterion == "J3"):
+            return  # a trace needs no unit for each class, and the blend fits an output of its own
         classes, shape = len(data.classes or ()), self.usual_shape(data)
         if shape.widths[-1] < classes - 1:
             raise InputError(

@@ -1,13 +1,14 @@
 """The shape of the hidden layers, and what plain NumPy can do with their flat weights."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 GAINS = {"tanh": 1.0, "logistic": 0.5}
 _ROWS_AT_ONCE = 4096
+_RANK_TOLERANCE = 1e-10
 _WIDE_FAN = 12  # standardised inputs then give a net input of variance 1
 
 
@@ -75,3 +76,25 @@ class Shape:
             layers[level] = np.delete(layers[level], removed, axis=1)
         widths = tuple(width - len(removed) * (index == level) for index, width in enumerate(self.widths))
         return Shape(widths, self.activation), np.concatenate([layer.ravel() for layer in layers])
+
+
+def row_basis(x: np.ndarray) -> np.ndarray | None:
+    """(inputs, rank) orthonormal columns that span the rows. None unless there are more inputs than rows.
+
+    Training in that span makes a wide table cost no more than a square one. The gradient of a unit's weights lies in
+    it, and the penalty removes what lies outside.
+    """
+    if x.shape[1] <= len(x) or not x.any():
+        return None
+    squares, vectors = np.linalg.eigh(x @ x.T)
+    kept = squares > _RANK_TOLERANCE * squares[-1]
+    return x.T @ (vectors[:, kept] / np.sqrt(squares[kept]))
+
+
+def on_inputs(shape: Shape, weights: np.ndarray, basis: np.ndarray | None) -> tuple[Shape, np.ndarray]:
+    """The network that gives for x what this one gives for x @ basis."""
+    if basis is None:
+        return shape, weights
+    first = shape.layers(weights)[0]
+    widened = np.column_stack([first[:, :-1] @ basis.T, first[:, -1]])
+    return replace(shape, widths=(len(basis), *shape.widths[1:])), np.append(widened, weights[first.size :])

@@ -37,8 +37,8 @@ def usual_widths(rows: int, classes: int, is_plain: bool) -> tuple[int, ...]:
     return max(24 if rows < _ROWS_FOR_WIDE_LAYERS else 48, for_classes), max(12, for_classes)
 
 
-def committee_widths(rows: int, classes: int) -> tuple[int, ...]:
-    """A committee's networks get a logistic output, which tells many classes apart with fewer units than classes."""
+def blend_widths(rows: int, classes: int) -> tuple[int, ...]:
+    """A blend's networks get an output of their own, which tells many classes apart with fewer units than classes."""
     return tuple(min(width, _MOST_USUAL_UNITS) for width in usual_widths(rows, classes, is_plain=False))
 
 

@@ -9,17 +9,18 @@ import numpy as np
 from nldacli.kernels.activation import activated
 from nldacli.kernels.criteria import VARIANCE_FLOOR
 from nldacli.models.calibration import Calibration
-from nldacli.models.interface import Recorder, Sample
+from nldacli.models.interface import Fit, FitDetails, Recorder, Sample
 from nldacli.models.linear.discriminant import Discriminant, fisher_step
-from nldacli.models.linear.ridge import RELEVANCE_FLOOR, relevance_shares
+from nldacli.models.linear.ridge import relevance_shares
 from nldacli.models.network.batch import Batch, Passes
 from nldacli.models.network.history import EpochCounter
 from nldacli.models.network.objectives.alternating import AlternatingCriterion
 from nldacli.models.network.objectives.profiled_criterion import ProfiledCriterion
 from nldacli.models.network.objectives.squared_error import SquaredError
-from nldacli.models.network.optimizers import build_method, usual_length
+from nldacli.models.network.optimizers import build_method
 from nldacli.models.network.options import MlpOptions, NldaOptions
 from nldacli.models.network.shape import Shape
+from nldacli.models.recipe import PenaltyPath
 from nldacli.optim.loop import minimise
 from nldacli.optim.objective import Masked, Point
 from nldacli.optim.stopping import Stopping
@@ -94,12 +95,12 @@ class Trainer:
         """They depend on nothing but the shape, so that methods are compared from one start."""
         return self._trained_shape.first_weights(np.random.default_rng([seed, member]))
 
-    def relevance_decay(self, weights: np.ndarray, power: int = 1, floor: float = RELEVANCE_FLOOR) -> np.ndarray:
+    def relevance_decay(self, weights: np.ndarray, path: PenaltyPath) -> np.ndarray:
         """Each weight's share of the penalty: more for an input that these weights make little use of."""
         shape = self._trained_shape
         sizes = np.linalg.norm(shape.layers(weights)[0][:, :-1], axis=0)
         decay = shape.penalised()
-        shape.layers(decay)[0][:, :-1] = relevance_shares(sizes, power, floor)
+        shape.layers(decay)[0][:, :-1] = relevance_shares(sizes, path.relevance_power, path.relevance_floor)
         return decay
 
     def train(
@@ -116,7 +117,7 @@ class Trainer:
         options, objective = self.options, self._objective(penalty, decay)
         usual_tolerance = _LBFGS_TOLERANCE if options.optimizer == "lbfgs" else 0.0
         stopping = Stopping(
-            epochs or options.epochs or usual_length(options)[0],
+            epochs or options.epochs or options.usual_epochs,
             usual_tolerance if options.tolerance is None else options.tolerance,
             options.max_seconds,
             options.target_value,
@@ -128,7 +129,7 @@ class Trainer:
             if self.counter is not None and epoch and not last:
                 self.counter.count()
             if history is not None and (last or history.is_due(epoch)):
-                history.record(epoch, objective.criterion(point), lambda: self.plain_model(point.weights, penalty))
+                history.record(epoch, objective.criterion(point), lambda: self.plain_fit(point.weights, penalty))
 
         # On-line descent's order of rows; the weights make it differ from seed to seed.
         rng = np.random.default_rng(weights[:4].view(np.uint64))
@@ -145,7 +146,7 @@ class Trainer:
         follows that until they are steps with no gradient. So its first epochs have a penalty, under which the units
         find their directions first."""
         options = self.options
-        epochs = options.epochs or usual_length(options)[0]
+        epochs = options.epochs or options.usual_epochs
         if not isinstance(options, NldaOptions) or options.optimizer != "lbfgs" or epochs <= 2 * _OPENING_EPOCHS:
             return self.train(weights, 0.0, history=history)
         started = time.perf_counter()
@@ -169,18 +170,21 @@ class Trainer:
         return TrainedNetwork(shape, weights, slopes, batch.priors - moments[-1] @ slopes, penalty)
 
     def plain_model(self, weights: np.ndarray, penalty: float) -> Discriminant:
-        """The model as the thesis has it: Gaussian classes along Fisher's vectors, or a perceptron's own outputs."""
+        """The model as the thesis has it: Gaussian classes along Fisher's vectors."""
         shape, priors = self.passes.shape, self.passes.batch.priors
         moments = self.passes.moments(weights[: shape.size])
         width = shape.widths[-1]
         moments[:width] += (penalty / self.passes.batch.rows + VARIANCE_FLOOR) * np.eye(width)
-        model = Discriminant.gaussian(shape, weights[: shape.size], fisher_step(moments, priors)[0], moments, priors)
+        return Discriminant.gaussian(shape, weights[: shape.size], fisher_step(moments, priors)[0], moments, priors)
+
+    def plain_fit(self, weights: np.ndarray, penalty: float) -> Fit:
+        """That model or, for a perceptron, its own outputs read as probabilities."""
+        model = self.plain_model(weights, penalty)
         if isinstance(self.options, NldaOptions):
-            return model
+            return Fit(model)
         network = self.read_out(weights, penalty)
-        return replace(
-            model, slopes=network.slopes, intercepts=network.intercepts, calibration=Calibration.neutral(len(priors))
-        )
+        model = replace(model, slopes=network.slopes, intercepts=network.intercepts)
+        return Fit(model, steps=(Calibration.neutral(len(model.intercepts)),))
 
     def _objective(
         self, penalty: float, decay: np.ndarray | None
@@ -194,3 +198,15 @@ class Trainer:
         rows = self.validation
         assert rows is not None
         return brier_score(self.read_out(point.weights, penalty).estimates(rows.x), rows.target, rows.weights)
+
+
+def network_details(members: list[TrainedNetwork]) -> FitDetails:
+    first = members[0]
+    return {
+        "criterion_value": float(np.mean([member.criterion_value for member in members])),
+        "hidden": "x".join(map(str, first.shape.widths[1:])),
+        "penalty": first.penalty,
+        "members": len(members),
+        "epochs": first.epochs,
+        "stop_reason": first.reason,
+    }

@@ -15,6 +15,7 @@ from nldacli.selection.elimination import Snapshot, Verdict
 from nldacli.selection.problem import Problem
 from nldacli.selection.retraining import EncodedInputs, EncodedTest
 from nldacli.selection.scores.outcome import CaseSums
+from nldacli.targets.classes import Classes
 
 # On the scale of correlations. It gives Λ = 1 to a constant or repeated feature, and Λ ≈ 0 to one that is the class.
 _RIDGE = 1e-11
@@ -29,7 +30,7 @@ def wilks_verdicts(
     """
     cases = None if sample.groups is None else CaseSums.of(sample.groups, is_series)
     present, labels = np.unique(sample.target, return_inverse=True)
-    sample = Sample(sample.x, labels, len(present), sample.weights)
+    sample = Sample(sample.x, labels, Classes(len(present)), sample.weights)
     moments, priors, between = moments_of(sample, features), sample.priors, len(present) - 1
     width = moments.shape[1]
     variances = np.diag(moments[:width])

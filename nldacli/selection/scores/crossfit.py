@@ -7,9 +7,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from nldacli.data.columns.encoding import Encoder, ScoreEncoding
+from nldacli.models.interface import Fit
 from nldacli.models.predictor import fit_predictor
 from nldacli.selection.problem import Problem
 from nldacli.selection.scores.outcome import SMALLEST_PROBABILITY
+from nldacli.targets.table import outcome_of
 
 _ENOUGH_ROWS = 20_000  # once this many are held out, no more folds are fitted
 _CELLS_AT_ONCE = 4_000_000
@@ -48,8 +50,9 @@ class CrossFit:
                 training = problem.rows[numbers != number]
                 columns = screen(training)
                 data = problem.on_columns(columns)
-                fitted = fit_predictor(problem.model, data, training, problem.seed, threads=problem.threads).model
-                folds.append(FoldModel(columns, fitted.encoder, fitted.model, problem.rows[numbers == number]))
+                fitted = fit_predictor(problem.model, data, training, problem.seed, threads=problem.threads)
+                model = Fit(fitted.model.model, steps=fitted.steps)  # calibrated, and without the user's priors
+                folds.append(FoldModel(columns, fitted.model.encoder, model, problem.rows[numbers == number]))
         return cls(problem, folds)
 
     @property
@@ -85,7 +88,7 @@ class CrossFit:
             inputs = data.inputs[rows[block, None], columns]
             inputs[:, is_changed] = data.inputs[donors[block, None], columns[is_changed]]
             x = fold.encoder.encode(inputs)
-            blocks.append(fold.model.outputs(x) if data.classes is None else fold.model.probabilities(x))
+            blocks.append(outcome_of(data).expected(fold.model.scores(x)))
         predictions = np.vstack(blocks).astype(float)
         if data.classes is None:
             return predictions

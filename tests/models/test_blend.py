@@ -7,15 +7,15 @@ from scipy.special import expit, softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, log_loss
-from tables import built_in, fit, options_of, table_of
+from tables import built_in, fit, options_of, sample_of, table_of
 
 from nldacli import NLDAClassifier
-from nldacli.models.blend.fitting import _PARTS
-from nldacli.models.blend.members import Job, Rows
+from nldacli.models.blend.fitting import PARTS, plan_job
+from nldacli.models.blend.members import Rows
 from nldacli.models.blend.model import Blend
-from nldacli.models.blend.thinning import at_most, thin_commonest_class
-from nldacli.models.interface import FitContext, Sample
-from nldacli.models.linear.folds import Folds, by_class
+from nldacli.models.blend.thinning import at_most, thin_commonest_stratum
+from nldacli.models.interface import FitContext
+from nldacli.models.linear.folds import Folds
 
 LOG_ODDS = {
     "line": lambda x: x[:, 0] - 0.7 * x[:, 1] + 0.5 * x[:, 2],
@@ -39,29 +39,29 @@ def new_loss(found, truth, inputs=6):
 
 
 def rows_of(x, labels):
-    return Rows(x, Folds.of(Sample(x, labels, labels.max() + 1), np.random.default_rng(0)))
+    return Rows(x, Folds.of(sample_of(x, labels, labels.max() + 1), np.random.default_rng(0)))
 
 
 @pytest.mark.parametrize("classes", [2, 3, 9])
-@pytest.mark.parametrize("part", _PARTS)
+@pytest.mark.parametrize("part", PARTS)
 def test_a_members_saved_form_gives_the_held_out_odds_that_it_was_judged_on(part, classes):
     rng = np.random.default_rng(0)
     x = np.c_[rng.normal(size=(400, 3)), rng.integers(2, size=400), np.zeros(400)]
     labels = (np.argsort(np.argsort(x[:, 0] * x[:, 1] + x[:, 3] * x[:, 2])) * classes) // 400
     rows = rows_of(x, labels)
-    job = Job(options_of(parts=list(_PARTS), epochs=5), FitContext(0), rows, rows, lambda share: None)
-    for member in _PARTS[part].fit(job):
+    job = plan_job(options_of(parts=list(PARTS), epochs=5), rows, FitContext(0), rng)
+    for member in PARTS[part].fit(job):
         for trial, model in enumerate(member.models):
             held = rows.folds.fold_of_row == trial
             merged = Blend.weighted_sum([(0.25, model), (0.75, model)])
-            expected = softmax(by_class(member.held_odds[:, held]), axis=1)
-            np.testing.assert_allclose(merged.probabilities(x[held]), expected, atol=2e-4)
+            expected = softmax(rows.folds.loss.to_scores(member.held_outputs[:, held]), axis=1)
+            np.testing.assert_allclose(softmax(merged.scores(x[held]), axis=1), expected, atol=2e-4)
 
 
 @pytest.mark.parametrize(("truth", "part"), [("line", "linear"), ("box", "products"), ("product", "network")])
 def test_the_part_that_suits_the_table_gets_most_weight_and_the_fit_is_near_the_truth(truth, part):
     found = fit(table_of(*simulated(truth, 1500)))
-    weights = {name: found.details[f"weight_{name}"] for name in _PARTS}
+    weights = {name: found.details[f"weight_{name}"] for name in PARTS}
     assert sum(weights.values()) == pytest.approx(1)
     assert max(weights, key=weights.get) == part
     loss, least = new_loss(found, truth)
@@ -79,7 +79,7 @@ def test_the_radial_part_alone_finds_a_clump_and_stores_no_row():
     found = fit(table_of(x, labels), parts=["radial"])
     loss, least = new_loss(found, "clump", 3)
     assert loss < least + 0.04
-    assert not np.isclose(found.model.encoder.encode(x)[:, None], found.model.model.bumps.centres).all(axis=2).any()
+    assert not np.isclose(found.model.encoder.encode(x)[:, None], found.model.model.terms[0].centres).all(axis=2).any()
 
 
 def test_a_weak_line_among_many_inputs_is_found_as_well_as_by_logistic_regression():
@@ -108,28 +108,28 @@ def test_a_class_of_one_row_in_a_thousand_is_ranked_as_well_as_by_fisher_and_kee
     assert ours.mean() == pytest.approx(labels[:120_000].mean(), rel=0.25)
 
 
-@pytest.mark.parametrize("draw", [thin_commonest_class, lambda rows, rng: at_most(rows, 5000, rng)])
+@pytest.mark.parametrize("draw", [thin_commonest_stratum, lambda rows, rng: at_most(rows, 5000, rng)])
 def test_a_sample_of_a_large_table_keeps_the_rare_rows_and_its_weighted_sums(draw):
     rng = np.random.default_rng(0)
     labels = (np.arange(60_000) < 100).astype(int)
     x = rng.normal(size=(60_000, 2)) + 2 * labels[:, None]
     kept, folds = draw(rows_of(x, labels), rng)
     assert len(kept) < 10_000
-    assert folds.labels[folds.held].sum() == 100
-    np.testing.assert_allclose(np.bincount(folds.labels, folds.weights), [59_900, 100], rtol=0.05)
+    assert folds.strata[folds.held].sum() == 100
+    np.testing.assert_allclose(np.bincount(folds.strata, folds.weights), [59_900, 100], rtol=0.05)
     np.testing.assert_allclose(np.average(kept, axis=0, weights=folds.weights), x.mean(axis=0), atol=0.06)
 
 
-def test_the_held_out_probabilities_are_those_of_the_folds_models():
+def test_the_held_out_scores_are_those_of_the_folds_models():
     x, labels = simulated("box", 300)
     found = fit(table_of(x, labels))
     held, encoded = found.held_out, found.model.encoder.encode(x)
     for fold, model in enumerate(held.models):
         own = held.folds == fold
-        np.testing.assert_allclose(model.probabilities(encoded[held.rows[own]]), held.probabilities[own], atol=1e-3)
+        np.testing.assert_allclose(model.scores(encoded[held.rows[own]]), held.scores[own], atol=1e-3)
 
 
-def test_the_projection_is_fishers_for_the_committee():
+def test_the_projection_is_fishers_for_the_blend():
     iris = built_in("iris")
     points = fit(iris).model.transform(iris.inputs)
     within = sum(np.cov(points[iris.target == label].T, bias=True) for label in range(3)) / 3
@@ -141,9 +141,9 @@ def test_the_projection_is_fishers_for_the_committee():
 @pytest.mark.parametrize(
     ("given", "parts"),
     [
-        ({}, set(_PARTS)),
-        ({"rule": "bayes", "precision": "float64", "scaling": "standard"}, set(_PARTS)),
-        ({"hidden": "auto", "optimizer": "lbfgs", "max_seconds": 600, "penalty": 1, "epochs": 9}, set(_PARTS)),
+        ({}, set(PARTS)),
+        ({"rule": "bayes", "precision": "float64", "scaling": "standard"}, set(PARTS)),
+        ({"hidden": "auto", "optimizer": "lbfgs", "max_seconds": 600, "penalty": 1, "epochs": 9}, set(PARTS)),
         ({"hidden": [4]}, {"network"}),
         ({"optimizer": "natural"}, {"network"}),
         ({"penalty": 0}, {"network"}),

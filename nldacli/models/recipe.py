@@ -1,0 +1,129 @@
+"""Every setting of the blend, the default model, and the one function that suits them to a table's shape."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nldacli.models.network.shape import Shape
+
+
+class FoldPlan(NamedTuple):
+    folds: int
+    trials: int  # how many of the folds are held out in turn
+
+
+class PenaltyPath(NamedTuple):
+    """The penalties at which networks are trained in turn, each stage starting from the last."""
+
+    penalties: tuple[float, ...]
+    # Each stage shifts the penalty towards the inputs that were little used: to 1 / (relative use ** power + floor).
+    relevance_power: int = 2
+    relevance_floor: float = 0.05
+    fresh_share: float = 0.0  # of new random weights at each stage; without them, units that were zeroed stay dead
+
+
+class TableShape(NamedTuple):
+    rows: int  # that the networks train on
+    sampled_rows: int  # that the other parts are fitted to
+    inputs: int
+    outputs: int  # of the loss
+    trials: int
+    tests_every_row: bool
+
+
+class Sampling(NamedTuple):
+    """The settings that decide on a table's rows, and so come before its shape."""
+
+    least_common_rows: int = 8000  # that are kept of a class which dwarfs the rest
+    common_rows_per_other: int = 40
+    pilot_penalty: float = 10.0  # of the line that finds that class's hard rows
+    most_rows: int = 60_000  # the parts with few coefficients gain little from more
+    rows_for_projection: int = 10_000
+
+
+SAMPLING = Sampling()
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The fields without a default follow from the table's shape."""
+
+    parts: tuple[str, ...]
+    trials: int
+    curve_shapes: int  # the most features of one input's curve
+    searched_share: float  # of the inputs, drawn anew for each gate of a product, so that the trials differ
+    hidden: tuple[int, ...]
+    network_paths: tuple[PenaltyPath, ...]
+
+    stages_kept: int = 2  # held-out rows cannot tell neighbouring penalties apart, so each search gives its best two
+    curve_pieces: int = 12
+
+    bumps: int = 100
+    bump_sharpness: float = 4.0  # a bump falls to exp(−this) at the median distance between rows
+    bump_scale: float = 6.0  # brings the best penalty into the range that is searched
+
+    product_rounds: tuple[int, ...] = (3, 6, 10, 15, 21, 28, 36)  # in all, by the end of each stage
+    product_penalties: tuple[float, ...] = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1)
+    products_per_round: int = 6
+    most_factors: int = 4
+    iterations_per_round: int = 3
+
+    stage_share: float = 0.1  # of an optimiser's usual epochs, for a network's stage
+    most_extensions: int = 3  # further stages at the best penalty
+    gain_worth_extending: float = 0.02
+    output_penalty_share: float = 0.02  # of the network's penalty, or of the next field if that is more
+    least_network_penalty: float = 0.1
+    output_iterations: int = 30
+
+    weight_pull: float = 10.0  # the precision of a weight's Gaussian prior; it keeps a small table's blend near a mean
+    small_loss: float = 40.0  # a summed held-out loss below this rests on a few hard rows, so the pull grows
+    free_share: float = 0.8  # the share of that pull which is lifted from the weights' sum
+    least_weight: float = 0.02  # a lighter member is not worth its size
+
+    def describe(self) -> str:
+        """What followed from the table's shape, for runs.csv."""
+        settings = {
+            "parts": "+".join(self.parts),
+            "trials": self.trials,
+            "curve_shapes": min(self.curve_shapes, self.curve_pieces),
+            "searched_share": f"{self.searched_share:.2g}",
+            "hidden": "x".join(map(str, self.hidden)),
+            "network_paths": len(self.network_paths),
+        }
+        return " ".join(f"{name}={value}" for name, value in settings.items())
+
+
+def plan_folds(counts: np.ndarray) -> FoldPlan:
+    """Five folds. A large table holds out only one or two of ten, unless a rare stratum needs all its rows tested."""
+    size = counts.sum() * max(1, len(counts) / 4)  # a row of many classes costs as much as several rows
+    if size <= 10_000:
+        return FoldPlan(5, 5)
+    is_huge = size > 100_000
+    usual = FoldPlan(10, 1 if is_huge else 2)
+    is_rare, is_hardly_tested = counts.min() < 0.2 * counts.mean(), counts.min() * usual.trials < 250 * usual.folds
+    return FoldPlan(5, 2 if is_huge else 5) if is_rare and is_hardly_tested else usual
+
+
+def make_recipe(table: TableShape, network: Shape, parts: Collection[str], may_leave_out: bool) -> Recipe:
+    cells = table.sampled_rows * table.inputs
+    is_wide = table.inputs > max(table.sampled_rows, 1000)  # a line for each input is then all that can be estimated
+    is_idle = {
+        "additive": is_wide or cells * table.outputs > 5e6,  # the networks and the products learn the curves for less
+        "radial": is_wide or not table.tests_every_row or cells > 2e6,  # the networks do as well
+    }
+    # Rising from a weak penalty finds pure interactions, which a strong one never lets begin. Falling from a strong one
+    # keeps a weak signal from being drowned in memorised rows.
+    rising = PenaltyPath((0.2, 1.0, 4.0, 16.0, 64.0))
+    falling = PenaltyPath((100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1), fresh_share=0.3)
+    can_afford_both = table.rows * network.size * table.trials <= 1e8
+    multiply_adds_per_shape = cells * table.trials * max(table.outputs, 2)
+    return Recipe(
+        parts=tuple(part for part in parts if not (may_leave_out and is_idle.get(part))),
+        trials=table.trials,
+        curve_shapes=max(3, int(4e7 / multiply_adds_per_shape)),
+        searched_share=min(0.5, 300 / table.inputs) if table.inputs > Recipe.most_factors else 1.0,
+        hidden=network.widths[1:],
+        network_paths=(rising, falling) if can_afford_both else (rising,),
+    )

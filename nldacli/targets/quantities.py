@@ -1,0 +1,64 @@
+"""One quantity or several. A target is (rows, outputs) numbers, and scores are predictions in the same units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nldacli.targets.interface import Loss, Outcome, Values
+
+
+@dataclass(frozen=True)
+class SquaredLoss(Loss):
+    """Half the squared error of the standardised target, so that a penalty means the same in any units."""
+
+    centre: np.ndarray
+    spread: np.ndarray
+
+    def best_constant(self, weights: np.ndarray) -> np.ndarray:
+        return self.target @ weights / weights.sum()
+
+    def evaluate(self, outputs: np.ndarray, weights: np.ndarray) -> float:
+        outputs -= self.target
+        return float((outputs**2 * weights).sum(dtype=float)) / 2
+
+    def curvature(self, outputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.ones_like(outputs)
+
+    def to_scores(self, values: np.ndarray) -> np.ndarray:
+        return super().to_scores(values) * self.spread
+
+    @property
+    def origin(self) -> np.ndarray:
+        return self.centre
+
+
+def standardise(
+    values: np.ndarray, weights: np.ndarray | None, rescale: bool = True
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(values − centre) / spread as (outputs, rows), the centre and the spread, which is 1 unless `rescale`."""
+    shifted = values - values[0]  # exact for a constant target, and keeps the digits of one near 1e12
+    mean = np.average(shifted, axis=0, weights=weights)
+    centred = shifted - mean
+    spread = np.sqrt(np.average(centred**2, axis=0, weights=weights)) if rescale else np.ones_like(mean)
+    return np.ascontiguousarray((centred / np.where(spread > 0, spread, 1.0)).T), values[0] + mean, spread
+
+
+@dataclass(frozen=True)
+class Quantities(Outcome):
+    task = "regression"
+    noun = "a quantity"
+    loss_name = "mse"
+    usual_models = (
+        {"name": "linear", "kind": "elm", "neuron_types": ["linear"]},
+        {"kind": "committee"},
+        {"kind": "mean"},
+    )
+
+    def loss(self, target: np.ndarray, weights: np.ndarray) -> SquaredLoss:
+        return SquaredLoss(*standardise(target, weights))
+
+    def expected(self, scores: Values) -> Values:
+        return scores
+
+    def row_losses(self, scores: np.ndarray, target: np.ndarray) -> np.ndarray:
+        return ((scores - target[:, None]) ** 2).mean(axis=-1)
