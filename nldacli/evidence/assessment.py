@@ -126,6 +126,7 @@ class _Mean:
                 influences=total.influences + figure.influences,
                 units=total.units + figure.units,
                 rows=total.rows + figure.rows,
+                excess=total.excess + figure.excess,
             )
         self._sum, self._count = figure, self._count + 1
 
@@ -138,5 +139,6 @@ class _Mean:
             cases = int(np.count_nonzero(np.bincount(total.groups, abs(total.influences)))) or int(
                 total.groups.max() + 1
             )
+        value, excess = total.value / self._count, total.excess / self._count
         influences = total.influences / self._count
-        return replace(total, value=total.value / self._count, influences=influences, units=min(total.units, cases))
+        return replace(total, value=value, influences=influences, excess=excess, units=min(total.units, cases))

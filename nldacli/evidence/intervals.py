@@ -62,6 +62,8 @@ def interval(metric: Metric, figure: Sampled, factor: float = 1.0) -> Interval:
         low, high = 1 - (1 - value) * stretch, 1 - (1 - value) / stretch
     else:
         low, high = value - margin, value + margin
+    if figure.excess:
+        low *= 1 - figure.excess / value
     source = "jackknife" if figure.is_jackknifed else "delta method"
     overlap = f"variance times {factor:.2f} for shared training rows" if factor >= 1.005 else ""
     parts = [_NAMES.get(scale, f"{source}, {scale} scale"), figure.remark, overlap, "by group" if is_grouped else ""]

@@ -50,7 +50,7 @@ def _within_folds(
     if not (folds := [fold for fold in rows.by_fold if fold.rows.can_be_ranked]):
         return None
     if len(rows.by_fold) == 1:
-        return estimate(rows)
+        return estimate(rows)._replace(excess=0.0)  # only dividing the rows makes it large enough to matter
     estimates, weights = [estimate(fold.rows) for fold in folds], [weight(fold.rows) for fold in folds]
     mean = mean_of_folds(folds, estimates, weights, len(rows.actual))
     some = "" if len(folds) == len(rows.by_fold) else f"{len(folds)} of {len(rows.by_fold)} "
@@ -80,7 +80,8 @@ def mean_of_folds(
             influences[fold.positions] = share * (estimate.influence() + between)
         return influences
 
-    return Estimate(mean, influence, among)
+    excess = float(shares @ [estimate.excess for estimate in estimates])
+    return Estimate(mean, influence, among, excess=excess)
 
 
 def _area(rows: OneClass) -> Estimate:
@@ -112,4 +113,14 @@ def _mean_precision(rows: OneClass) -> Estimate:
         own = other + np.cumsum(pull[::-1])[::-1] + (precision - mean) / own_total
         return rows.weights * np.where(rows.actual, ranking.by_row(own), ranking.by_row(other))
 
-    return Estimate(mean, influence, rows.actual)
+    return Estimate(mean, influence, rows.actual, excess=max(mean - gains @ _precision_of_others(rows), 0.0))
+
+
+def _precision_of_others(rows: OneClass) -> np.ndarray:
+    """At each cut-off, without the row of the class that sets it. Counting itself lifts each row's precision."""
+    ranking, own_weight = rows.ranking, rows.weights[rows.actual].mean()
+    found = np.maximum(ranking.found - own_weight, 0)
+    flagged = found + ranking.false_alarms
+    first = np.searchsorted(flagged, 1e-9 * own_weight)  # the first to flag another row stands in for those above
+    cutoffs = np.maximum(np.arange(len(found)), first)
+    return found[cutoffs] / flagged[cutoffs]

@@ -38,6 +38,7 @@ class Sampled:
     remark: str = ""
     is_jackknifed: bool = False
     has_fixed_classes: bool = False  # whether the rows are weighted to given shares of the classes
+    excess: float = 0.0  # as in `Estimate`
 
     @property
     def case_influences(self) -> np.ndarray:
@@ -128,7 +129,8 @@ class Sampler:
         value = float(np.mean([estimate.value for _, estimate in estimates]))
         (_, tested), first = estimates[0]
         figure = Sampled(value, influences, units, rows_in_effect, self._groups, first.remark)
-        return replace(figure, has_fixed_classes=tested.has_fixed_classes)
+        excess = float(np.mean([estimate.excess for _, estimate in estimates]))
+        return replace(figure, has_fixed_classes=tested.has_fixed_classes, excess=excess)
 
     def _jackknife(self, compute: Callable[[Tested], float | None], wholes: Sequence[tuple[Repeat, float]]) -> Sampled:
         """For a metric that gives no influences: leave out one block of whole cases at a time."""

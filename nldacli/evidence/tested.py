@@ -22,12 +22,15 @@ class Estimate(NamedTuple):
         For a share, a mask of the rows that it is a share of. None stands for all rows.
     remark
         What the method of its interval should add.
+    excess
+        How far the fewness of the rows may have raised the figure. Its interval reaches that much lower.
     """
 
     value: float
     influence: Callable[[], np.ndarray]
     among: np.ndarray | None = None
     remark: str = ""
+    excess: float = 0.0
 
 
 def weighted_mean(values: np.ndarray, weights: np.ndarray, among: np.ndarray | None = None) -> Estimate | None:

@@ -57,7 +57,8 @@ class Evaluating:
         shifts = list(self._shift_rows())
         data = replace(self.data, warnings=(*self._warnings(shifts), *self.data.warnings))
         try:
-            scores = tested(Fit(saved.predictor), data, Split(0, 0, rows[:0], rows), None)
+            priors = (saved.options or {}).get("priors")
+            scores = tested(Fit(saved.predictor), data, Split(0, 0, rows[:0], rows), None, priors)
         except TrainingError as error:
             raise InputError(f"{self.table}: {error}. Look for extreme values in the inputs.") from None
         scores["figures"]["train_rows"] = saved.training and saved.training.count

@@ -188,6 +188,12 @@ def test_a_case_control_sample_with_priors_gets_the_figures_of_the_population(nl
     intervals = read("results/s", "intervals").query("model == 'fisher'").set_index("metric")
     for name in ("ppv", "observed_expected", "brier"):
         assert intervals.low[name] < truth[name] < intervals.high[name] < 1.6 * intervals.low[name]
+    new = patients("new-cohort.csv", rows=4000, seed=1, risk=lambda t: 1.5 * t.marker - 4)
+    new.groupby("state").head(150).to_csv("new-sample.csv", index=False)
+    for table, is_weighted in (("new-cohort.csv", False), ("new-sample.csv", True)):
+        shown = flat(nlda("evaluate", "results/s/models/fisher.npz", table, "--out", "new"))
+        assert ("weighted to the population" in shown) == is_weighted
+        assert estimates("new", "fisher")["observed_expected"] == pytest.approx(1, abs=0.25)
 
 
 def test_models_that_differ_only_in_their_rule_do_not_differ(nlda):
@@ -265,6 +271,7 @@ def test_evaluate_scores_the_saved_model_and_writes_a_folder_that_report_opens(n
     page = Path("new/report.html").read_text("utf-8")
     for text in ("Net benefit", "The flow of the rows", "Characteristics", "with no refitting", "TRIPOD+AI"):
         assert text in page
+    assert "The outcome beside that of the training rows" in page
     overview = nlda("report", "results/s", "new").stdout
     assert ("Sensitivity" in overview, "Observed/expected" in overview, "Accuracy" in overview) == (True, True, False)
     assert {path.stem for path in Path("new/report-files/figures").glob("*.png")} >= {

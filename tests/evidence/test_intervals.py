@@ -127,6 +127,19 @@ def test_cross_validation_of_noise_holds_chance_in_its_interval():
     assert misses[1] < 0.07 * 300 < 0.1 * 300 < misses[0]
 
 
+def test_the_interval_of_average_precision_allows_for_its_excess_in_small_folds():
+    rng, actual, folds = np.random.default_rng(0), (np.arange(200) < 20).astype(int), np.arange(200) % 5
+    metric, figures = METRICS["average_precision"], []
+    for risk in rng.random((200, 200)):
+        rows = Tested(actual, actual, np.column_stack([1 - risk, risk]), np.ones(200), 2, 1, folds)
+        figures.append(Sampler([Repeat(np.arange(200), rows)], 200, None).figure(metric, [rows.focus]))
+    assert np.mean([figure.value for figure in figures]) > 0.16
+    assert np.mean([figure.value - figure.excess for figure in figures]) == pytest.approx(
+        3 / 39, abs=0.01
+    )  # of the others
+    assert np.mean([interval(metric, figure).low < 0.1 for figure in figures]) > 0.93
+
+
 def test_one_group_gives_no_interval():
     found = assessed(answers(), groups=np.zeros(ROWS, int)).intervals["roc_auc", None]
     assert np.isnan([found.low, found.high]).all()

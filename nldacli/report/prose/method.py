@@ -9,7 +9,7 @@ from nldacli.report.tables.intervals import CUTOFF_GOALS, Intervals, has_groups,
 from nldacli.report.tables.sheets import Sheet
 from nldacli.results.predictions import read_populations
 from nldacli.results.reading import Results, number
-from nldacli.selection.answer import STANDS_IN
+from nldacli.selection.answer import MAY_BE_CHANCE, STANDS_IN
 from nldacli.selection.methods.table import METHODS
 
 _MOST_MODELS_DESCRIBED = 8
@@ -99,13 +99,13 @@ def _selection(results: Results) -> Iterator[str]:
             yield f"The weakest were dropped step by step, until the rest had p ≤ {options['alpha']:g}."
         else:
             yield f"Inputs were kept at p ≤ {options['alpha']:g}, with no adjustment for their number."
-            if any(row["verdict"] == "may be chance" for row in results.table("verdicts")):
-                yield (
-                    "An input was reported as a finding only if its q-value, by Benjamini and Hochberg, was also at "
-                    f"most {options['alpha']:g}."
-                )
         if any(row["verdict"] == STANDS_IN for row in results.table("verdicts")):
             yield "So were those that were needed once the inputs that overlapped them had been dropped."
+        if any(row["verdict"] == MAY_BE_CHANCE for row in results.table("verdicts")):
+            yield (
+                "An input was reported as a finding only if its q-value, by Benjamini and Hochberg, was also at most "
+                f"{options['alpha']:g}."
+            )
         if options["keep"]:
             yield f"We kept {_joined(options['keep'])} regardless."
         source = "is the most typical of the repeats" if method.is_stepwise else "is from all training rows"
@@ -130,15 +130,16 @@ def _validation(results: Results) -> Iterator[str]:
         yield "The models were tested on their own training rows, so the figures are apparent performance."
         return
     order = f"the column {keys['time']}" if keys.get("time") else "time"
+    windows = f"{'one of ' if results.selection else ''}{settings['folds']} consecutive windows"
     design = {
         "cv": f"{'one fold of ' if results.selection else ''}{settings['folds']}-fold cross-validation{stratified}",
         "holdout": f"{100 * settings['test_share']:g} % of the rows, held out at random{stratified}",
         "test": "test rows that were set apart beforehand",
-        "time": f"{settings['folds']} consecutive windows of {order}, each predicted from earlier rows only",
+        "time": f"{windows} of {order}, each predicted from earlier rows only",
     }[split]
     yield f"Performance was estimated on {design}."
     if settings["repeats"] > 1:
-        what = "splits" if split in ("cv", "holdout") else "seeds"
+        what = "splits" if split in ("cv", "holdout") or (split == "time" and results.selection) else "seeds"
         yield f"This was repeated with {settings['repeats']} {what}, and figures are means over the repeats."
     keeps_groups = bool(keys.get("group")) if split == "time" else has_groups(results)
     if split != "test" and keeps_groups:

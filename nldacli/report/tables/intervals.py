@@ -93,7 +93,8 @@ def coverage_note(results: Results) -> str:
     if results.evaluation["split"] == "train":
         return "These are training figures, which say little about new cases."
     if has_groups(results):
-        return f"Intervals cover the sampling of the tested groups, which number {tested_cases(results)}."
+        cases = "cases" if results.evaluation["split"] == "time" else "groups"
+        return f"Intervals cover the sampling of the tested {cases}, which number {tested_cases(results)}."
     return "Intervals cover the sampling of the tested rows."
 
 

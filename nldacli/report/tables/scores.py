@@ -58,7 +58,7 @@ def window_sheets(results: Results) -> Iterator[Sheet]:
             sizes = own[0]["train_rows"], own[0]["test_rows"]
             rows.append([model, str(int(fold) + 1), *sizes, *map(figure, means, names)])
     header = ["Model", "Window", "Trained on", "Tested", *(TITLES[name] for name in names)]
-    note = "Window 1 is the earliest. One window has few rows, so its figures are less certain than those of all."
+    note = "Window 1 is the earliest."
     yield Sheet.filled("windows", "Each window of held-out rows", header, rows, note, labels=2)
 
 
@@ -128,8 +128,6 @@ def overview_sheet(folders: Sequence[Results]) -> Sheet:
             where = f"{results.label} (training rows)" if "training" in rows_tested(results) else results.label
             rows.append([where, model, *cells])
     notes = [] if all(results.table("intervals") for results in folders) else [_NOT_UNCERTAINTY]
-    if flattered := [r.label for r in folders if "training" in rows_tested(r)]:
-        notes.append(f"Tested on training rows: {', '.join(flattered)}.")
     notes += [f"{results.label}: {note}" for results in folders for note in population_notes(results)]
     if warned := [results.label for results in folders if results.manifest["data"].get("warnings")]:
         notes.append(f"These have warnings, which their own reports show: {', '.join(warned)}.")
