@@ -51,9 +51,7 @@ class RunAfterChoice:
         return [choice, type(self.run).__name__, self.run.settings(), self.takes_width]
 
     def perform(self, data: Dataset, threads: int) -> RunResult:
-        choice = self.choice
-        if not isinstance(choice, Choice):
-            choice = Choice(**choice.perform(data, threads).record["choice"])
+        choice = self.choice if isinstance(self.choice, Choice) else self.choice.choose(data, threads)
         options = selected_model(self.options, data, len(choice.inputs), choice.hidden if self.takes_width else ())
         table = data.keeping(set(choice.inputs)) if choice.inputs else data  # a constant model ignores its inputs
         outcome = replace(self.run, options=options).perform(table, threads)

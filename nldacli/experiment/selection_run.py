@@ -23,9 +23,9 @@ from nldacli.models.warming import warm_up
 from nldacli.results.store import RunResult
 from nldacli.selection.architecture import Architecture, choose_architecture
 from nldacli.selection.elimination import Elimination, Snapshot
-from nldacli.selection.options import SelectionOptions
+from nldacli.selection.options import Choice, SelectionOptions
 from nldacli.selection.problem import Problem
-from nldacli.selection.procedure import Selection, problem_of, select
+from nldacli.selection.procedure import FEWEST_CASES, Selection, problem_of, select
 
 SELECTED, PRUNED = "selected", "pruned"  # the names of the models
 
@@ -72,6 +72,12 @@ class SelectionRun:
             fit = review.pruned_fit(architecture.pruned)
             record["results"][PRUNED] = tested(fit, problem.on_columns(selection.columns), split, None)
         return RunResult(record)
+
+    def choose(self, data: Dataset, threads: int) -> Choice:
+        """With one case, as in the first window of a short series, nothing can be tested and so nothing is dropped."""
+        if data.cases.count(self.draw.split(data).train) < FEWEST_CASES:
+            return Choice(inputs=tuple(column.name for column in data.columns))
+        return Choice(**self.perform(data, threads).record["choice"])
 
     def _architecture(self, selection: Selection) -> Architecture:
         """A width that is only reported is looked for in the first repeat alone, and may fail for lack of rows."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nldacli.data.dataset import Dataset
+from nldacli.errors import TrainingError
 from nldacli.models.options import ModelOptions
 from nldacli.selection.answer import answer_rows
 from nldacli.selection.clusters import near_copies, parts_of
@@ -13,6 +14,8 @@ from nldacli.selection.elimination import Elimination, add_q_values, choose_at_o
 from nldacli.selection.methods.table import METHODS
 from nldacli.selection.options import SelectionOptions
 from nldacli.selection.problem import Problem
+
+FEWEST_CASES = 2
 
 
 @dataclass
@@ -37,6 +40,8 @@ def problem_of(
 
 def select(problem: Problem, options: SelectionOptions, fewest: int = 1) -> Selection:
     """`options` have been through `checks.settle_options`. Without `fdr`, at least `fewest` parts are selected."""
+    if problem.data.cases.count(problem.rows) < FEWEST_CASES:
+        raise TrainingError(f"all training rows are one case ({problem.data.cases.noun}), and a test needs two or more")
     selection = Selection(problem, tuple(range(len(problem.data.columns))))
     if (method := METHODS.get(options.inputs)) is not None:
         test, forced = method.load()(problem), set(problem.forced)

@@ -97,7 +97,7 @@ def width_notes(results: Results) -> list[str]:
     choice = results.manifest["choice"]
     if choice.get("sets_width", True) or not choice["hidden"]:
         return []
-    return [f"The selected model is a committee. One network would need hidden: {choice['hidden']}."]
+    return [f"The selected model is the blend. One network would need hidden: {choice['hidden']}."]
 
 
 def loss_warning(results: Results) -> str:

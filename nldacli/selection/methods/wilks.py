@@ -67,6 +67,8 @@ def _design_effects(
     sample: Sample, x: np.ndarray, inverse: np.ndarray, parts: Sequence[range], cases: CaseSums
 ) -> np.ndarray:
     """Of each part's covariance with the classes, both net of the other parts. `inverse` is of x's covariances."""
+    if cases.count < 2:
+        return np.full(len(parts), np.inf)
     weights = np.ones(len(x)) if sample.weights is None else sample.weights
     roots = np.sqrt(weights / weights.sum())[:, None]
     x = (x - np.average(x, axis=0, weights=weights)) * roots
