@@ -114,9 +114,9 @@ class InputSelector(SelectorMixin, BaseEstimator):
             May hold NaN. A pandas or Polars frame is read as the commands read a file, and so may hold text.
         y : array of shape (rows,) or (rows, outputs)
             The classes, or the quantities.
-        groups : array of shape (rows,), optional
+        groups : array of shape (rows,) or "independent", optional
             A label for each row, such as its patient. A group stays in one fold, and counts once as evidence.
-            Without it, rows that are one case are found as the estimators find them.
+            By default the cases are found as the commands find them; "independent" says that each row is one.
         """
         from nldacli.selection.procedure import problem_of, select
 

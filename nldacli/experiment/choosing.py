@@ -22,7 +22,6 @@ from nldacli.selection.checks import SelectionError, settle_options
 from nldacli.selection.methods.table import METHODS
 from nldacli.selection.options import Choice, SelectionOptions
 
-_MOST_LIKELY_CLASSES = 20
 _DECISION_KEYS = set(DecisionOptions.model_fields) - {"kind"}
 _SPEC_NOTE = (
     "# selection.chosen is what nlda select-architecture chose on all training rows. nlda train saves the model of\n"
@@ -171,7 +170,4 @@ def _notices(
     if options.inputs == "marginal" and given.inputs == "auto":
         rate = f", at a false discovery rate of {options.fdr:g} (selection.fdr)" if options.fdr != given.fdr else ""
         notices.append(f"The table is wide, so each of its {len(data.columns)} inputs is tested alone{rate}.")
-    classes = data.classes or ()
-    if len(classes) > _MOST_LIKELY_CLASSES and not study.spec.data.task and all(map(str.isdigit, classes)):
-        notices.append(f"The target is read as {len(classes)} classes. For a quantity, set data.task to regression.")
     return notices

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, Protocol, Self
 
-from nldacli.data.dataset import Task
 from nldacli.experiment.execution.progress import Display
 from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.runs import Job
@@ -16,8 +15,6 @@ from nldacli.results.writing import check_folder, locked_folder
 
 class Plan(Protocol):
     """The work of one command, checked and ready to run."""
-
-    USUAL_TASK: ClassVar[Task | None]
 
     @classmethod
     def plan(cls, study: Study) -> Self: ...
@@ -44,7 +41,7 @@ def plan_experiment(
     spec = load_spec(source, target, settings)
     folder = out or Path("results") / spec.name
     check_folder(folder, spec.files)
-    return work.plan(open_study(spec, work.USUAL_TASK)), folder
+    return work.plan(open_study(spec)), folder
 
 
 def run_plan(plan: Plan, folder: Path, display: Display, **how: Any) -> list[str]:

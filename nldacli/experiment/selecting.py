@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from nldacli.data.dataset import Task
 from nldacli.experiment.choosing import Chooser
 from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.runs import Job, Run
@@ -24,12 +23,12 @@ from nldacli.selection.options import Choice
 from nldacli.selection.thesis.r_curve import knee
 
 _TABLES = ("inputs", "units", "steps", "widths", "weights", "survival", "verdicts", "findings")
+_FEWEST_CASES_TO_REPEAT = 4
 
 
 @dataclass(frozen=True)
 class Selecting:
     COMMAND: ClassVar[str] = "select-architecture"
-    USUAL_TASK: ClassVar[Task | None] = "classification"
 
     study: Study
     chooser: Chooser
@@ -42,8 +41,8 @@ class Selecting:
         model, options = chooser.model, chooser.options
         count = study.evaluation.repeats or USUAL_REPEATS
         study.check_size(count)
-        fold = study.evaluation.folds - 1 if study.split == "time" else 0  # the last window has the most rows
-        draws = [study.draw(repeat, fold) for repeat in range(count)]
+        folds = _tested_folds(study)
+        draws = [study.draw(repeat, folds[repeat % len(folds)]) for repeat in range(count)]
         repeats = [SelectionRun(model, options, draw, chooser.sets_width) for draw in draws]
         deciding = None
         if options.inputs in METHODS and not METHODS[options.inputs].is_stepwise:
@@ -103,6 +102,15 @@ class Selecting:
         if chooser.options.weights != "none" and choice.inputs:
             runs[PRUNED] = PruningRun(chooser.model, chooser.options, draw, True)
         return {name: chooser.after_choice(chooser.name, run, choice) for name, run in runs.items()}
+
+
+def _tested_folds(study: Study) -> list[int]:
+    """Each repeat tests one of these. Windows in time never change, so they take turns, latest first."""
+    if study.split != "time":
+        return [0]
+    data, (last, *earlier) = study.data, reversed(range(study.evaluation.folds))
+    cases = {fold: data.cases.count(study.draw(0, fold).split(data).train) for fold in earlier}
+    return [last, *(fold for fold in earlier if cases[fold] >= _FEWEST_CASES_TO_REPEAT)]
 
 
 def _most_typical(choices: Sequence[dict[str, Any]]) -> list[str]:

@@ -24,8 +24,8 @@ from nldacli.results.store import RunResult
 from nldacli.selection.architecture import Architecture, choose_architecture
 from nldacli.selection.elimination import Elimination, Snapshot
 from nldacli.selection.options import Choice, SelectionOptions
-from nldacli.selection.problem import Problem
-from nldacli.selection.procedure import FEWEST_CASES, Selection, problem_of, select
+from nldacli.selection.problem import Problem, TooFewCasesError
+from nldacli.selection.procedure import Selection, problem_of, select
 
 SELECTED, PRUNED = "selected", "pruned"  # the names of the models
 
@@ -74,10 +74,11 @@ class SelectionRun:
         return RunResult(record)
 
     def choose(self, data: Dataset, threads: int) -> Choice:
-        """With one case, as in the first window of a short series, nothing can be tested and so nothing is dropped."""
-        if data.cases.count(self.draw.split(data).train) < FEWEST_CASES:
+        """Where nothing can be tested, as in the first window of a short series, nothing is dropped."""
+        try:
+            return Choice(**self.perform(data, threads).record["choice"])
+        except TooFewCasesError:
             return Choice(inputs=tuple(column.name for column in data.columns))
-        return Choice(**self.perform(data, threads).record["choice"])
 
     def _architecture(self, selection: Selection) -> Architecture:
         """A width that is only reported is looked for in the first repeat alone, and may fail for lack of rows."""

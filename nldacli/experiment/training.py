@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from nldacli.data.dataset import Task
 from nldacli.experiment.choosing import Chooser, RunAfterChoice
 from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.runs import Job, Run
@@ -25,7 +24,6 @@ _CHOSEN_ANEW = (
 @dataclass(frozen=True)
 class Training:
     COMMAND: ClassVar[str] = "train"
-    USUAL_TASK: ClassVar[Task | None] = None
 
     study: Study
     repeats: int

@@ -11,6 +11,7 @@ import numpy as np
 from nldacli.data.columns.encoding import Encoder
 from nldacli.data.dataset import Dataset
 from nldacli.data.splits import assign_folds
+from nldacli.errors import TrainingError
 from nldacli.models.interface import Fit, Sample
 from nldacli.models.network.options import NldaOptions
 from nldacli.models.options import ModelOptions
@@ -19,6 +20,10 @@ from nldacli.targets.table import outcome_of
 
 _FOLDS = 5
 _FOLDS_STREAM = 3000
+
+
+class TooFewCasesError(TrainingError):
+    """The rows hold too few cases for any input to be tested."""
 
 
 class TimedFit(NamedTuple):

@@ -6,16 +6,13 @@ from typing import Any
 import numpy as np
 
 from nldacli.data.dataset import Dataset
-from nldacli.errors import TrainingError
 from nldacli.models.options import ModelOptions
 from nldacli.selection.answer import answer_rows
 from nldacli.selection.clusters import near_copies, parts_of
 from nldacli.selection.elimination import Elimination, add_q_values, choose_at_once, eliminate
 from nldacli.selection.methods.table import METHODS
 from nldacli.selection.options import SelectionOptions
-from nldacli.selection.problem import Problem
-
-FEWEST_CASES = 2
+from nldacli.selection.problem import Problem, TooFewCasesError
 
 
 @dataclass
@@ -40,10 +37,10 @@ def problem_of(
 
 def select(problem: Problem, options: SelectionOptions, fewest: int = 1) -> Selection:
     """`options` have been through `checks.settle_options`. Without `fdr`, at least `fewest` parts are selected."""
-    if problem.data.cases.count(problem.rows) < FEWEST_CASES:
-        raise TrainingError(f"all training rows are one case ({problem.data.cases.noun}), and a test needs two or more")
     selection = Selection(problem, tuple(range(len(problem.data.columns))))
     if (method := METHODS.get(options.inputs)) is not None:
+        if problem.data.cases.count(problem.rows) < 2:
+            raise TooFewCasesError("the training rows are all one case, and a test of inputs needs two or more")
         test, forced = method.load()(problem), set(problem.forced)
         if method.is_stepwise and options.fdr is None:
             steps = eliminate(test, options.alpha, fewest, forced, options.exhaustive)

@@ -78,3 +78,13 @@ def test_a_stored_spec_repeats_its_choice_and_keeps_its_inputs(nlda, sample):
     said = " ".join(nlda("train", "chosen/selected.yaml", "--out", "out").stdout.split())
     assert f"inputs: {', '.join(inputs)}." in said
     assert np.isfinite(read("out", "runs").inputs).all()
+
+
+def test_a_short_series_is_selected_for_and_trained_window_by_window(nlda):
+    spec = f"data: {{path: '{TESTS / 'cases/series.csv'}', time: date}}\nmodels: [{{kind: logistic}}]"
+    nlda("select-architecture", write("s.yaml", spec), "--out", "chosen")
+    assert "matters" not in set(read("chosen", "verdicts").verdict)
+    assert read("chosen", "runs").fold.nunique() > 1
+    nlda("train", "chosen/selected.yaml", "--out", "out")
+    area = read("out", "intervals").query("metric == 'roc_auc'").iloc[0]
+    assert area.low < 0.5 < area.high

@@ -14,10 +14,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr
 
-from nldacli.errors import TrainingError
 from nldacli.selection.elimination import Snapshot, Verdict
 from nldacli.selection.methods.marginal import rank_by_marginal_test
-from nldacli.selection.problem import Problem
+from nldacli.selection.problem import Problem, TooFewCasesError
 from nldacli.selection.scores.crossfit import CrossFit
 from nldacli.selection.scores.expectation import Expectation, Predictors, donor_rows, similar_rows
 from nldacli.selection.scores.features import features_of, principal_components
@@ -139,7 +138,7 @@ class _HeldOutRows:
             self.cross_fit = self._cross_fit(parts)
             self.rows = self.cross_fit.rows
         if len(self.rows) < _FEWEST_HELD_OUT:
-            raise TrainingError(f"only {len(self.rows)} rows can be held out, which is too few to test inputs on")
+            raise TooFewCasesError(f"only {len(self.rows)} rows can be held out, which is too few to test inputs on")
         self.outcome = Outcome.of(problem.data, self.rows)
 
     @cached_property
