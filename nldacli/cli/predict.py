@@ -71,9 +71,8 @@ def reading(table: Path, settings: tuple[str, ...], command: str, also: tuple[st
     allowed = [f"data.{key}" for key in (*READING_KEYS, "missing", *also)]
     document = parse("data: {}", "--set")
     for setting in settings:
-        key = ".".join(
-            setting.partition("=")[0].strip().split(".")[:2]
-        )  # the rest names a column, as in data.recode.sex
+        steps = setting.partition("=")[0].strip().split(".")
+        key = ".".join(steps[:2])  # the rest names a column, as in data.recode.sex
         if key not in allowed:
             raise InputError(f"--set {setting}: {command} can only set how to read. {suggest(key, allowed)}")
         apply_setting(document, setting)

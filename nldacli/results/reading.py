@@ -110,7 +110,7 @@ class Results:
         settings = self.evaluation
         split = {
             "cv": "one of {folds} folds" if self.selection else "{folds}-fold cross-validation",
-            "time": "{folds} windows in order of time",
+            "time": "one of {folds} windows in time" if self.selection else "{folds} windows in order of time",
             "holdout": "{test_percent:g} % held out",
             "test": "the data's own test set",
             "train": "tested on the training rows",

@@ -80,9 +80,9 @@ def test_a_truncated_or_newer_model_says_so(nlda, table):
 
 def test_set_says_how_to_read_the_new_table(nlda, table):
     train(nlda)
-    table.assign(b=table.b.astype(object).fillna("lost")).to_csv("new.csv", index=False, encoding="utf-16")
+    table.assign(b=table.b.astype(object).fillna("lost")).to_csv("new.csv", index=False, encoding="utf-16-le")
     assert "data.encoding" in nlda("predict", MODEL, "new.csv", status=2).stderr
-    answers = nlda("predict", MODEL, "new.csv", "--set", "data.encoding=utf-16", "--set", "data.missing=lost").stdout
+    answers = nlda("predict", MODEL, "new.csv", "--set", "data.encoding=utf-16-le", "--set", "data.missing=lost").stdout
     assert answers == nlda("predict", MODEL, "t.csv").stdout
     assert "only set how to read" in nlda("predict", MODEL, "t.csv", "--set", "data.drop=a", status=2).stderr
 
