@@ -32,7 +32,7 @@ _IN_PYTHON = {
     "data.group": "pass the column to fit as groups",
     "data.drop": "drop the column from X",
     "data.missing": "replace the value with NaN",
-    "data.keep": "pass the column under another name, or as a fraction, to keep it",
+    "data.keep": "pass an array to keep it",
     "data.independent": "pass groups='independent' to fit",
     "data.recode": "replace the labels in X",
 }
@@ -50,6 +50,7 @@ class TrainingRows:
     groups: np.ndarray | None
     tags: Tags
     are_independent: bool
+    is_frame: bool
 
     def dataset(
         self, target: np.ndarray, classes: tuple[str, ...] | None, positive: int | None = None
@@ -68,11 +69,13 @@ class TrainingRows:
             numbers = np.empty(len(groups), np.int64)
             numbers[rows] = pd.factorize(groups[rows])[0]
             groups = numbers
-        return replace(data, weights=weights, cases=Cases(groups)), rows
+        cases = Cases(groups) if data.cases.blocks is None else data.cases  # blocks are in order of time already
+        return replace(data, weights=weights, cases=cases), rows
 
     def _with_cases(self, data: Dataset) -> Dataset:
         """As a command finds them. Nothing stops a fit, since it reports no figure that could mislead."""
-        search = CaseSearch(data, self.tags, DataSource(name="X", independent=self.are_independent))
+        chosen = () if self.is_frame else self.names  # whoever builds an array has chosen its columns
+        search = CaseSearch(data, self.tags, DataSource(name="X", independent=self.are_independent, numeric=chosen))
         search.find_cases()
         search.leave_out_running_numbers()
         found = search.data
@@ -111,7 +114,9 @@ def training_rows(estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups
     are_independent = isinstance(groups, str) and groups == "independent"
     groups = None if groups is None or are_independent else _group_numbers(groups, len(y))[kept]
     tags = {name: values[kept] for name, values in tags.items()}
-    return TrainingRows(names, columns, inputs[kept], y[kept], weights, groups, tags, are_independent)
+    return TrainingRows(
+        names, columns, inputs[kept], y[kept], weights, groups, tags, are_independent, frame is not None
+    )
 
 
 def new_inputs(

@@ -276,7 +276,9 @@ def test_no_false_alarm_on_the_built_in_sets(name):
     assert not any(notice.startswith("Left out") for notice in data.notices)
 
 
-@pytest.mark.parametrize("file", ["panel/mammography.csv", "suite/kc1.csv.gz", "suite/spam.csv.gz", "ann-train.data"])
+@pytest.mark.parametrize(
+    "file", ["panel/mammography.csv", "suite/kc1.csv.gz", "suite/hpc.csv.gz", "suite/spam.csv.gz", "ann-train.data"]
+)
 def test_no_false_alarm_where_real_rows_coincide(reference_data, file):
     data = load_dataset(DataSource(path=reference_data / file))
     assert data.cases.units is None

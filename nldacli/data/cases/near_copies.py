@@ -68,22 +68,26 @@ def _neighbours_needed(probes: Neighbours) -> int:
 def _shows_subjects(probes: Neighbours, outcome: Outcome) -> bool:
     replicates = _replicates(probes)
     apart = np.flatnonzero(replicates)
-    if len(apart) >= max(8, 0.04 * len(replicates)):
-        rows = probes.rows[apart]
-        inside = outcome.likeness(rows, probes.nearest[apart, replicates[apart] // 2])
-        outside = outcome.likeness(rows, probes.nearest[apart, replicates[apart]])
-        subjects = np.sum(1 / (replicates[apart] + 1)) * len(outcome.values) / len(replicates)
-        is_everywhere = len(apart) > 0.5 * len(replicates) and subjects >= 10
-        if inside - outside > max(0.25, 2.5 / np.sqrt(len(apart))) and subjects >= 4:
-            return True
-        if is_everywhere and inside > 0.25:
+    rows, sizes = probes.rows[apart], replicates[apart]
+    inside = outcome.likeness(rows, probes.nearest[apart, sizes // 2])
+    subjects = np.sum(1 / (sizes + 1)) * len(outcome.values) / len(replicates)
+    if len(apart) > max(8, len(replicates) / 2) and subjects >= 10 and inside > 0.25:
+        return True
+    classes = len(np.unique(outcome.values)) if outcome.is_class else 1
+    if classes > max(3, len(outcome.values) / 30):
+        return False  # each of many small classes may well come in two or three clumps
+    if len(apart) >= max(8, 0.04 * len(replicates)) and subjects >= 4:
+        # Real tables have clumps too, so those of a few rows must be tight, and know more than their surroundings.
+        is_tight = np.median(probes.distances[apart, sizes - 1] / probes.distances[apart, sizes]) < 0.45
+        outside = outcome.likeness(rows, probes.nearest[apart, sizes])
+        if is_tight and inside > 0.6 and inside - outside > max(0.25, 2.5 / np.sqrt(len(apart))):
             return True
     # Noisy replicates leave no one long step, but the early steps are long on average.
     early = np.minimum(_steps(probes)[:, :8], _LONG_STEP).mean(axis=0)
     excess = np.max(np.cumsum(early - 1) / np.sqrt(np.arange(1, len(early) + 1)))
-    later = probes.nearest[:, probes.nearest.shape[1] // 2 :]
-    gain = outcome.likeness(probes.rows, probes.nearest[:, 0]) - outcome.likeness(probes.rows[:, None], later)
-    return bool(excess > max(0.6, 5 / np.sqrt(len(replicates))) and gain > 0.4)
+    first, later = probes.nearest[:, 0], probes.nearest[:, 6:16]
+    gain = outcome.likeness(probes.rows, first) - outcome.likeness(probes.rows[:, None], later)
+    return bool(excess > max(0.9, 5 / np.sqrt(len(replicates))) and gain > 0.5)
 
 
 def _is_a_design(points: np.ndarray, probes: Neighbours, outcome: Outcome) -> bool:
