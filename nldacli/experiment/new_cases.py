@@ -1,8 +1,11 @@
 """The rows of a labelled table on which a saved model may be judged: those of cases that it never saw."""
 
+import io
 from dataclasses import replace
 from pathlib import Path
 from zipfile import BadZipFile
+
+import numpy as np
 
 from nldacli.data.cases.finding import CaseSearch
 from nldacli.data.cases.overlap import SeenRows, lasting_hashes, without_seen_rows
@@ -10,9 +13,16 @@ from nldacli.data.dataset import Dataset
 from nldacli.data.new_rows import read_labelled
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError
-from nldacli.models.archive import SavedModel
+from nldacli.models.archive import SavedModel, load_model
 
 SEEN_ROWS = "training-rows.npz"  # in a results folder, and not in its models/, which people send on
+
+
+def seen_rows_file(data: Dataset, first_model: bytes) -> bytes:
+    """Of the inputs that the folder's models use, which after a selection are all that a later table need have."""
+    names = {column.name for column in load_model(io.BytesIO(first_model)).columns}
+    data = data if len(names) == len(data.columns) else data.keeping(names)
+    return SeenRows.of(data if data.test_start is None else data.of_rows(np.arange(data.test_start))).to_bytes()
 
 
 def load_new_cases(table: Path, model_path: Path, saved: SavedModel, given: DataSource | None) -> Dataset:

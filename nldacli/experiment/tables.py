@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from nldacli.data.cases.overlap import SeenRows
 from nldacli.experiment.description import data_facts
-from nldacli.experiment.new_cases import SEEN_ROWS
+from nldacli.experiment.new_cases import SEEN_ROWS, seen_rows_file
 from nldacli.experiment.runs import shown_rows
 from nldacli.experiment.scoring import split_tables
 from nldacli.experiment.study import Study
@@ -47,9 +46,9 @@ def write_folder(
     manifest = {"data_hash": study.data_hash, "rows_hash": study.rows_hash, "data": data_facts(study.data), **details}
     short, long = split_tables(tables)
     saved = {f"{MODELS}/{name}.npz": content for name, content in models.items() if content}
-    data = study.data
-    training = data if data.test_start is None else data.of_rows(np.arange(data.test_start))
-    contents = long | saved | {SEEN_ROWS: SeenRows.of(training).to_bytes()} | dict(files or {})
+    contents = long | saved | dict(files or {})
+    if saved:
+        contents[SEEN_ROWS] = seen_rows_file(study.data, next(iter(saved.values())))
     return write_results(
         folder, manifest, short, contents, inputs=study.spec.files, experiment=study.facts(details["spec"])
     )

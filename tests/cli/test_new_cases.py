@@ -60,6 +60,15 @@ def test_training_rows_are_no_test(train, evaluate):
     assert "none of the 200 rows" in evaluate(table[:200], model="sent.npz", status=2)
 
 
+def test_a_selected_model_knows_its_training_rows_too(nlda, evaluate):
+    table = pd.read_csv(SHARED / "common-event.csv").assign(noise=np.sin(np.arange(600)).round(2))
+    table = table.iloc[:, [3, 0, 1, 2]]
+    table[:300].to_csv("old.csv", index=False)
+    Path("spec.yaml").write_text("data: old.csv\nevaluation: {repeats: 1}\nmodels: [{kind: logistic}]")
+    nlda("select-architecture", "spec.yaml", "--out", "fit", "--jobs", 1)
+    assert "are training rows" in evaluate(table[:200], model="fit/models/selected.npz", status=2)
+
+
 def test_another_cohort_may_number_its_patients_from_one_again(train, evaluate):
     table = pd.read_csv(SHARED / "visits.csv").assign(patient=np.arange(200) // 4 % 25 + 1)
     train(table[:100])

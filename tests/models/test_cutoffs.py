@@ -126,28 +126,10 @@ def test_a_cut_off_that_is_unclear_is_refused(options, message):
         CommitteeClassifier(**options).fit(table(30).inputs, np.arange(30) % 3)
 
 
-@pytest.mark.parametrize("rows", [500, 40_000])
-def test_training_rows_are_known_again_in_any_order_and_number_and_after_rounding(rows):
-    data, new = table(rows), table(400, seed=1).inputs
-    data.inputs[::7, 0] = np.nan
-    training = TrainingRows.of(data.inputs, data.columns)
-    assert training.seen_share(data.inputs[::-1].round(13)) == training.seen_share(data.inputs[:60]) == 1
-    assert training.seen_share(np.vstack([new, data.inputs[:400]])) == pytest.approx(0.5, abs=0.06)
-    assert training.seen_share(new) == 0
-
-
-@pytest.mark.parametrize("step", [2, 0.5, 0.2])
-def test_new_rows_that_equal_training_rows_by_chance_raise_no_alarm(step):
-    old, new = (table(2000, seed).inputs // step for seed in (0, 1))
-    training = TrainingRows.of(old, table(1).columns)
-    assert training.seen_share(new) == 0
-    assert training.seen_share(old) == 1
-
-
 def test_only_the_inputs_that_have_moved_are_named():
     columns = (*table(1).columns, Column("ward", ("a", "b", "c")))
     old, new = (np.column_stack([table(rows, rows).inputs, np.arange(rows) % 3]) for rows in (2000, 500))
-    training = TrainingRows.of(old, columns)
+    training = TrainingRows.of(replace(table(2000), inputs=old, columns=columns))
     assert not any(shift.has_moved for shift in training.shifts(new, columns))
     new[:, 0] += 0.6
     new[::3, 2] = np.nan

@@ -127,7 +127,7 @@ def _equal_rows(seen: np.ndarray, new: np.ndarray) -> np.ndarray:
     from scipy.special import bdtrc
 
     # Rows with equal inputs match or fail together, so each set of them is one trial.
-    chance = min(repeated + 2 * np.sqrt(repeated * (1 - repeated) / len(seen)), 1)
+    chance = min(repeated + 3 * np.sqrt(repeated * (1 - repeated) / len(seen)), 1)
     return is_known[pattern] & (bdtrc(is_known.sum() - 1, len(distinct), chance) < _CHANCE_OF_FALSE_ALARM)
 
 
