@@ -39,16 +39,16 @@ def export(model: Path, output: Path) -> None:
     exported = export_model(saved)
     say_notes(write_output(output, {output.name: exported.content}))
 
-    named = list(zip(exported.input_names, saved.columns, strict=True))
+    named = exported.inputs.items()
     lines = [
-        f"Note: an output is called '{column.name}', so the input for that column is called '{name}'."
+        f"Note: an output is called '{column.source}', so the input for that column is called '{name}'."
         for name, column in named
-        if name != column.name
+        if name != column.source
     ]
     lines.append(f"Wrote {output}. Each input is one column, of shape (rows,):")
-    if numbers := [name for name, column in named if column.categories is None]:
+    if numbers := [name for name, column in named if not column.reads_labels]:
         lines.append(f"  {counted(len(numbers), 'double')}, with NaN for a gap: {quoted(numbers)}")
-    if labels := [name for name, column in named if column.categories is not None]:
+    if labels := [name for name, column in named if column.reads_labels]:
         lines.append(f"  {counted(len(labels), 'string')}, with '' for a gap: {quoted(labels)}")
     if saved.classes is None:
         lines.append(f"The output is prediction, of {quoted(saved.target_names)}.")

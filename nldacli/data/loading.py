@@ -1,6 +1,6 @@
 """From a spec's `data:` mapping to a Dataset."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,14 +13,17 @@ from nldacli.data.builtin.openml import open_openml
 from nldacli.data.cases.finding import find_cases
 from nldacli.data.cases.structure import Cases
 from nldacli.data.cases.tags import Tags, unused_tags
+from nldacli.data.columns.counts import expanded, refuse_counts_as_weights
 from nldacli.data.columns.dates import DateError, read_times
 from nldacli.data.columns.fields import Fields, Labels, read_fields
+from nldacli.data.columns.gap_codes import find_gap_codes
 from nldacli.data.columns.inputs import Choice, choose_columns, input_matrix, redundancy_notices
 from nldacli.data.columns.matching import match_columns, read_like_training
 from nldacli.data.columns.ranges import bounded, with_ranges
-from nldacli.data.columns.roles import Roles, assign_roles
-from nldacli.data.columns.targets import Target, infer_task, read_target
-from nldacli.data.dataset import Column, Dataset, Task
+from nldacli.data.columns.recoding import merged, remembered_recodings
+from nldacli.data.columns.roles import Roles, assign_roles, chosen_flags, without_flag_names
+from nldacli.data.columns.targets import Target, infer_task, read_target, without_target_gaps
+from nldacli.data.dataset import Column, Dataset, Task, source_names
 from nldacli.data.notation import Notation, clean, format_number
 from nldacli.data.readers.formats import open_table
 from nldacli.data.readers.table import Table, counted, quoted
@@ -33,12 +36,16 @@ class Part(NamedTuple):
 
     fields: Fields
     target: Target
+    inputs: np.ndarray
+    notices: list[str]  # on the inputs
 
 
-def load_dataset(source: DataSource, default_task: Task | None = None) -> Dataset:
+def load_dataset(given: DataSource, default_task: Task | None = None) -> Dataset:
     """`default_task` settles a target of whole numbers that could be classes or a quantity."""
-    with _open(source) as (name, table, own_task):
-        source = source.model_copy(update={"weight": source.weight or table.weight, "id": source.id or table.id})
+    with _open(given) as (name, table, own_task):
+        asks_about_weights = given.weight is not None and given.count is None and not given.sampling_weights
+        given = given.model_copy(update={"weight": given.weight or table.weight, "id": given.id or table.id})
+        source = without_flag_names(given, table)
         roles = assign_roles(table, source)
         unused = unused_tags(table, {*roles.kinds, *_text_columns(source)})
         fields = read_fields(table, roles.kinds, source, texts=[*_text_columns(source), *unused])
@@ -46,34 +53,92 @@ def load_dataset(source: DataSource, default_task: Task | None = None) -> Datase
         own_task = "classification"
     elif roles.target != table.names[-1:]:
         own_task = None
+    finds_codes = source.gap_codes and {*source.numeric, *source.categorical}.isdisjoint(roles.target)
+    fields = expanded(fields, source.count)
+    undeclared = [name for name in roles.target if name not in source.categorical]
+    fields, target_codes = without_target_gaps(fields, undeclared, finds_codes)
     task = source.task or own_task or infer_task(fields, roles.target, default_task)
     target = read_target(fields, roles.target, task)
-    columns, left_out, notices = choose_columns(fields, roles.inputs, target.rows, source)
-    tag_names = [*left_out, *unused]
+    test_start = None
+    if table.test_start is not None:
+        test_start = int(np.searchsorted(fields.file_rows(target.rows), table.test_start))
+    inputs, choice = _training_inputs(fields, roles.inputs, target.rows, given, test_start)
+    columns, tag_names = choice.columns, [*choice.left_out, *unused]
+    notices = [*choice.notices, *redundancy_notices(inputs[:test_start], columns)]
     if ignored := [name for name in table.names if name in table.ignored and name not in roles.kinds]:
         notices.append(f"Left out {quoted(ignored)}: no input, as the data itself says (data.keep keeps a column).")
-    parts = [Part(fields, target)]
-    test_start = None if table.test_start is None else int(np.searchsorted(target.rows, table.test_start))
+    parts = [Part(fields, target, inputs, notices)]
+    recodings = merged(target_codes, remembered_recodings(table, source))
+    labelled = table.value_labels.get(roles.target[0], {}) if target.classes else {}
+    meaning = TargetMeaning(roles.target, target.classes, labelled, finds_codes)
     if source.test_path is not None:
-        test_fields = _read_test_file(source.test_path, source, fields, roles, columns, tag_names)
-        parts.append(Part(test_fields, read_target(test_fields, roles.target, task, target.classes)))
+        for_test = source.model_copy(update={"recode": recodings})
+        test_fields = _read_test_file(source.test_path, for_test, fields, roles, columns, tag_names)
+        parts.append(labelled_part(expanded(test_fields, source.count), columns, meaning))
         test_start = len(target.rows)
     data = assemble(name, parts, columns, roles.target, source, test_start)
+    if asks_about_weights:
+        refuse_counts_as_weights(data, str(source.weight), table.label)
     options = {key: getattr(source, key) for key in SAVED_KEYS} | {
         "header": table.has_header,
         "target": list(roles.target),
         "missing": _portable_marks(fields.notation),
         "decimal": fields.notation.decimal,
         "positive": None if data.classes is None or data.positive is None else data.classes[data.positive],
+        "recode": {name: pairs for name, pairs in recodings.items() if name not in roles.inputs},
+        "class_labels": dict(labelled),
+        "target_codes": finds_codes,
     }
-    columns = with_ranges(columns, data.inputs[:test_start])
-    notices += [*data.notices, *redundancy_notices(data.inputs[:test_start], columns)]
-    if source.test_path is not None:
-        data.inputs[test_start:], far = bounded(data.inputs[test_start:], columns, source.test_path.name)
-        notices += far
-    data = replace(data, columns=columns, notices=tuple(notices), file_columns=table.names, read_options=options)
-    data = find_cases(data, gather_tags(parts, tag_names, source), source)
+    data = replace(data, file_columns=table.names, read_options=options)
+    data = find_cases(data, gather_tags(parts, tag_names, source), given)
     return replace(data, summary=summary(data, fields))
+
+
+def _training_inputs(
+    fields: Fields, names: Sequence[str], rows: np.ndarray, given: DataSource, test_start: int | None = None
+) -> tuple[np.ndarray, Choice]:
+    """The inputs that these columns give. The rows from `test_start` on have no say in their codes and ranges."""
+    source = without_flag_names(given, fields.table)
+    choice = choose_columns(fields, names, rows, source)
+    inputs, _, notices = input_matrix(choice.columns, fields, rows)
+    exempt = set(source.numeric if source.gap_codes else names)
+    inputs, columns, changes = find_gap_codes(inputs, choice.columns, exempt, test_start)
+    chosen = chosen_flags(columns, given, fields.table)
+    if len(chosen) < len(columns):
+        inputs = inputs.compress([column.name in chosen for column in columns], axis=1)
+        columns = tuple(column for column in columns if column.name in chosen)
+    columns = with_ranges(columns, inputs[:test_start])
+    return inputs, Choice(columns, choice.left_out, [*choice.notices, *notices, *changes])
+
+
+class TargetMeaning(NamedTuple):
+    """What training has settled about the target."""
+
+    names: tuple[str, ...]
+    classes: tuple[str, ...] | None
+    class_labels: Mapping[str, str]  # by code, from SPSS, Stata or SAS
+    finds_codes: bool
+
+
+def labelled_part(fields: Fields, columns: Sequence[Column], meaning: TargetMeaning) -> Part:
+    """The rows of a second table that have a target and some known input."""
+    label = fields.table.label
+    known = (*meaning.classes, *meaning.class_labels) if meaning.classes else ()
+    fields, _ = without_target_gaps(fields, meaning.names, meaning.finds_codes, known)
+    task: Task = "regression" if meaning.classes is None else "classification"
+    target = read_target(fields, meaning.names, task, meaning.classes, meaning.class_labels)
+    inputs, has_input, notices = input_matrix(columns, fields, target.rows)
+    inputs, far = bounded(inputs, columns, label)
+    if not has_input.any():
+        raise InputError(f"No row of {label} has a known input. Check that it has the columns of the training table.")
+    if not has_input.all():
+        first = f"{fields.table.row_word} {fields.lines[target.rows[np.argmin(has_input)]]}"
+        notices.append(f"Left out {counted(np.sum(~has_input), 'row')} of {label} with no known input, first {first}.")
+        inputs, target = (
+            inputs[has_input],
+            replace(target, rows=target.rows[has_input], values=target.values[has_input]),
+        )
+    return Part(fields, target, inputs, [*notices, *far])
 
 
 def _portable_marks(notation: Notation) -> list[str]:
@@ -86,8 +151,8 @@ def gather_tags(parts: Sequence[Part], names: Sequence[str], source: DataSource)
     """Those of these columns, the id and the group that every part has."""
     tags = {}
     for name in filter(None, (source.group, source.id, *names)):
-        if all(fields.has(name) for fields, _ in parts):
-            tags[name] = np.concatenate([fields.tag(name)[target.rows] for fields, target in parts])
+        if all(fields.has(name) for fields, *_ in parts):
+            tags[name] = np.concatenate([fields.tag(name)[target.rows] for fields, target, *_ in parts])
     return tags
 
 
@@ -100,13 +165,12 @@ def assemble(
     test_start: int | None = None,
 ) -> Dataset:
     """The rows of the parts, one after another."""
-    inputs, notices = input_matrix(columns, [(fields, target.rows) for fields, target in parts])
     classes = parts[0].target.classes
     return Dataset(
         name=name,
-        inputs=inputs,
+        inputs=parts[0].inputs if len(parts) == 1 else np.concatenate([part.inputs for part in parts]),
         columns=columns,
-        target=np.concatenate([target.values for _, target in parts]),
+        target=np.concatenate([part.target.values for part in parts]),
         target_names=target_names,
         classes=classes,
         test_start=test_start,
@@ -115,10 +179,12 @@ def assemble(
             groups=None if source.group is None else _groups(parts, source.group),
             times=None if source.time is None else _times(parts, source.time, source.date_order),
         ),
-        notices=(*(text for fields, target in parts for text in (*fields.table.notices, *target.notices)), *notices),
+        notices=tuple(
+            text for part in parts for text in (*part.fields.table.notices, *part.target.notices, *part.notices)
+        ),
         id_name=source.id,
-        ids=None if source.id is None else np.concatenate([f.texts[source.id][target.rows] for f, target in parts]),
-        row_numbers=np.concatenate([target.rows for _, target in parts]) + 1,
+        ids=None if source.id is None else np.concatenate([f.texts[source.id][target.rows] for f, target, *_ in parts]),
+        row_numbers=np.concatenate([part.fields.file_rows(part.target.rows) for part in parts]) + 1,
         positive=None if source.positive is None else _positive(source.positive, classes),
     )
 
@@ -129,13 +195,8 @@ def choose_inputs(table: Table) -> tuple[np.ndarray, Choice, Tags]:
     fields = read_fields(
         table, {name: "labels" if name in table.categorical else "input" for name in table.names}, source
     )
-    rows = np.arange(len(fields.lines))
-    choice = choose_columns(fields, table.names, rows, source)
-    return (
-        input_matrix(choice.columns, [(fields, rows)])[0],
-        choice,
-        {name: fields.tag(name) for name in choice.left_out},
-    )
+    inputs, choice = _training_inputs(fields, table.names, np.arange(len(fields.lines)), source)
+    return inputs, choice, {name: fields.tag(name) for name in choice.left_out}
 
 
 @contextmanager
@@ -160,7 +221,7 @@ def _read_test_file(
     with open_table(path, source, train.table.names) as table:
         if source.weight is not None and source.weight == train.table.weight and table.weight is None:
             del others[source.weight]  # in ARFF, a row without a weight has the weight 1
-        table = match_columns(table, [*others, *(column.name for column in columns), *texts], train.table.names, ())
+        table = match_columns(table, [*others, *source_names(columns), *texts], train.table.names, ())
         texts += [name for name in tags if name in table.names]
         return read_like_training(table, columns, others, source, train.notation.decimal, texts)
 
@@ -171,7 +232,7 @@ def _text_columns(source: DataSource) -> list[str]:
 
 def _times(parts: Sequence[Part], name: str, order: str | None) -> np.ndarray:
     times: list[float] = []
-    for fields, target in parts:
+    for fields, target, *_ in parts:
         cells = fields.texts[name][target.rows].tolist()
         distinct = list(dict.fromkeys(cells))
         texts = list(map(clean, distinct))
@@ -198,18 +259,21 @@ def _positive(label: str, classes: tuple[str, ...] | None) -> int:
 
 def _weights(parts: Sequence[Part], name: str) -> np.ndarray:
     weights = []
-    for fields, target in parts:
+    for fields, target, *_ in parts:
         values = fields.numbers(name)[target.rows] if name in fields.gathered else np.ones(len(target.rows))
         if not (values > 0).all():
             place = fields.place(target.rows[np.argmin(values > 0)], name)
-            raise InputError(f"{place}: a weight (data.weight) must be above zero. Correct it, or delete the row.")
+            raise InputError(
+                f"{place}: a weight (data.weight) must be above zero. Correct it, or delete the row. "
+                "Numbers of cases go in data.count."
+            )
         weights.append(values)
     return np.concatenate(weights)
 
 
 def _groups(parts: Sequence[Part], name: str) -> np.ndarray:
-    selected = [fields.labels(name).select(target.rows) for fields, target in parts]
-    for (fields, target), labels in zip(parts, selected, strict=True):
+    selected = [fields.labels(name).select(target.rows) for fields, target, *_ in parts]
+    for (fields, target, *_), labels in zip(parts, selected, strict=True):
         if (labels.codes < 0).any():
             place = fields.place(target.rows[np.argmin(labels.codes)], name)
             raise InputError(f"{place}: the row has no group (data.group). Give it one, or delete the row.")

@@ -8,16 +8,18 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from nldacli.data.cases.tags import Tags, unused_tags
+from nldacli.data.columns.counts import expanded, refuse_counts_as_weights
 from nldacli.data.columns.fields import Fields, Kind
 from nldacli.data.columns.inputs import input_matrix
 from nldacli.data.columns.matching import match_columns, read_like_training
 from nldacli.data.columns.ranges import bounded
-from nldacli.data.columns.targets import read_target
-from nldacli.data.dataset import Column, Dataset, Task
-from nldacli.data.loading import Part, assemble, gather_tags, summary
+from nldacli.data.columns.recoding import merged
+from nldacli.data.dataset import Column, Dataset, source_names
+from nldacli.data.loading import TargetMeaning, assemble, gather_tags, labelled_part, summary
+from nldacli.data.notation import clean, is_word
 from nldacli.data.readers.formats import open_table
-from nldacli.data.readers.table import Table, counted
-from nldacli.data.source import SAVED_KEYS, DataSource
+from nldacli.data.readers.table import Table, as_text, counted, with_empty_rows
+from nldacli.data.source import ROLE_KEYS, SAVED_KEYS, DataSource
 from nldacli.errors import InputError, suggest
 
 
@@ -43,26 +45,23 @@ class NewRows:
     id_name: str | None
     has_target: bool  # whether `load_labelled` would find the target's columns
     notices: tuple[str, ...]
+    has_input: np.ndarray  # a row without any gets no answer
 
 
 def load_new_rows(path: Path, model: Trained, given: DataSource | None = None, keep: Sequence[str] = ()) -> NewRows:
     """The model's inputs from a file. The keys that are set in `given` override those of training."""
     fields, source = _read(path, model, given, keep, with_target=False)
-    inputs, notices = input_matrix(model.columns, [(fields, np.arange(len(fields.lines)))])
+    inputs, has_input, notices = input_matrix(model.columns, fields, np.arange(len(fields.lines)))
     table = fields.table
     inputs, far = bounded(inputs, model.columns, table.label)
-    if (empty := fields.lines[np.isnan(inputs).all(axis=1)]).size:
+    inputs[~has_input] = np.nan
+    if not has_input.all():
         notices.append(
-            f"No input is known in {counted(len(empty), 'row')} of {table.label}, first in {table.row_word} "
-            f"{empty[0]}. Such a row is predicted too."
-        )
-    if (breaks := fields.lines[:-1][np.diff(fields.lines) > 1]).size:
-        notices.append(
-            f"The rows of {table.label} are not consecutive after {table.row_word} {breaks[0]}. An empty row gets no "
-            "prediction, so check before you paste the predictions beside the table."
+            f"No input is known in {counted(np.sum(~has_input), 'row')} of {table.label}, first in {table.row_word} "
+            f"{fields.lines[np.argmin(has_input)]}. Such a row gets no answer."
         )
     has_target = set(model.target_names) <= set(table.names)
-    return NewRows(inputs, fields.texts, source.id, has_target, (*table.notices, *notices, *far))
+    return NewRows(inputs, fields.texts, source.id, has_target, (*table.notices, *notices, *far), has_input)
 
 
 class Labelled(NamedTuple):
@@ -76,47 +75,56 @@ def load_labelled(path: Path, model: Trained, given: DataSource | None = None) -
 
 
 def read_labelled(path: Path, model: Trained, given: DataSource | None = None) -> Labelled:
-    """The rows of a file that have a target, with the model's columns and classes. A class may have no row.
+    """The rows of a file that have a target and an input, with the model's columns and classes.
 
-    The id, group and weight columns of training are used where the file has them.
+    A class may have no row. The id, group, weight and count columns of training are used where the file has them.
     """
     fields, source = _read(path, model, given, (), with_target=True)
-    task: Task = "regression" if model.classes is None else "classification"
-    part = Part(fields, read_target(fields, model.target_names, task, model.classes))
+    options = model.read_options
+    meaning = TargetMeaning(
+        model.target_names, model.classes, options.get("class_labels", {}), options.get("target_codes", True)
+    )
+    part = labelled_part(expanded(fields, source.count), model.columns, meaning)
     data = assemble(Path(path.name.removesuffix(".gz")).stem, [part], model.columns, model.target_names, source)
-    inputs, far = bounded(data.inputs, model.columns, path.name)
-    data = replace(data, inputs=inputs, notices=(*data.notices, *far), summary=summary(data, fields))
+    if source.weight not in (None, options.get("weight")) and source.count is None and not source.sampling_weights:
+        refuse_counts_as_weights(data, str(source.weight), fields.table.label)
+    data = replace(data, summary=summary(data, fields))
     data = replace(data, file_columns=model.file_columns, read_options=model.read_options)
     return Labelled(data, gather_tags([part], list(fields.texts), source), source)
 
 
 def known_inputs(table: Table, columns: Sequence[Column], missing: Sequence[str] = ()) -> tuple[np.ndarray, list[str]]:
-    """A model's inputs from a table that is already open and has its columns, and notices on all but ordinary gaps."""
+    """A model's inputs from an open table with a column for each, and notices on all but ordinary gaps."""
+    table = replace(table, names=tuple(column.source for column in columns))
     fields = read_like_training(table, columns, {}, DataSource(name=table.label, missing=tuple(missing)), ".")
-    return input_matrix(columns, [(fields, np.arange(len(fields.lines)))], tells_of_gaps=False)
+    inputs, _, notices = input_matrix(columns, fields, np.arange(len(fields.lines)), tells_of_gaps=False)
+    return inputs, notices
 
 
 def _read(
     path: Path, model: Trained, given: DataSource | None, keep: Sequence[str], with_target: bool
 ) -> tuple[Fields, DataSource]:
-    """The file's fields, and a source that names the id, group and weight columns which the file has."""
+    """The file's fields, and a source that names the id, group, weight and count columns which the file has."""
     options = model.read_options
     asked = {} if given is None else given.model_dump(exclude_unset=True)
     inherited = {key: options[key] for key in SAVED_KEYS if options.get(key) is not None}
-    if not options.get("header", True):
-        inherited["header"] = False
-    missing = (*options.get("missing", ()), *asked.get("missing", ()))
-    source = DataSource.model_validate(inherited | asked | {"path": path, "missing": missing})
+    source = DataSource.model_validate(inherited | asked | {"path": path})
+    asked_recodings = source.recodings
+    marks, recode = (*options.get("missing", ()), *source.marks), merged(options.get("recode", {}), asked_recodings)
+    source = source.model_copy(update={"missing": marks, "recode": recode})
+    if source.header is None and not source.transpose:
+        source = source.model_copy(update={"header": _has_header(path, source, model)})
     kinds: dict[str, Kind] = {}
     if with_target:
         kinds = dict.fromkeys(model.target_names, "numbers" if model.classes is None else "labels")
-    needed = [*(column.name for column in model.columns), *kinds]
+    needed = [*source_names(model.columns), *kinds]
     with open_table(path, source, model.file_columns or needed) as table:
+        table = table if with_target else with_empty_rows(table)
         table = match_columns(table, needed, model.file_columns, () if with_target else model.target_names)
-        for name in (*keep, *filter(None, map(asked.get, ("id", "group", "weight", "time")))):
+        for name in (*keep, *asked_recodings, *source.new_levels, *filter(None, map(asked.get, ROLE_KEYS))):
             if name not in table.names:
                 raise InputError(f"{table.label} has no column '{name}'. {suggest(name, table.names)}")
-        absent = [key for key in ("id", "group", "weight", "time") if getattr(source, key) not in table.names]
+        absent = [key for key in ROLE_KEYS if getattr(source, key) not in table.names]
         source = source.model_copy(update=dict.fromkeys(absent))
         source = source.model_copy(update={"id": source.id or table.id})
         texts = [name for name in (source.id, *keep) if name is not None]
@@ -125,3 +133,22 @@ def _read(
             texts += [name for name in (source.time,) if name is not None]
             texts += unused_tags(table, {*needed, *kinds, *texts})
         return read_like_training(table, model.columns, kinds, source, options.get("decimal"), texts), source
+
+
+def _has_header(path: Path, source: DataSource, model: Trained) -> bool | None:
+    """What the model can tell where the reader cannot, if its columns have no names: a header is unlike any row."""
+    if model.read_options.get("header", True):
+        return None
+    try:
+        with open_table(path, source.model_copy(update={"header": False, "labels": None})) as table:
+            top = [[clean(cell) for cell in as_text(cells[:2])] for cells in table.first.columns]
+    except InputError:
+        return None
+    if table.has_header:  # a format that always has one
+        return None
+    first = [cells[0] for cells in top]
+    if len(first) > 2 and first == [str(number) for number in range(len(first))]:
+        return True  # pandas' names for the columns of an array
+    labels = {*(model.classes or ()), *(label for each in model.columns for label in each.categories or each.answers)}
+    is_foreign = [all(is_word(cell) and cell not in labels for cell in row if cell) for row in zip(*top, strict=True)]
+    return is_foreign == [True, False]

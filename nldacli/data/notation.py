@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from decimal import Decimal
 from functools import cached_property
 
 ABSENT = frozenset({"", "?"})  # missing in any column
@@ -16,6 +17,7 @@ SUMMARY_CAPTION = re.compile(
     r"(iation)?|summe|gesamt|mittelwert|somme|moyenne|suma|promedio|totale|totaal|合计|合計|平均)[.:]?",
     re.IGNORECASE,
 )
+TRUTHS = {"true": 1.0, "false": 0.0}
 FRACTION = "/100"  # in place of a sign, for a spreadsheet's percentages: it holds 0.2 where it shows 20%
 # What a value below a detection limit becomes, as a share of that limit.
 SHARES_OF_LIMIT = {"limit": 1.0, "sqrt2": math.sqrt(0.5), "half": 0.5, "zero": 0.0}
@@ -31,6 +33,7 @@ _TO_PYTHON = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".",
 _CURRENCY_CODE = "(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|kr|zł)"
 _SIGN = re.compile(rf"\s*([%€£¥₹₩₽₺₪฿]|[A-Z]{{0,2}}\$|^{_CURRENCY_CODE}(?=\s)|(?<=\s){_CURRENCY_CODE}$)\s*")
 _DURATION = re.compile(r"(-?\d+) days?,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")  # as pandas writes one
+_PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+|,\d\d?)?")
 _ZERO_FRACTION = re.compile(r"(?<=\d)[.,]0{1,2}$")
 
 
@@ -82,6 +85,14 @@ def is_word(text: str) -> bool:
 def without_zero_fraction(label: str) -> str:
     """`1` for `1.0`, which is how pandas writes whole numbers in a column with gaps."""
     return _ZERO_FRACTION.sub("", label) if is_number(label) else label
+
+
+def label_meaning(label: str) -> object:
+    """The same for 1, 01, 1.0, 1,0, +1 and TRUE, and for words that differ in case or spacing."""
+    if _PLAIN_NUMBER.fullmatch(label):
+        return Decimal(label.replace(",", "."))
+    folded = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    return TRUTHS.get(folded, folded)
 
 
 def format_number(value: float) -> str:

@@ -1,4 +1,4 @@
-"""Which of two classes is the one of interest, where the user does not say."""
+"""Labels that say yes or no: which of two classes is the positive one, and whether a box is ticked."""
 
 import re
 
@@ -10,6 +10,14 @@ _NO = {"no", "not", "non", "none", "false", "negative", "neg", "absent", "withou
 # These do so only as a pair: 1 beside 2 is a mere code, and F beside M is no "false".
 _PAIRS = {("0", "1"), ("-1", "1"), ("-1", "+1"), ("n", "y"), ("n", "j"), ("f", "t"), ("-", "+"), ("control", "case")}
 _PAIRS |= {("00", "01"), ("controls", "cases"), ("faux", "vrai"), ("falso", "verdadero"), ("off", "on")}
+_TICKS = {"1", "y", "t", "x", "✓", "✔", "☑", "☒", "on", "selected"}
+_NO_TICKS = {"0", "n", "f", "☐", "off", "not selected"}
+
+
+def truth_of(label: str) -> bool | None:
+    """Whether a cell says that its box is ticked. None for any other label."""
+    word = without_zero_fraction(label).casefold()
+    return True if word in _YES | _TICKS else False if word in _NO | _NO_TICKS else None
 
 
 def affirmative_label(first: str, second: str) -> int | None:

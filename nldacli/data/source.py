@@ -1,9 +1,10 @@
 """The `data:` mapping of a spec."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
 _FILE_KEYS = ("header", "delimiter", "decimal", "encoding", "sheet", "skip_rows", "transpose", "labels")
@@ -14,6 +15,7 @@ SAVED_KEYS = ("detection_limit", "id", "group", "weight", "count", "time", "posi
 ROLE_KEYS = ("id", "weight", "count", "group", "time")
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)]
+Recodings = Mapping[str, Mapping[str, str]]  # by column and cell, what it is read as; "" is a gap
 
 
 class DataSource(BaseModel):
@@ -52,8 +54,27 @@ class DataSource(BaseModel):
     transpose: bool | None = None
     labels: Path | None = None
     skip_rows: Annotated[int, Field(ge=0)] | None = None
-    missing: Names = ()
+    missing: Names | dict[str, Names] = ()
+    gap_codes: bool = True
+    recode: dict[str, dict[str, str | None]] = {}
+    new_levels: Names = ()
     detection_limit: Literal["limit", "sqrt2", "half", "zero"] | None = None
+
+    @field_validator("missing", mode="wrap")
+    @classmethod
+    def _marks_or_mapping(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError("give values, as in [-999, lost], or values by column, as in {glucose: 0}") from None
+
+    @field_validator("recode", mode="wrap")
+    @classmethod
+    def _pairs_by_column(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError("give pairs of labels by column, as in {sex: {F: Female, M: Male}}") from None
 
     @field_validator("delimiter")
     @classmethod
@@ -87,6 +108,23 @@ class DataSource(BaseModel):
             if self.path is None and getattr(self, key) is not None:
                 raise ValueError(f"{key} applies only to a file given with path")
         return self
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        """What means a gap in every column."""
+        return () if isinstance(self.missing, dict) else self.missing
+
+    @property
+    def missing_by_column(self) -> Mapping[str, tuple[str, ...]]:
+        return self.missing if isinstance(self.missing, dict) else {}
+
+    @property
+    def recodings(self) -> Recodings:
+        """`recode`, together with the gaps of single columns."""
+        pairs = {name: {old: new or "" for old, new in each.items()} for name, each in self.recode.items()}
+        for name, marks in self.missing_by_column.items():
+            pairs[name] = pairs.get(name, {}) | dict.fromkeys(marks, "")
+        return pairs
 
     @property
     def named_columns(self) -> tuple[str, ...]:

@@ -68,9 +68,9 @@ def test_several_answers_in_a_cell_are_no_decimal_commas(case, load):
     with pytest.raises(InputError, match=r"column 'level': '1\.695'.*column 'symptoms'"):
         case("multiselect.csv")
     data = case("multiselect.csv", decimal="point")
-    assert (data.inputs[0, 0], "1,3" in data.columns[2].categories) == (1.695, True)
-    data = load("x;asked;y\n" + "0.5;1,3;a\n2.125;2;b\n3.5;1,2,3;a\n" * 3)
-    assert (data.inputs[1, 0], data.columns[1].categories) == (2.125, ("1,2,3", "1,3", "2"))
+    assert (data.inputs[0, 0], data.columns[2].name) == (1.695, "symptoms=1")
+    data = load("x;asked;y\n" + "0.5;1,3;a\n2.125;2;b\n3.5;1,2,3;a\n" * 3, several_answers="asked")
+    assert data.inputs[:3].tolist() == [[0.5, 1, 0, 1], [2.125, 0, 1, 0], [3.5, 1, 1, 1]]
     with pytest.raises(InputError, match=r"column 'x': '0\.5'.*'0,25' in column 'z'"):
         load("x;z;y\n0.5;0,25;a\n2.5;1,5;b\n")
 

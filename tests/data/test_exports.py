@@ -1,191 +1,246 @@
-"""Files as programs export them give the clean table."""
+"""Tables as survey tools and registries export them give what the clean table gives."""
 
-import subprocess
-import sys
-import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyreadstat
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
+from nldacli.data.columns.answers import find_separator
+from nldacli.data.columns.gap_codes import find_gap_codes, without_gap_codes
+from nldacli.data.dataset import Column
 from nldacli.data.loading import load_dataset
-from nldacli.data.new_rows import load_new_rows
-from nldacli.data.readers.calendars import as_shown
-from nldacli.data.readers.formats import open_table
-from nldacli.data.readers.table import as_text
+from nldacli.data.new_rows import load_labelled, load_new_rows
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError
+from nldacli.models.archive import SavedModel, load_model, model_bytes
+from nldacli.models.kinds import KINDS
+from nldacli.models.predictor import fit_predictor
 
 CASES = Path(__file__).parents[1] / "cases"
-CLEAN = (CASES / "clean.csv").read_bytes()
-FRAME = pd.read_csv(CASES / "clean.csv")
+REGIONS = dict(zip(*(pd.read_csv(CASES / name, dtype=str).region for name in ("codes.csv", "clean.csv")), strict=True))
+RNG = np.random.default_rng(0)
+MEASURED = RNG.normal(120, 25, 200).round()
 
 
 def read(path, **keys):
-    return load_dataset(DataSource(path=path, **keys))
+    return load_dataset(DataSource(path=CASES / path, **keys))
 
 
-def cells(path, **keys):
-    with open_table(path, DataSource(path=path, **keys)) as table:
-        return {name: list(as_text(table.column(name))) for name in table.names}
+def names(data):
+    return [column.name for column in data.columns]
 
 
-def assert_clean(path):
-    data, clean = read(path), read(CASES / "clean.csv")
-    assert_array_equal(data.inputs, clean.inputs)
-    assert_array_equal(data.target, clean.target)
-    return data
+def trained(data, write):
+    fit = fit_predictor(KINDS["logistic"].options(kind="logistic"), data, np.arange(len(data.inputs)), 0)
+    return load_model(write(model_bytes(SavedModel.of(fit.model, data)), "model.npz"))
 
 
-@pytest.fixture
-def pack(tmp_path):
-    def pack(members, method=zipfile.ZIP_DEFLATED):
-        with zipfile.ZipFile(tmp_path / "export.zip", "w", method) as archive:
-            for name, content in members.items():
-                archive.writestr(name, content)
-        return tmp_path / "export.zip"
-
-    return pack
+def new_inputs(path, model, **keys):
+    return load_new_rows(CASES / path, model, DataSource(path=path, **keys)).inputs
 
 
-@pytest.mark.parametrize("name", ["export.zip", "unicode.txt", "repeated-names.csv"])
-def test_an_export_is_the_clean_table(name):
-    assert_array_equal(load_new_rows(CASES / name, data := assert_clean(CASES / name)).inputs, data.inputs)
-
-
-def test_what_accompanies_a_table_in_a_zip_is_passed_over(pack):
-    beside = ["__MACOSX/study/._t.csv", "study/.DS_Store", "README.txt", "LICENSE", "codebook.pdf", "study/"]
-    assert_clean(pack({**dict.fromkeys(beside, ""), "study/t.csv": CLEAN}))
-
-
-@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "sav"])
-def test_a_zip_may_hold_any_format(pack, tmp_path, suffix):
-    save = {"xlsx": lambda path: FRAME.to_excel(path, index=False), "parquet": FRAME.to_parquet}
-    save.get(suffix, lambda path: pyreadstat.write_sav(FRAME, path))(path := tmp_path / f"t.{suffix}")
-    assert_clean(pack({path.name: path.read_bytes()}))
+@pytest.fixture(scope="module")
+def clean():
+    return read("clean.csv")
 
 
 @pytest.mark.parametrize(
-    ("names", "message"),
+    ("training", "keys", "new"),
     [
-        (["a.csv", "b.txt"], "several tables: 'a.csv', 'b.txt'"),
-        (["inner.zip", "README"], "no table"),
-        ([], "no files"),
-        *(([name], "no plain file") for name in ("../t.csv", "/t.csv", "C:\\t.csv", "a\\..\\..\\t.csv", "\x1b[2J.csv")),
+        ("ticks.csv", {}, "ticks.csv"),
+        ("ticks.csv", {}, "clean.csv"),
+        ("latin.csv", {"encoding": "cp1252"}, "clean.csv"),
+        ("labelled.sav", {}, "codes.csv"),
+        ("codes.csv", {"recode": {"region": REGIONS}}, "labelled.sav"),
     ],
 )
-def test_an_odd_archive_is_refused_and_nothing_is_written(pack, tmp_path, names, message):
-    path = pack(dict.fromkeys(names, CLEAN))
-    with pytest.raises(InputError, match=message):
-        read(path)
-    assert list(tmp_path.iterdir()) == [path]
+def test_an_export_gives_the_clean_predictions(clean, write, training, keys, new):
+    model = trained(read(training, **keys), write)
+    expected = trained(clean, write).predictor.predict(clean.inputs).probabilities
+    assert_allclose(model.predictor.predict(new_inputs(new, model)).probabilities, expected, atol=1e-6)
+    assert_array_equal(load_labelled(CASES / new, model).target, clean.target)
 
 
-def test_an_archive_is_refused_for_its_size_its_method_or_damage(pack, write, monkeypatch):
-    with pytest.raises(InputError, match="another method"):
-        read(pack({"t.csv": CLEAN}, zipfile.ZIP_BZIP2))
-    with pytest.raises(InputError, match="is whole"):
-        read(write(pack({"t.csv": CLEAN}, zipfile.ZIP_STORED).read_bytes().replace(b"46.0", b"64.0"), "bad.zip"))
-    for limit, name in (("MAX_MEMBER_BYTES", "t.xlsx"), ("MAX_UNPACKED_BYTES", "t.csv")):
-        monkeypatch.setattr(f"nldacli.data.readers.archives.{limit}", 999)
-        with pytest.raises(InputError, match="limit of 999 bytes"):
-            read(pack({name: CLEAN}))
+class TestNewTables:
+    def test_a_model_of_codes_reads_a_labelled_file(self):
+        for keys in ({}, {"categorical": "region"}):
+            codes = read("codes.csv", **keys)
+            assert_array_equal(new_inputs("labelled.sav", codes), codes.inputs)
+
+    def test_a_stored_encoding_is_ignored(self, clean):
+        stored = replace(clean, read_options={**clean.read_options, "encoding": "cp1252"})
+        assert_array_equal(new_inputs("clean.csv", stored), clean.inputs)
+
+    def test_a_column_without_a_known_value_is_refused(self, clean):
+        with pytest.raises(InputError, match=r"no value of 'region' is known.*data\.recode.*data\.new_levels"):
+            new_inputs("codes.csv", clean)
+        assert np.isnan(new_inputs("codes.csv", clean, new_levels="region")[:, 3]).all()
+
+    def test_recode_matches_labels_and_classes(self, load, write):
+        model = load("sex,y\nFemale,ill\nMale,well\nMale,ill\n")
+        new = write("sex,y\nM,w\nF,ill\n", "new.csv")
+        with pytest.raises(InputError, match=r"data\.recode"):
+            load_new_rows(new, model)
+        recode = {"sex": {"F": "Female", "M": "Male"}, "y": {"w": "well"}}
+        data = load_labelled(new, model, DataSource(path=new, recode=recode))
+        assert (data.inputs.tolist(), data.target.tolist()) == ([[1], [0]], [1, 0])
+        with pytest.raises(InputError, match="no column 'gender'"):
+            new_inputs(new, model, recode={"gender": {"F": "Female"}})
+
+    def test_numbers_as_names_are_matched(self):
+        expected = pd.read_csv(CASES / "spectra-new.csv").to_numpy()
+        assert_array_equal(new_inputs("spectra-new.csv", read("spectra.csv", header=True)), expected)
+
+    def test_a_header_is_not_predicted_because_training_had_none(self, load, write):
+        model = load("1.5,u,a\n2.5,v,b\n3.5,u,a\n", header=False)
+        for text in ("dose,kind\n2,v\n", "2,v\n"):
+            assert new_inputs(write(text, "new.csv"), model).tolist() == [[2, 1]]
+
+    @pytest.mark.parametrize("training", ["clean.csv", "ticks.csv"])
+    def test_a_row_without_a_known_input_keeps_its_line_and_is_not_evaluated(self, write, training):
+        model = read(training)
+        assert np.isnan(new_inputs("units-row.csv", model)).all(axis=1).tolist() == [True] + [False] * 5
+        new = write("age,smoker,diabetes,region,stroke\n50,1,0,Málaga,0\n-,-,-,-,1\n,,,,\n60,0,0,Cádiz,1\n")
+        assert load_new_rows(new, model).has_input.tolist() == [True, False, False, True]
+        assert load_labelled(new, model).inputs[:, 0].tolist() == [50, 60]
 
 
-def test_repeated_names_are_numbered_unless_that_leaves_doubt(write):
-    path = CASES / "repeated-names.csv"
-    data = read(path, drop="Checked_2")
-    assert [column.name for column in data.columns] == ["age", "Checked_1", "region"]
-    assert "'Checked_1', 'Checked_2'" in " ".join(data.notices)
-    with pytest.raises(InputError, match="more than one column is called 'Checked'"):
-        read(path, drop="Checked")
-    with pytest.raises(InputError, match="has 3 columns called 'Checked'"):
-        load_new_rows(write("age,Checked,Checked,Checked,region\n40,1,0,1,León\n"), data)
+class TestAnswers:
+    def test_each_answer_is_a_flag(self):
+        data, table = read("several-answers.csv"), pd.read_csv(CASES / "several-answers.csv")
+        expected = table.history.str.get_dummies(", ").drop(columns="None", errors="ignore")
+        assert names(data)[:-2] == [f"history={answer}" for answer in expected]
+        assert_array_equal(data.inputs[:, :-2], expected)
+
+    def test_keys_name_single_flags_and_a_new_table_may_have_another_separator(self, write):
+        data = read("several-answers.csv", features=["history=Gout", "age"])
+        assert names(data) == ["history=Gout", "age"]
+        new = write("history,age\nAsthma;gout,50\nAsthma,60\n,70\n")
+        assert new_inputs(new, data).tolist() == [[1, 50], [0, 60], [0, 70]]
+        assert "history=Gout" not in names(read("several-answers.csv", drop="history=Gout"))
+        with pytest.raises(InputError, match="no flag 'history=Goat'"):
+            read("several-answers.csv", features="history=Goat")
+
+    @pytest.mark.parametrize(
+        ("cells", "separator"),
+        [
+            (["a", "b", "a;b"], ";"),
+            (["['a']", "['a', 'b']", "['b']", "[]"], ","),
+            (["a", "b", "c", "a b", "a c", "a b c"], " "),
+            (["Yes, often", "Yes, rarely", "No"], None),
+            (["Married", "Married, apart", "Single", "Single, never married"], None),
+            (["good", "very good", "bad", "very bad"], None),
+            ([f"{sex}, {age}" for sex in "FM" for age in ("young", "middle", "old")], None),
+            ([f"{start},{end}" for start in "ABCD" for end in "ABCD" if start != end], None),
+        ],
+    )
+    def test_only_answers_that_combine_freely_are_split(self, cells, separator):
+        assert find_separator(cells) == separator
+
+    def test_numbered_answers_and_a_tick_of_1(self, load):
+        data = load("asked,box,y\n" + "1,1,a\n2,,b\n1;2,,a\n2,1,b\n1,,a\n" * 3)
+        assert data.inputs[:3].tolist() == [[1, 0, 1], [0, 1, 0], [1, 1, 0]]
+
+    def test_the_onnx_graph_takes_the_raw_columns(self, write):
+        onnxruntime = pytest.importorskip("onnxruntime")
+        from nldacli.explain.onnx.export import export_model
+
+        table = pd.read_csv(CASES / "several-answers.csv", keep_default_na=False)
+        table["box"] = np.where(table.index % 3 == 0, "x", "")
+        table.loc[::7, "age"], table.loc[::11, "age"], table.loc[::13, "age"] = -999, np.nan, 55
+        keys = {"target": "stroke", "recode": {"region": {"MA": "Málaga"}}, "missing": {"age": "55"}}
+        model = trained(read(write(table.to_csv(index=False)), **keys), write)
+        table.loc[1:2, ["history", "age", "region", "box"]] = [["gout,Smoking", 9999, "MA", "1"], ["Gouty", 3, "", "z"]]
+        session = onnxruntime.InferenceSession(export_model(model).content)
+        feed = {name: table[name].to_numpy(float if name == "age" else object) for name in table if name != "stroke"}
+        expected = model.predictor.predict(new_inputs(write(table.to_csv(index=False)), model)).probabilities
+        assert_allclose(session.run(["probabilities"], feed)[0], expected, atol=1e-9)
 
 
-def test_spaces_part_the_levels_of_arff():
-    assert read(CASES / "spaced-levels.arff").classes == ("n", "p")
+class TestGaps:
+    @pytest.mark.parametrize(
+        ("name", "column", "code"), [("gap-code.csv", "x1", -999), ("zero-for-unmeasured.csv", "glucose", 0)]
+    )
+    def test_a_code_is_a_gap_that_the_model_remembers(self, write, name, column, code):
+        table, data = pd.read_csv(CASES / name), read(name)
+        expected = table.replace({column: {code: np.nan}}).to_numpy()[:, :-1]
+        assert_array_equal(data.inputs, expected)
+        assert_array_equal(new_inputs(name, trained(data, write)), expected)
+        assert f"data.numeric={column}" in data.notices[-1]
+        for keys in ({"numeric": column}, {"gap_codes": False}):
+            assert_array_equal(read(name, **keys).inputs, table.to_numpy()[:, :-1])
+        declared = read(name, gap_codes=False, missing={column: str(code)})
+        assert_array_equal(declared.target, table.iloc[:, -1])
+        assert_array_equal(new_inputs(name, declared), expected)
+
+    def test_kinds_of_gap_are_told_apart(self):
+        numbers = np.r_[MEASURED, [np.nan, -999, 998, 999] * 5][:, None]
+        inputs, columns, _ = find_gap_codes(numbers, [Column("x")])
+        assert [column.name for column in columns] == ["x", "x=-999", "x=998", "x=999"]
+        assert np.isnan(inputs[200:, 0]).all()
+        assert_array_equal(inputs[200:204, 1:], np.eye(4)[:, 1:])
+        assert_array_equal(without_gap_codes(numbers[:, [0] * 4], columns), inputs)
+
+    @pytest.mark.parametrize(
+        "values",
+        [
+            RNG.poisson(2, 300),
+            RNG.integers(-1, 12, 300),
+            RNG.integers(1, 10, 300),
+            np.r_[np.zeros(100), RNG.lognormal(3, 1, 200)],
+            RNG.normal(0, 1, 300).clip(-1, 1),
+            RNG.integers(18, 100, 900),
+        ],
+    )
+    def test_ordinary_columns_have_no_code(self, values):
+        assert find_gap_codes(values[:, None].astype(float), [Column("x")])[2] == []
+
+    def test_a_code_that_training_lacked_is_a_gap_too(self, clean, write):
+        new = write("age,smoker,diabetes,region\n-999,1,0,Cádiz\n99,1,0,Cádiz\n")
+        assert_array_equal(new_inputs(new, clean)[:, 0], [np.nan, 99])
+
+    def test_a_code_in_a_quantity_leaves_the_row_out(self, load, write):
+        text = "x,y\n" + "".join(f"{row}.5,{value}\n" for row, value in enumerate([*MEASURED, -999, -999]))
+        data = load(text)
+        assert_array_equal(data.target[:, 0], MEASURED)
+        assert load_labelled(write("x,y\n1,-999\n2,100\n", "new.csv"), data).target.tolist() == [[100]]
+        assert len(load(text, gap_codes=False).target) == 202
+
+    def test_na_in_the_target_is_a_gap_among_numbers(self, clean, load):
+        data = read("target-na.csv")
+        assert data.classes == ("0", "1")
+        assert_array_equal(data.target, clean.target[data.row_numbers - 1])
+        assert len(load_labelled(CASES / "target-na.csv", clean).target) == len(data.target) < 300
+        assert load("x,y\n" + "1.5,TRUE\n2.5,NA\n3.5,FALSE\n" * 2).classes == ("FALSE", "TRUE")
+        assert load("x,y\n" + "1.5,EU\n2.5,NA\n3.5,AS\n" * 2).classes == ("AS", "EU", "NA")
 
 
-def test_the_content_tells_the_kind_of_workbook(reference_data, write):
-    old, new = (reference_data / "formats" / f"geometry.{suffix}" for suffix in ("xls", "xlsx"))
-    assert cells(old) == cells(new) == cells(write(new.read_bytes(), "misnamed.xls"))
+class TestCounts:
+    def test_counts_give_the_expanded_table(self, write):
+        flags, data = read("flags.csv"), read("counts.csv", count="n")
 
+        def rows(data):
+            return sorted(np.column_stack([data.inputs, data.target]).tolist())
 
-def test_sas_labels_come_from_the_folders_catalogue(reference_data, pack):
-    files = [reference_data / "formats" / name for name in ("hadley.sas7bdat", "formats.sas7bcat")]
-    for path in (files[0], pack({file.name: file.read_bytes() for file in files})):
-        data = read(path, target="workshop")
-        assert (data.classes, data.columns[0].categories) == (("R", "SAS"), ("Female", "Male"))
+        assert (rows(data), data.columns, data.cases.units) == (rows(flags), flags.columns, None)
+        assert rows(load_labelled(CASES / "counts.csv", data)) == rows(load_labelled(CASES / "flags.csv", data))
 
+    def test_a_count_of_zero_adds_no_level_or_class_and_a_total_is_no_case(self, load):
+        data = load("kind,y,n\nu,a,2\nv,b,3\nw,c,0\nu,b,1\nTotal,,6\n", count="n")
+        assert (data.columns[0].categories, data.classes) == (("u", "v"), ("a", "b"))
+        assert data.row_numbers.tolist() == [1, 1, 2, 2, 2, 4]
 
-def test_spss_dates_beyond_the_calendar_of_python(reference_data):
-    found = cells(reference_data / "formats" / "datetime.sav")
-    assert (found["date"], found["time"][0]) == (["2014-09-22", "2014-09-23"], "12:11:10.090")
+    @pytest.mark.parametrize(
+        ("count", "message"), [("1.5", "whole"), ("-1", "whole"), ("", "whole"), ("1e12", "limit")]
+    )
+    def test_bad_counts_are_refused(self, load, count, message):
+        with pytest.raises(InputError, match=message):
+            load(f"x,y,n\n1,a,2\n2,b,{count}\n", count="n")
 
-
-@pytest.mark.parametrize(
-    ("program", "display", "number", "text"),
-    [
-        ("SAS", "YYMMDD10.", 366, "1961-01-01"),
-        ("SAS", "DATETIME20.", 86461, "1960-01-02 00:01:01"),
-        ("SPSS", "MOYR8", 86400, "1582-10-15"),
-        ("SPSS", "TIME8", 90000, "25:00:00"),
-    ],
-)
-def test_formats_of_dates(program, display, number, text):
-    assert as_shown([number, np.nan], program, display) == [text, ""]
-
-
-def test_stata_dates_agree_with_pandas_and_short_floats_match_their_marks(tmp_path):
-    units = {unit: unit for unit in ("tc", "td", "tw", "tm", "tq", "th")}
-    dates = pd.to_datetime(["1959-08-17", "2020-12-31", "2021-02-01"])
-    frame = pd.DataFrame({**dict.fromkeys(units, dates), "x": np.float32([0.1, 99.9, 2.7]), "y": ["a", "b", "a"]})
-    frame.to_stata(path := tmp_path / "t.dta", convert_dates=units, write_index=False)
-    found, expected = cells(path), pd.read_stata(path)
-    for unit in units:
-        assert found[unit] == expected[unit].dt.strftime("%Y-%m-%d").tolist()
-    assert_array_equal(read(path, missing="99.9", features="x").inputs.ravel(), [0.1, np.nan, 2.7])
-
-
-def test_pythons_name_for_an_encoding_serves_for_stata(tmp_path):
-    FRAME.to_stata(tmp_path / "t.dta", write_index=False, version=114)
-    assert cells(tmp_path / "t.dta", encoding="latin-1")["region"] == FRAME["region"].tolist()
-
-
-def test_spss_gives_its_codes_for_gaps(tmp_path):
-    frame = pd.DataFrame({"a": [1, 98, 3.0], "b": [-7.5, 2, 9], "c": ["x", "no", "y"]})
-    ranges = {"a": [{"lo": 97, "hi": 99}], "b": [{"lo": -1e9, "hi": -1}, 9], "c": ["no"]}
-    pyreadstat.write_sav(frame, path := tmp_path / "t.sav", missing_ranges=ranges)
-    assert cells(path) == {"a": ["1", "", "3"], "b": ["", "2", ""], "c": ["x", "", "y"]}
-    with open_table(path, DataSource(path=path)) as table:
-        assert table.gap_codes == {"a": ("97", "98", "99"), "b": ("-7.5", "9"), "c": ("no",)}
-
-
-# Each file is read in a fork of a process that has imported no reader's library.
-READ_AFRESH = """
-import os, sys
-from nldacli.data.loading import DataSource, load_dataset
-assert not {"pandas", "pyarrow", "pyreadstat", "python_calamine"} & set(sys.modules)
-for path in sys.argv[1:]:
-    if not os.fork():
-        print(load_dataset(DataSource(path=path)).inputs.shape, flush=True)
-        os._exit(0)
-    os.wait()
-"""
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="forks")
-def test_each_reader_imports_what_it_needs(tmp_path, write):
-    FRAME.to_excel(tmp_path / "t.xlsx", index=False)
-    FRAME.to_parquet(tmp_path / "t.parquet")
-    FRAME.to_parquet(tmp_path / "parts", partition_cols=["region"])
-    pyreadstat.write_sav(FRAME, tmp_path / "t.sav")
-    write("x,y\n" + "".join(f"{row % 97}.{'5' * 14},{'ab'[row % 2]}\n" for row in range(110_000)), "long.csv")
-    paths = [*(tmp_path / name for name in ("t.xlsx", "t.parquet", "parts", "t.sav")), CASES / "export.zip"]
-    paths += [CASES / "spaced-levels.arff", tmp_path / "long.csv"]
-    shapes = subprocess.check_output([sys.executable, "-c", READ_AFRESH, *paths], text=True, timeout=120)
-    assert shapes.splitlines() == [f"({len(FRAME)}, 4)"] * 5 + ["(60, 1)", "(110000, 1)"]
+    def test_whole_weights_on_distinct_rows_ask_what_is_meant(self):
+        with pytest.raises(InputError, match=r"data\.count=n.*data\.sampling_weights=true"):
+            read("counts.csv", weight="n")
+        assert read("counts.csv", weight="n", sampling_weights=True).weights.sum() == 1000

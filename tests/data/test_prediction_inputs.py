@@ -79,11 +79,9 @@ def test_true_and_false_are_one_and_zero(read, trained, new):
 
 
 @pytest.mark.parametrize("empty", [",,", ""])
-def test_an_empty_row_between_others_is_reported(read, empty):
-    inputs, notices = read(NAMED, f"x,colour,n\n1.5,red,2\n{empty}\n2.5,red,3\n")
-    assert len(inputs) == 2
-    assert "after line 2. An empty row gets no prediction" in notices[0]
-    assert read(NAMED, f"x,colour,n\n1.5,red,2\n2.5,red,3\n{empty}\n")[1] == ()
+def test_empty_cells_keep_their_row_and_a_blank_line_is_none(load, write, empty):
+    rows = load_new_rows(write(f"a,b,c\n1.5,1,2\n{empty}\n2.5,1,3\n", "new.csv"), load("a,b,c,y\n1,1,2,u\n3,2,3,v\n"))
+    assert rows.has_input.tolist() == ([True, False, True] if empty else [True, True])
 
 
 VISITS = "who,x,y\n007,0.5,well\n008,1.5,\n\nNA,2.5,ill\n1.50,3.5,well\n"

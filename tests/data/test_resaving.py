@@ -102,7 +102,8 @@ def test_yes_and_no_are_one_and_zero_only_where_nothing_else_occurs(load, write)
     data = load_labelled(write("c,y\nno,1\nyes,0\n", "new.csv"), model)
     assert (data.inputs.tolist(), data.target.tolist()) == ([[0], [1]], [1, 0])
     model = load("c,y\nNo,a\nYes,b\nNo,a\n")
-    assert np.isnan(load_new_rows(write("c\n1\n2\n", "new.csv"), model).inputs).all()
+    with pytest.raises(InputError, match="no value of 'c' is known"):
+        load_new_rows(write("c\n1\n2\n", "new.csv"), model)
 
 
 RNG = np.random.default_rng(0)
@@ -111,19 +112,27 @@ RNG = np.random.default_rng(0)
 @pytest.mark.parametrize(
     ("name", "values", "doubt"),
     [
-        ("income", [f"{value:,}".replace(",", ".") for value in RNG.integers(400, 4000, 200)], "separates thousands"),
-        ("visit_date", RNG.integers(45_000, 46_000, 200), "a spreadsheet's dates"),
-        ("merchant", RNG.choice([4111, 5411, 5732, 5812, 7995], 200), "may hold codes"),
-        ("area_code", RNG.choice([12, 13, 15], 200), "may hold codes"),
+        ("visit_date", RNG.integers(45_000, 46_000, 200), "dates"),
+        ("merchant", RNG.choice([4111, 5411, 5732, 5812, 7995], 200), "read as codes"),
+        ("area_code", RNG.choice([12, 13, 15], 200), "read as codes"),
         ("income", RNG.integers(45_000, 46_000, 200), None),
         ("year", RNG.integers(2015, 2021, 200), None),
         ("dose", RNG.choice([1000, 2500, 5000], 200), None),
         ("level", 1 + RNG.lognormal(2, 2, 200).round(3), None),
     ],
 )
-def test_numbers_that_may_be_no_quantity_are_noted(load, name, values, doubt):
-    data = load(f"{name},y\n" + "".join(f"{value},{'ab'[row % 2]}\n" for row, value in enumerate(values)))
+def test_numbers_that_are_no_quantity_are_not_read_as_one(load, name, values, doubt):
+    data = load(f"{name},x,y\n" + "".join(f"{value},{row}.5,{'ab'[row % 2]}\n" for row, value in enumerate(values)))
+    assert (data.columns[0].name == name and data.columns[0].categories is None) == (doubt is None)
     assert [doubt in notice for notice in data.notices] == ([True] if doubt else [])
+
+
+def test_points_that_may_separate_thousands_are_refused(load):
+    amounts = RNG.integers(400, 4000, 200)
+    text = "income;y\n" + "".join(f"{value:,};{'ab'[value % 2]}\n".replace(",", ".") for value in amounts)
+    with pytest.raises(InputError, match=r"data\.decimal"):
+        load(text.replace(";", "\t"))
+    assert_array_equal(load(text, decimal="comma").inputs[:, 0], amounts)
 
 
 def test_a_table_with_its_cases_in_columns_gets_that_hint(load):

@@ -21,7 +21,7 @@ def run(saved, rows):
     exported, options = export_model(saved), onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session, feed = onnxruntime.InferenceSession(exported.content, options), {}
-    for name, column, values in zip(exported.input_names, saved.columns, rows.T, strict=True):
+    for name, column, values in zip(exported.inputs, saved.columns, rows.T, strict=True):
         if column.categories is None:
             feed[name] = values.copy()
         else:
@@ -73,7 +73,7 @@ def test_inputs_have_the_columns_names_and_the_metadata_names_the_classes():
 def test_a_column_with_an_outputs_name_and_a_numeric_mark_for_gaps():
     saved, new = fitted("fisher")
     saved = replace(saved, columns=(Column("prediction"), *saved.columns[1:]), read_options={"missing": ["-999", "?"]})
-    assert export_model(saved).input_names[0] == "prediction_input"
+    assert next(iter(export_model(saved).inputs)) == "prediction_input"
     marked = new.inputs.copy()
     marked[np.isnan(marked[:, 0]), 0] = -999
     np.testing.assert_allclose(run(saved, marked)["probabilities"], saved.predictor.predict(new.inputs).probabilities)

@@ -103,5 +103,6 @@ def _shown(table: Table, cells_of: Mapping[str, Cells], witness: _Witness) -> st
 def _conflict(table: Table, cells_of: Mapping[str, Cells], point: _Witness, comma: _Witness) -> InputError:
     return InputError(
         f"{_shown(table, cells_of, point)} seems to have a decimal point, but '{clean(comma.cell)}' in column "
-        f"'{comma.column}' a decimal comma. {_REMEDY} A column of codes or of several answers goes in data.categorical."
+        f"'{comma.column}' a decimal comma. {_REMEDY} A column of codes goes in data.categorical, "
+        "and one of lists such as 1,3 in data.several_answers."
     )

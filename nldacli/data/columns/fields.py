@@ -1,15 +1,13 @@
 """Gathering a table's cells, block by block, into columns of numbers or of coded labels."""
 
-import re
-import unicodedata
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from typing import Literal
 
 import numpy as np
 
+from nldacli.data.columns.answers import find_separator
 from nldacli.data.columns.decimals import detect_decimal, holds_choices
 from nldacli.data.columns.inference import (
     WITH_UNIT,
@@ -19,16 +17,19 @@ from nldacli.data.columns.inference import (
     holds_numbers,
     plain_numbers,
 )
+from nldacli.data.columns.recoding import recoded
 from nldacli.data.dataset import Column
 from nldacli.data.limits import MAX_CLASSES
 from nldacli.data.notation import (
     ABSENT,
     FRACTION,
     SUMMARY_CAPTION,
+    TRUTHS,
     Notation,
     bare_number,
     clean,
     is_number,
+    label_meaning,
     sort_labels,
     without_zero_fraction,
 )
@@ -40,9 +41,7 @@ from nldacli.errors import InputError
 # "input" and "target" are numbers or labels, as their cells suggest; a target keeps its spelling if it has few values.
 Kind = Literal["numbers", "labels", "input", "target"]
 
-_TRUTHS = {"true": 1.0, "false": 0.0}
 _ANSWERS = {"yes": 1.0, "y": 1.0, "no": 0.0, "n": 0.0}
-_PLAIN_NUMBER = re.compile(r"[+-]?\d+(\.\d+|,\d\d?)?")
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,9 @@ class Labels:
     codes: np.ndarray  # positions in `names`; -1 where the cell is missing
 
     def counts(self) -> dict[str, int]:
-        return dict(zip(self.names, np.bincount(self.codes + 1, minlength=1)[1:].tolist(), strict=True))
+        return dict(
+            zip(self.names, np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:].tolist(), strict=True)
+        )
 
     def select(self, rows: np.ndarray) -> "Labels":
         """These rows only, with the labels that they use, in an order that does not depend on the rows'."""
@@ -61,6 +62,15 @@ class Labels:
         names = sort_labels(used)
         return Labels(names, self.positions_in(names)[rows])
 
+    def renamed(self, new_of: Mapping[str, str]) -> "Labels":
+        return Labels(tuple(new_of.get(without_zero_fraction(name), name) for name in self.names), self.codes)
+
+    def without(self, gaps: Collection[str]) -> "Labels":
+        """With gaps in place of these labels."""
+        kept = np.array([name not in gaps for name in self.names] + [False])
+        codes = np.where(kept, np.cumsum(kept) - 1, -1)[self.codes]
+        return Labels(tuple(name for name in self.names if name not in gaps), codes)
+
     def positions_in(self, known: Sequence[str]) -> np.ndarray:
         """Each row's position in `known`, or -1.
 
@@ -69,7 +79,7 @@ class Labels:
         """
         exact = {name: position for position, name in enumerate(known)}
         loose: dict[object, int] = {}
-        meaning = _meaning
+        meaning = label_meaning
         if not exact.keys() >= set(self.names):
             if all(_as_answer(name) in (0, 1) for name in (*known, *self.names)):
                 meaning = _as_answer
@@ -80,16 +90,8 @@ class Labels:
         return np.array([*found, -1], dtype=np.int64)[self.codes]
 
 
-def _meaning(label: str) -> object:
-    """The same for 1, 01, 1.0, 1,0, +1 and TRUE, and for words that differ in case or spacing."""
-    if _PLAIN_NUMBER.fullmatch(label):
-        return Decimal(label.replace(",", "."))
-    folded = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
-    return _TRUTHS.get(folded, folded)
-
-
 def _as_answer(label: str) -> object:
-    return _ANSWERS.get(label.casefold(), _meaning(label))
+    return _ANSWERS.get(label.casefold(), label_meaning(label))
 
 
 Field = np.ndarray | Labels
@@ -106,10 +108,23 @@ class Fields:
     gathered: dict[str, list[np.ndarray] | Labels]
     texts: dict[str, np.ndarray]  # cells as typed
     signs: dict[str, str]  # the percent or currency sign of each column of numbers
+    origins: np.ndarray | None = None  # in a table that was expanded by its counts, the file's row for each row
 
     def __getitem__(self, name: str) -> Field:
         field = self.gathered[name]
         return field if isinstance(field, Labels) else np.concatenate(field)
+
+    def of_rows(self, rows: np.ndarray) -> "Fields":
+        gathered = {
+            name: field.select(rows) if isinstance(field, Labels) else [self.numbers(name)[rows]]
+            for name, field in self.gathered.items()
+        }
+        texts = {name: cells[rows] for name, cells in self.texts.items()}
+        return replace(self, lines=self.lines[rows], gathered=gathered, texts=texts, origins=rows)
+
+    def file_rows(self, rows: np.ndarray) -> np.ndarray:
+        """The positions of these rows among the file's data rows."""
+        return rows if self.origins is None else self.origins[rows]
 
     def place(self, row: int, column: str) -> str:
         return self.table.place(int(self.lines[row]), column)
@@ -155,9 +170,10 @@ def read_fields(
 
     The columns and the decimal mark of a training table help where this table leaves its own mark in doubt.
     """
+    table = recoded(table, source.recodings)
     index_of = {name: index for index, name in enumerate(table.names)}
     first = {name: table.first.columns[index_of[name]] for name in kinds}
-    notation = Notation(missing=source.missing, detection_limit=source.detection_limit)
+    notation = Notation(missing=source.marks, detection_limit=source.detection_limit)
     numeric = {name: cells for name, cells in first.items() if _is_numeric(kinds[name], cells, notation)}
     notation = replace(notation, decimal=source.decimal or detect_decimal(table, numeric, trained, trained_decimal))
     number_gatherers: dict[str, _NumberGatherer] = {}
@@ -204,12 +220,15 @@ def _is_numeric(kind: Kind, cells: Cells, notation: Notation) -> bool:
         return kind == "numbers"
     if isinstance(cells, np.ndarray) or (plain_numbers(cells) is not None and not has_leading_zeros(cells)):
         return True
-    return holds_numbers(count_texts(cells), notation)
+    counts = count_texts(cells)
+    if kind == "input" and find_separator(list(counts), (";", "|")):
+        return False  # numbered answers, such as 1;3
+    return holds_numbers(counts, notation)
 
 
 def _parse(texts: Sequence[str], notation: Notation, sign: str) -> list[float | None]:
     values = [notation.number(text, sign) for text in texts]
-    truths = [_TRUTHS.get(text.lower(), np.nan if notation.is_missing(text) else None) for text in texts[:5]]
+    truths = [TRUTHS.get(text.lower(), np.nan if notation.is_missing(text) else None) for text in texts[:5]]
     return truths if len(truths) == len(texts) and None not in truths else values
 
 
@@ -229,7 +248,8 @@ def _not_a_number(place: str, text: str) -> InputError:
         cause = " Numbers may have a % or currency sign if all in the column do, but no other unit."
     return InputError(
         f"{shown} is not a finite number.{cause} Correct the cell, or list the value in data.missing. "
-        "For training, the column can also go in data.categorical or data.drop."
+        "A label gets its number from data.recode. For training, the column can also go in data.categorical or "
+        "data.drop."
     )
 
 

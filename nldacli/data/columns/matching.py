@@ -4,13 +4,20 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from nldacli.data.columns.fields import Fields, Kind, read_fields
+import numpy as np
+
+from nldacli.data.columns.answers import read_answers
+from nldacli.data.columns.fields import Fields, Kind, Labels, read_fields
+from nldacli.data.columns.recoding import merged
 from nldacli.data.dataset import Column
-from nldacli.data.notation import clean
+from nldacli.data.notation import clean, is_blank, is_number, parse_number
 from nldacli.data.readers.layout import positions
 from nldacli.data.readers.table import Table, counted, quoted
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, suggest
+
+_FEW_LEVELS = 20
+_ENOUGH_ROWS = 10
 
 
 def read_like_training(
@@ -22,14 +29,78 @@ def read_like_training(
     texts: Sequence[str] = (),
 ) -> Fields:
     """The inputs as the numbers or categories that they were in training, where the decimal mark was `decimal`."""
-    kinds: dict[str, Kind] = {column.name: "numbers" if column.categories is None else "labels" for column in columns}
-    return read_fields(table, {**others, **kinds}, source, texts, columns, decimal)
+    by_source = {column.source: column for column in reversed(columns)}
+    kinds: dict[str, Kind] = {name: "labels" if each.reads_labels else "numbers" for name, each in by_source.items()}
+    remembered = {name: dict(column.recoded) for name, column in by_source.items() if column.recoded}
+    source = source.model_copy(update={"recode": merged(remembered, source.recodings)})
+    fields = read_fields(table, {**others, **dict(reversed(kinds.items()))}, source, texts, columns, decimal)
+    for name, column in by_source.items():
+        if column.reads_labels and name not in source.new_levels:
+            _check_some_are_known(fields, column, is_file=source.path is not None)
+    return fields
+
+
+def labels_as_trained(fields: Fields, name: str, known: Sequence[str], trained_labels: Mapping[str, str]) -> Labels:
+    """A column of SPSS, Stata or SAS has codes and their labels, and one table may give what the other does not."""
+    labels, own_labels = fields.labels(name), fields.table.value_labels.get(name, {})
+    if own_labels and not trained_labels and all(map(is_number, known)):
+        other = labels.renamed({label.strip(): code for code, label in own_labels.items()})
+    elif trained_labels and not own_labels:
+        other = labels.renamed({code: label.strip() for code, label in trained_labels.items()})
+    else:
+        return labels
+    if not any(map(is_number, (own_labels or trained_labels).values())):
+        return other
+    # The labels are numbers too, such as 0 for the code 1, so only the cells can tell which are meant.
+    as_given, as_other = labels.positions_in(known), other.positions_in(known)
+    lead = np.count_nonzero(as_other >= 0) - np.count_nonzero(as_given >= 0)
+    if lead == 0 and (as_given != as_other).any():
+        raise InputError(
+            f"{fields.table.label}: the numbers in '{name}' could be codes or their labels, which are numbers too. "
+            "Save the table in the format of the training table."
+        )
+    return other if lead > 0 else labels
+
+
+def _check_some_are_known(fields: Fields, column: Column, is_file: bool) -> None:
+    """A few rows may all have new levels by chance. A column that is spelt in another way would be lost whole.
+
+    A frame may be one fold of a cross-validation by site, so there only the spelling counts.
+    """
+    known = column.categories or column.answers
+    labels = labels_as_trained(fields, column.source, known, dict(column.value_labels))
+    given = {label: count for label, count in labels.counts().items() if not is_blank(label)}
+    if not given or not known:
+        return
+    if column.categories is not None:
+        is_any_known = (Labels(tuple(given), np.arange(len(given))).positions_in(known) >= 0).any()
+    else:
+        flags, unknown = read_answers(list(given), column)
+        is_any_known = (flags == 1).any() or not all(unknown)
+    if is_any_known:
+        return
+    new = list(given)[:_FEW_LEVELS]
+    is_other_type = {*map(is_number, known)}.isdisjoint(map(is_number, given))
+    is_abbreviated = all(any(_abbreviates(label, level) for level in known[:_FEW_LEVELS]) for label in new)
+    is_beyond_chance = sum(given.values()) >= _ENOUGH_ROWS or (len(given) > 1 and len(known) <= _FEW_LEVELS)
+    if is_other_type or is_abbreviated or (is_file and is_beyond_chance):
+        raise InputError(
+            f"{fields.table.label}: no value of '{column.source}' is known to the model. It has "
+            f"{quoted(sorted(given))}, and training had {quoted(known)}. Match them with data.recode, as in "
+            f"{{{column.source}: {{{min(given)}: LABEL}}}}. If they are all truly new, name the column in "
+            "data.new_levels."
+        )
+
+
+def _abbreviates(one: str, other: str) -> bool:
+    short, long = sorted((one.casefold().rstrip("."), other.casefold().rstrip(".")), key=len)
+    return short.isalpha() and long.isalpha() and long.startswith(short)
 
 
 def match_columns(table: Table, needed: Sequence[str], trained: Sequence[str], optional: Sequence[str]) -> Table:
     """The table with its columns called as in training, where `trained` were all and `optional` the targets."""
     numbered = tuple(trained) == positions(len(trained))
-    table = replace(table, names=respelt(table.names, {*needed, *trained}))
+    table = table.renamed(respelt(table.names, {*needed, *trained}))
     present = set(table.names)
     absent = [name for name in needed if name not in present]
     if table.has_header and not absent:
@@ -43,7 +114,7 @@ def match_columns(table: Table, needed: Sequence[str], trained: Sequence[str], o
     for names in (trained, without_target, needed):
         if len(names) == len(table.names):
             notice = f"{table.label} has no header, so its columns are taken to be {quoted(names)}, in this order."
-            return replace(table, names=tuple(names), notices=table.notices if numbered else (*table.notices, notice))
+            return replace(table.renamed(names), notices=table.notices if numbered else (*table.notices, notice))
     raise InputError(
         f"{table.label} has {counted(len(table.names), 'column')} and no names to match them by; the training table "
         f"had {len(trained)}. Give the same columns in the same order: {quoted(trained)}."
@@ -51,11 +122,12 @@ def match_columns(table: Table, needed: Sequence[str], trained: Sequence[str], o
 
 
 def respelt(names: Sequence[str], trained: Collection[str]) -> tuple[str, ...]:
-    """A name may differ from training's in case or spacing, if each table has only one that is spelt that way."""
+    """A name may differ from training's in case or spacing, or as 900 from 900.0, if each table has only one such."""
     present, wanted = (Counter(map(_folded, each)) for each in (names, trained))
     spellings = {key: name for name in trained if present[key := _folded(name)] == wanted[key] == 1}
     return tuple(spellings.get(_folded(name), name) for name in names)
 
 
 def _folded(name: str) -> str:
-    return " ".join(clean(name).casefold().split())
+    number = parse_number(clean(name).replace(",", "."), ".")
+    return " ".join(clean(name).casefold().split()) if number is None else repr(number)

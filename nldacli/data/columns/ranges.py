@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nldacli.data.columns.gap_codes import USUAL_CODES
 from nldacli.data.dataset import Column
 from nldacli.data.notation import FRACTION, format_number
 from nldacli.data.readers.table import counted, quoted
@@ -81,12 +82,34 @@ def _in_smaller_units(matrix: np.ndarray, columns: Sequence[Column]) -> np.ndarr
     return is_small & (4 * np.count_nonzero(is_small, axis=0) > len(matrix))
 
 
-def bounded(matrix: np.ndarray, columns: Sequence[Column], label: str) -> tuple[np.ndarray, list[str]]:
-    """New rows without values so large that a model would overflow, and a notice on those far out of range."""
+def unseen_codes(columns: Sequence[Column]) -> np.ndarray:
+    """(USUAL_CODES, columns): whether the code is a gap in a new table, being far outside the training range."""
     low, high = limits(columns, _FAR)
+    codes = np.array(USUAL_CODES)[:, None]
+    return ((codes < low) | (codes > high)) & [column.expects_codes for column in columns]
+
+
+def _without_unseen_codes(matrix: np.ndarray, columns: Sequence[Column], label: str) -> tuple[np.ndarray, list[str]]:
+    listed = []
+    for code, applies in zip(USUAL_CODES, unseen_codes(columns), strict=True):
+        is_code = (matrix == code) & applies
+        if is_code.any():
+            matrix = np.where(is_code, np.nan, matrix)
+            listed.append(f"{code:g} in {quoted(columns[index].name for index in np.flatnonzero(is_code.any(axis=0)))}")
+    return matrix, [f"In {label}, far outside the training range and so read as a gap: {'; '.join(listed)}."] * bool(
+        listed
+    )
+
+
+def bounded(matrix: np.ndarray, columns: Sequence[Column], label: str) -> tuple[np.ndarray, list[str]]:
+    """New rows without codes for a gap and values so large that a model would overflow. Notices on what lies far."""
+    low, high = limits(columns, _FAR)
+    notices: list[str] = []
+    if ((matrix < low) | (matrix > high)).any():
+        matrix, notices = _without_unseen_codes(matrix, columns, label)
     is_far = (matrix < low) | (matrix > high) | _in_smaller_units(matrix, columns)
     if not is_far.any():
-        return matrix, []
+        return matrix, notices
     rows = np.flatnonzero(is_far.any(axis=1))
     names = [columns[index].name for index in np.flatnonzero(is_far.any(axis=0)).tolist()]
     first = columns[index := int(np.argmax(is_far[rows[0]]))]
@@ -94,6 +117,6 @@ def bounded(matrix: np.ndarray, columns: Sequence[Column], label: str) -> tuple[
     notice = (
         f"In {counted(len(rows), 'row')} of {label}, {quoted(names)} is far outside the "
         f"training range: data row {rows[0] + 1} has {matrix[rows[0], index]:g} for '{first.name}'{usual}. "
-        "Predictions there are unreliable; check the units."
+        "The model has seen nothing like it; check the units."
     )
-    return np.clip(matrix, *limits(columns)), [notice]
+    return np.clip(matrix, *limits(columns)), [*notices, notice]

@@ -1,8 +1,11 @@
 """Which column of a table is for what."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 from nldacli.data.columns.fields import Kind
+from nldacli.data.dataset import Column
 from nldacli.data.readers.table import Table, quoted
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, suggest
@@ -28,12 +31,15 @@ def assign_roles(table: Table, source: DataSource) -> Roles:
     if clash := [name for name in target if name in special or name in dropped or name in source.features]:
         raise InputError(
             f"{table.label}: the target {quoted(clash)} is also in data.features, data.drop, data.id, "
-            "data.time, data.weight or data.group. Take it out there, or set data.target to another column."
+            "data.time, data.weight, data.count or data.group. Take it out there, or set data.target to another column."
         )
-    if source.weight is not None and source.weight == source.group:
-        raise InputError(f"{table.label}: data.weight and data.group both name '{source.weight}'. Change one.")
+    for one, other in combinations(("weight", "count", "group"), 2):
+        if (name := getattr(source, one)) is not None and name == getattr(source, other):
+            raise InputError(f"{table.label}: data.{one} and data.{other} both name '{name}'. Change one.")
     if clash := [name for name in source.features if name in special]:
-        raise InputError(f"{table.label}: {quoted(clash)} is an id, a weight or a group. Take it out of data.features.")
+        raise InputError(
+            f"{table.label}: {quoted(clash)} is an id, a weight, a count or a group. Take it out of data.features."
+        )
     chosen = set(source.features or remaining).difference(target)
     inputs = tuple(name for name in remaining if name in chosen)
     if not inputs:
@@ -44,10 +50,37 @@ def assign_roles(table: Table, source: DataSource) -> Roles:
     declared: dict[str, Kind] = dict.fromkeys(table.numeric.intersection(inputs), "numbers")
     declared |= dict.fromkeys(table.categorical | table.textual | table.dates, "labels")
     declared |= dict.fromkeys(source.numeric, "numbers")
-    declared |= dict.fromkeys(source.categorical, "labels")
+    declared |= dict.fromkeys((*source.categorical, *source.several_answers), "labels")
     kinds = {name: declared.get(name, "input") for name in inputs}
     kinds |= {name: declared.get(name, "target") for name in target}
     return Roles(target, inputs, kinds | source.role_kinds)
+
+
+def without_flag_names(source: DataSource, table: Table) -> DataSource:
+    """With the table's own columns where the keys name a flag, such as history=Gout. See `chosen_flags`."""
+    known = set(table.names)
+
+    def column_of(name: str) -> str:
+        starts = [name[:place] for place, character in enumerate(name) if character == "="]
+        return next((each for each in (name, *reversed(starts)) if each in known), name)
+
+    features, keep = (tuple(map(column_of, names)) for names in (source.features, source.keep))
+    drop = tuple(name for name in source.drop if column_of(name) == name)
+    return source.model_copy(update={"features": features, "keep": keep, "drop": drop})
+
+
+def chosen_flags(columns: Sequence[Column], source: DataSource, table: Table) -> set[str]:
+    """The inputs that stay. Where data.features names some flags of a column, its others are left out."""
+    names = {column.name for column in columns}
+    for key in ("features", "drop", "keep"):
+        if unknown := sorted(set(getattr(source, key)).difference(names, table.names)):
+            raise InputError(f"{table.label} gives no flag '{unknown[0]}' (data.{key}). {suggest(unknown[0], names)}")
+    features = set(source.features)
+    named_singly = {column.source for column in columns if column.name != column.source and column.name in features}
+    kept = {column.name for column in columns if column.name in features or column.source not in named_singly}
+    if not kept.difference(source.drop):
+        raise InputError(f"{table.label} has no input left. Check data.drop.")
+    return kept.difference(source.drop)
 
 
 def _check_names(table: Table, source: DataSource) -> None:
@@ -65,6 +98,7 @@ def _check_names(table: Table, source: DataSource) -> None:
             *source.role_columns,
         )
     }
+    named |= {"recode": source.recode, "missing": source.missing_by_column, "new_levels": source.new_levels}
     named["target"] = source.target or table.target
     for key, names in named.items():
         for name in [names] if isinstance(names, str) else names or ():

@@ -6,6 +6,7 @@ import numpy as np
 
 from nldacli.data.columns.fields import Fields, Labels
 from nldacli.data.notation import SUMMARY_CAPTION, is_word
+from nldacli.data.readers.table import counted
 
 _LAST_ROWS = 10
 _FEWEST_ROWS = 3
@@ -30,6 +31,13 @@ def summary_rows(fields: Fields) -> np.ndarray:
     rows = np.flatnonzero(captioned[:end])
     starts = np.r_[0, rows + 1][:-1]
     return np.r_[_that_are_sums(rows, starts, numeric, fields), end:count]
+
+
+def summary_notices(fields: Fields, rows: np.ndarray) -> list[str]:
+    if not len(rows):
+        return []
+    places = f"{fields.table.row_word} {', '.join(map(str, fields.lines[rows[:10]].tolist()))}"
+    return [f"Left out {counted(len(rows), 'row')} of {fields.table.label} with totals or averages: {places}."]
 
 
 def _has_only_a_caption(row: int, labels: list[Labels], fields: Fields) -> bool:

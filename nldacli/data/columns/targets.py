@@ -2,17 +2,20 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nldacli.data.columns.fields import Fields, Labels
+from nldacli.data.columns.gap_codes import codes_among
 from nldacli.data.columns.inference import FEW_LEVELS, common_sign, holds_numbers
-from nldacli.data.columns.summaries import summary_rows
+from nldacli.data.columns.matching import labels_as_trained
+from nldacli.data.columns.summaries import summary_notices, summary_rows
 from nldacli.data.dataset import Task
 from nldacli.data.limits import MAX_CLASSES
-from nldacli.data.notation import is_blank, without_zero_fraction
+from nldacli.data.notation import format_number, is_blank, is_number, without_zero_fraction
+from nldacli.data.positive import truth_of
 from nldacli.data.readers.table import counted, quoted
 from nldacli.errors import InputError
 
@@ -26,6 +29,55 @@ class Target:
     values: np.ndarray
     classes: tuple[str, ...] | None
     notices: list[str]
+
+
+def without_target_gaps(
+    fields: Fields, names: Sequence[str], finds_codes: bool, known: Collection[str] = ()
+) -> tuple[Fields, dict[str, dict[str, str]]]:
+    """With gaps for NA among numbers and for codes such as −999, unless they are `known` classes.
+
+    Also the codes by column, as a recoding.
+    """
+    gathered, notices, recodings = dict(fields.gathered), [], {}
+    for name in names:
+        field = fields[name]
+        if isinstance(field, Labels):
+            field = gathered[name] = field.without(_marks_for_gaps(field.names, known))
+            if not all(is_number(label) or is_blank(label) for label in field.names):
+                continue
+        if not finds_codes:
+            continue
+        numbers = fields.numbers(name)
+        # A class can well be called 9 or −1.
+        codes = [code for code in codes_among(numbers) if code < -1 or code > 9 or not isinstance(field, Labels)]
+        codes = [code for code in codes if format_number(code) not in map(without_zero_fraction, known)]
+        if not codes:
+            continue
+        if isinstance(field, Labels):
+            gathered[name] = field.without([label for label in field.names if fields.notation.number(label) in codes])
+        else:
+            gathered[name] = [np.where(np.isin(numbers, codes), np.nan, numbers)]
+        recodings[name] = dict.fromkeys(map(format_number, codes), "")
+        notices.append(
+            f"Far from the other values of the target '{name}', and so read as a gap: {', '.join(recodings[name])}. "
+            "To use it as a value, set data.gap_codes=false."
+        )
+    table = replace(fields.table, notices=(*fields.table.notices, *notices))
+    return replace(fields, table=table, gathered=gathered), recodings
+
+
+def _marks_for_gaps(labels: Sequence[str], known: Collection[str]) -> list[str]:
+    """NA and its like, among numbers or beside yes and no. Among other words, NA may be North America."""
+    marks = [label for label in labels if is_blank(label) and label not in known]
+    if known or not marks:
+        return marks
+    others = [label for label in labels if label not in marks]
+    if len(others) == 2 and set(map(truth_of, others)) == {True, False}:
+        return marks
+    if len(others) < 2 or not all(map(is_number, others)):
+        return []
+    has_zero = "0" in map(without_zero_fraction, others)
+    return [mark for mark in marks if has_zero or mark.lower() != "none"]  # none, 1, 2 and 3 are four classes
 
 
 def infer_task(fields: Fields, names: tuple[str, ...], default: Task | None) -> Task:
@@ -51,8 +103,14 @@ def infer_task(fields: Fields, names: tuple[str, ...], default: Task | None) -> 
     return "regression"
 
 
-def read_target(fields: Fields, names: tuple[str, ...], task: Task, known: tuple[str, ...] | None = None) -> Target:
-    """`known` are the training table's classes, when these are test rows."""
+def read_target(
+    fields: Fields,
+    names: tuple[str, ...],
+    task: Task,
+    known: tuple[str, ...] | None = None,
+    class_labels: Mapping[str, str] | None = None,
+) -> Target:
+    """For test rows, `known` are the training table's classes, and `class_labels` their labels by code."""
     label = fields.table.label
     if task == "classification" and len(names) > 1:
         raise InputError(f"{label}: classification takes one target, not {quoted(names)}. Change data.target.")
@@ -60,17 +118,15 @@ def read_target(fields: Fields, names: tuple[str, ...], task: Task, known: tuple
         values = np.column_stack([fields.numbers(name) for name in names])
         rows = np.flatnonzero(~np.isnan(values).any(axis=1))
     else:
-        labels = fields.labels(names[0])
+        labels = labels_as_trained(fields, names[0], known, class_labels or {}) if known else fields.labels(names[0])
         rows = np.flatnonzero(labels.codes >= 0)
-    summaries = summary_rows(fields)
+    summaries = summary_rows(fields) if fields.origins is None else rows[:0]  # an expanded table has none left
     rows = np.delete(rows, np.flatnonzero(np.isin(rows, summaries)))
     if not len(rows):
         raise InputError(f"{label}: no row has a value for the target {quoted(names)}. Check data.target.")
     absent = len(fields.lines) - len(rows) - len(summaries)
     notices = [f"Left out {counted(absent, 'row')} of {label} with no value for {quoted(names)}."] if absent else []
-    if len(summaries):
-        places = f"{fields.table.row_word} {', '.join(map(str, fields.lines[summaries[:10]].tolist()))}"
-        notices.append(f"Left out {counted(len(summaries), 'row')} of {label} with totals or averages: {places}.")
+    notices += summary_notices(fields, summaries)
     if task == "regression":
         return Target(rows, values[rows], None, notices)
     if known is not None:
@@ -79,7 +135,8 @@ def read_target(fields: Fields, names: tuple[str, ...], task: Task, known: tuple
             row = rows[np.argmax(codes < 0)]
             raise InputError(
                 f"{fields.place(row, names[0])}: the training rows have no class '{labels.names[labels.codes[row]]}'. "
-                f"Their classes are {quoted(known)}: recode the column, or delete any row of another class."
+                f"Their classes are {quoted(known)}: set data.recode for another spelling, or delete "
+                "any row of another class."
             )
         return Target(rows, codes, known, notices)
     _check_class_count(f"{label}: the target '{names[0]}'", labels, len(rows))
@@ -88,6 +145,7 @@ def read_target(fields: Fields, names: tuple[str, ...], task: Task, known: tuple
         raise InputError(
             f"{label}: the target '{names[0]}' has only one class, {quoted(labels.names)}, and at least two are "
             "needed. Check data.target."
+            + (" A gap in one column only is written as data.missing.COLUMN=VALUE." if fields.notation.missing else "")
         )
     notices += case_notices(names[0], labels.names)
     if merged := [name for name in typed.names if name not in labels.names and name != without_zero_fraction(name)]:

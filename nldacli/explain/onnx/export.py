@@ -1,15 +1,16 @@
 """A saved model as an ONNX file: the whole way from a table's raw columns to probabilities and a decision."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import TensorProto, helper
 
 import nldacli
+from nldacli.data.dataset import Column
 from nldacli.errors import InputError
-from nldacli.explain.onnx.graph import IR_VERSION, OPERATOR_SETS, Graph, Tensor
+from nldacli.explain.onnx.graph import Graph, Tensor
 from nldacli.explain.onnx.inputs import encoded_inputs
 from nldacli.models.archive import SavedModel
 from nldacli.models.predictor import Predictor
@@ -21,11 +22,13 @@ _HEADER_BYTES = 1000  # more than the versions, the description and the keys of 
 
 class Export(NamedTuple):
     content: bytes
-    input_names: list[str]  # one for each of the model's columns
+    inputs: dict[str, Column]  # by the name in the graph; of several flags of one table's column, one
 
 
 def export_model(model: SavedModel) -> Export:
-    predictor, names = model.predictor, _input_names([column.name for column in model.columns])
+    by_source = {column.source: column for column in model.columns}
+    predictor, names = model.predictor, _input_names(list(by_source))
+    columns = dict(zip(names, by_source.values(), strict=True))
     if not predictor.has_formula:
         raise InputError(
             f"A model of the class {type(predictor.model).__name__} has no ONNX graph. Apply it with nlda predict, "
@@ -33,8 +36,9 @@ def export_model(model: SavedModel) -> Export:
         )
     if model.sparse is not None:
         raise InputError("A model of a large sparse matrix has no ONNX graph. Apply it from Python with nldacli.load.")
-    graph = Graph(reserved=[*names, PROBABILITIES, PREDICTION])
-    raw = [Tensor(graph, name) for name in names]
+    splits_text = any(column.separator for column in model.columns)
+    graph = Graph(reserved=[*names, PROBABILITIES, PREDICTION], splits_text=splits_text)
+    raw = {column.source: Tensor(graph, name) for name, column in columns.items()}
     x = encoded_inputs(graph, raw, model.columns, predictor.encoder, model.gap_marks)
     expected = predictor.outcome.expected(predictor.scores(x))
     if predictor.classifies:
@@ -42,23 +46,23 @@ def export_model(model: SavedModel) -> Export:
     else:
         outputs = [_quantity(expected, predictor.outcome.size)]
     inputs = [
-        _described(name, TensorProto.DOUBLE if column.categories is None else TensorProto.STRING)
-        for name, column in zip(names, model.columns, strict=True)
+        _described(name, TensorProto.STRING if column.reads_labels else TensorProto.DOUBLE)
+        for name, column in columns.items()
     ]
-    metadata = _metadata(model, names)
+    metadata = _metadata(model, columns)
     graph.make_room(_HEADER_BYTES + sum(len(text.encode()) for text in metadata.values()))
     for described in *inputs, *outputs:
         graph.make_room(described.ByteSize())
     exported = helper.make_model(
         helper.make_graph(graph.nodes, "nlda", inputs, outputs, graph.constants),
-        opset_imports=[helper.make_opsetid(domain, OPERATOR_SETS[domain]) for domain in graph.domains],
-        ir_version=IR_VERSION,
+        opset_imports=[helper.make_opsetid(domain, graph.operator_sets[domain]) for domain in graph.domains],
+        ir_version=graph.ir_version,
         producer_name="nlda",
         producer_version=nldacli.__version__,
         doc_string="Each input is one column, of shape (rows,). A gap is NaN in a number, and '' in a category.",
     )
     helper.set_model_props(exported, metadata)
-    return Export(exported.SerializeToString(), names)
+    return Export(exported.SerializeToString(), columns)
 
 
 def _input_names(columns: Sequence[str]) -> list[str]:
@@ -94,13 +98,14 @@ def _classes(predictor: Predictor, x: Tensor, expected: Tensor, classes: Sequenc
     return [_described(PROBABILITIES, TensorProto.DOUBLE, len(classes)), _described(PREDICTION, TensorProto.STRING)]
 
 
-def _metadata(model: SavedModel, names: Sequence[str]) -> dict[str, str]:
+def _metadata(model: SavedModel, columns: Mapping[str, Column]) -> dict[str, str]:
     """Each value is JSON."""
-    columns, decision = dict(zip(names, model.columns, strict=True)), model.predictor.decision
+    decision = model.predictor.decision
     facts: dict[str, Any] = {
         "target": model.target_names,
-        "columns": {name: column.name for name, column in columns.items()},
+        "columns": {name: column.source for name, column in columns.items()},
         "categories": {name: column.categories for name, column in columns.items() if column.categories},
+        "answers": {name: column.answers for name, column in columns.items() if column.answers},
     }
     if model.classes and decision is not None:
         facts["classes"] = model.classes

@@ -10,8 +10,6 @@ from onnx import TensorProto, helper, numpy_helper
 
 from nldacli.errors import InputError
 
-OPERATOR_SETS = {"": 17, "ai.onnx.ml": 3}
-IR_VERSION = 8  # the oldest that has these operator sets, so that older runtimes open the file
 MOST_BYTES = 2**31 - 1  # of one protocol buffer, which an ONNX file is
 _FRAMING_BYTES = 16  # more than the tag and the length that come before each part of the file
 
@@ -31,8 +29,11 @@ _OPERATORS = {
 
 
 class Graph:
-    def __init__(self, reserved: Iterable[str]) -> None:
+    def __init__(self, reserved: Iterable[str], splits_text: bool = False) -> None:
         """`reserved` are the names of the inputs and outputs, which no inner value may have."""
+        # The oldest versions that will do, so that older runtimes open the file. Regular expressions came with 20.
+        self.operator_sets = {"": 20 if splits_text else 17, "ai.onnx.ml": 3}
+        self.ir_version = 9 if splits_text else 8
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self._reserved, self._count = set(reserved), 0
@@ -95,6 +96,8 @@ class Tensor(NDArrayOperatorsMixin):
         return self.graph.add("Gather", self, np.asarray(index[1], np.int64), axis=1)
 
     def max(self, axis: int, keepdims: bool) -> "Tensor":
+        if self.graph.operator_sets[""] > 17:  # the axes have become an operand
+            return self.graph.add("ReduceMax", self, np.array([axis]), keepdims=int(keepdims))
         return self.graph.add("ReduceMax", self, axes=[axis], keepdims=int(keepdims))
 
     def sum(self, axis: int, keepdims: bool) -> "Tensor":

@@ -3,13 +3,17 @@
 Columns of one type are treated together, so that the number of steps hardly grows with the width of the table.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from nldacli.data.columns.answers import read_answers
 from nldacli.data.columns.encoding import CategoryEncoding, Encoder, NumberEncoding
-from nldacli.data.columns.ranges import limits
+from nldacli.data.columns.gap_codes import USUAL_CODES, recoded_numbers
+from nldacli.data.columns.ranges import limits, unseen_codes
 from nldacli.data.dataset import Column
 from nldacli.explain.coefficients import known_levels
 from nldacli.explain.onnx.graph import Graph, Tensor
@@ -21,11 +25,15 @@ class _Piece(NamedTuple):
 
 
 def encoded_inputs(
-    graph: Graph, raw: Sequence[Tensor], columns: Sequence[Column], encoder: Encoder, gap_marks: Sequence[float]
+    graph: Graph, raw: Mapping[str, Tensor], columns: Sequence[Column], encoder: Encoder, gap_marks: Sequence[float]
 ) -> Tensor:
-    """(rows, encoded inputs). `gap_marks` are the numbers that stand for a gap, as NaN does."""
+    """(rows, encoded inputs). `raw` are the table's columns by name.
+
+    `gap_marks` are the numbers that stand for a gap in every column, as NaN does.
+    """
     numbers, categories, pieces = [], [], []
-    for tensor, column, code, span in zip(raw, columns, encoder.codes, encoder.spans, strict=True):
+    for column, code, span in zip(columns, encoder.codes, encoder.spans, strict=True):
+        tensor = raw[column.source] if column.categories is not None else _number(raw[column.source], column)
         if isinstance(code, NumberEncoding):
             numbers.append((tensor, column, code, span))
         elif isinstance(code, CategoryEncoding):
@@ -40,6 +48,45 @@ def encoded_inputs(
     return together if (np.diff(places) == 1).all() else together[:, np.argsort(places)]
 
 
+def _number(cells: Tensor, column: Column) -> Tensor:
+    """(rows,) a numeric input from its table's column."""
+    if column.answer is not None:
+        return _answer_flag(cells, column, column.answer)
+    graph, values = cells.graph, cells
+    for old, new in recoded_numbers(column).items():
+        values = graph.add("Where", graph.add("Equal", cells, old), new, values)
+    if column.flag_of is not None:
+        return graph.add("Equal", values, column.gap_codes[0]).as_numbers()
+    return values
+
+
+def _answer_flag(cells: Tensor, column: Column, answer: str) -> Tensor:
+    spelt = {"": "", answer: answer} | _other_spellings(column)
+    if not column.separator:
+        spelt = {cell: cell for cell in ("0", "1", "0.0", "1.0", f"{answer}.0")} | spelt
+    flags = read_answers(list(spelt.values()), column)[0][:-1, column.answers.index(answer)]
+    whole: dict[str, Any] = {"keys_strings": list(spelt), "values_floats": flags.tolist(), "default_float": np.nan}
+    listed = cells.graph.add("LabelEncoder", cells, domain="ai.onnx.ml", **whole).as_numbers()
+    if not column.separator:
+        return listed
+    separator, quote = _literal(column.separator), r"""[\s'"]*"""
+    pattern = rf"(?is)(.*{separator}|[\[{{])?{quote}{_literal(answer)}{quote}({separator}.*|[\]}}])?"
+    found = cells.graph.add("RegexFullMatch", cells, pattern=pattern).as_numbers()
+    return cells.graph.add("Where", listed.is_nan(), found, listed)
+
+
+def _literal(text: str) -> str:
+    """For RE2, which refuses some of the escapes that `re.escape` writes."""
+    return re.sub(r"[!-/:-@\[-^`{-~]", r"\\\g<0>", text)
+
+
+def _other_spellings(column: Column) -> dict[str, str]:
+    """What `data.recode` and value labels make of a cell."""
+    labels = {code: label.strip() for code, label in column.value_labels if code not in (column.categories or ())}
+    recoded = dict(column.recoded)
+    return {code: recoded.get(label, label) for code, label in labels.items()} | recoded
+
+
 def _numbers(
     graph: Graph,
     gap_marks: Sequence[float],
@@ -50,8 +97,8 @@ def _numbers(
 ) -> list[_Piece]:
     values = graph.side_by_side([tensor.with_axis(1) for tensor in raw])
     is_gap = values.is_nan()
-    for mark in gap_marks:
-        is_gap = graph.add("Or", is_gap, graph.add("Equal", values, float(mark)))
+    for marks in _gap_numbers(columns, gap_marks):
+        is_gap = graph.add("Or", is_gap, graph.add("Equal", values, marks))
     filled = graph.add("Where", is_gap, np.array([code.fill for code in codes]), values.clip(*limits(columns)))
 
     def scaled(numbers: Tensor, chosen: Sequence[int], part: int) -> _Piece:
@@ -69,6 +116,15 @@ def _numbers(
     return pieces
 
 
+def _gap_numbers(columns: Sequence[Column], gap_marks: Sequence[float]) -> np.ndarray:
+    """(any number of rows, columns): what stands for a gap in each column, filled up with NaN."""
+    marks = [
+        [*gap_marks, *column.gap_codes, *np.compress(applies, USUAL_CODES)] if column.flag_of is None else []
+        for column, applies in zip(columns, unseen_codes(columns).T, strict=True)
+    ]
+    return np.array(list(zip_longest(*marks, fillvalue=np.nan)), np.float64)
+
+
 def _interpolated(values: Tensor, knots: Sequence[np.ndarray]) -> Tensor:
     """np.interp for each column: its first knot's value, plus the rise over the part of each segment that is passed."""
     longest = max(2, *(points.shape[1] for points in knots))
@@ -82,7 +138,13 @@ def _interpolated(values: Tensor, knots: Sequence[np.ndarray]) -> Tensor:
 def _level_numbers(labels: Tensor, column: Column, levels: np.ndarray) -> Tensor:
     """(rows,) each label's place among the levels that the model was trained on, or −1."""
     names = [(column.categories or ())[int(level)] for level in levels]
-    places: dict[str, Any] = {"keys_strings": names, "values_int64s": list(range(len(names))), "default_int64": -1}
+    place_of = {name: place for place, name in enumerate(names)}
+    place_of |= {cell: place_of.get(label, -1) for cell, label in _other_spellings(column).items()}
+    places: dict[str, Any] = {
+        "keys_strings": list(place_of),
+        "values_int64s": list(place_of.values()),
+        "default_int64": -1,
+    }
     return labels.graph.add("LabelEncoder", labels, domain="ai.onnx.ml", **places)
 
 
