@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_X_y, validate_data
 from nldacli.data.cases.finding import CaseSearch
 from nldacli.data.cases.structure import Cases
 from nldacli.data.cases.tags import Tags
+from nldacli.data.columns.gap_codes import find_gap_codes, without_gap_codes
 from nldacli.data.columns.matching import respelt
 from nldacli.data.columns.ranges import bounded, with_ranges
 from nldacli.data.dataset import Column, Dataset
@@ -98,14 +99,15 @@ def training_rows(estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups
         inputs, y = check_X_y(X, y, **_AS_MATRIX, **about_y, estimator=estimator)
         validate_data(estimator, inputs, skip_check_array=True)
         names = tuple(str(number + 1) for number in range(inputs.shape[1]))
-        columns = tuple(map(Column, names))
+        inputs, columns, notices = find_gap_codes(inputs, tuple(map(Column, names)))
+        _warn(notices)
     else:
         validate_data(estimator, frame, skip_check_array=True)
         table = read_frame("X", frame)
         inputs, (columns, _, notices), tags = choose_inputs(table)
         inputs, y = check_X_y(inputs, y, **_AS_MATRIX, **about_y, estimator=estimator)
         names = table.names
-        _warn(notice for notice in notices if notice.startswith("Left out"))
+        _warn(notice for notice in notices if notice.startswith(("Left out", "Far from")))
     kept: Any = slice(None)
     if weights is not None:
         weights = _checked_weights(weights, len(y))
@@ -148,6 +150,8 @@ def new_inputs(
     if frame is not None:
         table = read_frame("X", frame.set_axis([column.name for column in columns], axis=1))
         inputs, notices = known_inputs(table, columns, missing)
+    else:
+        inputs = without_gap_codes(inputs, columns)
     inputs, far = bounded(inputs, columns, "X")
     _warn([*notices, *far])
     return inputs
