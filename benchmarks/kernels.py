@@ -20,12 +20,12 @@ from markdown_table import print_table
 from nldacli.data.loading import load_dataset
 from nldacli.data.source import DataSource
 from nldacli.models.network.batch import Batch, Passes, class_scores
-from nldacli.models.network.objectives.alternating import AlternatingCriterion
-from nldacli.models.network.objectives.profiled_criterion import ProfiledCriterion
+from nldacli.models.network.criterion import ProfiledCriterion
 from nldacli.models.network.options import NldaOptions
 from nldacli.models.network.shape import Shape
 from nldacli.models.network.trainer import Trainer
 from nldacli.models.predictor import encoded_sample
+from nldacli.models.thesis.alternating import AlternatingCriterion
 
 SHAPES = [(150, 4, 5, 3), (3840, 21, 10, 3), (102_400, 30, 16, 2), (19_968, 16, 64, 26)]  # N, D, K, C
 ROUNDS, DGEMM_SIZE = 20, 1000

@@ -32,8 +32,3 @@ class Masked:
 
     def criterion(self, point: Point) -> float:
         return self._objective.criterion(point)
-
-
-class Metric(Protocol):
-    def solve(self, gradient: np.ndarray, damping: float) -> np.ndarray | None:
-        """(M + damping·Id)⁻¹ gradient, or None where that matrix is not positive definite."""

@@ -1,8 +1,7 @@
 """How far to go along a direction."""
 
 import math
-from collections.abc import Callable, Iterator
-from itertools import count
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,31 +15,6 @@ Evaluate = Callable[[np.ndarray], Point]
 class StepRule(Protocol):
     def take(self, evaluate: Evaluate, point: Point, direction: Direction) -> Point | None:
         """The next point, or None where there is none."""
-
-
-def learning_rates(first: float, schedule: str) -> Iterator[float]:
-    """`inverse` is first/t and `thesis` is η ← η(1 − η). The others are constant."""
-    rate = first
-    for step in count(2):
-        yield rate
-        if schedule == "thesis":
-            rate *= 1 - rate
-        elif schedule == "inverse":
-            rate = first / step
-
-
-class Scheduled:
-    """A step of the schedule's length, whatever it leads to.
-
-    A natural step of length η lowers J by less than η, however large J is. So `relative` multiplies η by J, above 1.
-    """
-
-    def __init__(self, first: float, schedule: str) -> None:
-        self._rates, self._is_relative = learning_rates(first, schedule), schedule == "relative"
-
-    def take(self, evaluate: Evaluate, point: Point, direction: Direction) -> Point | None:
-        length = next(self._rates) * (max(1.0, point.value) if self._is_relative else 1.0)
-        return evaluate(point.weights + length * direction.propose(point))
 
 
 class _Trial(NamedTuple):

@@ -8,10 +8,10 @@ from scipy.special import expit
 from nldacli.kernels.activation import activated
 from nldacli.models.network import batch as batch_module
 from nldacli.models.network.batch import Batch, Passes
-from nldacli.models.network.objectives.alternating import AlternatingCriterion
-from nldacli.models.network.objectives.profiled_criterion import ProfiledCriterion
-from nldacli.models.network.objectives.squared_error import SquaredError
+from nldacli.models.network.criterion import ProfiledCriterion
 from nldacli.models.network.shape import Shape
+from nldacli.models.thesis.alternating import AlternatingCriterion
+from nldacli.models.thesis.perceptron import SquaredError
 
 LAYERS = [(8,), (9, 7), (8, 9, 7)]
 

@@ -3,12 +3,13 @@ import pytest
 import scipy.linalg
 import twins
 
-from nldacli.kernels.thesis.fourth_moments import BLAS_HEIGHT
 from nldacli.models.network.batch import Batch, Passes
-from nldacli.models.network.objectives.alternating import AlternatingCriterion
-from nldacli.models.network.objectives.information import RowGradients
-from nldacli.models.network.objectives.squared_error import OnlineDescent, SquaredError
 from nldacli.models.network.shape import Shape
+from nldacli.models.thesis.alternating import AlternatingCriterion
+from nldacli.models.thesis.information import RowGradients
+from nldacli.models.thesis.kernels import BLAS_HEIGHT
+from nldacli.models.thesis.optimizers import OnlineDescent
+from nldacli.models.thesis.perceptron import SquaredError
 
 WIDTHS = [(3, 4), (3, 4, 3), (3, 3, 4, 3)]
 

@@ -5,12 +5,12 @@ import pytest
 from scipy.optimize import rosen, rosen_der, rosen_hess
 
 from nldacli.errors import TrainingError
-from nldacli.optim.directions import ConjugateGradient, Damped, Direction, LimitedMemory, Newton, QuasiNewton
-from nldacli.optim.loop import Descent, minimise
-from nldacli.optim.metrics import BlockMetric, DiagonalMetric, KroneckerMetric
+from nldacli.models.thesis.information import BlockMetric, DiagonalMetric, KroneckerMetric
+from nldacli.models.thesis.optimizers import ConjugateGradient, Damped, Newton, QuasiNewton, Scheduled, learning_rates
+from nldacli.optim.directions import Direction, LimitedMemory
+from nldacli.optim.loop import Descent, Stopping, minimise
 from nldacli.optim.objective import Point
-from nldacli.optim.steps import LineSearch, Scheduled, learning_rates
-from nldacli.optim.stopping import Stopping
+from nldacli.optim.steps import LineSearch
 
 START = np.array([-1.2, 1.0])
 

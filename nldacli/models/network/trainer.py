@@ -13,17 +13,15 @@ from nldacli.models.interface import Fit, FitDetails, Recorder, Sample
 from nldacli.models.linear.discriminant import Discriminant, fisher_step
 from nldacli.models.linear.ridge import relevance_shares
 from nldacli.models.network.batch import Batch, Passes
+from nldacli.models.network.criterion import ProfiledCriterion
 from nldacli.models.network.history import EpochCounter
-from nldacli.models.network.objectives.alternating import AlternatingCriterion
-from nldacli.models.network.objectives.profiled_criterion import ProfiledCriterion
-from nldacli.models.network.objectives.squared_error import SquaredError
-from nldacli.models.network.optimizers import build_method
 from nldacli.models.network.options import MlpOptions, NldaOptions
 from nldacli.models.network.shape import Shape
 from nldacli.models.recipe import PenaltyPath
-from nldacli.optim.loop import minimise
-from nldacli.optim.objective import Masked, Point
-from nldacli.optim.stopping import Stopping
+from nldacli.optim.directions import LimitedMemory
+from nldacli.optim.loop import Descent, Method, Stopping, minimise
+from nldacli.optim.objective import Masked, Objective, Point
+from nldacli.optim.steps import LineSearch
 
 _LBFGS_TOLERANCE = 1e-6
 _OPENING_PENALTY, _OPENING_EPOCHS = 0.3, 100
@@ -131,9 +129,7 @@ class Trainer:
             if history is not None and (last or history.is_due(epoch)):
                 history.record(epoch, objective.criterion(point), lambda: self.plain_fit(point.weights, penalty))
 
-        # On-line descent's order of rows; the weights make it differ from seed to seed.
-        rng = np.random.default_rng(weights[:4].view(np.uint64))
-        method = build_method(options, objective, len(weights), rng)
+        method = self._method(objective, weights)
         free = objective if alive is None else Masked(objective, alive)
         point, epochs, reason = minimise(free, weights, method, stopping, observe if history or self.counter else None)
         if history is not None and not history.is_due(epochs):
@@ -161,6 +157,8 @@ class Trainer:
     def read_out(self, weights: np.ndarray, penalty: float) -> TrainedNetwork:
         shape, batch = self.passes.shape, self.passes.batch
         if isinstance(self.options, MlpOptions):
+            from nldacli.models.thesis.perceptron import SquaredError
+
             error = SquaredError(self.passes, self.options.targets)
             output = error.split(weights)[1].T / np.diag(error.targets)
             return TrainedNetwork(shape, weights, output[:-1], output[-1], penalty)
@@ -186,13 +184,27 @@ class Trainer:
         model = replace(model, slopes=network.slopes, intercepts=network.intercepts)
         return Fit(model, steps=(Calibration.neutral(len(model.intercepts)),))
 
-    def _objective(
-        self, penalty: float, decay: np.ndarray | None
-    ) -> SquaredError | ProfiledCriterion | AlternatingCriterion:
-        if isinstance(self.options, MlpOptions):
-            return SquaredError(self.passes, self.options.targets, penalty, decay)
-        kind = ProfiledCriterion if self.options.optimizer == "lbfgs" else AlternatingCriterion
-        return kind(self.passes, self.options.criterion, penalty, decay)
+    def _objective(self, penalty: float, decay: np.ndarray | None) -> Objective:
+        options = self.options
+        if isinstance(options, MlpOptions):
+            from nldacli.models.thesis.perceptron import SquaredError
+
+            return SquaredError(self.passes, options.targets, penalty, decay)
+        if options.optimizer != "lbfgs":
+            from nldacli.models.thesis.alternating import AlternatingCriterion
+
+            return AlternatingCriterion(self.passes, options.criterion, penalty, decay)
+        return ProfiledCriterion(self.passes, options.criterion, penalty, decay)
+
+    def _method(self, objective: Objective, weights: np.ndarray) -> Method:
+        options = self.options
+        if options.optimizer != "lbfgs":
+            from nldacli.models.thesis.optimizers import build_method
+
+            # For on-line descent's order of rows; the weights make it differ from seed to seed.
+            return build_method(options, objective, np.random.default_rng(weights[:4].view(np.uint64)))
+        direction = LimitedMemory(len(weights), pairs=10 if options.chosen_precision == "float32" else 20)
+        return Descent(direction, LineSearch(), options.steps_per_epoch)
 
     def _validation_error(self, point: Point, penalty: float) -> float:
         rows = self.validation

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nldacli.errors import TrainingError
-from nldacli.models.network.objectives.alternating import AlternatingCriterion
+from nldacli.models.thesis.alternating import AlternatingCriterion
 from nldacli.selection.retraining import RetrainableNetwork
 from nldacli.selection.thesis.wald import spectrum
 

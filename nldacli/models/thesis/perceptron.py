@@ -5,14 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from nldacli.kernels.thesis.online import online_epoch
 from nldacli.models.network.batch import Passes
-from nldacli.models.network.objectives.hessian import curvature
-from nldacli.models.network.objectives.information import RowGradients, Terms
 from nldacli.models.network.shape import Shape
-from nldacli.optim.metrics import BlockMetric, DiagonalMetric, KroneckerMetric
-from nldacli.optim.objective import Metric, Objective, Point
-from nldacli.optim.steps import learning_rates
+from nldacli.models.thesis.hessian import curvature
+from nldacli.models.thesis.information import BlockMetric, DiagonalMetric, KroneckerMetric, Metric, RowGradients, Terms
+from nldacli.optim.objective import Point
 
 
 class SquaredError:
@@ -93,24 +90,3 @@ class SquaredError:
     def _terms(self, *matrices: np.ndarray) -> Terms:
         readout, aims, back = (np.ascontiguousarray(matrix, self.passes.dtype) for matrix in matrices)
         return readout, aims, back
-
-
-class OnlineDescent:
-    """An epoch visits every row once, in a new random order. The rate follows its schedule from epoch to epoch."""
-
-    def __init__(self, error: SquaredError, rate: float, schedule: str, rng: np.random.Generator) -> None:
-        self._error, self._rates, self._rng = error, learning_rates(rate, schedule), rng
-
-    def epoch(self, objective: Objective, point: Point) -> Point | None:
-        error, batch, weights = self._error, self._error.passes.batch, point.weights.copy()
-        labels = np.searchsorted(batch.bounds, np.arange(batch.rows), side="right") - 1
-        table = (
-            np.array(error.whole.widths),
-            error.whole.gain,
-            batch.inputs,
-            self._rng.permutation(batch.rows),
-            labels,
-        )
-        row_weights = batch.rows * batch.roots.ravel() ** 2
-        online_epoch(weights, *table, error.targets, row_weights, error.decay, next(self._rates))
-        return objective.evaluate(weights)

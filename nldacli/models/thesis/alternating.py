@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nldacli.kernels.criteria import J1, J2, J3
-from nldacli.kernels.thesis.projected import backward_terms, criterion_slopes, fisher_vectors, projected_scatter
 from nldacli.models.network.batch import Passes
-from nldacli.models.network.objectives.hessian import curvature
-from nldacli.models.network.objectives.information import RowGradients
-from nldacli.optim.metrics import BlockMetric, DiagonalMetric, KroneckerMetric
-from nldacli.optim.objective import Metric, Point
+from nldacli.models.thesis.hessian import curvature
+from nldacli.models.thesis.information import BlockMetric, DiagonalMetric, KroneckerMetric, Metric, RowGradients
+from nldacli.models.thesis.kernels import backward_terms, criterion_slopes, fisher_vectors, projected_scatter
+from nldacli.optim.objective import Point
 
 _CODES = {"J1": J1, "J2": J2, "J3": J3}
 

@@ -1,1 +1,0 @@
-"""The kernels that only the thesis's own optimisers need."""

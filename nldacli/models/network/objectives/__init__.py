@@ -1,1 +1,0 @@
-"""The functions that a network minimises, and their derivatives."""
