@@ -29,8 +29,8 @@ def predict(
 ) -> None:
     """Apply a saved model to a table.
 
-    MODEL is a file in the models/ of a results folder. Columns are matched by name, and each row of TABLE that is
-    not empty gets one row: its id if the model was trained with data.id, its prediction, and the probability of
+    MODEL is a file in the models/ of a results folder. Columns are matched by name, and each row of TABLE gets
+    one row: its id if the model was trained with data.id, its prediction, and the probability of
     each class. The prediction follows the model's own cut-off or decision rule. A row in which no input is known
     keeps its line, and gets no answer.
     """
@@ -54,7 +54,7 @@ def predict(
     say_notes(rows.notices)
     if rows.id_name is None and (trained_id := saved.read_options.get("id")):
         say(f"Note: {table} has no column '{trained_id}', so the predictions have no id. Name one with --keep.")
-    send_text(output, answers_as_csv(saved, rows.inputs, rows.texts, transform))
+    send_text(output, answers_as_csv(saved, rows, transform))
 
 
 def tables_read(table: Path, given: "DataSource") -> list[Path]:

@@ -58,9 +58,14 @@ class Explaining:
     ) -> Self:
         """Read and check the tables, and write nothing."""
         new = load_new_rows(table, model, given)
-        count, notices = len(new.inputs), list(new.notices)
-        if beyond := [row for row in asked_rows if row > count]:
-            raise InputError(f"--row {beyond[0]}: {table.name} has {counted(count, 'row')}.")
+        notices = list(new.notices)
+        if beyond := [row for row in asked_rows if row > len(new.inputs)]:
+            raise InputError(f"--row {beyond[0]}: {table.name} has {counted(len(new.inputs), 'row')}.")
+        if unknown := [row for row in asked_rows if not new.has_input[row - 1]]:
+            raise InputError(f"--row {unknown[0]}: no input is known in that row, so it has no answer to explain.")
+        count = int(new.has_input.sum())
+        if not count:
+            raise InputError(f"No input is known in any row of {table.name}.")
         labelled, importance = None, None
         if count < FEWEST_ROWS:
             notices.append(f"Importance, effects and loadings need a table of {FEWEST_ROWS} rows or more.")
@@ -81,10 +86,10 @@ class Explaining:
                 notices += [notice for notice in importance.tested.notices if notice not in labelled.notices]
         if reference_table is not None:
             rows = load_new_rows(reference_table, model)
-            reference, stands_for = reference_rows(rows.inputs, model.columns), reference_table.name
+            reference, stands_for = reference_rows(rows.inputs[rows.has_input], model.columns), reference_table.name
             notices += rows.notices
         else:
-            reference = usual_reference(model, new.inputs, "--reference")
+            reference = usual_reference(model, new.inputs[new.has_input], "--reference")
             stands_for = table.name if model.reference is None else "the training table"
         positive = positive_class(model, reference, given.positive)
         return cls(
@@ -106,14 +111,19 @@ class Explaining:
     def scorer(self) -> Scorer:
         return Scorer(self.model.predictor)
 
+    @cached_property
+    def _answered(self) -> np.ndarray:
+        """The rows in which some input is known. The others have no answer, and so no reasons."""
+        return np.flatnonzero(self.new.has_input)
+
     def carry_out(
         self, folder: Path, sources: Sequence[Path], threads: int, progress: Callable[[float], None]
     ) -> list[str]:
         """Write the folder, and return its notes. `sources` are the files that were read."""
-        model, inputs, reference = self.model, self.new.inputs, self.reference
+        model, inputs, reference = self.model, self.new.inputs[self._answered], self.reference
         drawn, examples = self._rows_to_draw(), self._example_rows()
-        chosen = np.arange(len(inputs)) if self.every_row else np.union1d(drawn, examples)
-        cases = Cases.of(self.scorer, inputs, chosen, reference, self.positive, threads, progress)
+        chosen = self._answered if self.every_row else np.union1d(drawn, examples)
+        cases = Cases.of(self.scorer, self.new.inputs, chosen, reference, self.positive, threads, progress)
         sizes = abs(cases.reasons.values).mean(axis=0)
         order = np.argsort(-sizes, kind="stable").tolist()
         found: dict[str, Any] = {
@@ -177,19 +187,19 @@ class Explaining:
         return classes
 
     def _rows_to_draw(self) -> np.ndarray:
-        return np.sort(np.random.default_rng(0).permutation(len(self.new.inputs))[:_ROWS_DRAWN])
+        return np.sort(np.random.default_rng(0).permutation(self._answered)[:_ROWS_DRAWN])
 
     def _example_rows(self) -> np.ndarray:
         """Those asked for; or else the highest, middle and lowest answer; or, of many classes, the first rows."""
-        count = len(self.new.inputs)
+        rows = self._answered
         if self.asked_rows:
             return np.array(list(dict.fromkeys(self.asked_rows))) - 1
-        if count < FEWEST_ROWS:
-            return np.arange(count)
+        if len(rows) < FEWEST_ROWS:
+            return rows
         if self.scorer.classifies and self.positive is None:
-            return np.arange(_EXAMPLES)
-        answers = self.scorer.outcome.explained(self.scorer.scores(self.new.inputs), self.positive or 0)
-        return np.argsort(-answers, kind="stable")[np.linspace(0, count - 1, _EXAMPLES).astype(int)]
+            return rows[:_EXAMPLES]
+        answers = self.scorer.outcome.explained(self.scorer.scores(self.new.inputs)[rows], self.positive or 0)
+        return rows[np.argsort(-answers, kind="stable")[np.linspace(0, len(rows) - 1, _EXAMPLES).astype(int)]]
 
     def _example_table(self, cases: Cases, examples: np.ndarray) -> Iterator[Row]:
         ids, (base, values, _) = self.new.texts.get(self.new.id_name or ""), cases.reasons
@@ -218,9 +228,11 @@ class Explaining:
         """A rare class is drawn whole, or as far as it has room."""
         classes, labels = self._classes, [*(self.model.classes or [""]), ""]
         share = _ROWS_DRAWN // (2 * len(labels))
-        rows = np.union1d(drawn, np.concatenate([np.flatnonzero(classes == c)[:share] for c in np.unique(classes)]))
+        by_class = [np.flatnonzero(self.new.has_input & (classes == label))[:share] for label in np.unique(classes)]
+        rows = np.union1d(drawn, np.concatenate(by_class))
+        projection = projection[np.searchsorted(self._answered, rows)]
         own = {"model": np.full(len(rows), self.model_name), "row": rows + 1, "class": np.array(labels)[classes[rows]]}
-        own |= {f"y{number}": axis for number, axis in enumerate(projection[rows].T, 1)}
+        own |= {f"y{number}": axis for number, axis in enumerate(projection.T, 1)}
         ids = zip(distinct_names(self.new.texts, own, "id"), self.new.texts.values(), strict=True)
         columns = {name: texts[rows] for name, texts in ids} | own
         write_columns(path, list(columns), [list(columns.values())])

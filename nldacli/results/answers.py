@@ -1,9 +1,10 @@
 """A saved model's answers for a table, as CSV."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import numpy as np
 
+from nldacli.data.new_rows import NewRows
 from nldacli.models.archive import SavedModel
 from nldacli.models.network.shape import row_blocks
 from nldacli.results.columns import Cells, Coded, Texts, csv_parts
@@ -12,10 +13,9 @@ from nldacli.results.predictions import answer_columns, free_name
 _ROWS_AT_ONCE = 65_536
 
 
-def answers_as_csv(
-    model: SavedModel, inputs: np.ndarray, kept: Mapping[str, np.ndarray], transform: bool
-) -> Iterator[bytes]:
-    """`kept` are columns of the table, as typed, and come first. A row with no known input has only those."""
+def answers_as_csv(model: SavedModel, new: NewRows, transform: bool) -> Iterator[bytes]:
+    """The id and the kept columns come first, as typed. A row with no known input has only those."""
+    inputs, kept = new.inputs, new.texts
     predictor, classes = model.predictor, model.classes or ()
     if transform:
         header = [f"y{number + 1}" for number in range(predictor.transform(inputs[:1]).shape[1])]
@@ -23,8 +23,8 @@ def answers_as_csv(
         header = [*answer_columns("prediction", model.target_names), *(f"p_{name}" for name in classes)]
     labels = Texts([*classes, ""])
 
-    def answers(rows: np.ndarray) -> list[Cells]:
-        is_unknown = np.isnan(rows).all(axis=1)
+    def answers(part: slice) -> list[Cells]:
+        rows, is_unknown = inputs[part], ~new.has_input[part]
         if transform:
             return list(np.where(is_unknown, np.nan, predictor.transform(rows).T))
         values, probabilities = predictor.predict(rows)
@@ -34,7 +34,6 @@ def answers_as_csv(
         return [predicted, *np.where(is_unknown, np.nan, probabilities.T)]
 
     blocks = (
-        [*(cells[part] for cells in kept.values()), *answers(inputs[part])]
-        for part in row_blocks(len(inputs), _ROWS_AT_ONCE)
+        [*(cells[part] for cells in kept.values()), *answers(part)] for part in row_blocks(len(inputs), _ROWS_AT_ONCE)
     )
     return csv_parts([*(free_name(name, header) for name in kept), *header], blocks)

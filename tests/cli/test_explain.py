@@ -116,6 +116,17 @@ def test_importance_never_counts_what_a_model_has_memorised(nlda, no_figures):
     assert not Path("why/importance.csv").exists()
 
 
+def test_a_row_with_no_known_input_has_no_reasons_and_changes_nothing_else(nlda, models, no_figures):
+    nlda("explain", models / "fisher.npz", "new.csv", "--out", "why")
+    expected = {name: read(name) for name in ("reasons", "projection", "importance", "loadings")}
+    header, _, rows = Path("new.csv").read_text().partition("\n")
+    Path("new.csv").write_text(f"{header}\nunits,-,-,-,\n{rows}")
+    nlda("explain", models / "fisher.npz", "new.csv", "--out", "why")
+    for name, table in expected.items():
+        pd.testing.assert_frame_equal(read(name), table.assign(row=table["row"] + 1) if "row" in table else table)
+    assert "no answer to explain" in nlda("explain", models / "fisher.npz", "new.csv", "--row", 1, status=2).stderr
+
+
 def test_one_row_without_a_target_has_the_reasons_that_it_has_in_a_table(nlda, models, no_figures):
     nlda("explain", models / "fisher.npz", "new.csv", "--out", "why")
     among = read("reasons").loc[[4], "base":]
