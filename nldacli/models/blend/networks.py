@@ -1,5 +1,6 @@
 """The network part: hidden layers that separate the strata by Fisher's criterion, and an output fitted to the loss."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -47,7 +48,8 @@ def _prepare_search(job: Job, sampled_x: np.ndarray, basis: np.ndarray | None) -
         for trial in range(folds.trials)
     ]
     held = [np.flatnonzero(job.rows.folds.fold_of_row == trial) for trial in range(folds.trials)]
-    return PenaltySearch(trainers, job.rows.folds.by_strata(sampled_x), held, job.context.seed, epochs)
+    deadline = options.max_seconds and time.perf_counter() + options.max_seconds
+    return PenaltySearch(trainers, job.rows.folds.by_strata(sampled_x), held, job.context.seed, epochs, deadline)
 
 
 def _best_stages(search: PenaltySearch, job: Job) -> list[Stage]:
@@ -58,6 +60,8 @@ def _best_stages(search: PenaltySearch, job: Job) -> list[Stage]:
     stages = best_stages(search.follow(first, history), recipe.stages_kept if others else 1, patience=1)
     if history is not None:
         del history.rows[stages[0].history_length :]
+    if search.is_out_of_time:
+        return stages
     for path in others:
         stages += best_stages(search.follow(path), recipe.stages_kept, patience=1)
     stages.sort(key=lambda stage: stage.loss)

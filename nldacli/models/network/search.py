@@ -1,5 +1,6 @@
 """The search for a network's penalty, on rows that are held out in turn. A lone network and the blend share it."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -30,6 +31,11 @@ class PenaltySearch:
     held: list[np.ndarray]  # each trial's held-out rows of `sample`
     seed: int
     epochs: int  # of a stage
+    deadline: float | None = None  # by time.perf_counter, for the whole search
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return self.deadline is not None and time.perf_counter() >= self.deadline
 
     def at_fixed_penalty(self, penalty: float, history: Recorder | None = None) -> Stage:
         return self._train(self._first_weights(), penalty, None, history)
@@ -40,6 +46,8 @@ class PenaltySearch:
         stage = self._train(starts, path.penalties[0], self.epochs if path.fresh_share else 2 * self.epochs, history)
         yield stage
         for number, penalty in enumerate(path.penalties[1:], 2):
+            if self.is_out_of_time:
+                return
             starts = [network.weights for network in stage.networks]
             if path.fresh_share:
                 fresh = self._first_weights(number)
@@ -71,6 +79,8 @@ class PenaltySearch:
         networks = []
         for trial, (trainer, start) in enumerate(zip(self.trainers, starts, strict=True)):
             decay, recorder = decays[trial] if decays else None, None if trial else history
+            if self.deadline is not None:  # the trials that are left share the time that is left
+                trainer = trainer.within((self.deadline - time.perf_counter()) / (len(starts) - trial))
             networks.append(trainer.train(start, penalty, decay=decay, epochs=epochs, history=recorder))
         return Stage(*self._test(networks), len(history.rows) if history else 0)
 

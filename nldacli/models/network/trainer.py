@@ -89,6 +89,9 @@ class Trainer:
         shape, classes = self.passes.shape, len(self.passes.batch.priors)
         return replace(shape, widths=(*shape.widths, classes)) if isinstance(self.options, MlpOptions) else shape
 
+    def within(self, seconds: float | None) -> "Trainer":
+        return replace(self, options=self.options.model_copy(update={"max_seconds": seconds}))
+
     def first_weights(self, seed: int, member: int) -> np.ndarray:
         """They depend on nothing but the shape, so that methods are compared from one start."""
         return self._trained_shape.first_weights(np.random.default_rng([seed, member]))
@@ -150,8 +153,7 @@ class Trainer:
         if opening.reason in ("target", "time", "validation"):
             return opening._replace(penalty=0.0)
         left = options.max_seconds and options.max_seconds - (time.perf_counter() - started)
-        trainer = replace(self, options=options.model_copy(update={"max_seconds": left}))
-        rest = trainer.train(opening.weights, 0.0, epochs=epochs - opening.epochs, history=history)
+        rest = self.within(left).train(opening.weights, 0.0, epochs=epochs - opening.epochs, history=history)
         return rest._replace(epochs=opening.epochs + rest.epochs)
 
     def read_out(self, weights: np.ndarray, penalty: float) -> TrainedNetwork:
