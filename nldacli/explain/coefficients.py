@@ -25,7 +25,8 @@ class LinearForm(NamedTuple):
 
 def linear_form(predictor: Predictor) -> LinearForm | None:
     """None unless the scores are linear in the table's own numbers."""
-    model, terms = predictor.model, getattr(predictor.model, "terms", ())
+    model = predictor.model
+    terms: Sequence[Line] = getattr(model, "terms", ())
     is_line = len(terms) == 1 and isinstance(terms[0], Line)
     only_shifts = all(isinstance(step, PriorShift) for step in predictor.steps)
     is_bent = any(isinstance(code, NumberEncoding) and code.knots is not None for code in predictor.encoder.codes)

@@ -30,7 +30,7 @@ class Goal(NamedTuple):
 
     def check(self, data: Dataset) -> None:
         """Refuse a share that the training rows are too few to place a cut-off for."""
-        if self.option == "threshold" or data.classes is None or data.positive is None:
+        if self.option == "threshold" or not data.classes or data.positive is None:
             return
         labels = data.target[: data.test_start]
         rows, noun = np.arange(len(labels)), "cases"

@@ -1,5 +1,8 @@
 """The default model: its parts, their weights, and the tables that it must not lose on."""
 
+import itertools
+import time
+
 import numpy as np
 import pytest
 from pydantic import ValidationError
@@ -178,3 +181,17 @@ def test_logistic_regression_agrees_with_scikit_learns_at_the_penalty_that_it_ch
     encoded = found.model.encoder.encode(x)
     peer = LogisticRegression(C=1 / found.details["penalty"], tol=1e-10).fit(encoded, labels, weights / weights.mean())
     np.testing.assert_allclose(found.model.predict(x).probabilities, peer.predict_proba(encoded), atol=1e-5)
+
+
+def test_max_seconds_is_one_limit_for_all_the_networks(monkeypatch):
+    clock = itertools.count()  # each look at the clock, and so each epoch, takes a second
+    monkeypatch.setattr(time, "perf_counter", lambda: next(clock))
+    found = fit(table_of(*simulated("product", 100)), parts=["linear", "network"], max_seconds=100)
+    assert found.details["stop_reason"] == "time"
+    assert next(clock) < 130
+
+
+def test_the_recipe_follows_the_tables_shape_and_is_recorded():
+    narrow, wide = (fit(table_of(*simulated("line", 40, inputs)), epochs=2).details["recipe"] for inputs in (3, 1001))
+    assert narrow.startswith("parts=linear+additive+radial+products+network trials=5 ")
+    assert wide.startswith("parts=linear+products+network ")
