@@ -56,7 +56,7 @@ class NLDAClassifier(Projecting):
     tolerance : float, optional
         Stop when the criterion changes by less than this.
     max_seconds : float, optional
-        Stop after this time.
+        Stop training the networks after this time.
     target_value : float, optional
         Stop when the criterion reaches this value.
     validation_share : float, optional

@@ -5,7 +5,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nldacli.api.base import Classifier, Projecting
 from nldacli.api.docstrings import public
-from nldacli.explain.coefficients import Coefficients, Term, coefficients_of
+from nldacli.explain.coefficients import Coefficients, coefficients_of
 
 
 class _Linear(Classifier):
@@ -25,21 +25,7 @@ class _Linear(Classifier):
         check_is_fitted(self)
         coefficients = coefficients_of(self._predictor, self._model.columns)
         assert coefficients is not None
-        if self._positions is None or hasattr(self, "feature_names_in_"):
-            return coefficients
-        return _with_every_column(coefficients, self.n_features_in_)
-
-
-def _with_every_column(coefficients: Coefficients, width: int) -> Coefficients:
-    """A column of an array that was left out gets zeros, since scikit-learn matches `coef_` to X by position."""
-    present = {term.input for term in coefficients.terms}
-    absent = [Term(name) for name in map(str, range(1, width + 1)) if name not in present]
-    terms = [*coefficients.terms, *absent]
-    order = sorted(range(len(terms)), key=lambda place: int(terms[place].input))
-    slopes, vectors = (
-        np.pad(table, ((0, len(absent)), (0, 0)))[order] for table in (coefficients.slopes, coefficients.vectors)
-    )
-    return Coefficients([terms[place] for place in order], slopes, coefficients.intercepts, vectors)
+        return coefficients
 
 
 def _as_in_scikit_learn(scores: np.ndarray) -> np.ndarray:

@@ -212,3 +212,8 @@ def test_a_level_that_pandas_reads_as_a_gap_gives_the_commands_answers(level):
     run("t.csv", out="gaps", settings={"models": [{"kind": "fisher"}]}, jobs=1)
     with pytest.raises(ValueError, match="keep_default_na=False"):
         load("gaps/models/fisher.npz").predict(pd.read_csv("t.csv"))
+
+
+def test_a_row_without_any_input_is_named():
+    with pytest.warns(DataWarning, match="No input is known in 1 row"):
+        FisherDiscriminant().fit(X, Y).predict([[np.nan, np.nan], [np.nan, 1]])
