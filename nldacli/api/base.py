@@ -28,6 +28,7 @@ from nldacli.api.arguments import TrainingRows, as_pandas, by_name, new_inputs, 
 from nldacli.api.lost_levels import restore_levels
 from nldacli.api.sparse import checked_matrix, is_large_and_sparse, sparse_to_dense, summarised_rows
 from nldacli.api.wrappers import WrapperLabels, are_codes, find_wrapper_labels
+from nldacli.data.readers.table import counted
 from nldacli.data.reference import reference_rows
 from nldacli.data.settings import explain
 from nldacli.errors import DataWarning, InputError, suggest
@@ -216,7 +217,12 @@ class Estimator(BaseEstimator):
         if model.python is None and hasattr(self, "feature_names_in_"):  # a command trained it
             X = by_name(X, self.feature_names_in_)
         X = restore_levels(sparse_to_dense(X), model)
-        return new_inputs(self, X, model.columns, self._positions, model.read_options.get("missing", ()))
+        inputs = new_inputs(self, X, model.columns, self._positions, model.read_options.get("missing", ()))
+        empty = np.count_nonzero(np.isnan(inputs).all(axis=1))
+        if empty:  # scikit-learn needs an answer for every row, where a command gives none
+            message = f"No input is known in {counted(empty, 'row')} of X. Such a row gets the answer for gaps alone."
+            warnings.warn(message, DataWarning, stacklevel=3)
+        return inputs
 
 
 def target_names(y: Any, count: int, inputs: Sequence[str]) -> tuple[str, ...]:
