@@ -203,5 +203,6 @@ def _canonical_order(inputs: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 def _warn(messages: Iterable[str]) -> None:
     for message in messages:
+        message = message.partition(" To use it as a number")[0]  # Python has no such key, and the flag loses nothing
         remedies = [f" In Python, {remedy}." for key, remedy in _IN_PYTHON.items() if key in message]
         warnings.warn(message + "".join(remedies), DataWarning, stacklevel=5)

@@ -49,7 +49,7 @@ def test_a_new_file_with_another_decimal_mark(case, cases):
         ("1,5 4,5", "c,x\n2.125,1\n", 2.125),
         ("1500 4500,5", "c;x\n2.125;1\n", 2125),
         ("1500 4500.5", 'c,x\n"2,125",1\n', 2125),
-        ("0 4500.5", "c;x\n2.125;1\n", 2.125),
+        ("0 4500.5", "c;x\n2.125;1\n", None),
         ("0 4500,5", "c;x\n2.125;0.5\n", 2.125),
         ("0 4500,5", "c;x\n2.125;1\n", None),
         ("0 4500.5", "c\tx\n2,125\t1\n", None),
@@ -65,7 +65,7 @@ def test_three_digits_after_a_mark_are_settled_or_a_message(load, write, trained
 
 
 def test_several_answers_in_a_cell_are_no_decimal_commas(case, load):
-    with pytest.raises(InputError, match=r"column 'level': '1\.695'.*column 'symptoms'"):
+    with pytest.raises(InputError, match=r"column 'level': '1\.695'.*data\.decimal"):
         case("multiselect.csv")
     data = case("multiselect.csv", decimal="point")
     assert (data.inputs[0, 0], data.columns[2].name) == (1.695, "symptoms=1")

@@ -144,6 +144,21 @@ class TestAnswers:
         data = load("asked,box,y\n" + "1,1,a\n2,,b\n1;2,,a\n2,1,b\n1,,a\n" * 3)
         assert data.inputs[:3].tolist() == [[1, 0, 1], [0, 1, 0], [1, 1, 0]]
 
+    @pytest.mark.parametrize("cells", [["1", "2", "3", "1,2", "1,3", "2,3"], ["1", "2", "1,2", "1,2,3", "3"]])
+    def test_numbered_answers_are_no_decimals(self, load, cells):
+        data = load("asked;dose;y\n" + "".join(f"{cell};0,5;a\n{cell};1,25;b\n" for cell in cells * 2), keep="dose")
+        assert (names(data), data.inputs[1, 3]) == (["asked=1", "asked=2", "asked=3", "dose"], 1.25)
+
+    @pytest.mark.parametrize("name", ["ticks.csv", "several-answers.csv", "gap-code.csv"])
+    @pytest.mark.filterwarnings("ignore::nldacli.DataWarning")
+    def test_a_frame_is_read_as_its_file(self, name):
+        from nldacli import FisherDiscriminant
+
+        table, expected = pd.read_csv(CASES / name), read(name).inputs
+        X, y = table.iloc[:, :-1], table.iloc[:, -1]
+        for given in [X, X.to_numpy()] if name == "gap-code.csv" else [X]:
+            assert_array_equal(FisherDiscriminant().fit(given, y)._inputs(given), expected)
+
     def test_the_onnx_graph_takes_the_raw_columns(self, write):
         onnxruntime = pytest.importorskip("onnxruntime")
         from nldacli.explain.onnx.export import export_model

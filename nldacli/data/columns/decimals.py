@@ -44,6 +44,8 @@ def detect_decimal(table: Table, cells_of: Mapping[str, Cells], trained: Iterabl
                 if len(votes[marks[0]]) == _ENOUGH_VOTES:
                     break
         mark = max(votes, key=lambda mark: len(votes[mark]))
+        if surely_holds_choices(cells):
+            continue
         if mark == "," and holds_choices(cells):
             choices = choices or _Witness(name, votes[mark][0])
         elif votes[mark]:
@@ -74,6 +76,17 @@ def holds_choices(cells: Cells) -> bool:
     )
 
 
+def surely_holds_choices(cells: Cells) -> bool:
+    """Some list has three parts, or there are many and all of them rise, as the digits of decimals do not."""
+    if not holds_choices(cells):
+        return False
+    lists = [list(map(int, clean(cell).split(","))) for cell in cells if "," in cell]
+    all_rise = all(parts == sorted(parts) for parts in lists)
+    answers = {part for parts in lists for part in parts}
+    stand_alone = answers <= {int(cell) for cell in map(clean, set(cells)) if cell.isdecimal()}
+    return max(map(len, lists)) > 2 or (all_rise and stand_alone and len(lists) >= 10 and len(answers) > 2)
+
+
 def _settle(
     table: Table, doubtful: Mapping[str, list[_Witness]], trained: Mapping[str, Column], known: str | None
 ) -> str | None:
@@ -86,7 +99,8 @@ def _settle(
         return fitting[0]
     if table.delimiter == "," and (known or "," not in doubtful):
         return "."
-    if known in doubtful:
+    # How the training file was written says nothing of this one. Only a model without ranges has nothing better.
+    if known in doubtful and all(trained[witness.column].range is None for witness in witnesses):
         return known
     return "." if table.delimiter != ";" and "," not in doubtful else None
 

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from nldacli.data.columns.answers import find_separator
-from nldacli.data.columns.decimals import detect_decimal, holds_choices
+from nldacli.data.columns.decimals import detect_decimal, holds_choices, surely_holds_choices
 from nldacli.data.columns.inference import (
     WITH_UNIT,
     common_sign,
@@ -179,8 +179,9 @@ def read_fields(
     number_gatherers: dict[str, _NumberGatherer] = {}
     label_gatherers: dict[str, _LabelGatherer] = {}
     store = array("d")  # one buffer for all columns grows in place, and goes back to the system whole
+    are_choices = holds_choices if notation.decimal == "." else surely_holds_choices
     for name, kind in kinds.items():
-        is_choices = kind == "input" and notation.decimal == "." and holds_choices(first[name])
+        is_choices = kind == "input" and are_choices(first[name])
         if name in numeric and not is_choices and (kind != "target" or len(set(first[name])) > 2 * MAX_CLASSES):
             number_gatherers[name] = _NumberGatherer(table, name, notation, store)
         else:

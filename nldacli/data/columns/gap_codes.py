@@ -33,6 +33,7 @@ def find_gap_codes(
     training = inputs[:training_rows]
     lowest, highest = np.fmin.reduce(training), np.fmax.reduce(training)
     may_have_spike = np.count_nonzero(training == lowest, axis=0) >= _SMALLEST_SPIKE
+    is_wide = len(columns) > _MANY_COLUMNS
     found: list[Column] = []
     places: list[int] = []
     names_with: dict[float, list[str]] = {}
@@ -41,9 +42,9 @@ def find_gap_codes(
         if not column.reads_labels and column.name not in exempt:
             values, codes = training[:, index], []
             if _could_be_code(float(lowest[index])) or _could_be_code(float(highest[index])):
-                codes = codes_among(values, len(columns) > _MANY_COLUMNS)
+                codes = codes_among(values, is_wide)
             if codes or may_have_spike[index]:
-                codes += _spike(values[~np.isin(values, codes)] if codes else values)
+                codes += _spike(values[~np.isin(values, codes)] if codes else values, is_wide)
             made = [replace(column, gap_codes=tuple(codes), expects_codes=True)]
             if codes:
                 # The model's own flag for a gap stands for the empty cells or, without any, for the first code.
@@ -144,7 +145,7 @@ def _codes_at_top(ordered: np.ndarray, counts: np.ndarray, sign: int) -> int:
     return codes
 
 
-def _spike(values: np.ndarray) -> list[float]:
+def _spike(values: np.ndarray, is_one_of_many: bool) -> list[float]:
     """The least value, if many rows have it and the others start far above it."""
     sample = values[:: 1 + len(values) // _ROWS_SAMPLED]
     if len(sample) < len(values) and len(np.unique(sample)) < _NEIGHBOURS // 2:
@@ -153,6 +154,8 @@ def _spike(values: np.ndarray) -> list[float]:
     distinct, counts = np.unique(known, return_counts=True)
     if len(distinct) <= _NEIGHBOURS or counts[0] < max(_SMALLEST_SPIKE, 3 * np.median(counts[1:_NEIGHBOURS])):
         return []
+    if counts[0] > (0.5 if is_one_of_many else 0.8) * len(known):
+        return []  # a sparse column, such as a word's weight, which is nearly a flag as it stands
     least = distinct[0]
     if distinct[1] - least <= 4 * np.median(np.diff(distinct[1 : _NEIGHBOURS + 1])):
         return []

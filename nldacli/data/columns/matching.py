@@ -73,10 +73,10 @@ def _check_some_are_known(fields: Fields, column: Column, is_file: bool) -> None
     if not given or not known:
         return
     if column.categories is not None:
-        is_any_known = (Labels(tuple(given), np.arange(len(given))).positions_in(known) >= 0).any()
+        is_any_known = bool((Labels(tuple(given), np.arange(len(given))).positions_in(known) >= 0).any())
     else:
         flags, unknown = read_answers(list(given), column)
-        is_any_known = (flags == 1).any() or not all(unknown)
+        is_any_known = bool((flags == 1).any()) or not all(unknown)
     if is_any_known:
         return
     new = list(given)[:_FEW_LEVELS]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -95,10 +96,10 @@ def _without_unseen_codes(matrix: np.ndarray, columns: Sequence[Column], label: 
         is_code = (matrix == code) & applies
         if is_code.any():
             matrix = np.where(is_code, np.nan, matrix)
-            listed.append(f"{code:g} in {quoted(columns[index].name for index in np.flatnonzero(is_code.any(axis=0)))}")
-    return matrix, [f"In {label}, far outside the training range and so read as a gap: {'; '.join(listed)}."] * bool(
-        listed
-    )
+            names = [column.name for column in compress(columns, is_code.any(axis=0))]
+            listed.append(f"{code:g} in {quoted(names)}")
+    notice = f"In {label}, far outside the training range and so read as a gap: {'; '.join(listed)}."
+    return matrix, [notice] if listed else []
 
 
 def bounded(matrix: np.ndarray, columns: Sequence[Column], label: str) -> tuple[np.ndarray, list[str]]:
