@@ -13,7 +13,7 @@ from nldacli.data.builtin.openml import open_openml
 from nldacli.data.cases.finding import find_cases
 from nldacli.data.cases.structure import Cases
 from nldacli.data.cases.tags import Tags, unused_tags
-from nldacli.data.columns.counts import expanded, refuse_counts_as_weights
+from nldacli.data.columns.aggregates import expanded, refuse_counts_as_weights
 from nldacli.data.columns.dates import DateError, read_times
 from nldacli.data.columns.fields import Fields, Labels, read_fields
 from nldacli.data.columns.gap_codes import find_gap_codes

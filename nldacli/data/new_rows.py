@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from nldacli.data.cases.tags import Tags, unused_tags
-from nldacli.data.columns.counts import expanded, refuse_counts_as_weights
+from nldacli.data.columns.aggregates import expanded, refuse_counts_as_weights
 from nldacli.data.columns.fields import Fields, Kind
 from nldacli.data.columns.inputs import input_matrix
 from nldacli.data.columns.matching import match_columns, read_like_training

@@ -11,9 +11,14 @@ from nldacli.data.columns.answers import SEPARATORS, answer_flags, find_separato
 from nldacli.data.columns.fields import Field, Fields, Labels
 from nldacli.data.columns.gap_codes import read_codes
 from nldacli.data.columns.identifiers import DATES, POSTCODE_NAME, compound_form, reason_to_leave_out
-from nldacli.data.columns.inference import has_leading_zeros, holds_numbers
+from nldacli.data.columns.inference import (
+    has_leading_zeros,
+    holds_codes,
+    holds_numbers,
+    holds_serial_dates,
+    thousands_points,
+)
 from nldacli.data.columns.matching import labels_as_trained
-from nldacli.data.columns.quantities import holds_codes, holds_serial_dates, thousands_points
 from nldacli.data.columns.ranges import in_training_units
 from nldacli.data.columns.recoding import remembered_recodings
 from nldacli.data.columns.targets import case_notices

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from nldacli.data.columns.aggregates import summary_notices, summary_rows
 from nldacli.data.columns.fields import Fields, Labels
 from nldacli.data.columns.gap_codes import codes_among
 from nldacli.data.columns.inference import FEW_LEVELS, common_sign, holds_numbers
 from nldacli.data.columns.matching import labels_as_trained
-from nldacli.data.columns.summaries import summary_notices, summary_rows
 from nldacli.data.dataset import Task
 from nldacli.data.limits import MAX_CLASSES
 from nldacli.data.notation import format_number, is_blank, is_number, without_zero_fraction

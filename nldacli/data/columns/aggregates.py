@@ -1,16 +1,21 @@
-"""Rows that sum up other rows: totals and averages at the end of a table, and subtotals within it."""
+"""Rows that stand for several cases: totals and averages, which are left out, and counts, which are expanded."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
 from nldacli.data.columns.fields import Fields, Labels
+from nldacli.data.dataset import Dataset
+from nldacli.data.limits import MAX_CELLS, MAX_ROWS
 from nldacli.data.notation import SUMMARY_CAPTION, is_word
 from nldacli.data.readers.table import counted
+from nldacli.errors import InputError
 
 _LAST_ROWS = 10
 _FEWEST_ROWS = 3
 _SUBTOTAL = re.compile(r"\b(sub-?)?totals?\b", re.IGNORECASE)
+_FEW_ROWS = 12  # in so few, even a dose that is listed once has a value of its own in every row
 
 
 def summary_rows(fields: Fields) -> np.ndarray:
@@ -64,3 +69,47 @@ def _that_are_sums(rows: np.ndarray, starts: np.ndarray, numeric: list[str], fie
         evidence += np.where(np.abs(values[rows]) > 0, nonzero[rows] - nonzero[starts] - 1, 0)
     # Small whole numbers can add up by chance, unless a caption vouches for them or they have many terms.
     return rows[is_sum & (evidence >= np.where((starts == 0) & (rows >= _LAST_ROWS), 8, 1))]
+
+
+def expanded(fields: Fields, name: str | None) -> Fields:
+    """Each row as often as the column `name` says. Everything after this sees only the expanded table."""
+    if name is None:
+        return fields
+    label, counts, totals = fields.table.label, fields.numbers(name).copy(), summary_rows(fields)
+    counts[totals] = 0
+    is_count = (counts >= 0) & (counts % 1 == 0)
+    if not is_count.all():
+        raise InputError(
+            f"{fields.place(int(np.argmin(is_count)), name)}: a count (data.count) must be a whole number, 0 or more. "
+            "Correct it or, if the column holds weights, name it in data.weight."
+        )
+    cases = int(counts.sum())
+    if not cases:
+        raise InputError(f"{label}: every count in '{name}' (data.count) is 0.")
+    if cases > MAX_ROWS or cases * len(fields.gathered) > MAX_CELLS:
+        raise InputError(
+            f"{label}: the counts in '{name}' (data.count) add up to {cases} rows; the limit is {MAX_ROWS} rows or "
+            f"{MAX_CELLS} cells. Count a sample of the cases."
+        )
+    notice = f"By '{name}', the {counted(len(counts) - len(totals), 'row')} of {label} stand for {cases} rows."
+    table = replace(fields.table, notices=(*fields.table.notices, *summary_notices(fields, totals), notice))
+    return replace(fields, table=table).of_rows(np.repeat(np.arange(len(counts)), counts.astype(np.int64)))
+
+
+def refuse_counts_as_weights(data: Dataset, name: str, label: str) -> None:
+    """Held out whole, a row of a frequency table takes all its cases along, and the rest predict the opposite."""
+    if data.weights is None:
+        return
+    weights, inputs = data.weights[: data.test_start], data.inputs[: data.test_start]
+    if (weights % 1).any() or weights.max() == 1:
+        return
+    # Measurements differ in every row of any table, so only inputs of few values make distinct rows a sign.
+    if len(inputs) > _FEW_ROWS and any(len(np.unique(values)) > 0.6 * len(inputs) for values in inputs.T):
+        return
+    rows = np.nan_to_num(np.column_stack([inputs, data.target[: data.test_start]]), nan=np.inf)
+    if len(np.unique(rows, axis=0)) == len(rows):
+        raise InputError(
+            f"{label}: the weights in '{name}' are whole numbers and no two rows are alike, as in a table of counts. "
+            f"If a row stands for that many cases, set data.count={name} in place of data.weight. If each row is one "
+            "case, set data.sampling_weights=true."
+        )
