@@ -23,6 +23,7 @@ def test_text_passes_through_a_pipeline(output):
     pd.testing.assert_frame_equal(selector.transform(X), X.drop(columns="noise"))
     assert pipeline.score(X, y) > 0.8
     assert selector.p_values_.shape == (4,)
+    assert "history=Gout" in set(selector.verdicts_.input)
 
 
 def test_a_frame_of_numbers_gives_an_array():

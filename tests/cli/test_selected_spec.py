@@ -88,3 +88,14 @@ def test_a_short_series_is_selected_for_and_trained_window_by_window(nlda):
     nlda("train", "chosen/selected.yaml", "--out", "out")
     area = read("out", "intervals").query("metric == 'roc_auc'").iloc[0]
     assert area.low < 0.5 < area.high
+
+
+def test_flags_of_several_answers_are_chosen_by_name(nlda):
+    shutil.copy(TESTS / "cases/several-answers.csv", "t.csv")
+    column = next(name for name, cells in pd.read_csv("t.csv").items() if cells.astype(str).str.contains(",").any())
+    spec = "data: t.csv\nmodels: [{kind: logistic}]\nevaluation: {repeats: 1}\n"
+    nlda("select-architecture", write("s.yaml", f"{spec}selection: {{keep: {column}}}"), "--out", "chosen")
+    assert f"{column}=Gout" in yaml.safe_load(Path("chosen/selected.yaml").read_text())["selection"]["chosen"]["inputs"]
+    assert "anew" not in nlda("train", "chosen/selected.yaml", "--out", "out").stderr
+    first, second = (answers(nlda, f"{folder}/models/selected.npz", "t.csv") for folder in ("chosen", "out"))
+    pd.testing.assert_frame_equal(first, second)
