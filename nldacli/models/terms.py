@@ -18,7 +18,7 @@ import numpy as np
 from nldacli.models.network.shape import Shape, row_blocks
 from nldacli.targets.interface import Values
 
-_VALUES_AT_ONCE = 2**16  # so many stay in the cache
+_VALUES_AT_ONCE = 2**17  # so many stay in the cache
 _FEWEST_ROWS_AT_ONCE = 64
 
 
@@ -36,6 +36,11 @@ class Term(ABC):
         """Fewer or smaller terms with the same sum."""
         return terms
 
+    @property
+    def values_per_row(self) -> int:
+        """That its formula holds at once."""
+        return self.slopes[..., 0].size
+
     def times(self, weight: float) -> Self:
         return replace(self, slopes=weight * self.slopes)
 
@@ -45,10 +50,9 @@ def sum_of_terms(intercepts: np.ndarray, terms: Sequence[Term], x: Values) -> Va
     if not isinstance(x, np.ndarray):
         parts = [term.scores(x) for term in terms] or [x[:, np.arange(1)] @ np.zeros((1, len(intercepts)))]
         return sum(parts, intercepts)
-    total = np.tile(intercepts, (len(x), 1))
+    total = np.tile(intercepts[:, None], len(x)).T  # contiguous columns make sums over a few classes much faster
     for term in terms:
-        features = term.slopes.size // len(intercepts)
-        for rows in row_blocks(len(x), max(_FEWEST_ROWS_AT_ONCE, _VALUES_AT_ONCE // (1 + features))):
+        for rows in row_blocks(len(x), max(_FEWEST_ROWS_AT_ONCE, _VALUES_AT_ONCE // (1 + term.values_per_row))):
             total[rows] += term.scores(x[rows])
     return total
 
@@ -89,6 +93,10 @@ class Ramps(Term):
         if hasattr(values, "through_products"):
             return values.through_products(self.factors, self.slopes)
         return reduce(imul, (values[:, factor] for factor in self.factors.T)) @ self.slopes
+
+    @property
+    def values_per_row(self) -> int:
+        return len(self.columns) + 2 * len(self.factors)
 
     @cached_property
     def _with_filler(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -164,7 +172,9 @@ class Networks(Term):
         if hasattr(x, "through_networks"):
             return x.through_networks(self.shape, self.weights, self.slopes)
         for layer in self._layers:
-            x = self.shape.activate(x @ layer[:, :-1] + layer[:, -1:])  # (networks, rows, units)
+            x = x @ layer[:, :-1]  # (networks, rows, units)
+            x += layer[:, -1:]
+            x = self.shape.activate(x)
         return (x @ self.slopes).sum(axis=0, keepdims=False)
 
     @cached_property

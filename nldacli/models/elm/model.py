@@ -32,10 +32,12 @@ class ElmModel:
         """(rows, outputs) in the target's units; for a classifier, estimates of the indicators, to be calibrated."""
         if self._terms:
             x = x[:, self.used_inputs].clip(self.lower_limits, self.upper_limits)
-        return sum_of_terms(self.output_biases, self._terms, x)
+        halves = self.layer.by_type(self.output_weights)[1].sum(axis=0) / 2
+        return sum_of_terms(self.output_biases + halves, self._terms, x)
 
     @cached_property
     def _terms(self) -> list[Term]:
+        """A logistic neuron is ½ + ½·tanh(a / 2), which takes fewer passes. The halves join the biases."""
         layer, inputs, terms = self.layer, len(self.used_inputs), list[Term]()
         linear, logistic, gaussian = layer.by_type(self.output_weights)
         if len(linear):
@@ -44,7 +46,7 @@ class ElmModel:
             terms.append(Line(slopes))
         if len(logistic):
             weights = np.column_stack([layer.logistic_weights, layer.logistic_biases]).reshape(1, -1)
-            terms.append(Networks(logistic[None], Shape((inputs, len(logistic)), "logistic"), weights))
+            terms.append(Networks(logistic[None] / 2, Shape((inputs, len(logistic))), weights / 2))
         if len(gaussian):
             terms.append(Bumps(gaussian, layer.gaussian_centres, layer.gaussian_precisions))
         return terms
