@@ -2,7 +2,7 @@
 
 from nldacli.data.dataset import Dataset
 from nldacli.errors import InputError
-from nldacli.models.baselines import constant, peer
+from nldacli.models import baselines
 from nldacli.models.elm import model as elm
 from nldacli.models.interface import Kind
 from nldacli.models.linear import fisher, logistic
@@ -18,9 +18,9 @@ KINDS: dict[str, Kind] = {
     "elm": elm.ELM,
     "op-elm": elm.OP_ELM,
     "committee": elm.COMMITTEE,
-    "sklearn": peer.SKLEARN,
-    "majority": constant.MAJORITY,
-    "mean": constant.MEAN,
+    "sklearn": baselines.SKLEARN,
+    "majority": baselines.MAJORITY,
+    "mean": baselines.MEAN,
 }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from nldacli.data.columns.encoding import MOST_FLAGGED_LEVELS, Encoder, Scaling, ScoreEncoding
 from nldacli.data.dataset import Dataset
-from nldacli.models.baselines.peer import Peer
+from nldacli.models.baselines import Peer
 from nldacli.models.cutoffs import Cutoff, ScoredRows, choose_cutoff, holds_out_enough, with_held_out
 from nldacli.models.decisions import Decision
 from nldacli.models.interface import Fit, FitContext, HeldOut, Sample

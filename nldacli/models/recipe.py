@@ -8,6 +8,10 @@ import numpy as np
 
 from nldacli.models.network.shape import Shape
 
+_ROWS_FOR_TWO_LAYERS = 2000
+_ROWS_FOR_WIDE_LAYERS = 20_000
+_UNITS_PER_CLASS, _MOST_USUAL_UNITS = 4, 96
+
 
 class FoldPlan(NamedTuple):
     folds: int
@@ -104,6 +108,20 @@ def plan_folds(counts: np.ndarray) -> FoldPlan:
     usual = FoldPlan(10, 1 if is_huge else 2)
     is_rare, is_hardly_tested = counts.min() < 0.2 * counts.mean(), counts.min() * usual.trials < 250 * usual.folds
     return FoldPlan(5, 2 if is_huge else 5) if is_rare and is_hardly_tested else usual
+
+
+def usual_widths(rows: int, classes: int, is_plain: bool) -> tuple[int, ...]:
+    if is_plain:  # with no penalty, width is the only guard against overfitting
+        return (max(5, 2 * (classes - 1)),)
+    for_classes = max(min(_UNITS_PER_CLASS * classes, _MOST_USUAL_UNITS), classes + 8)
+    if rows < _ROWS_FOR_TWO_LAYERS:
+        return (max(24, for_classes),)
+    return max(24 if rows < _ROWS_FOR_WIDE_LAYERS else 48, for_classes), max(12, for_classes)
+
+
+def blend_widths(rows: int, classes: int) -> tuple[int, ...]:
+    """A blend's networks get an output of their own, which tells many classes apart with fewer units than classes."""
+    return tuple(min(width, _MOST_USUAL_UNITS) for width in usual_widths(rows, classes, is_plain=False))
 
 
 def make_recipe(table: TableShape, network: Shape, parts: Collection[str], may_leave_out: bool) -> Recipe:

@@ -11,9 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from nldacli.errors import TrainingError
-from nldacli.optim.directions import Direction
-from nldacli.optim.objective import Objective, Point
-from nldacli.optim.steps import Evaluate, StepRule
+from nldacli.optim.steps import Direction, Evaluate, Objective, Point, StepRule
 
 Observer = Callable[[int, Point], None]
 

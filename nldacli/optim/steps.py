@@ -1,13 +1,95 @@
-"""How far to go along a direction."""
+"""One step of descent: what is asked of the function, which way to go, and how far."""
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from nldacli.optim.directions import Direction
-from nldacli.optim.objective import Point
+from nldacli.kernels.lbfgs import remember, two_loop
+
+
+class Point(NamedTuple):
+    weights: np.ndarray
+    value: float
+    gradient: np.ndarray
+    held: Any = None  # what an alternating objective keeps fixed during an epoch
+
+
+class Objective(Protocol):
+    def evaluate(self, weights: np.ndarray, held: Any = None) -> Point:
+        """The value and gradient. Without `held`, an alternating objective first solves for its other half."""
+
+    def criterion(self, point: Point) -> float:
+        """The figure that is reported, and that a target is held against: the value without any penalty."""
+
+
+class Masked:
+    """An objective in which some weights are held at 0."""
+
+    def __init__(self, objective: Objective, alive: np.ndarray) -> None:
+        self._objective, self._alive = objective, alive
+
+    def evaluate(self, weights: np.ndarray, held: Any = None) -> Point:
+        point = self._objective.evaluate(weights * self._alive, held)
+        return point._replace(gradient=point.gradient * self._alive)
+
+    def criterion(self, point: Point) -> float:
+        return self._objective.criterion(point)
+
+
+class Direction:
+    """Steepest descent, and what other directions override."""
+
+    # Whether a step of length 1 is the natural first try, and how far a line search must flatten the slope.
+    is_scaled = False
+    flatness = 0.5
+
+    def propose(self, point: Point) -> np.ndarray:
+        return -point.gradient
+
+    def accept(self, before: Point, after: Point) -> bool:
+        """Learn from a step, and say whether it stands."""
+        return True
+
+    def recover(self) -> bool:
+        """After a step that failed or was undone: whether another proposal from the same point would differ."""
+        return False
+
+    def restart(self) -> None:
+        """Forget the past, because the function has changed."""
+
+
+class LimitedMemory(Direction):
+    """L-BFGS. Where the objective `is_preconditioned`, its Hessian is near Id, and the first step is the gradient."""
+
+    is_scaled = True
+    flatness = 0.9
+
+    def __init__(self, size: int, pairs: int = 20, is_preconditioned: bool = False) -> None:
+        self._is_preconditioned = is_preconditioned
+        self._memory = np.empty((pairs, 2, size))
+        self._count = 0
+
+    def propose(self, point: Point) -> np.ndarray:
+        if self._count == 0 and not self._is_preconditioned:
+            return -point.gradient / max(float(np.linalg.norm(point.gradient)), 1e-300)
+        return two_loop(self._memory, self._count, point.gradient)
+
+    def accept(self, before: Point, after: Point) -> bool:
+        self._count = remember(
+            self._memory, self._count, before.weights, after.weights, before.gradient, after.gradient
+        )
+        return True
+
+    def recover(self) -> bool:
+        had_memory = self._count > 0
+        self.restart()
+        return had_memory
+
+    def restart(self) -> None:
+        self._count = 0
+
 
 Evaluate = Callable[[np.ndarray], Point]
 

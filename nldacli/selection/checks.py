@@ -9,8 +9,7 @@ import numpy as np
 from nldacli.data.dataset import Dataset
 from nldacli.errors import InputError, suggest
 from nldacli.models.kinds import kind_of
-from nldacli.models.network.options import NldaOptions
-from nldacli.models.network.sizing import MOST_MATRIX_WEIGHTS
+from nldacli.models.network.options import MOST_MATRIX_WEIGHTS, NldaOptions
 from nldacli.models.options import ModelOptions
 from nldacli.selection.methods.table import METHODS
 from nldacli.selection.options import SelectionOptions

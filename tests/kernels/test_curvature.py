@@ -6,7 +6,7 @@ import twins
 from nldacli.models.network.batch import Batch, Passes
 from nldacli.models.network.shape import Shape
 from nldacli.models.thesis.alternating import AlternatingCriterion
-from nldacli.models.thesis.information import RowGradients
+from nldacli.models.thesis.curvature import RowGradients
 from nldacli.models.thesis.kernels import BLAS_HEIGHT
 from nldacli.models.thesis.optimizers import OnlineDescent
 from nldacli.models.thesis.perceptron import SquaredError

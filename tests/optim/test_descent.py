@@ -5,12 +5,10 @@ import pytest
 from scipy.optimize import rosen, rosen_der, rosen_hess
 
 from nldacli.errors import TrainingError
-from nldacli.models.thesis.information import BlockMetric, DiagonalMetric, KroneckerMetric
+from nldacli.models.thesis.curvature import BlockMetric, DiagonalMetric, KroneckerMetric
 from nldacli.models.thesis.optimizers import ConjugateGradient, Damped, Newton, QuasiNewton, Scheduled, learning_rates
-from nldacli.optim.directions import Direction, LimitedMemory
 from nldacli.optim.loop import Descent, Stopping, minimise
-from nldacli.optim.objective import Point
-from nldacli.optim.steps import LineSearch
+from nldacli.optim.steps import Direction, LimitedMemory, LineSearch, Point
 
 START = np.array([-1.2, 1.0])
 

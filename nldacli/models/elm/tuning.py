@@ -13,10 +13,8 @@ import numpy as np
 from nldacli.data.splits import assign_folds
 from nldacli.models.elm.layer import HiddenLayer
 from nldacli.models.elm.training import Network, Problem, weighted_sum
-from nldacli.optim.directions import LimitedMemory
 from nldacli.optim.loop import Descent
-from nldacli.optim.objective import Point
-from nldacli.optim.steps import LineSearch
+from nldacli.optim.steps import LimitedMemory, LineSearch, Point
 
 FOLDS = 5
 NEURONS = 24  # of each fold's network

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nldacli.models.linear.folds import Folds
-from nldacli.optim.objective import Point
 
 PENALTIES = (3000, 1000, 300, 100, 30, 10, 3, 1, 0.3, 0.1, 0.03, 0.01)
 
@@ -72,8 +71,8 @@ def fit_ridge(
     L-BFGS works on coefficients scaled by their `curvatures`, and stops when the objective has twice fallen by less
     than the share `tolerance`.
     """
-    from nldacli.optim.directions import LimitedMemory  # brings in Numba, which prediction does without
-    from nldacli.optim.steps import LineSearch
+    # These bring in Numba, which prediction does without.
+    from nldacli.optim.steps import LimitedMemory, LineSearch, Point
 
     total = folds.weights.sum()
     weights = (folds.training_weights / total).astype(features.dtype)

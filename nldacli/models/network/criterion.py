@@ -8,7 +8,7 @@ import numpy as np
 from nldacli.kernels.criteria import J1, J3, eliminated, merge_moments
 from nldacli.kernels.passes import profiled_criterion
 from nldacli.models.network.batch import Passes, class_scores
-from nldacli.optim.objective import Point
+from nldacli.optim.steps import Point
 
 
 class ProfiledCriterion:

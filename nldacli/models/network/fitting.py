@@ -12,7 +12,6 @@ from nldacli.models.network.history import EpochCounter
 from nldacli.models.network.options import MlpOptions, NldaOptions
 from nldacli.models.network.search import PenaltySearch, Stage
 from nldacli.models.network.shape import Shape, on_inputs, row_basis
-from nldacli.models.network.sizing import trial_plan
 from nldacli.models.network.trainer import TrainedNetwork, Trainer, network_details
 from nldacli.models.recipe import FoldPlan, PenaltyPath
 from nldacli.targets.classes import softmax
@@ -25,6 +24,11 @@ _MATCHING_ROUNDS = 5
 _FOLDS_STREAM, _VALIDATION_STREAM = 1000, 1001  # beside the members' streams of random numbers
 
 
+def _plan_folds(rows: int) -> FoldPlan:
+    """As many members are usual as there are trials."""
+    return FoldPlan(5, 5) if rows <= 10_000 else FoldPlan(10, 2 if rows <= 100_000 else 1)
+
+
 def search_penalty(
     options: NldaOptions | MlpOptions,
     shape: Shape,
@@ -33,8 +37,8 @@ def search_penalty(
     counter: EpochCounter | None = None,
 ) -> tuple[list[Stage], np.ndarray]:
     """The best stages, best first, and the rows that they were tested on."""
-    plan = trial_plan(len(sample.x))
-    folds = Folds.of(sample, np.random.default_rng([context.seed, _FOLDS_STREAM]), FoldPlan(plan.folds, plan.trials))
+    plan = _plan_folds(len(sample.x))
+    folds = Folds.of(sample, np.random.default_rng([context.seed, _FOLDS_STREAM]), plan)
     is_held = [folds.fold_of_row == trial for trial in range(folds.trials)]
     trainers = [
         Trainer.on(options, shape, sample, np.flatnonzero(~mask), context.threads, counter=counter) for mask in is_held
@@ -43,7 +47,8 @@ def search_penalty(
     search = PenaltySearch(trainers, sample, held, context.seed, stage_epochs(options))
     if options.fixed_penalty is not None:
         return [search.at_fixed_penalty(options.fixed_penalty)], np.concatenate(held)
-    return best_stages(search.follow(_PATH, context.history), _STAGES_MIXED, plan.patience), np.concatenate(held)
+    patience = 2 if plan.trials == plan.folds else 1  # a large table's errors are less noisy
+    return best_stages(search.follow(_PATH, context.history), _STAGES_MIXED, patience), np.concatenate(held)
 
 
 def stage_epochs(options: NldaOptions | MlpOptions) -> int:
@@ -60,7 +65,7 @@ def fit_network(options: NldaOptions | MlpOptions, sample: Sample, context: FitC
 
 
 def _expected_epochs(options: NldaOptions | MlpOptions, rows: int) -> int:
-    epochs, trials = options.epochs or options.usual_epochs, trial_plan(rows).trials
+    epochs, trials = options.epochs or options.usual_epochs, _plan_folds(rows).trials
     if options.is_plain:
         return epochs
     if options.fixed_penalty is not None:

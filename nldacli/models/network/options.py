@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, WrapValidator, model_validator
 
 from nldacli.data.columns.encoding import Scaling
@@ -12,13 +13,16 @@ from nldacli.models.blend.fitting import PARTS
 from nldacli.models.decisions import Rule
 from nldacli.models.linear.fisher import Criterion
 from nldacli.models.network.shape import Shape
-from nldacli.models.network.sizing import blend_widths, check_size, usual_widths
 from nldacli.models.options import DecisionOptions
+from nldacli.models.recipe import blend_widths, usual_widths
 
 MOST_LAYERS = 10
 MOST_UNITS = 2048
 MOST_MEMBERS = 100
 MOST_EPOCHS = 10_000_000
+MOST_WEIGHTS = 5_000_000
+MOST_MATRIX_WEIGHTS = 4000  # 128 MB a matrix, and a second or so to factorise
+MOST_PAIRED_UNITS = 700  # the products of each pair of a layer's inputs are held for a block of rows
 
 Optimizer = Literal["lbfgs", "gradient", "natural", "conjugate-gradient", "bfgs", "dfp", "newton"]
 PartName = Literal[*PARTS]  # type: ignore[valid-type]
@@ -255,3 +259,30 @@ class MlpOptions(NetworkOptions):
         super().check(data)
         if self.widths == ():
             raise InputError("a perceptron needs a hidden layer. Give hidden a width, or use kind fisher.")
+
+
+def check_size(shape: Shape, optimizer: str, information: str) -> None:
+    """Refuse a network whose weights, or whose optimiser's matrices, would not fit in memory."""
+    if shape.size > MOST_WEIGHTS:
+        raise InputError(f"the network has {shape.size} weights; the limit is {MOST_WEIGHTS}. Lower hidden.")
+    if optimizer in ("bfgs", "dfp", "newton") and shape.size > MOST_MATRIX_WEIGHTS:
+        raise InputError(
+            f"{optimizer} holds a matrix of all {shape.size} weights by all, and the limit is "
+            f"{MOST_MATRIX_WEIGHTS}. Use optimizer lbfgs, or lower hidden."
+        )
+    if optimizer in ("natural", "levenberg-marquardt"):
+        largest_layer = max(layer.size for layer in shape.layers(np.empty(shape.size)))
+        pairable = max(shape.widths) <= MOST_PAIRED_UNITS
+        fits = {
+            "full": pairable and shape.size <= MOST_MATRIX_WEIGHTS,
+            "layer": pairable and largest_layer <= MOST_MATRIX_WEIGHTS,
+            "kronecker": pairable,
+            "diagonal": True,
+        }
+        if not fits[information]:
+            cheaper = " or ".join(form for form, fine in fits.items() if fine)
+            raise InputError(
+                f"a network of {'-'.join(map(str, shape.widths))} units and {shape.size} weights is too large for "
+                f"information: {information} (the limits are {MOST_MATRIX_WEIGHTS} weights a matrix and "
+                f"{MOST_PAIRED_UNITS} units a layer). Use information: {cheaper}."
+            )

@@ -18,10 +18,8 @@ from nldacli.models.network.history import EpochCounter
 from nldacli.models.network.options import MlpOptions, NldaOptions
 from nldacli.models.network.shape import Shape
 from nldacli.models.recipe import PenaltyPath
-from nldacli.optim.directions import LimitedMemory
 from nldacli.optim.loop import Descent, Method, Stopping, minimise
-from nldacli.optim.objective import Masked, Objective, Point
-from nldacli.optim.steps import LineSearch
+from nldacli.optim.steps import LimitedMemory, LineSearch, Masked, Objective, Point
 
 _LBFGS_TOLERANCE = 1e-6
 _OPENING_PENALTY, _OPENING_EPOCHS = 0.3, 100

@@ -8,10 +8,16 @@ import numpy as np
 
 from nldacli.kernels.criteria import J1, J2, J3
 from nldacli.models.network.batch import Passes
-from nldacli.models.thesis.hessian import curvature
-from nldacli.models.thesis.information import BlockMetric, DiagonalMetric, KroneckerMetric, Metric, RowGradients
+from nldacli.models.thesis.curvature import (
+    BlockMetric,
+    DiagonalMetric,
+    KroneckerMetric,
+    Metric,
+    RowGradients,
+    curvature,
+)
 from nldacli.models.thesis.kernels import backward_terms, criterion_slopes, fisher_vectors, projected_scatter
-from nldacli.optim.objective import Point
+from nldacli.optim.steps import Point
 
 _CODES = {"J1": J1, "J2": J2, "J3": J3}
 

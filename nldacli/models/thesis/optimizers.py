@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 
 from nldacli.models.network.options import NetworkOptions, NldaOptions
-from nldacli.models.thesis.information import BlockMetric, Metric
+from nldacli.models.thesis.curvature import BlockMetric, Metric
 from nldacli.models.thesis.kernels import online_epoch
 from nldacli.models.thesis.perceptron import SquaredError
-from nldacli.optim.directions import Direction
 from nldacli.optim.loop import Descent, Method
-from nldacli.optim.objective import Objective, Point
-from nldacli.optim.steps import Evaluate, LineSearch
+from nldacli.optim.steps import Direction, Evaluate, LineSearch, Objective, Point
 
 # The thesis's table 6.2, for iris.
 _THESIS_RATES = {"gradient": {"J1": 0.001, "J2": 0.1, "J3": 0.1}, "natural": {"J1": 0.1, "J2": 0.01, "J3": 0.1}}

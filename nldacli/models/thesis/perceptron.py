@@ -7,9 +7,16 @@ import numpy as np
 
 from nldacli.models.network.batch import Passes
 from nldacli.models.network.shape import Shape
-from nldacli.models.thesis.hessian import curvature
-from nldacli.models.thesis.information import BlockMetric, DiagonalMetric, KroneckerMetric, Metric, RowGradients, Terms
-from nldacli.optim.objective import Point
+from nldacli.models.thesis.curvature import (
+    BlockMetric,
+    DiagonalMetric,
+    KroneckerMetric,
+    Metric,
+    RowGradients,
+    Terms,
+    curvature,
+)
+from nldacli.optim.steps import Point
 
 
 class SquaredError:

@@ -7,7 +7,7 @@ from scipy.special import chdtrc
 
 from nldacli.models.network.trainer import TrainedNetwork, Trainer
 from nldacli.models.thesis.alternating import AlternatingCriterion
-from nldacli.models.thesis.information import BlockMetric
+from nldacli.models.thesis.curvature import BlockMetric
 from nldacli.selection.elimination import Snapshot, Verdict
 from nldacli.selection.problem import Problem
 from nldacli.selection.retraining import EncodedInputs, EncodedTest, RetrainableNetwork, shape_for_input_tests

@@ -1,4 +1,4 @@
-"""Any scikit-learn estimator, to stand beside our models on the same splits."""
+"""Models to compare with, on the same splits: a constant answer, and any estimator of scikit-learn."""
 
 import warnings
 from collections.abc import Sequence
@@ -12,13 +12,25 @@ from pydantic import Field
 from nldacli.data.columns.encoding import Scaling
 from nldacli.data.dataset import Dataset
 from nldacli.errors import InputError, suggest
+from nldacli.models.blend.model import ARCHIVE, Blend
 from nldacli.models.decisions import Decision
 from nldacli.models.interface import Fit, FitContext, Kind, Sample
-from nldacli.models.options import DecisionOptions
+from nldacli.models.options import DecisionOptions, ModelOptions
 from nldacli.targets.classes import Classes
 from nldacli.targets.table import outcome_of
 
 _USUAL_FOLDS, _ROWS_FOR_EARLY_STOPPING = 5, 10_000  # scikit-learn's own defaults
+
+
+def _fit_constant(options: ModelOptions, sample: Sample, context: FitContext) -> Fit:
+    loss = sample.outcome.loss(sample.target, sample.row_weights)
+    return Fit(Blend(loss.to_scores(loss.best_constant(sample.row_weights)) + loss.origin))
+
+
+MAJORITY = Kind(
+    DecisionOptions, _fit_constant, ARCHIVE, is_constant=True, description="the classes' shares, as a baseline"
+)
+MEAN = replace(MAJORITY, options=ModelOptions, tasks=("regression",), description="the mean, as a baseline")
 
 
 class SklearnOptions(DecisionOptions):
@@ -124,7 +136,7 @@ def _keep_groups_whole(
     return training | {f"{name}_val": values[held] for name, values in split.items()}
 
 
-def _fit(options: SklearnOptions, sample: Sample, context: FitContext) -> Fit:
+def _fit_peer(options: SklearnOptions, sample: Sample, context: FitContext) -> Fit:
     estimator = build_peer(options, sample.outcome.has_classes, sample.weights is not None)
     if "random_state" in estimator.get_params() and "random_state" not in options.params:
         estimator.set_params(random_state=context.seed)
@@ -143,5 +155,5 @@ def _fit(options: SklearnOptions, sample: Sample, context: FitContext) -> Fit:
 
 
 SKLEARN = Kind(
-    SklearnOptions, _fit, None, tasks=("classification", "regression"), description="an estimator of scikit-learn"
+    SklearnOptions, _fit_peer, None, tasks=("classification", "regression"), description="an estimator of scikit-learn"
 )

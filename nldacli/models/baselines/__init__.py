@@ -1,1 +1,0 @@
-"""Models to compare with: a constant answer, and scikit-learn's estimators."""
