@@ -18,7 +18,7 @@ import numpy as np
 from nldacli.models.network.shape import Shape, row_blocks
 from nldacli.targets.interface import Values
 
-_VALUES_AT_ONCE = 2**17  # so many stay in the cache
+_VALUES_AT_ONCE = 2**16  # so many stay in the cache
 _FEWEST_ROWS_AT_ONCE = 64
 
 
@@ -38,7 +38,7 @@ class Term(ABC):
 
     @property
     def values_per_row(self) -> int:
-        """That its formula holds at once."""
+        """In the largest array of its formula."""
         return self.slopes[..., 0].size
 
     def times(self, weight: float) -> Self:
@@ -96,7 +96,7 @@ class Ramps(Term):
 
     @property
     def values_per_row(self) -> int:
-        return len(self.columns) + 2 * len(self.factors)
+        return len(self.columns)
 
     @cached_property
     def _with_filler(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

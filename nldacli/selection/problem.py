@@ -52,7 +52,7 @@ class Problem:
 
     @property
     def network(self) -> NldaOptions:
-        """The model's network alone, without the other parts of a committee."""
+        """The model's network alone, without the other parts of the blend."""
         assert isinstance(self.model, NldaOptions)
         return self.model.model_copy(update={"parts": ["network"]})
 
