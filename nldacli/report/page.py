@@ -44,8 +44,7 @@ def write_page(
                 files[f"{beside}/tables/{name}.tex"] = as_latex(sheet)
             for picture in part.pictures:
                 name = _file_name(prefix + picture.name, taken, "figure ")
-                files[f"{beside}/figures/{name}.png"] = picture.png
-                files[f"{beside}/figures/{name}.pdf"] = picture.pdf
+                files |= {f"{beside}/figures/{name}.{suffix}": content for suffix, content in picture.files.items()}
                 lacks_font |= NO_FONT in picture.caption
     templates = Environment(loader=PackageLoader("nldacli.report", ""), autoescape=True, trim_blocks=True)
     templates.filters |= {"visible": visible, "base64": lambda content: base64.b64encode(content).decode()}

@@ -229,7 +229,7 @@ def test_differences_from_the_predictions_file_are_those_that_training_stored(nl
 
 
 def test_warnings_are_repeated_beside_the_results(nlda, monkeypatch):
-    monkeypatch.setattr("nldacli.report.sections.render", lambda plot: Picture(plot.name, "", b"", b""))  # for speed
+    monkeypatch.setattr("nldacli.report.sections.render", lambda plot: Picture(plot.name, "", b"", {}))  # for speed
     patients()
     train(nlda)
     patients("older.csv", seed=2, age=72)

@@ -26,8 +26,8 @@ def draw(monkeypatch):
 
 def test_an_installed_font_that_has_the_characters_is_used(draw):
     picture = draw("の", [__file__, STIX])
-    assert picture.png != draw("の", []).png
-    assert b"STIXGeneral" in picture.pdf
+    assert picture.preview != draw("の", []).preview
+    assert b"STIXGeneral" in picture.files["pdf"]
     assert picture.caption == "Caption."
 
 

@@ -36,7 +36,11 @@ COMMANDS = [
 @pytest.fixture(autouse=True)
 def tables(workspace, monkeypatch):
     def section(results, *_):  # drawing is slow, and is tested elsewhere
-        return Section("", [Sheet.prose("summary", "", [results.label])], [Picture("curves", "", b"png", b"pdf")])
+        return Section(
+            "",
+            [Sheet.prose("summary", "", [results.label])],
+            [Picture("curves", "", b"", {"png": b"png", "pdf": b"pdf"})],
+        )
 
     monkeypatch.setattr("nldacli.report.page.folder_section", section)
     for seed, name in enumerate(["t.csv", "new.csv"]):

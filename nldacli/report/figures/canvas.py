@@ -1,9 +1,10 @@
 """What all figures share: a palette that colour-blind readers can tell apart, backed by markers and dashes."""
 
 import io
+import itertools
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -19,7 +20,11 @@ from nldacli.report.tables.sheets import visible
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = "o^sDvP"
 _DASHES: tuple[Any, ...] = ("-", "--", "-.", ":", (0, (6, 1, 1, 1, 1, 1)), (0, (8, 2)))
+_USUAL_STYLES = {"nlda": 0, "logistic": 1, "linear": 1, "cox": 1, "fisher": 2, "additive": 3}
 _LONGEST_LABEL = 36
+_PRINT_DPI = 300
+_SCREEN_DPI = 130
+PAGE_WIDTH = 7.2  # inches: two columns of a journal
 NO_FONT = (
     "Some characters in the figures' labels are drawn as boxes, because no font on this machine has them. Install one "
     "that does, such as Noto Sans CJK for Chinese, Japanese and Korean, and draw the figures again."
@@ -34,6 +39,7 @@ _STYLE: Any = {
     "legend.frameon": False,
     "legend.fontsize": 8,
     "pdf.fonttype": 42,
+    "svg.hashsalt": "nlda",  # otherwise the file differs each time
 }
 
 
@@ -46,8 +52,8 @@ class Plot(NamedTuple):
 class Picture(NamedTuple):
     name: str
     caption: str
-    png: bytes
-    pdf: bytes
+    preview: bytes  # a PNG for the page
+    files: dict[str, bytes]  # for print, by their suffixes
 
 
 @contextmanager
@@ -58,24 +64,41 @@ def styled() -> Iterator[None]:
 
 
 def render(plot: Plot) -> Picture:
-    png, pdf, caption = io.BytesIO(), io.BytesIO(), plot.caption
+    def saved(form: str, dpi: int, metadata: dict[str, None]) -> bytes:
+        content = io.BytesIO()
+        plot.figure.savefig(content, format=form, dpi=dpi, metadata=metadata)
+        return content.getvalue()
+
+    caption = plot.caption
     added_fonts, undrawn = use_fonts_that_fit(plot.figure)
     if undrawn:
         caption += f" {NO_FONT}"
     ConstrainedLayoutEngine().execute(plot.figure)
     plot.figure.set_layout_engine(None)  # with one, each file would be drawn twice
-    plot.figure.savefig(png, format="png", dpi=130, metadata={"Software": None})
+    files = {"png": saved("png", _PRINT_DPI, {"Software": None}), "svg": saved("svg", _PRINT_DPI, {"Date": None})}
     # Type 42 can hold only TrueType outlines, which an added font may not have.
     with matplotlib.rc_context({"pdf.fonttype": 3} if added_fonts else {}):
-        plot.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return Picture(plot.name, caption, png.getvalue(), pdf.getvalue())
+        files["pdf"] = saved("pdf", _PRINT_DPI, {"CreationDate": None})
+    return Picture(plot.name, caption, saved("png", _SCREEN_DPI, {"Software": None}), files)
 
 
-def panels(count: int, height: float = 3.3) -> tuple[Figure, list[Axes]]:
-    across = 2 if count == 4 else min(count, 3)
+def panels(count: int, height: float = 3.3, across: int | None = None) -> tuple[Figure, list[Axes]]:
+    across = across or (2 if count == 4 else min(count, 3))
     down = math.ceil(count / across)
-    figure = Figure((5.6 if count == 1 else 3.9 * across, height * down), layout="constrained")
+    figure = Figure((5.6 if across == 1 else PAGE_WIDTH / 2 * across, height * down), layout="constrained")
     return figure, [figure.add_subplot(down, across, index + 1) for index in range(count)]
+
+
+def model_styles(models: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """Each model's colour and dashes. Give it all the models of the results, and not only those that are drawn.
+
+    The usual models look the same in all results. The others take the styles that are left, in order.
+    """
+    models = list(models)
+    owners = {_USUAL_STYLES[model]: model for model in reversed(models) if model in _USUAL_STYLES}
+    places = {model: place for place, model in owners.items()}
+    free = (place for place in itertools.count() if place not in owners)
+    return {model: line_style(places[model] if model in places else next(free)) for model in models}
 
 
 def line_style(index: int) -> dict[str, Any]:

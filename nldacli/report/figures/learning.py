@@ -1,13 +1,14 @@
 """Learning curves, with their spread over runs."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FormatStrFormatter, LogLocator
 
-from nldacli.report.figures.canvas import COLOURS, Plot, label, line_style, panels
+from nldacli.report.figures.canvas import COLOURS, Plot, label, model_styles, panels
 from nldacli.report.tables.intervals import rows_tested
 from nldacli.results.reading import Results, Row, grouped, number
 
@@ -28,12 +29,13 @@ _AXES = {
 def learning_plots(results: Results) -> Iterator[Plot]:
     history = results.table("history")
     groups = _comparable(results, grouped(history, "model"))
+    styles = model_styles(results.models)
     for name, across, up, caption in _CURVES:
         if not history or across not in history[0] or up not in history[0]:
             continue
         figure, axes = panels(len(groups), height=4.2)
         for panel, (title, models) in zip(axes, groups, strict=True):
-            lines = [_draw(panel, rows, across, up, index) for index, rows in enumerate(models.values())]
+            lines = [_draw(panel, rows, across, up, styles[model]) for model, rows in models.items()]
             panel.set(title=title, xlabel=_AXES[across], ylabel=_AXES[up], xscale="log")
             if up == "accuracy":
                 panel.set_ylabel(f"Accuracy on the {rows_tested(results)}, %")
@@ -63,7 +65,7 @@ def _comparable(results: Results, models: dict[str, list[Row]]) -> list[tuple[st
     ][:_MOST_PANELS]
 
 
-def _draw(panel: Axes, rows: list[Row], across: str, up: str, index: int) -> Line2D:
+def _draw(panel: Axes, rows: list[Row], across: str, up: str, style: dict[str, Any]) -> Line2D:
     runs: dict[tuple[str, str], list[tuple[float, float]]] = {}
     for row in rows:
         runs.setdefault((row["repeat"], row["fold"]), []).append((number(row, across), number(row, up)))
@@ -74,7 +76,6 @@ def _draw(panel: Axes, rows: list[Row], across: str, up: str, index: int) -> Lin
     values = np.array([np.interp(grid, *curve) for curve in curves]) * (100 if up == "accuracy" else 1)
     values[~np.isfinite(values)] = np.nan
     mean, sd = values.mean(axis=0), values.std(axis=0)
-    style = line_style(index)
     panel.fill_between(
         grid, np.maximum(mean - sd, values.min(axis=0)), mean + sd, color=style["color"], alpha=0.15, lw=0
     )
