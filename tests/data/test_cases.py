@@ -114,6 +114,11 @@ def test_subjects_are_found_under_other_names_and_inside_names(frame, rng, name,
     assert is_whole(who, data.cases.groups)
 
 
+def test_a_few_donors_with_many_rows_each_are_subjects(frame, rng):
+    who, columns = visits(rng, subjects=12, each=50, noise=0.7)
+    assert frame({"donor": [f"D{each}" for each in who], **columns}).cases.count(np.arange(600)) == 12
+
+
 def test_a_few_second_visits_are_noticed(frame, rng):
     data = frame({"id": np.r_[100:190, 100:110], **noise(rng, 100), "y": rng.integers(2, size=100)})
     assert data.cases.count(np.arange(100)) == 90
@@ -148,7 +153,7 @@ def test_replicates_without_an_id_are_joined(frame, rng):
     assert cases.count(np.arange(200)) >= 40
 
 
-@pytest.mark.parametrize("classes", [2, 8])
+@pytest.mark.parametrize("classes", [2, 8, 20])
 def test_well_separated_classes_are_no_subjects(rng, classes):
     y = np.arange(320) % classes
     assert cases_of(rng.normal(size=(320, 5)) + 4 * rng.normal(size=(classes, 5))[y], y).units is None
@@ -188,13 +193,14 @@ def test_a_measurement_by_which_the_file_is_sorted_stays(frame, rng):
     assert "income" in names(frame({"income": income, **noise(rng, 150), "y": rng.random(150) < income / 5e5}))
 
 
-@pytest.mark.parametrize("form", ["dated", "shuffled", "undated", "numbered"])
+@pytest.mark.parametrize("form", ["dated", "shuffled", "undated", "numbered", "counted"])
 def test_a_series_is_tested_forward_after_a_gap(frame, form):
     table = pd.read_csv(SHARED / "series.csv")
     table = {
         "dated": table,
         "shuffled": table.sample(frac=1, random_state=0),
         "undated": table.drop(columns="date"),
+        "counted": table.assign(date=np.arange(600)).rename(columns={"date": "obs"}).sample(frac=1, random_state=0),
         "numbered": table.assign(date=np.arange(600) / 2 + 9).rename(columns={"date": "day"}),
     }[form]
     data = frame(table)
@@ -292,7 +298,8 @@ def test_no_false_alarm_on_the_built_in_sets(name):
 
 
 @pytest.mark.parametrize(
-    "file", ["panel/mammography.csv", "suite/kc1.csv.gz", "suite/hpc.csv.gz", "suite/spam.csv.gz", "ann-train.data"]
+    "file",
+    ["panel/mammography.csv", "suite/kc1.csv.gz", "quantities/concrete.csv.gz", "suite/spam.csv.gz", "ann-train.data"],
 )
 def test_no_false_alarm_where_real_rows_coincide(reference_data, file):
     data = load_dataset(DataSource(path=reference_data / file))

@@ -9,7 +9,7 @@ from nldacli.data.cases.giveaways import SortedInputs, running_numbers, target_c
 from nldacli.data.cases.likeness import Axes, Outcome
 from nldacli.data.cases.near_copies import find_near_copies
 from nldacli.data.cases.overlap import SeenRows, without_seen_rows
-from nldacli.data.cases.series import Series, blocks_and_gap, find_series, memory_in_file_order, stretches
+from nldacli.data.cases.series import Series, blocks_and_gap, find_series, memory_in_order, stretches
 from nldacli.data.cases.structure import SubjectKey
 from nldacli.data.cases.subjects import Subjects, find_subjects, likeliest_name, named_as_people
 from nldacli.data.cases.synthetic import find_synthetic_rows
@@ -147,7 +147,9 @@ class CaseSearch:
         data, rows = self.data, self._distinct
         points = Axes.of(data).points(data.inputs)
         groups = find_near_copies(points, Outcome.of(data.target))
-        memory = memory_in_file_order(data, rows) if data.cases.times is None else 0.0
+        if data.cases.times is None and (series := self._numbered_series(points)):
+            return series
+        memory = memory_in_order(data, rows, points) if data.cases.times is None else 0.0
         if memory and (groups is None or _runs_on_across(points, groups)):
             if _can_be_tested_forward(data.target):
                 return Series(np.arange(len(points), dtype=float), None, memory)
@@ -161,6 +163,16 @@ class CaseSearch:
             "Many rows are far more like a few others than chance allows, as repeated measurements are. Such rows stay "
             f"on one side of every split. If a column names their subject, set data.group. {_OR_INDEPENDENT}"
         )
+        return None
+
+    def _numbered_series(self, points: np.ndarray) -> Series | None:
+        """A series that was shuffled, but whose rows have kept their numbers."""
+        for name, values in self.tags.items():
+            if values.dtype != object and (np.diff(values) < 0).any() and np.isfinite(values).all():
+                order = self._distinct[np.argsort(values[self._distinct], kind="stable")]
+                memory = memory_in_order(self.data, order, points)
+                if memory and _can_be_tested_forward(self.data.target[order]):
+                    return Series(values, name, memory)
         return None
 
     def _follow(self, series: Series) -> None:
@@ -222,5 +234,6 @@ def _can_be_tested_forward(target: np.ndarray) -> bool:
     """A file that is sorted by class cannot."""
     if target.ndim > 1:
         return True
-    early, late = (np.unique(half) for half in np.array_split(target, 2))
-    return len(early) == len(np.unique(target)) and len(late) > 1 and np.count_nonzero(np.diff(target)) > 2 * len(early)
+    early, late = (len(np.unique(half)) for half in np.array_split(target, 2))
+    changes = int(np.count_nonzero(np.diff(target)))
+    return early == len(np.unique(target)) and late > 1 and changes > 2 * early

@@ -9,7 +9,7 @@ import numpy as np
 from nldacli.data.cases.likeness import Neighbours, Outcome, nearest_of_all, nearest_to, spread_over
 
 _FEWEST_ROWS = 24
-_MOST_NEIGHBOURS = 48
+_MOST_NEIGHBOURS = 100
 _LONG_STEP = 9.0  # times the usual one, which chance gives to one step in 8000
 _LARGEST_SHARE = 0.05  # of the rows, in one subject
 
@@ -33,11 +33,11 @@ def find_near_copies(points: np.ndarray, outcome: Outcome, start: int = 0) -> np
     if len(points) < _FEWEST_ROWS:
         return None
     found = nearest_to(points, probes, min(_MOST_NEIGHBOURS, len(points) // 3))
-    if not _shows_subjects(found, outcome) or _is_a_design(points, found, outcome):
+    if not _shows_subjects(found, outcome, points.shape[1]) or _is_a_design(points, found, outcome):
         return None
     if len(probes) < len(points):
         found = nearest_of_all(points, _neighbours_needed(found))
-    nearness = found.distances / found.distances[:, -1:]
+    nearness = found.distances / found.distances[:, _neighbours_needed(found) - 1, None]
     is_linked = np.arange(nearness.shape[1]) < _replicates(found)[:, None]
     is_linked |= nearness <= _reach_of_the_target(found, nearness, outcome)
     first, places = np.nonzero(is_linked)
@@ -65,15 +65,15 @@ def _neighbours_needed(probes: Neighbours) -> int:
     return min(max(2 * int(np.quantile(_replicates(probes), 0.95)) + 4, 24), probes.nearest.shape[1])
 
 
-def _shows_subjects(probes: Neighbours, outcome: Outcome) -> bool:
+def _shows_subjects(probes: Neighbours, outcome: Outcome, dimensions: int) -> bool:
     replicates = _replicates(probes)
     apart = np.flatnonzero(replicates)
     rows, sizes = probes.rows[apart], replicates[apart]
     inside = outcome.likeness(rows, probes.nearest[apart, sizes // 2])
     subjects = np.sum(1 / (sizes + 1)) * len(outcome.values) / len(replicates)
-    if len(apart) > max(8, len(replicates) / 2) and subjects >= 10 and inside > 0.25:
-        return True
     classes = len(np.unique(outcome.values)) if outcome.is_class else 1
+    if len(apart) > max(8, len(replicates) / 2) and subjects >= max(10, 3 * classes) and inside > 0.25:
+        return True
     if classes > max(3, len(outcome.values) / 30):
         return False  # each of many small classes may well come in two or three clumps
     if len(apart) >= max(8, 0.04 * len(replicates)) and subjects >= 4:
@@ -86,8 +86,12 @@ def _shows_subjects(probes: Neighbours, outcome: Outcome) -> bool:
     early = np.minimum(_steps(probes)[:, :8], _LONG_STEP).mean(axis=0)
     excess = np.max(np.cumsum(early - 1) / np.sqrt(np.arange(1, len(early) + 1)))
     first, later = probes.nearest[:, 0], probes.nearest[:, 6:16]
-    gain = outcome.likeness(probes.rows, first) - outcome.likeness(probes.rows[:, None], later)
-    return bool(excess > max(0.9, 5 / np.sqrt(len(replicates))) and gain > 0.5)
+    farther = outcome.likeness(probes.rows[:, None], later)
+    gain = outcome.likeness(probes.rows, first) - farther
+    if excess > max(0.9, 5 / np.sqrt(len(replicates))) and gain > 0.5:
+        return True
+    # In several dimensions the tenth neighbour is hardly farther than the first, so no true effect fades in between.
+    return dimensions >= 4 and excess > 0 and gain > max(0.3, 4.5 / np.sqrt(len(replicates)), 2.5 * farther)
 
 
 def _is_a_design(points: np.ndarray, probes: Neighbours, outcome: Outcome) -> bool:

@@ -111,7 +111,7 @@ def without_seen_rows(data: Dataset, tags: Tags, seen: SeenRows, start: int = 0)
 def _times(new: Dataset, tags: Tags, clock: str | None) -> np.ndarray | None:
     if new.cases.times is not None:
         return new.cases.times
-    return times_of(tags[clock]) if clock in tags else None
+    return times_of(tags[clock]) if clock is not None and clock in tags else None
 
 
 def _equal_rows(seen: np.ndarray, new: np.ndarray) -> np.ndarray:

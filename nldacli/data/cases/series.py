@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nldacli.data.cases.likeness import Outcome, spread_over
+from nldacli.data.cases.likeness import Outcome, nearest_to, spread_over
 from nldacli.data.cases.tags import TIME_NAME, Tags, as_typed, holds_dates, times_of
 from nldacli.data.dataset import Dataset
 
@@ -14,8 +14,20 @@ _FEWEST_ROWS = 40
 _FEWEST_TIMES = 12
 _MOST_COLUMNS = 32
 _ROWS_READ = 50_000  # in one stretch; a longer series is also read at wider intervals
+_ROWS_COMPARED = 5000
 _WINDOWS = 6  # of the usual split by time
 _BIRTH = re.compile(r"(?i:birth|born|dob)")
+
+
+class _Drift(NamedTuple):
+    """What the inputs must show, where only the order of the rows suggests a series."""
+
+    share: float  # of the inputs, and at least two
+    correlation: float  # of each with itself in the next row
+
+
+_MOST_INPUTS_DRIFT = _Drift(0.6, 0.75)
+_SOME_INPUTS_DRIFT = _Drift(0.25, 0.4)
 
 
 class Series(NamedTuple):
@@ -38,7 +50,7 @@ def find_series(
         order = shuffled[np.argsort(times[shuffled], kind="stable")]
         paths = [(order, 1)] if has_subjects else _paths(data, order, times)
         for path, width in paths if len(order) >= _FEWEST_ROWS else ():
-            if memory := _memory(data, path, columns, least_share=0):
+            if memory := _memory(data, path, columns):
                 return Series(times, name, memory * width * len(times) / len(order))
     return None
 
@@ -55,9 +67,27 @@ def _are_brief(groups: np.ndarray, times: np.ndarray) -> bool:
     return bool(np.mean(times - _first_times(groups, times)) < np.ptp(times) / 6)
 
 
-def memory_in_file_order(data: Dataset, rows: np.ndarray) -> float:
-    """As for a column of times, but most inputs must show it, since a file may just be sorted by one of them."""
-    return _memory(data, rows, list(range(len(data.columns))), least_share=0.6) if len(rows) >= _FEWEST_ROWS else 0.0
+def memory_in_order(data: Dataset, order: np.ndarray, points: np.ndarray) -> float:
+    """For the file's order, or that of a running number. These need more evidence than a column of times does."""
+    if len(order) < _FEWEST_ROWS:
+        return 0.0
+    columns = list(range(len(data.columns)))
+    if memory := _memory(data, order, columns, _MOST_INPUTS_DRIFT):
+        return memory
+    memory = _memory(data, order, columns, _SOME_INPUTS_DRIFT)
+    return memory if memory and _inputs_tell_the_time(points[order[:_ROWS_COMPARED]]) else 0.0
+
+
+def _inputs_tell_the_time(points: np.ndarray) -> bool:
+    """Whether the row that is most like a row is often just above or below it, in a file that no input has sorted."""
+    rises = np.diff(points, axis=0)
+    if points.shape[1] < 2 or (np.maximum(np.mean(rises >= 0, axis=0), np.mean(rises <= 0, axis=0)) > 0.9).any():
+        return False
+    found = nearest_to(points, spread_over(len(points), 300), 1)
+    if np.mean(points[found.rows] == points[found.nearest[:, 0]]) > 0.4:
+        return False  # the runs of an experiment, which share their settings
+    reach = min(15, len(points) // 40 + 2)
+    return bool(np.mean(np.abs(found.nearest[:, 0] - found.rows) <= reach) > 0.1 + 2 * reach / len(points))
 
 
 def blocks_and_gap(series: Series, groups: np.ndarray | None) -> tuple[np.ndarray, float]:
@@ -106,7 +136,7 @@ def _may_count_time(values: np.ndarray) -> bool:
         spread = np.histogram(values, 5)[0]
         return bool(spread.max() < 4 * spread.min())
     spacing = np.diff(moments)
-    return len(moments) > 60 and np.mean(np.isclose(spacing, np.median(spacing))) > 0.9 and np.ptp(sizes) <= 2
+    return bool(len(moments) > 60 and np.mean(np.isclose(spacing, np.median(spacing))) > 0.9 and np.ptp(sizes) <= 2)
 
 
 def _gives_an_age(data: Dataset, times: np.ndarray) -> bool:
@@ -130,34 +160,36 @@ def _paths(data: Dataset, order: np.ndarray, times: np.ndarray) -> Iterator[tupl
             return
 
 
-def _memory(data: Dataset, path: np.ndarray, columns: list[int], least_share: float) -> float:
+def _memory(data: Dataset, path: np.ndarray, columns: list[int], drift: _Drift | None = None) -> float:
     """The integrated autocorrelation time of a product of the target and a slow input, or 0 if there is none.
 
     That is the factor by which dependence widens the variance of their correlation.
     """
     columns = [columns[index] for index in spread_over(len(columns), _MOST_COLUMNS)]
     stride = -(-len(path) // _ROWS_READ)
-    memory = _memory_of_rows(data, path[:_ROWS_READ], columns, least_share)
+    memory = _memory_of_rows(data, path[:_ROWS_READ], columns, drift)
     if stride > 1 and (memory > _ROWS_READ / 100 or not memory):
-        return max(memory, stride * _memory_of_rows(data, path[::stride], columns, least_share))
+        return max(memory, stride * _memory_of_rows(data, path[::stride], columns, drift))
     return memory
 
 
-def _memory_of_rows(data: Dataset, rows: np.ndarray, columns: list[int], least_share: float) -> float:
+def _memory_of_rows(data: Dataset, rows: np.ndarray, columns: list[int], drift: _Drift | None) -> float:
     outcome = Outcome.of(data.target[rows])
     common = np.argsort(-np.bincount(outcome.values))[:8] if outcome.is_class else None
     targets = _standardised(outcome.values[:, None] if common is None else 1.0 * (outcome.values[:, None] == common))
     if not columns or not _is_slow(targets, 3.0).any():
         return 0.0
-    inputs = _standardised(data.inputs[np.ix_(rows, columns)])
+    inputs = _standardised(data.inputs[np.ix_(rows, np.array(columns))])
     # An input that merely follows the target is as slow as the target, and is a fair predictor.
     own = _standardised(inputs - targets @ np.linalg.lstsq(targets, inputs, rcond=1e-6)[0])
     is_slow = _is_slow(own, 3.5 + np.log10(len(columns)))
-    if least_share:
+    fewest = 1.0
+    if drift is not None:
         # The settings of an experiment stay the same for a run of rows, and then jump. A series drifts.
         is_moving = np.mean(inputs[1:] != inputs[:-1], axis=0) > 0.5
-        is_slow &= is_moving & (np.mean(own[1:] * own[:-1], axis=0) > 0.75)
-    if is_slow.sum() < max(2 if least_share else 1, least_share * np.count_nonzero(own.any(axis=0))):
+        is_slow &= is_moving & (np.mean(own[1:] * own[:-1], axis=0) > drift.correlation)
+        fewest = max(2, drift.share * np.count_nonzero(own.any(axis=0)))
+    if is_slow.sum() < fewest:
         return 0.0
     products = _autocorrelations(targets) * _autocorrelations(inputs[:, is_slow])
     return float(1 + 2 * products.sum())

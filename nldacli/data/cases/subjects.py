@@ -18,6 +18,7 @@ _COLUMNS_COMPARED = 40
 _MOST_CANDIDATES = 12  # among the inputs
 _FEWEST_PAIRS = 8
 _FEWEST_SUBJECTS = 15  # a column with fewer values is a site or a batch, unless its name says otherwise
+_FEWEST_LARGE_SUBJECTS = 6
 _MOST_ROWS_EACH = 40  # on average; the same holds for a column with more
 _FIELD, _BREAK = r"[^\W_]+", r"[\W_]+"
 # Where a subject may stand in a name such as P7_v2, 12b, left-P7 or TCGA-02-0001-01C. The first group is the subject.
@@ -96,6 +97,7 @@ class _Comparison:
 
     def __init__(self, data: Dataset, rows: np.ndarray) -> None:
         self.rows, self.outcome = rows, Outcome.of(data.target[rows])
+        self.classes = len(data.classes or ())
         self.columns = spread_over(len(data.columns), _COLUMNS_COMPARED)
         self.inputs = data.inputs[np.ix_(rows, self.columns)]
         self.is_category = np.array([data.columns[index].categories is not None for index in self.columns])
@@ -149,10 +151,16 @@ def _best_tag(tags: Tags, comparison: _Comparison) -> Subjects | None:
                 continue
             codes = codes_of(key.read(sample))
             is_id = is_name or IDENTIFIER_NAME.fullmatch(name)
-            if comparison.has_small_groups(codes, np.inf if is_id else _MOST_ROWS_EACH):
-                likeness = comparison.likeness(codes)
-                if likeness.shows_in_inputs and (is_id or likeness.typical_input > 0.3):
-                    passed.append((likeness, key))
+            if codes.max() + 1 < max(_FEWEST_LARGE_SUBJECTS, 3 * comparison.classes):
+                continue
+            likeness = comparison.likeness(codes)
+            is_small = comparison.has_small_groups(codes, np.inf if is_id else _MOST_ROWS_EACH)
+            if (
+                likeness.shows_in_inputs
+                and (is_small or likeness.target > 0.9)
+                and (is_id or likeness.typical_input > 0.3)
+            ):
+                passed.append((likeness, key))
     if not passed:
         return None
     # Of a patient and a patient's visit, which are about as alike within themselves, the patient is the case.
@@ -173,7 +181,8 @@ def _best_input(
     """An airport says something about a flight, and is met again. A patient's id says nearly all, and is not."""
     is_category = np.array([column.categories is not None for column in data.columns])
     is_named = np.array([bool(IDENTIFIER_NAME.fullmatch(column.name)) for column in data.columns])
-    is_possible = (by_value.levels >= _FEWEST_SUBJECTS) & (by_value.tied_pairs >= _FEWEST_PAIRS)
+    is_possible = by_value.levels >= np.where(is_category, _FEWEST_LARGE_SUBJECTS, _FEWEST_SUBJECTS)
+    is_possible &= by_value.tied_pairs >= _FEWEST_PAIRS
     is_possible &= np.array([column.name not in kept for column in data.columns])
     errors = 1 / np.sqrt(np.maximum(by_value.tied_pairs, 1) * by_value.usual_difference)
     is_possible &= is_category | is_named | (by_value.tied_likeness > 2 * errors)
@@ -181,16 +190,18 @@ def _best_input(
     for index in ranked[is_possible[ranked]][:_MOST_CANDIDATES].tolist():
         column, values = data.columns[index], data.inputs[comparison.rows, index]
         codes = codes_of(values)
-        if not comparison.has_small_groups(codes) or not (is_category[index] or not (values % 1 > 0).any()):
-            continue
-        if not (is_category[index] or is_named[index] or _is_numbering(data.inputs[:, index])):
+        is_numbering = not (values % 1 > 0).any() and (is_named[index] or _is_numbering(data.inputs[:, index]))
+        if not (is_category[index] or is_numbering):
             continue
         found = comparison.likeness(codes, [index], is_ordered=not is_category[index])
         is_code = is_named[index] or all(any(map(str.isdigit, level)) for level in (column.categories or ("",))[:50])
         shares_target = by_value.tied_likeness[index] > max(0.25, 2 * errors[index])
         is_alike = found.shows_in_inputs and found.typical_input > (0.25 if is_code and shares_target else 0.5)
         fixes_target = found.target > 0.9 and errors[index] < 0.3 and (is_category[index] or is_named[index])
-        if fixes_target or (is_alike and (is_code or shares_target)):
+        is_subject = fixes_target or (is_alike and (is_code or shares_target))
+        if not comparison.has_small_groups(codes):  # a few donors, say, with many cells each
+            is_subject = fixes_target and found.shows_in_inputs and codes.max() >= 3 * comparison.classes
+        if is_subject:
             noun = f"the rows of one '{column.name}'"
             return Subjects(codes_of(data.inputs[:, index]), noun, SubjectKey(column.name))
     excess = by_value.tied_likeness - np.maximum(by_value.untied_likeness, 0)
@@ -203,7 +214,7 @@ def _best_input(
 def _is_numbering(values: np.ndarray) -> bool:
     """Whether the low, middle and high numbers are used about equally, as those of a measurement are not."""
     sizes = np.histogram(values[~np.isnan(values)], 5)[0]
-    return bool(sizes.max() < 2.5 * sizes.min())
+    return bool(sizes.max() < 3 * sizes.min())
 
 
 def _steady_inputs(data: Dataset, columns: np.ndarray, comparison: _Comparison) -> Subjects | None:
