@@ -47,7 +47,7 @@ def trial(kind: str, effect: float, seed: int) -> tuple[float, float, float, flo
             plan = plan_experiment(Training, path, out=Path(folder) / "results", settings=settings)[0]
         except InputError:
             return None
-    data, runs = plan.study.data, plan.runs_by_model["nlda"]
+    data, runs = plan.experiment.data, plan.runs_by_model["nlda"]
     results = [result for run in runs for result in results_of("nlda", run.draw, attempt(run, data))]
     rows = [
         row for row in score_tables(results, data)["intervals"] if (row["metric"], row["class"]) == ("roc_auc", None)
@@ -55,7 +55,7 @@ def trial(kind: str, effect: float, seed: int) -> tuple[float, float, float, flo
     found = [rows[0][name] if rows else np.nan for name in ("estimate", "low", "high")]
     if not effect:
         return 0.5, *found
-    saved = fit_predictor(runs[0].options, data, np.arange(len(data.inputs)), plan.study.final_draw.seed).model
+    saved = fit_predictor(runs[0].options, data, np.arange(len(data.inputs)), plan.experiment.final_draw.seed).model
     inputs = new.reindex(columns=[column.name for column in data.columns]).to_numpy(float)
     scores = saved.predict(inputs).probabilities[:, 1]
     return roc_auc_within(np.zeros(len(new)) if strata is None else strata, scores, new["y"].to_numpy()), *found

@@ -9,13 +9,13 @@ import sys
 from pathlib import Path
 
 from nldacli.errors import DataUnavailableError, InputError
+from nldacli.experiment.definition import open_experiment
 from nldacli.experiment.spec.parsing import load_spec
-from nldacli.experiment.study import open_study
 
 
 def data_is_unavailable(spec: Path) -> bool:
     try:
-        open_study(load_spec(spec))
+        open_experiment(load_spec(spec))
     except InputError as error:
         return isinstance(error, DataUnavailableError)
     return False

@@ -85,8 +85,8 @@ def run(
         f"{key}={json.dumps(value, ensure_ascii=False, default=_plain)}" for key, value in (settings or {}).items()
     ]
     plan, folder = plan_experiment(Training, Path(source), target, None if out is None else Path(out), changes)
-    data = plan.study.data
-    for notice in dict.fromkeys([*plan.study.notices, *plan.notices, *data.warnings]):
+    data = plan.experiment.data
+    for notice in dict.fromkeys([*plan.experiment.notices, *plan.notices, *data.warnings]):
         warnings.warn(notice, DataWarning, stacklevel=2)
     with threadpool_limits(1):  # as in the command, where results do not depend on the number of cores
         failures = run_plan(plan, folder, _Warnings(), jobs=jobs, force=force)

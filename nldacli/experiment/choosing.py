@@ -10,10 +10,10 @@ import yaml
 
 from nldacli.data.dataset import Dataset
 from nldacli.errors import suggest
+from nldacli.experiment.definition import Experiment
 from nldacli.experiment.runs import Draw, Run
 from nldacli.experiment.selection_run import SELECTED, PruningRun, SelectionRun, selected_model
 from nldacli.experiment.spec.parsing import Model
-from nldacli.experiment.study import Study
 from nldacli.models.kinds import kind_of
 from nldacli.models.network.options import NldaOptions
 from nldacli.models.options import DecisionOptions, ModelOptions
@@ -64,21 +64,21 @@ class RunAfterChoice:
 class Chooser:
     """How a spec says to choose, checked against its table."""
 
-    study: Study
+    experiment: Experiment
     name: str  # of the model that the tests use
     model: ModelOptions
     given: SelectionOptions
     options: SelectionOptions  # with all that depends on the table filled in, and without `chosen`
 
     @classmethod
-    def of(cls, study: Study) -> Self:
-        given = study.spec.section("selection", SelectionOptions)
-        name, model, _ = _subject(study, given)
+    def of(cls, experiment: Experiment) -> Self:
+        given = experiment.spec.section("selection", SelectionOptions)
+        name, model, _ = _subject(experiment, given)
         try:
-            options = settle_options(given, study.data, model)
+            options = settle_options(given, experiment.data, model)
         except SelectionError as error:
-            raise study.spec.document.error(("selection", error.key), str(error)) from None
-        return cls(study, name, model, given, options.model_copy(update={"chosen": None}))
+            raise experiment.spec.document.error(("selection", error.key), str(error)) from None
+        return cls(experiment, name, model, given, options.model_copy(update={"chosen": None}))
 
     @property
     def sets_width(self) -> bool:
@@ -88,7 +88,7 @@ class Chooser:
 
     @property
     def notices(self) -> list[str]:
-        return _notices(self.study, self.name, self.model, self.given, self.options)
+        return _notices(self.experiment, self.name, self.model, self.given, self.options)
 
     @property
     def resolved(self) -> dict[str, Any]:
@@ -98,7 +98,7 @@ class Chooser:
     @property
     def recorded_choice(self) -> Choice | None:
         """The spec's own, unless it or anything that it depends on has changed since it was made."""
-        choice, names = self.given.chosen, {column.name for column in self.study.data.columns}
+        choice, names = self.given.chosen, {column.name for column in self.experiment.data.columns}
         if choice is None or not names.issuperset(choice.inputs):
             return None
         return choice if choice.digest in (None, self._digest(choice)) else None
@@ -106,7 +106,7 @@ class Chooser:
     def after_choice(self, name: str, run: Run | PruningRun, choice: Choice | None) -> RunAfterChoice:
         """The run of the model `name`. `choice` is of all training rows, so a run on fewer makes its own."""
         takes_width = name == self.name or isinstance(run, PruningRun)
-        if choice is not None and run.draw == self.study.final_draw:
+        if choice is not None and run.draw == self.experiment.final_draw:
             return RunAfterChoice(choice, run, takes_width)
         options = self.options.model_copy(update={"weights": "none", "exhaustive": False})
         choosing = SelectionRun(self.model, options, run.draw, self.sets_width, compares=False)
@@ -114,16 +114,16 @@ class Chooser:
 
     def spec_text(self, folder: Path, choice: Choice) -> str:
         """selected.yaml."""
-        study = self.study
+        experiment = self.experiment
         chosen: dict[str, Any] = {"inputs": list(choice.inputs)}
         if choice.hidden:
             chosen["hidden"] = list(choice.hidden)
         how = self.given.model_dump(mode="json", exclude_unset=True, exclude={"model", "chosen"}, warnings=False)
         spec = {
-            "name": f"{study.spec.name}-selected",
+            "name": f"{experiment.spec.name}-selected",
             "selection": how | {"chosen": chosen | {"digest": self._digest(choice)}},
-            "data": study.data_mapping(folder) | {"task": study.data.task},
-            "evaluation": study.evaluation.model_dump(exclude_unset=True, exclude={"baseline"}),
+            "data": experiment.data_mapping(folder) | {"task": experiment.data.task},
+            "evaluation": experiment.evaluation.model_dump(exclude_unset=True, exclude={"baseline"}),
             "models": [{"name": SELECTED} | self.model.model_dump(mode="json", exclude_unset=True)],
         }
         text = yaml.safe_dump(spec, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)
@@ -133,13 +133,13 @@ class Chooser:
         """A cut-off, costs or priors can be set afterwards: they decide on a model's answers, and test no input."""
         model = self.model.model_dump(mode="json", exclude_defaults=True, exclude=_DECISION_KEYS)
         options = self.options.model_dump(mode="json", exclude_defaults=True, exclude={"model"}, warnings=False)
-        facts = [self.study.data_hash, model, options, choice.inputs, choice.hidden]
+        facts = [self.experiment.data_hash, model, options, choice.inputs, choice.hidden]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _subject(study: Study, options: SelectionOptions) -> Model:
+def _subject(experiment: Experiment, options: SelectionOptions) -> Model:
     """The model that is named. Otherwise the first network or committee or, if there is none, the first other one."""
-    document, names = study.spec.document, [model.name for model in study.models]
+    document, names = experiment.spec.document, [model.name for model in experiment.models]
     if options.model is not None and options.model not in names:
         message = f"there is no model '{options.model}'. {suggest(options.model, names)}"
         raise document.error(("selection", "model"), message)
@@ -153,7 +153,7 @@ def _subject(study: Study, options: SelectionOptions) -> Model:
 
     usable = [
         model
-        for model in study.models
+        for model in experiment.models
         if options.model in (None, model.name) and not kind_of(model.options).is_constant
     ]
     if not usable:
@@ -162,9 +162,9 @@ def _subject(study: Study, options: SelectionOptions) -> Model:
 
 
 def _notices(
-    study: Study, name: str, model: ModelOptions, given: SelectionOptions, options: SelectionOptions
+    experiment: Experiment, name: str, model: ModelOptions, given: SelectionOptions, options: SelectionOptions
 ) -> list[str]:
-    data, notices = study.data, []
+    data, notices = experiment.data, []
     if kind_of(model).selection == "linear":
         notices.append(f"The selection is for '{name}', Fisher's linear discriminant, and not for a network.")
     if options.inputs == "marginal" and given.inputs == "auto":

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, Self
 
+from nldacli.experiment.definition import Experiment, open_experiment
 from nldacli.experiment.execution.progress import Display
 from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.runs import Job
 from nldacli.experiment.spec.parsing import load_spec
-from nldacli.experiment.study import Study, open_study
 from nldacli.results.store import Store
 from nldacli.results.writing import check_folder, locked_folder
 
@@ -17,10 +17,10 @@ class Plan(Protocol):
     """The work of one command, checked and ready to run."""
 
     @classmethod
-    def plan(cls, study: Study) -> Self: ...
+    def plan(cls, experiment: Experiment) -> Self: ...
 
     @property
-    def study(self) -> Study: ...
+    def experiment(self) -> Experiment: ...
 
     @property
     def notices(self) -> Sequence[str]: ...
@@ -41,10 +41,10 @@ def plan_experiment(
     spec = load_spec(source, target, settings)
     folder = out or Path("results") / spec.name
     check_folder(folder, spec.files)
-    return work.plan(open_study(spec)), folder
+    return work.plan(open_experiment(spec)), folder
 
 
 def run_plan(plan: Plan, folder: Path, display: Display, **how: Any) -> list[str]:
     """Do the runs that are missing, and write the folder. `how` are fields of Execution. Returns the failures."""
     with locked_folder(folder):
-        return plan.carry_out(Execution(plan.study, Store(folder), display, **how), folder)
+        return plan.carry_out(Execution(plan.experiment, Store(folder), display, **how), folder)

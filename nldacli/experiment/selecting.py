@@ -10,11 +10,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nldacli.experiment.choosing import Chooser
+from nldacli.experiment.definition import USUAL_REPEATS, Experiment
 from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.runs import Job, Run
 from nldacli.experiment.scoring import Result, results_of, score_tables
 from nldacli.experiment.selection_run import PRUNED, SELECTED, PruningRun, SelectionRun
-from nldacli.experiment.study import USUAL_REPEATS, Study
 from nldacli.experiment.tables import Tables, resolved_spec, write_folder
 from nldacli.results.files import Row
 from nldacli.results.folder import SELECTED_SPEC
@@ -30,25 +30,25 @@ _FEWEST_CASES_TO_REPEAT = 4
 class Selecting:
     COMMAND: ClassVar[str] = "select-architecture"
 
-    study: Study
+    experiment: Experiment
     chooser: Chooser
     repeats: list[SelectionRun]
     deciding: SelectionRun | None  # the run on all training rows, for a test that has one
 
     @classmethod
-    def plan(cls, study: Study) -> Self:
-        chooser = Chooser.of(study)
+    def plan(cls, experiment: Experiment) -> Self:
+        chooser = Chooser.of(experiment)
         model, options = chooser.model, chooser.options
-        count = study.evaluation.repeats or USUAL_REPEATS
-        study.check_size(count)
-        folds = _tested_folds(study)
-        draws = [study.draw(repeat, folds[repeat % len(folds)]) for repeat in range(count)]
+        count = experiment.evaluation.repeats or USUAL_REPEATS
+        experiment.check_size(count)
+        folds = _tested_folds(experiment)
+        draws = [experiment.draw(repeat, folds[repeat % len(folds)]) for repeat in range(count)]
         repeats = [SelectionRun(model, options, draw, chooser.sets_width) for draw in draws]
         deciding = None
         if options.inputs in METHODS and not METHODS[options.inputs].is_stepwise:
-            on_all_rows = SelectionRun(model, options, study.final_draw, sets_width=False, compares=False)
-            deciding = repeats[0] if repeats[0].draw == study.final_draw else on_all_rows
-        return cls(study, chooser, repeats, deciding)
+            on_all_rows = SelectionRun(model, options, experiment.final_draw, sets_width=False, compares=False)
+            deciding = repeats[0] if repeats[0].draw == experiment.final_draw else on_all_rows
+        return cls(experiment, chooser, repeats, deciding)
 
     @property
     def notices(self) -> list[str]:
@@ -66,7 +66,7 @@ class Selecting:
 
     def carry_out(self, execution: Execution, folder: Path) -> list[str]:
         """Run what is missing and write the folder. Returns a message for each failure."""
-        study, outcomes = self.study, list(execution.outcomes(self.jobs))
+        experiment, outcomes = self.experiment, list(execution.outcomes(self.jobs))
         failures = [f"{self.chooser.name}: {outcome.error}" for outcome in outcomes if outcome.error]
         results: list[Result] = []
         found: Tables = {name: [] for name in _TABLES}
@@ -82,7 +82,7 @@ class Selecting:
             inputs = decided["choice"]["inputs"] if decided else _most_typical(choices)
             hidden, sets_width = _median_widths(choices, found["widths"]), self.chooser.sets_width
             choice = {"inputs": inputs, "hidden": hidden, "sets_width": sets_width}
-            found["survival"] = _survival(study, choices, set(inputs), found["inputs"])
+            found["survival"] = _survival(experiment, choices, set(inputs), found["inputs"])
             found["verdicts"] = _verdicts(decided.get("answer", []), found["survival"])
             found["findings"] = [_findings(choice, found["widths"])]
             chosen = Choice(inputs=tuple(inputs), hidden=tuple(hidden) if sets_width and inputs else ())
@@ -91,25 +91,27 @@ class Selecting:
                 models[name] = outcome.model
                 failures += [f"{name}, on all rows: {outcome.error}"] if outcome.error else []
             files[SELECTED_SPEC] = self.chooser.spec_text(folder, chosen)
-        spec = resolved_spec(study, folder, len(self.repeats)) | {"selection": self.chooser.resolved}
+        spec = resolved_spec(experiment, folder, len(self.repeats)) | {"selection": self.chooser.resolved}
         details = {"command": self.COMMAND, "spec": spec, "choice": choice}
-        execution.note(write_folder(folder, study, score_tables(results, study.data) | found, models, details, files))
+        execution.note(
+            write_folder(folder, experiment, score_tables(results, experiment.data) | found, models, details, files)
+        )
         return failures
 
     def _final_jobs(self, choice: Choice) -> dict[str, Job]:
-        chooser, draw = self.chooser, self.study.final_draw
+        chooser, draw = self.chooser, self.experiment.final_draw
         runs: dict[str, Run | PruningRun] = {SELECTED: Run(chooser.model, draw, None, True)}
         if chooser.options.weights != "none" and choice.inputs:
             runs[PRUNED] = PruningRun(chooser.model, chooser.options, draw, True)
         return {name: chooser.after_choice(chooser.name, run, choice) for name, run in runs.items()}
 
 
-def _tested_folds(study: Study) -> list[int]:
+def _tested_folds(experiment: Experiment) -> list[int]:
     """Each repeat tests one of these. Windows in time never change, so they take turns, latest first."""
-    if study.split != "time":
+    if experiment.split != "time":
         return [0]
-    data, (last, *earlier) = study.data, reversed(range(study.evaluation.folds))
-    cases = {fold: data.cases.count(study.draw(0, fold).split(data).train) for fold in earlier}
+    data, (last, *earlier) = experiment.data, reversed(range(experiment.evaluation.folds))
+    cases = {fold: data.cases.count(experiment.draw(0, fold).split(data).train) for fold in earlier}
     return [last, *(fold for fold in earlier if cases[fold] >= _FEWEST_CASES_TO_REPEAT)]
 
 
@@ -148,12 +150,14 @@ def _findings(choice: dict[str, Any], curve: Sequence[Row]) -> Row:
     }
 
 
-def _survival(study: Study, choices: Sequence[dict[str, Any]], selected: set[str], tests: Sequence[Row]) -> list[Row]:
+def _survival(
+    experiment: Experiment, choices: Sequence[dict[str, Any]], selected: set[str], tests: Sequence[Row]
+) -> list[Row]:
     votes, by_input = Counter(name for choice in choices for name in choice["inputs"]), defaultdict(list)
     for row in tests:
         by_input[row["input"]].append(row)
     rows: list[Row] = []
-    for name in (column.name for column in study.data.columns):
+    for name in (column.name for column in experiment.data.columns):
         row = {"input": name, "survived": votes[name] / len(choices), "selected": name in selected}
         first = [test for test in by_input[name] if test["step"] == 1]
         last_steps = list({test["repeat"]: test["step"] for test in by_input[name]}.values())

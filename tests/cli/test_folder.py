@@ -247,7 +247,7 @@ def test_runs_of_another_positive_class_or_of_other_code_are_not_reused(nlda, mo
     nlda(*TRAIN)
     assert "already done" not in nlda(*TRAIN, "--set", "data.positive=ill").stderr
     assert stored_runs("out") == 6
-    monkeypatch.setattr("nldacli.experiment.study.code_digest", lambda: "0" * 64)
+    monkeypatch.setattr("nldacli.experiment.definition.code_digest", lambda: "0" * 64)
     assert "already done" not in nlda(*TRAIN).stderr
     assert stored_runs("out") == 3
 

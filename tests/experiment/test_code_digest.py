@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import nldacli
-from nldacli.experiment.study import code_digest
+from nldacli.experiment.definition import code_digest
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import pytest
 
 from nldacli.errors import InputError
+from nldacli.experiment.definition import open_experiment
 from nldacli.experiment.spec.parsing import Evaluation, load_spec
-from nldacli.experiment.study import open_study
 from nldacli.experiment.training import Training
 
 GRID = """data: iris
@@ -98,7 +98,7 @@ HUGE_GRID = "data: iris\nmodels:\n- grid:\n" + "".join(
 )
 def test_a_bad_spec_is_refused_with_its_place_and_cause(spec_of, text, message):
     with pytest.raises(InputError, match=message):
-        Training.plan(open_study(spec_of(text)))
+        Training.plan(open_experiment(spec_of(text)))
 
 
 @pytest.mark.parametrize(

@@ -12,16 +12,16 @@ from nldacli.report.tables.sheets import Sheet
 
 
 def plan_sheet(plan: Plan, folder: Path, execution: Execution) -> Sheet:
-    study = plan.study
-    jobs = {study.key(job): job for job in plan.jobs}
+    experiment = plan.experiment
+    jobs = {experiment.key(job): job for job in plan.jobs}
     pending = {key: job for key, job in jobs.items() if execution.stored(key) is None}
     estimate = forecast(execution, list(pending.values())) if pending else None
     rows = []
     for name, runs in plan.runs_by_model.items():
-        done = sum(study.key(run) not in pending for run in runs)
+        done = sum(experiment.key(run) not in pending for run in runs)
         seconds = None if estimate is None else estimate.run_seconds.get(model_of(runs[0]))
         rows.append([name, str(len(runs)), str(done), "" if seconds is None else duration(seconds)])
-    title = f"{sum(map(len, plan.runs_by_model.values()))} runs, split by {study.split}, into {folder}"
+    title = f"{sum(map(len, plan.runs_by_model.values()))} runs, split by {experiment.split}, into {folder}"
     note = _in_words(estimate, execution.scheduler is not None) if pending else "All runs are done."
     return Sheet.filled("plan", title, ["Model", "Runs", "Done", "Each run, estimated"], rows, note)
 

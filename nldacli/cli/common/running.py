@@ -75,16 +75,16 @@ def run_experiment(
     from nldacli.results.store import Store
 
     plan, folder = plan_experiment(work, source, target, out, settings)
-    study = plan.study
-    notices = [*study.notices, *plan.notices]
-    say(f"{study.data.summary}\n{case_line(study.data)}")
+    experiment = plan.experiment
+    notices = [*experiment.notices, *plan.notices]
+    say(f"{experiment.data.summary}\n{case_line(experiment.data)}")
     say_notes(notices)
     if dry_run:
-        for warning in study.data.warnings:  # or else they stand beside the results
+        for warning in experiment.data.warnings:  # or else they stand beside the results
             say(f"Warning: {warning}")
         from nldacli.cli.common.dry_run import plan_sheet
 
-        return print_sheets([plan_sheet(plan, folder, Execution(study, Store(folder), Terminal(), **how))])
+        return print_sheets([plan_sheet(plan, folder, Execution(experiment, Store(folder), Terminal(), **how))])
     failures = run_plan(plan, folder, Terminal(), **how)
     print_results(find_results([folder])[0])
     for failure, count in Counter(failures).most_common(_MOST_FAILURES_SHOWN):

@@ -20,9 +20,9 @@ from threadpoolctl import threadpool_limits
 
 from nldacli.data.dataset import Dataset
 from nldacli.errors import InputError
+from nldacli.experiment.definition import code_digest
 from nldacli.experiment.execution.progress import Listener
 from nldacli.experiment.runs import Job, attempt
-from nldacli.experiment.study import code_digest
 from nldacli.results.store import RunResult
 
 _CONNECT_SECONDS = 4
@@ -87,7 +87,7 @@ def _task() -> Callable[[bytes, bytes], bytes | str]:
         from distributed import get_worker
 
         try:
-            from nldacli.experiment.study import code_digest
+            from nldacli.experiment.definition import code_digest
 
             if code_digest() != digest:
                 return f"The worker {get_worker().address} has another version of nlda"

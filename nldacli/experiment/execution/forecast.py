@@ -1,4 +1,4 @@
-"""Estimating the time and the memory of a study, from trial runs on samples of its rows.
+"""Estimating the time and the memory of an experiment, from trial runs on samples of its rows.
 
 A trial is a real run, so no kind of model needs a formula for its cost. Trials take place in a worker process, which
 is stopped if they overrun.
@@ -49,8 +49,8 @@ class Forecast:
 
 def forecast(execution: Execution, jobs: Sequence[Job]) -> Forecast | None:
     """For these jobs, on this machine. None if no trial gave a figure."""
-    data, examples = execution.study.data, {model_of(job): job for job in jobs}
-    models = [model.options for model in execution.study.models]
+    data, examples = execution.experiment.data, {model_of(job): job for job in jobs}
+    models = [model.options for model in execution.experiment.models]
     execution.load(warm_up, models)
     worker = Worker(sample_rows(data, _MOST_ROWS), models)
     trials = _Trials(worker, len(data.inputs))

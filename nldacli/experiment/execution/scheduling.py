@@ -6,10 +6,10 @@ from importlib.util import find_spec
 from threading import Timer
 
 from nldacli.errors import InputError
+from nldacli.experiment.definition import Experiment, code_version
 from nldacli.experiment.execution.progress import Display, Listener, Progress
 from nldacli.experiment.execution.workers import core_count, run_here
 from nldacli.experiment.runs import Job
-from nldacli.experiment.study import Study, code_version
 from nldacli.models.kinds import kind_of
 from nldacli.models.options import ModelOptions
 from nldacli.models.warming import prepare, warm_up
@@ -27,7 +27,7 @@ def model_of(job: Job) -> str:
 
 @dataclass(frozen=True)
 class Execution:
-    study: Study
+    experiment: Experiment
     store: Store
     display: Display
     jobs: int | None = None  # cores to use
@@ -37,7 +37,7 @@ class Execution:
 
     def outcomes(self, jobs: Sequence[Job]) -> Iterator[RunResult]:
         """In the order of the jobs. A failure is not stored, and so is tried again next time."""
-        keys = [self.study.key(job) for job in jobs]
+        keys = [self.experiment.key(job) for job in jobs]
         known = {key: found for key in keys if (found := self.stored(key)) is not None}
         pending = {key: job for key, job in zip(keys, jobs, strict=True) if key not in known}
         if known:
@@ -64,8 +64,8 @@ class Execution:
 
     def share_cores(self, job_count: int) -> tuple[int, int]:
         """How many processes, and how many threads in each. The results are the same either way."""
-        cores, data = self.jobs or core_count(), self.study.data
-        has_networks = any(kind_of(model.options).learning_curve for model in self.study.models)
+        cores, data = self.jobs or core_count(), self.experiment.data
+        has_networks = any(kind_of(model.options).learning_curve for model in self.experiment.models)
         is_long = has_networks and len(data.inputs) > _ROWS_WORTH_THREADS
         if is_long or data.inputs.nbytes > _BYTES_WORTH_SHARING or job_count == 1:
             return 1, cores
@@ -81,7 +81,7 @@ class Execution:
             notice.cancel()
 
     def _run(self, pending: dict[str, Job], progress: Progress, listener: Listener) -> None:
-        data, models = self.study.data, [model.options for model in self.study.models]
+        data, models = self.experiment.data, [model.options for model in self.experiment.models]
         if self.scheduler is None:
             self.load(prepare, models)
             with self.display.showing(progress):

@@ -2,8 +2,8 @@
 
 joblib starts the worker processes, and jobs reach them through a pipe each. joblib's own pool, Parallel, is not used:
 when one of its workers dies, every other run is lost too (tests/cli/test_workers.py). It also leaves this process
-idle while workers start, which takes longer than a small study. Here this process takes jobs from the start, and each
-worker joins in when it is ready.
+idle while workers start, which takes longer than a small experiment. Here this process takes jobs from the start,
+and each worker joins in when it is ready.
 """
 
 import gc
@@ -32,7 +32,7 @@ from nldacli.results.store import RunResult
 
 Queue = deque[tuple[str, Job]]
 
-_HEAD_START = 0.25  # seconds; a study that ends sooner starts no worker
+_HEAD_START = 0.25  # seconds; an experiment that ends sooner starts no worker
 
 
 def core_count() -> int:

@@ -28,7 +28,7 @@ _PRESENTATION_FOLDERS = ("cli/", "report/")  # they show results and cannot chan
 
 
 @dataclass(frozen=True)
-class Study:
+class Experiment:
     spec: Spec
     data: Dataset
     models: list[Model]
@@ -83,7 +83,7 @@ class Study:
         return _digest(self.data.test_start, [self.data.target, cases.groups, *in_time])
 
 
-def open_study(spec: Spec, default_task: Task | None = None) -> Study:
+def open_experiment(spec: Spec, default_task: Task | None = None) -> Experiment:
     document = spec.document
     needs_classes = any("regression" not in kind_of(model.options).tasks for model in spec.models(None))
     data = load_dataset(spec.data, "classification" if needs_classes else default_task)
@@ -105,7 +105,7 @@ def open_study(spec: Spec, default_task: Task | None = None) -> Study:
     if evaluation.baseline is not None and evaluation.baseline not in names:
         message = f"there is no model '{evaluation.baseline}'. {suggest(evaluation.baseline, names)}"
         raise document.error(("evaluation", "baseline"), message)
-    return Study(spec, data, models, evaluation, split, _data_hash(data), list(dict.fromkeys(notices)))
+    return Experiment(spec, data, models, evaluation, split, _data_hash(data), list(dict.fromkeys(notices)))
 
 
 def _data_hash(data: Dataset) -> str:
