@@ -35,7 +35,7 @@ class SortedInputs:
         outcome = Outcome.of(data.target[rows])
         sums = []
         for block in np.array_split(data.inputs[rows].T, 1 + len(rows) * len(data.columns) // _CELLS_AT_ONCE):
-            order = np.argsort(block, kind="stable")
+            order = np.argsort(block)
             values = np.take_along_axis(block, order, axis=1)
             is_tied = values[:, 1:] == values[:, :-1]
             differences = outcome.differences(order[:, 1:], order[:, :-1])

@@ -73,10 +73,10 @@ class Axes:
     def points(self, inputs: np.ndarray) -> np.ndarray:
         """Long tails are drawn in, so that no one value decides a distance. A gap lies at the centre."""
         points = np.empty((len(inputs), len(self.columns)), np.float32)
-        for start in range(0, len(inputs), 8192):
-            block = (inputs[start : start + 8192, self.columns] - self.centres) / self.scales
-            points[start : start + 8192] = np.arcsinh(block.clip(-1e30, 1e30).astype(np.float32) / 2)
-        points[np.isnan(points)] = 0
+        for start in range(0, len(inputs), 1024):
+            block = (inputs[start : start + 1024].take(self.columns, axis=1) - self.centres) / self.scales
+            block[np.isnan(block)] = 0
+            points[start : start + 1024] = np.arcsinh(block.clip(-1e30, 1e30).astype(np.float32) / 2)
         return points
 
 

@@ -10,6 +10,7 @@ from nldacli.data.cases.likeness import Neighbours, Outcome, nearest_of_all, nea
 
 _FEWEST_ROWS = 24
 _MOST_NEIGHBOURS = 100
+_LOCAL_NEIGHBOURS = 48
 _LONG_STEP = 9.0  # times the usual one, which chance gives to one step in 8000
 _LARGEST_SHARE = 0.05  # of the rows, in one subject
 
@@ -26,7 +27,7 @@ def find_near_copies(points: np.ndarray, outcome: Outcome, start: int = 0) -> np
     probes = start + spread_over(len(points) - start, _probe_count(len(points)))
     rows = point_of_row = np.arange(len(points))
     # Rows that are equal in their measurements are one point. Whether they are copies is another question.
-    sums = points @ np.random.default_rng(0).uniform(1, 2, points.shape[1])
+    sums = np.einsum("ij,j->i", points, np.random.default_rng(0).uniform(1, 2, points.shape[1]), dtype=float)
     if not np.diff(np.sort(sums)).all():
         _, rows, point_of_row = np.unique(sums, return_index=True, return_inverse=True)
         points, outcome, probes = points[rows], outcome.of_rows(rows), np.unique(point_of_row[probes])
@@ -49,8 +50,9 @@ def _steps(found: Neighbours) -> np.ndarray:
     logarithms = np.log(np.maximum(found.distances, 1e-12))
     steps = np.diff(logarithms, axis=1) * np.arange(1, logarithms.shape[1])
     # On a grid many neighbours tie, and the mean of the later steps is the safer unit. Else the median is robust.
-    later = steps[:, steps.shape[1] // 2 :]
-    usual = max(np.median(steps) / np.log(2), np.minimum(later, np.quantile(later, 0.95)).mean(), 1e-12)
+    near = steps[:, :_LOCAL_NEIGHBOURS]  # farther out, the table's edges shorten the steps
+    later = near[:, near.shape[1] // 2 :]
+    usual = max(np.median(near) / np.log(2), np.minimum(later, np.quantile(later, 0.95)).mean(), 1e-12)
     return steps / usual
 
 

@@ -1,5 +1,8 @@
 """Rows that oversampling made up: SMOTE and its relatives put each on the line between two rows of its class."""
 
+from functools import cache
+from typing import NamedTuple
+
 import numpy as np
 
 from nldacli.data.cases.likeness import Neighbours, nearest_of_all, nearest_to, spread_over
@@ -20,32 +23,44 @@ def find_synthetic_rows(data: Dataset) -> np.ndarray:
     """A mask. Rounding hides such rows where there are only two or three inputs, with few digits."""
     is_made_up = np.zeros(len(data.inputs), bool)
     columns = _varying_numbers(data)
-    if data.target.ndim > 1 or len(columns) < 2:
-        return is_made_up
-    sample = data.inputs[np.ix_(spread_over(len(data.inputs), 2000), columns)]
-    centres, spreads, steps = sample.mean(axis=0), sample.std(axis=0), _rounding_steps(sample)
-    sizes = np.bincount(data.target)
+    sizes = np.bincount(data.target) if data.target.ndim == 1 else np.zeros(0)
     labels = np.flatnonzero(sizes >= _FEWEST_ROWS)
-    if len(labels) < 2:
+    if len(labels) < 2 or len(columns) < 2:
         return is_made_up
-    members = [np.flatnonzero(data.target == label) for label in labels]
+    table = _Numbers.of(data.inputs, columns)
 
-    def values_of(rows: np.ndarray) -> np.ndarray:
-        whole = data.inputs[rows]
-        return np.nan_to_num((whole if len(columns) == whole.shape[1] else whole[:, columns]) - centres, copy=False)
+    @cache
+    def shares_of(label: int) -> np.ndarray:
+        return _shares_on_lines(table, np.flatnonzero(data.target == label), len(labels))
 
-    shares = np.array([_shares_on_lines(values_of(rows), spreads, steps, len(labels)) for rows in members])
-    for choice, step in enumerate(steps):
-        on_line, near_line = shares[:, choice].T
-        # A grid of values, or inputs that follow from one another, put rows of every class on or near lines.
-        is_oversampled = (on_line >= 0.1) & (on_line > 2 * near_line) & (on_line > 5 * on_line.min())
-        is_oversampled &= sizes[labels] < 2 * np.sort(sizes)[-2]  # nobody oversamples far past the commonest class
-        for index in np.flatnonzero(is_oversampled):
-            rows = members[index]
-            is_made_up[rows] = _peel(values_of(rows), spreads, step)
+    for choice, step in enumerate(table.steps):
+        for label in labels[sizes[labels] < 2 * np.sort(sizes)[-2]]:  # nobody oversamples far past the commonest class
+            on_line, near_line = shares_of(label)[choice]
+            # A grid of values, or inputs that follow from one another, put rows of every class on or near lines.
+            if on_line >= max(0.1, 2 * near_line) and on_line > 5 * min(shares_of(each)[choice, 0] for each in labels):
+                rows = np.flatnonzero(data.target == label)
+                is_made_up[rows] = _peel(table.values(rows), table.spreads, step)
         if is_made_up.any():
             break
     return is_made_up
+
+
+class _Numbers(NamedTuple):
+    inputs: np.ndarray
+    columns: np.ndarray
+    centres: np.ndarray
+    spreads: np.ndarray
+    steps: list[np.ndarray]
+
+    @classmethod
+    def of(cls, inputs: np.ndarray, columns: np.ndarray) -> "_Numbers":
+        sample = inputs[np.ix_(spread_over(len(inputs), 2000), columns)]
+        return cls(inputs, columns, sample.mean(axis=0), sample.std(axis=0), _rounding_steps(sample))
+
+    def values(self, rows: np.ndarray) -> np.ndarray:
+        values = self.inputs.take(rows, axis=0).take(self.columns, axis=1) - self.centres
+        values[np.isnan(values)] = 0
+        return values
 
 
 def _varying_numbers(data: Dataset) -> np.ndarray:
@@ -67,12 +82,17 @@ def _rounding_steps(sample: np.ndarray) -> list[np.ndarray]:
     return [finest] if (finest == coarsest).all() else [finest, coarsest]
 
 
-def _shares_on_lines(values: np.ndarray, spreads: np.ndarray, steps: list[np.ndarray], classes: int) -> np.ndarray:
+def _shares_on_lines(table: _Numbers, rows: np.ndarray, classes: int) -> np.ndarray:
     """For each rounding, the shares of a class's rows that lie on a line, and that just miss one."""
-    probes = spread_over(len(values), max(30, _PROBES // classes // (1 + len(values) // 200_000)))
-    found = nearest_to((values / spreads).astype(np.float32), probes, min(_NEIGHBOURS, len(values) - 1))
-    grid = _grid_of(values[spread_over(len(values), 2000)])
-    misses = np.array([_misses(values, step, found, np.maximum(step, grid)) for step in steps])
+    points = np.empty((len(rows), len(table.columns)), np.float32)
+    for start in range(0, len(rows), 2048):
+        points[start : start + 2048] = table.values(rows[start : start + 2048]) / table.spreads
+    probes = spread_over(len(rows), max(30, _PROBES // classes // (1 + len(rows) // 100_000)))
+    found = nearest_to(points, probes, min(_NEIGHBOURS, len(rows) - 1))
+    used = np.union1d(probes, found.nearest)
+    found = Neighbours(used.searchsorted(probes), used.searchsorted(found.nearest), found.distances)
+    values, grid = table.values(rows[used]), _grid_of(table.values(rows[spread_over(len(rows), 2000)]))
+    misses = np.array([_misses(values, step, found, np.maximum(step, grid)) for step in table.steps])
     on_line = misses <= _ON_THE_LINE
     is_enough = on_line.sum(axis=1) >= 5
     return np.column_stack([on_line.mean(axis=1) * is_enough, np.mean(~on_line & (misses <= _NEAR_THE_LINE), axis=1)])
