@@ -15,14 +15,14 @@ from markdown_table import print_table
 from nldacli.data.cases.structure import Cases
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.splits import make_split
-from nldacli.evidence.assessment import assess
+from nldacli.evidence.assessment import POSITIVE, assess, figures_of
 from nldacli.evidence.comparison import Answers, Comparison, Truth
-from nldacli.evidence.figures import POSITIVE, figures_of
 from nldacli.evidence.intervals import difference
 from nldacli.evidence.sampling import Repeat
-from nldacli.evidence.tested import Tested
 from nldacli.models.kinds import KINDS
 from nldacli.models.predictor import fit_predictor
+from nldacli.targets.classes import Classes
+from nldacli.targets.metrics.interface import AnsweredRows
 
 SLOPES = np.array([1.0, 0.7, 0.5, 0.3, 0.0])
 INTERCEPT = -2.82  # which makes the class a tenth of the rows
@@ -55,11 +55,11 @@ def fit(kind: str, data: Dataset, rows: np.ndarray | None = None, **options: flo
     return fit_predictor(settings, data, np.arange(len(data.inputs)) if rows is None else rows, 0).model
 
 
-def test(model, data: Dataset) -> Tested:
-    return Tested(data.target, *model.predict(data.inputs), np.ones(len(data.target)), 2, 1)
+def test(model, data: Dataset) -> AnsweredRows:
+    return AnsweredRows(Classes(2), data.target, *model.predict(data.inputs), np.ones(len(data.target)), 1)
 
 
-def truth_of(rows: Tested) -> dict[str, float]:
+def truth_of(rows: AnsweredRows) -> dict[str, float]:
     figures = figures_of(rows).overall
     return {name: figures.get(POSITIVE + name, figures.get(name)) for name in SHOWN}
 
@@ -101,7 +101,7 @@ def cross_validated(tables: int, rows: int, **shape) -> tuple[dict[str, list[boo
         splits = [make_split(data, "cv", folds=FOLDS, test_share=0, seed=seed, repeat=0, fold=n) for n in range(FOLDS)]
         models = [fit("fisher", data, split.train, threshold=0.1) for split in splits]
         found = assess([pooled(models, data, [split.test for split in splits])], rows, data.cases.units, mutual=1)
-        count_hits(of_folds, found, truth_of(pooled(models, population, shares).tested))
+        count_hits(of_folds, found, truth_of(pooled(models, population, shares).answered))
         count_hits(of_saved, found, truth_of(test(fit("fisher", data, threshold=0.1), population)))
     return of_folds, of_saved
 
@@ -112,7 +112,7 @@ def pooled(models: list, data: Dataset, parts: list[np.ndarray]) -> Repeat:
         (0, fold): Answers(rows, *model.predict(data.inputs, rows))
         for fold, (model, rows) in enumerate(zip(models, parts, strict=True))
     }
-    return Comparison(Truth(data.target, None, None, 2, 1), {"": splits}).repeats("")[0]
+    return Comparison(Truth(Classes(2), data.target, None, None, 1), {"": splits}).repeats("")[0]
 
 
 def print_coverage(tables: int) -> None:

@@ -19,8 +19,9 @@ from nldacli.data.dataset import Column, Dataset
 from nldacli.data.splits import make_split
 from nldacli.errors import InputError
 from nldacli.evidence.comparison import Answers, Comparison, Truth
-from nldacli.evidence.ranking import roc_auc
-from nldacli.evidence.tested import OneClass
+from nldacli.targets.classes import Classes
+from nldacli.targets.metrics.interface import EventRows
+from nldacli.targets.metrics.ranking import roc_auc
 
 FOLDS, NEW_SAMPLES, VISITS = 5, 40, 4
 
@@ -74,7 +75,7 @@ def true_area(design: Design, lines: list[np.ndarray], rows: int, rng: np.random
     x, labels, _ = design.sample(fold_rows * NEW_SAMPLES * FOLDS, rng)
     folds = np.arange(len(x)) // fold_rows
     scores, is_event = np.einsum("ri,ri->r", x, np.array(lines)[folds % len(lines)]), labels == 1
-    return roc_auc(OneClass(is_event, is_event, scores, np.ones(len(x)), folds)).value
+    return roc_auc(EventRows(is_event, is_event, scores, np.ones(len(x)), folds)).value
 
 
 def try_table(design: Design, rng: np.random.Generator) -> tuple[bool, bool, float] | None:
@@ -96,7 +97,7 @@ def try_table(design: Design, rng: np.random.Generator) -> tuple[bool, bool, flo
         lines.append(fit_line(x[split.train], labels[split.train]))
         risks = expit(x[split.test] @ lines[-1])
         answers[0, split.fold] = Answers(split.test, (risks > 0.5).astype(int), np.column_stack([1 - risks, risks]))
-    truth = Truth(labels, None, cases.units, 2, 1)
+    truth = Truth(Classes(2), labels, None, cases.units, 1)
     found, plain = (
         Comparison(truth, {"": answers}, {}, resampled).assessment("").intervals.get(("roc_auc", None))
         for resampled in (0 if is_series else rows, 0)

@@ -113,7 +113,7 @@ class Estimator(BaseEstimator):
         squares = np.zeros(len(inputs))
         for part, swapped in scorer.swapped(rows, donors, inputs):
             changes = swapped - scores[part, None]
-            if self._model.classes is not None:  # a change common to all classes changes no probability
+            if self._model.outcome.has_classes:  # a change common to all classes changes no probability
                 changes -= changes.mean(axis=2, keepdims=True)
             squares += (changes**2).sum(axis=(0, 2))
         sizes = np.sqrt(np.bincount(self._positions or inputs, squares, self.n_features_in_))
@@ -172,8 +172,7 @@ class Estimator(BaseEstimator):
             warnings.warn(f"{type(self).__name__}: {notice}", DataWarning, stacklevel=3)
         fit = fit_predictor(options, data, rows, int(check_random_state(state).randint(2**31)), threads=threads)
         names = target_names(y, 1 if classes else target.shape[1], training.names)
-        positive = None if classes is None or data.positive is None else classes[data.positive]
-        data = replace(data, target_names=names, read_options={"positive": positive})
+        data = replace(data, target_names=names, read_options={"positive": data.positive_name})
         self.details_ = fit.details
         self._model = self._with_description(replace(SavedModel.of(fit.model, data, options), sparse=sparse))
         return self
@@ -202,7 +201,7 @@ class Estimator(BaseEstimator):
             "width": self.n_features_in_,
             "positions": self._positions,
         }
-        if model.classes is None:
+        if not model.outcome.has_classes:
             python["is_flat"] = self._is_flat
         else:
             python["label_type"] = str(self._user_labels().dtype)

@@ -75,11 +75,11 @@ def load(path: str | os.PathLike[str]) -> Any:
     estimator.n_features_in_ = python.get("width", len(names))
     if (features := python.get("features", None if is_numbered else names)) is not None:
         estimator.feature_names_in_ = np.array(features, object)
-    if saved.classes is None:
+    if not saved.outcome.has_classes:
         estimator._is_flat = python.get("is_flat", len(saved.target_names) == 1)
     else:
-        estimator.classes_ = typed_labels(saved.classes, python.get("label_type"))
-        labels = dict(zip(saved.classes, estimator.classes_.tolist(), strict=True))
+        estimator.classes_ = typed_labels(saved.classes or (), python.get("label_type"))
+        labels = dict(zip(saved.classes or (), estimator.classes_.tolist(), strict=True))
         positive = python.get("positive") if python else saved.read_options.get("positive")
         if positive is not None and (python or getattr(saved.predictor.decision, "cutoff", None) is not None):
             estimator.set_params(positive=labels[positive])
@@ -102,8 +102,8 @@ def typed_labels(names: Sequence[str], label_type: str | None = None) -> np.ndar
 
 def _unfitted(saved: SavedModel) -> Estimator:
     options = dict(saved.options or {"kind": _likeliest_kind(saved)})
-    kind, general = options.pop("kind"), SpecRegressor if saved.classes is None else SpecClassifier
-    own = {each._kind: each for each in (_REGRESSORS if saved.classes is None else _CLASSIFIERS)}.get(kind)
+    kind, general = options.pop("kind"), SpecClassifier if saved.outcome.has_classes else SpecRegressor
+    own = {each._kind: each for each in (_CLASSIFIERS if saved.outcome.has_classes else _REGRESSORS)}.get(kind)
     if own is not None and (saved.python or {}).get("estimator") != general.__name__:
         return own(**{name: value for name, value in options.items() if name in signature(own).parameters})
     shared = {name: options.pop(name) for name in list(options) if name in signature(general).parameters}
@@ -114,7 +114,7 @@ def _likeliest_kind(saved: SavedModel) -> str:
     """For a file that does not say. Kinds that give the same class of model cannot be told apart."""
     model = saved.predictor.model
     if isinstance(model, Blend) and not model.terms:
-        return "mean" if saved.classes is None else "majority"
+        return "majority" if saved.outcome.has_classes else "mean"
     if isinstance(model, ElmModel):
         return "committee"
     return "fisher" if isinstance(model, Discriminant) and linear_form(saved.predictor) else "nlda"

@@ -127,7 +127,7 @@ class InputSelector(SelectorMixin, BaseEstimator):
         _check_choice("kind", self.kind, [None, *(name for name, kind in KINDS.items() if kind.archive)])
         training = training_rows(self, sparse_to_dense(X), y, None, groups, multi_output=True)
         data, rows = training.dataset(*_target_and_classes(training.y, self.task))
-        kind = self.kind or ("nlda" if data.classes else "committee")
+        kind = self.kind or data.outcome.default_kind
         model = KINDS[kind].options(kind=kind)
         test = self.test if self.test != "auto" else "marginal" if is_wide(data) else "conditional"
         options = settle_options(self._options(test, training.names), data, model)

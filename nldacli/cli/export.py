@@ -50,8 +50,8 @@ def export(model: Path, output: Path) -> None:
         lines.append(f"  {counted(len(numbers), 'double')}, with NaN for a gap: {quoted(numbers)}")
     if labels := [name for name, column in named if column.reads_labels]:
         lines.append(f"  {counted(len(labels), 'string')}, with '' for a gap: {quoted(labels)}")
-    if saved.classes is None:
+    if not saved.outcome.has_classes:
         lines.append(f"The output is prediction, of {quoted(saved.target_names)}.")
     else:
-        lines.append(f"The outputs are prediction and probabilities, with a column for {quoted(saved.classes)}.")
+        lines.append(f"The outputs are prediction and probabilities, with a column for {quoted(saved.classes or ())}.")
     say("\n".join(lines))

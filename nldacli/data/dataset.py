@@ -2,14 +2,19 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from nldacli.data.cases.structure import Cases
 from nldacli.data.positive import affirmative_label
+from nldacli.targets.interface import Outcome
+from nldacli.targets.table import OUTCOMES, plain_outcome
 
-Task = Literal["classification", "regression"]
+if TYPE_CHECKING:
+    Task = str
+else:
+    Task = Literal[tuple(OUTCOMES)]
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ class Dataset:
     columns: tuple[Column, ...]
     target: np.ndarray  # (rows,) int64 positions in `classes`, or (rows, outputs) float64
     target_names: tuple[str, ...]
-    classes: tuple[str, ...] | None  # None for regression
+    classes: tuple[str, ...] | None  # None for an outcome that has none
     test_start: int | None = None  # the data's own test rows are those from here on
     weights: np.ndarray | None = None  # (rows,) float64, positive
     cases: Cases = field(default_factory=Cases)
@@ -69,11 +74,12 @@ class Dataset:
     # (rows,) int64: each row's position among the data rows of its own file, from 1
     row_numbers: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     positive: int | None = None  # a position in `classes`; of two, by default the one that says yes, or the rarer
+    stated_outcome: Outcome | None = None  # where it is not said, the target is plain classes or quantities
 
     def __post_init__(self) -> None:
         if len(self.row_numbers) != len(self.inputs):
             object.__setattr__(self, "row_numbers", np.arange(1, len(self.inputs) + 1))
-        if self.positive is None and self.classes is not None and len(self.classes) == 2:
+        if self.positive is None and self.classes and len(self.classes) == 2:
             affirmative = affirmative_label(*self.classes)
             object.__setattr__(self, "positive", self._rarer_class() if affirmative is None else affirmative)
 
@@ -86,8 +92,15 @@ class Dataset:
         return 1 if share <= 0.5 else 0
 
     @property
-    def task(self) -> Task:
-        return "regression" if self.classes is None else "classification"
+    def outcome(self) -> Outcome:
+        return self.stated_outcome or plain_outcome(self.target, self.classes or ())
+
+    @property
+    def positive_name(self) -> str | None:
+        return None if self.positive is None else (self.classes or ())[self.positive]
+
+    def target_summary(self, rows: slice = slice(None)) -> dict[str, float]:
+        return self.outcome.summarise(self.target[rows], self.target_names, self.classes or ())
 
     def of_rows(self, rows: np.ndarray) -> "Dataset":
         """With these rows alone, whose numbers must not fall. A row that is named twice is there twice."""

@@ -29,6 +29,8 @@ from nldacli.data.readers.formats import open_table
 from nldacli.data.readers.table import Table, counted, quoted
 from nldacli.data.source import SAVED_KEYS, DataSource
 from nldacli.errors import InputError, suggest
+from nldacli.targets.interface import Outcome
+from nldacli.targets.table import OUTCOMES
 
 
 class Part(NamedTuple):
@@ -58,7 +60,8 @@ def load_dataset(given: DataSource, default_task: Task | None = None) -> Dataset
     undeclared = [name for name in roles.target if name not in source.categorical]
     fields, target_codes = without_target_gaps(fields, undeclared, finds_codes)
     task = source.task or own_task or infer_task(fields, roles.target, default_task)
-    target = read_target(fields, roles.target, task)
+    target = read_target(fields, roles.target, OUTCOMES[task].has_classes)
+    outcome = OUTCOMES[task].of(target.values, target.classes or ())
     test_start = None
     if table.test_start is not None:
         test_start = int(np.searchsorted(fields.file_rows(target.rows), table.test_start))
@@ -70,13 +73,13 @@ def load_dataset(given: DataSource, default_task: Task | None = None) -> Dataset
     parts = [Part(fields, target, inputs, notices)]
     recodings = merged(target_codes, remembered_recodings(table, source))
     labelled = table.value_labels.get(roles.target[0], {}) if target.classes else {}
-    meaning = TargetMeaning(roles.target, target.classes, labelled, finds_codes)
+    meaning = TargetMeaning(outcome, roles.target, target.classes, labelled, finds_codes)
     if source.test_path is not None:
         for_test = source.model_copy(update={"recode": recodings})
         test_fields = _read_test_file(source.test_path, for_test, fields, roles, columns, tag_names)
         parts.append(labelled_part(expanded(test_fields, source.count), columns, meaning))
         test_start = len(target.rows)
-    data = assemble(name, parts, columns, roles.target, source, test_start)
+    data = assemble(name, parts, columns, meaning, source, test_start)
     if asks_about_weights:
         refuse_counts_as_weights(data, str(source.weight), table.label)
     options = {key: getattr(source, key) for key in SAVED_KEYS} | {
@@ -84,7 +87,7 @@ def load_dataset(given: DataSource, default_task: Task | None = None) -> Dataset
         "target": list(roles.target),
         "missing": _portable_marks(fields.notation),
         "decimal": fields.notation.decimal,
-        "positive": None if data.classes is None or data.positive is None else data.classes[data.positive],
+        "positive": data.positive_name,
         "recode": {name: pairs for name, pairs in recodings.items() if name not in roles.inputs},
         "class_labels": dict(labelled),
         "target_codes": finds_codes,
@@ -114,6 +117,7 @@ def _training_inputs(
 class TargetMeaning(NamedTuple):
     """What training has settled about the target."""
 
+    outcome: Outcome
     names: tuple[str, ...]
     classes: tuple[str, ...] | None
     class_labels: Mapping[str, str]  # by code, from SPSS, Stata or SAS
@@ -125,8 +129,7 @@ def labelled_part(fields: Fields, columns: Sequence[Column], meaning: TargetMean
     label = fields.table.label
     known = (*meaning.classes, *meaning.class_labels) if meaning.classes else ()
     fields, _ = without_target_gaps(fields, meaning.names, meaning.finds_codes, known)
-    task: Task = "regression" if meaning.classes is None else "classification"
-    target = read_target(fields, meaning.names, task, meaning.classes, meaning.class_labels)
+    target = read_target(fields, meaning.names, meaning.outcome.has_classes, meaning.classes, meaning.class_labels)
     inputs, has_input, notices = input_matrix(columns, fields, target.rows)
     inputs, far = bounded(inputs, columns, label)
     if not has_input.any():
@@ -160,19 +163,19 @@ def assemble(
     name: str,
     parts: Sequence[Part],
     columns: tuple[Column, ...],
-    target_names: tuple[str, ...],
+    meaning: TargetMeaning,
     source: DataSource,
     test_start: int | None = None,
 ) -> Dataset:
     """The rows of the parts, one after another."""
-    classes = parts[0].target.classes
     return Dataset(
         name=name,
         inputs=parts[0].inputs if len(parts) == 1 else np.concatenate([part.inputs for part in parts]),
         columns=columns,
         target=np.concatenate([part.target.values for part in parts]),
-        target_names=target_names,
-        classes=classes,
+        target_names=meaning.names,
+        classes=meaning.classes,
+        stated_outcome=meaning.outcome,
         test_start=test_start,
         weights=None if source.weight is None else _weights(parts, source.weight),
         cases=Cases(
@@ -185,7 +188,7 @@ def assemble(
         id_name=source.id,
         ids=None if source.id is None else np.concatenate([f.texts[source.id][target.rows] for f, target, *_ in parts]),
         row_numbers=np.concatenate([part.fields.file_rows(part.target.rows) for part in parts]) + 1,
-        positive=None if source.positive is None else _positive(source.positive, classes),
+        positive=None if source.positive is None else _positive(source.positive, meaning),
     )
 
 
@@ -248,9 +251,10 @@ def _times(parts: Sequence[Part], name: str, order: str | None) -> np.ndarray:
     return np.array(times)
 
 
-def _positive(label: str, classes: tuple[str, ...] | None) -> int:
-    if classes is None:
-        raise InputError("data.positive names a class, but the target is a quantity. Remove it, or set data.task.")
+def _positive(label: str, meaning: TargetMeaning) -> int:
+    classes, outcome = meaning.classes or (), meaning.outcome
+    if not outcome.has_classes:
+        raise InputError(f"data.positive names a class, but the target is {outcome.noun}. Remove it, or set data.task.")
     position = int(Labels((clean(label),), np.zeros(1, int)).positions_in(classes)[0])
     if position < 0:
         raise InputError(f"There is no class '{label}' (data.positive). {suggest(label, classes)}")
@@ -290,4 +294,5 @@ def summary(data: Dataset, fields: Fields) -> str:
     if categorical := sum(column.categories is not None for column in data.columns):
         inputs += f" ({categorical} categorical)"
     classes = f", {len(data.classes)} classes" if data.classes else ""
-    return f"{fields.table.label} ({form}): {rows}, {inputs}\nTarget {quoted(data.target_names)}: {data.task}{classes}"
+    target = f"Target {quoted(data.target_names)}: {data.outcome.task}{classes}"
+    return f"{fields.table.label} ({form}): {rows}, {inputs}\n{target}"

@@ -21,6 +21,7 @@ from nldacli.data.readers.formats import open_table
 from nldacli.data.readers.table import Table, as_text, counted, with_empty_rows
 from nldacli.data.source import ROLE_KEYS, SAVED_KEYS, DataSource
 from nldacli.errors import InputError, suggest
+from nldacli.targets.interface import Outcome
 
 
 class Trained(Protocol):
@@ -28,6 +29,8 @@ class Trained(Protocol):
 
     @property
     def columns(self) -> tuple[Column, ...]: ...
+    @property
+    def outcome(self) -> Outcome: ...
     @property
     def classes(self) -> tuple[str, ...] | None: ...
     @property
@@ -81,11 +84,10 @@ def read_labelled(path: Path, model: Trained, given: DataSource | None = None) -
     """
     fields, source = _read(path, model, given, (), with_target=True)
     options = model.read_options
-    meaning = TargetMeaning(
-        model.target_names, model.classes, options.get("class_labels", {}), options.get("target_codes", True)
-    )
+    class_labels, finds_codes = options.get("class_labels", {}), options.get("target_codes", True)
+    meaning = TargetMeaning(model.outcome, model.target_names, model.classes, class_labels, finds_codes)
     part = labelled_part(expanded(fields, source.count), model.columns, meaning)
-    data = assemble(Path(path.name.removesuffix(".gz")).stem, [part], model.columns, model.target_names, source)
+    data = assemble(Path(path.name.removesuffix(".gz")).stem, [part], model.columns, meaning, source)
     if source.weight not in (None, options.get("weight")) and source.count is None and not source.sampling_weights:
         refuse_counts_as_weights(data, str(source.weight), fields.table.label)
     data = replace(data, summary=summary(data, fields))
@@ -116,7 +118,7 @@ def _read(
         source = source.model_copy(update={"header": _has_header(path, source, model)})
     kinds: dict[str, Kind] = {}
     if with_target:
-        kinds = dict.fromkeys(model.target_names, "numbers" if model.classes is None else "labels")
+        kinds = dict.fromkeys(model.target_names, "labels" if model.outcome.has_classes else "numbers")
     needed = [*source_names(model.columns), *kinds]
     with open_table(path, source, model.file_columns or needed) as table:
         table = table if with_target else with_empty_rows(table)

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from nldacli.data.dataset import Task
+
 DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
 _FILE_KEYS = ("header", "delimiter", "decimal", "encoding", "sheet", "skip_rows", "transpose", "labels")
 # These can be set for a new table.
@@ -44,7 +46,7 @@ class DataSource(BaseModel):
     independent: bool = False
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     positive: str | None = None
-    task: Literal["classification", "regression"] | None = None
+    task: Task | None = None
 
     header: bool | None = None
     delimiter: str | None = None

@@ -258,9 +258,9 @@ def _shuffled_within(strata: np.ndarray, rng: np.random.Generator) -> np.ndarray
 
 
 def _training_part(data: Dataset) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    """The rows that are not the data's own test rows, their classes (one, in regression) and their cases."""
+    """The rows that are not the data's own test rows, their strata and their cases."""
     count = len(data.inputs) if data.test_start is None else data.test_start
-    labels = np.zeros(count, np.int64) if data.classes is None else data.target[:count]
+    labels = data.outcome.split_strata(data.target[:count])
     return np.arange(count), labels, None if data.cases.units is None else data.cases.units[:count]
 
 

@@ -7,18 +7,47 @@ no rows.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from nldacli.evidence.curves import Curve, probability_curves, ranking_curves
 from nldacli.evidence.intervals import Interval, interval
-from nldacli.evidence.metrics import METRICS, Metric
 from nldacli.evidence.sampling import Repeat, Sampled, Sampler, overlap_factor
-from nldacli.evidence.tested import OneClass, Tested
+from nldacli.targets.metrics.interface import AnsweredRows, EventRows, Metric
 
+POSITIVE = "positive_"  # before the name of an averaged metric, for the figure of the positive class alone
 _REPEATS_WITH_CURVES = 5
 
-Key = tuple[str, int | None]  # the name of a metric or curve, and its class; None for an overall one
+Key = tuple[str, int | None]  # the name of a metric or curve, and its event; None for an overall one
+
+
+class Figures(NamedTuple):
+    overall: dict[str, float | None]  # by their columns in runs.csv
+    by_event: dict[str, list[float | None]]  # of the metrics that are averaged over the events
+
+
+def figures_of(rows: AnsweredRows) -> Figures:
+    """Without intervals. A mean over the events takes those for which the metric is defined."""
+    outcome = rows.outcome
+    found = {metric.name: metric.value(rows) for metric in outcome.metrics_of("rows")}
+    averaged = [metric for metric in outcome.metrics_of("event") if metric.is_averaged]
+    by_event: dict[str, list[float | None]] = {metric.name: [] for metric in averaged}
+    for event in map(rows.event, range(outcome.events)):
+        for metric in averaged:
+            by_event[metric.name].append(metric.value(event))
+    for name, values in by_event.items():
+        if defined := [value for value in values if value is not None]:
+            found[name] = float(np.mean(defined))
+    of_positive = {}
+    if rows.positive is not None:
+        for metric in outcome.metrics_of("event"):
+            if not metric.is_averaged:
+                found[metric.name] = metric.value(rows.focus)
+            elif not (metric.is_symmetric and outcome.events == 2):
+                of_positive[POSITIVE + metric.name] = by_event[metric.name][rows.positive]
+    ordered = {metric.name: found.get(metric.name) for metric in outcome.metrics} | of_positive
+    return Figures({name: value for name, value in ordered.items() if value is not None}, by_event)
 
 
 @dataclass
@@ -32,31 +61,33 @@ def assess(
     repeats: Sequence[Repeat], table_rows: int, groups: np.ndarray | None = None, mutual: float = 0.0
 ) -> Assessment:
     """`groups` has the case, from 0, of each row of the table. `mutual` is from `mutual_training`."""
-    wholes, sampler, found = [repeat.tested for repeat in repeats], Sampler(repeats, table_rows, groups), Assessment()
-    first = wholes[0]
+    wholes, sampler, found = [repeat.answered for repeat in repeats], Sampler(repeats, table_rows, groups), Assessment()
+    outcome = wholes[0].outcome
+    metrics, main_events = {metric.name: metric for metric in outcome.metrics}, outcome.main_events(wholes[0].positive)
     factor = overlap_factor(mutual, _skill(sampler, wholes)) if mutual else 1.0
 
-    def draw(label: int, parts: Sequence[OneClass], is_mirror: bool) -> None:
+    def draw(label: int, parts: Sequence[EventRows], is_mirror: bool) -> None:
         found.curves |= _mean_curves([ranking_curves(part, is_mirror) for part in parts[:_REPEATS_WITH_CURVES]], label)
 
-    for key, figure in _figures(sampler, wholes, list(METRICS.values()), draw):
-        metric = METRICS[key[0]]
+    for key, figure in _figures(sampler, wholes, outcome.metrics, draw):
+        metric = metrics[key[0]]
         found.intervals[key] = interval(metric, figure, factor if metric.shows_skill else 1.0)
-        if metric.is_headline and key[1] in (None, first.positive):
+        if metric.is_headline and key[1] in (None, *main_events):
             found.headlines[key] = _compact(figure)
-    if first.classes is not None:
-        drawn = [probability_curves(whole.focus, first.positive is not None) for whole in wholes[:_REPEATS_WITH_CURVES]]
-        found.curves |= _mean_curves(drawn, first.positive)
+    for label in main_events:
+        drawn = [probability_curves(whole.event(label), label is not None) for whole in wholes[:_REPEATS_WITH_CURVES]]
+        found.curves |= _mean_curves(drawn, label)
     return found
 
 
 def figures_to_compare(
     repeats: Sequence[Repeat], table_rows: int, groups: np.ndarray | None, metrics: Sequence[Metric]
 ) -> dict[Key, Sampled]:
-    """The overall figures and those of the positive class."""
-    wholes = [repeat.tested for repeat in repeats]
+    """The overall figures and those of the main events."""
+    wholes = [repeat.answered for repeat in repeats]
     figures = _figures(Sampler(repeats, table_rows, groups), wholes, metrics)
-    return {key: _compact(figure) for key, figure in figures if key[1] in (None, wholes[0].positive)}
+    main_events = wholes[0].outcome.main_events(wholes[0].positive)
+    return {key: _compact(figure) for key, figure in figures if key[1] in (None, *main_events)}
 
 
 def _compact(figure: Sampled) -> Sampled:
@@ -64,9 +95,9 @@ def _compact(figure: Sampled) -> Sampled:
     return replace(figure, influences=figure.influences.astype(np.float32))
 
 
-def _skill(sampler: Sampler, wholes: Sequence[Tested]) -> float:
+def _skill(sampler: Sampler, wholes: Sequence[AnsweredRows]) -> float:
     """By how many standard errors the model beats chance, in the first metric that can tell."""
-    first, metrics = wholes[0], [metric for metric in METRICS.values() if metric.chance is not None]
+    first, metrics = wholes[0], [metric for metric in wholes[0].outcome.metrics if metric.chance is not None]
     for metric in sorted(metrics, key=lambda metric: metric.depends_on_rule):
         assert metric.chance is not None
         for (_, label), figure in _figures(sampler, wholes, [metric]):
@@ -77,26 +108,26 @@ def _skill(sampler: Sampler, wholes: Sequence[Tested]) -> float:
 
 def _figures(
     sampler: Sampler,
-    wholes: Sequence[Tested],
+    wholes: Sequence[AnsweredRows],
     metrics: Sequence[Metric],
-    visit_class: Callable[[int, Sequence[OneClass], bool], None] | None = None,
+    visit_event: Callable[[int, Sequence[EventRows], bool], None] | None = None,
 ) -> Iterator[tuple[Key, Sampled]]:
-    """One class is held at a time, so whatever else needs its sorted rows is done in `visit_class`."""
+    """One event is held at a time, so whatever else needs its sorted rows is done in `visit_event`."""
     first = wholes[0]
     for metric in metrics:
-        if metric.scope == first.scope and (figure := sampler.figure(metric, wholes)):
+        if metric.scope == "rows" and (figure := sampler.figure(metric, wholes)):
             yield (metric.name, None), figure
-    of_one_class = [metric for metric in metrics if metric.scope == "one class"]
-    if first.classes is None or not of_one_class:
+    of_one_event = [metric for metric in metrics if metric.scope == "event"]
+    if not of_one_event:
         return
-    of_two = first.classes == 2 and first.positive is not None
-    means = {metric: _Mean() for metric in of_one_class if metric.is_averaged and not of_two}
-    for label in range(first.classes):
+    of_two = first.outcome.events == 2 and first.positive is not None
+    means = {metric: _Mean() for metric in of_one_event if metric.is_averaged and not of_two}
+    for label in range(first.outcome.events):
         is_mirror = of_two and label != first.positive  # its figures follow from those of the positive class
-        parts = [whole.focus if is_mirror else whole.one_class(label) for whole in wholes]
-        if visit_class is not None:
-            visit_class(label, parts, is_mirror)
-        for metric in () if is_mirror else of_one_class:
+        parts = [whole.focus if is_mirror else whole.event(label) for whole in wholes]
+        if visit_event is not None:
+            visit_event(label, parts, is_mirror)
+        for metric in () if is_mirror else of_one_event:
             if figure := sampler.figure(metric, parts, label):
                 yield (metric.name, None if of_two and metric.is_symmetric else label), figure
                 if metric in means:

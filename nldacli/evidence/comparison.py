@@ -8,9 +8,10 @@ import numpy as np
 
 from nldacli.evidence.assessment import Assessment, Key, assess, figures_to_compare
 from nldacli.evidence.intervals import Difference, difference
-from nldacli.evidence.metrics import LEADING_METRICS, METRICS, Metric
 from nldacli.evidence.sampling import Repeat, Sampled, mutual_training
-from nldacli.evidence.tested import Tested
+from nldacli.targets.interface import Outcome
+from nldacli.targets.metrics.interface import AnsweredRows, Metric
+from nldacli.targets.table import METRICS
 
 Place = tuple[int, int]  # a split: its repeat and fold
 Population = tuple[float, ...]  # the share of each class among the cases that a model is meant for
@@ -25,44 +26,48 @@ class Answers(NamedTuple):
     predicted: np.ndarray
     probabilities: np.ndarray | None
 
-    def by_common_rule(self) -> "Answers":
-        """With the likeliest class in place of the model's own decision, unless it gives nothing else."""
-        return self if self.probabilities is None else self._replace(predicted=self.probabilities.argmax(axis=1))
-
 
 @dataclass(frozen=True)
 class Truth:
     """What is known of every row of the table."""
 
+    outcome: Outcome
     actual: np.ndarray
     weights: np.ndarray | None
     groups: np.ndarray | None  # the case of each row, numbered from 0
-    classes: int | None
     positive: int | None
     row_numbers: np.ndarray | None = None  # in the user's file
 
-    def tested(self, answers: Answers, folds: np.ndarray | None = None, population: Population | None = None) -> Tested:
+    def answered(
+        self, answers: Answers, folds: np.ndarray | None = None, population: Population | None = None
+    ) -> AnsweredRows:
         rows, predicted, probabilities = answers
         actual, weights = self.actual[rows], np.ones(len(rows)) if self.weights is None else self.weights[rows]
         if population is not None:
             weights = weights * np.array(population)[actual] / np.bincount(actual, weights)[actual]
             weights /= weights.mean()
         is_fixed = population is not None
-        return Tested(actual, predicted, probabilities, weights, self.classes, self.positive, folds, is_fixed)
+        return AnsweredRows(self.outcome, actual, predicted, probabilities, weights, self.positive, folds, is_fixed)
 
     def best_constant(self, rows: np.ndarray) -> np.ndarray:
         """What is best said of these rows without any input: the shares of the classes, or the mean."""
         weights = None if self.weights is None else self.weights[rows]
-        if self.classes is None:
-            return np.average(self.actual[rows], axis=0, weights=weights)
-        totals = np.bincount(self.actual[rows], weights, self.classes)
-        return totals / totals.sum()
+        return self.outcome.expected_without_inputs(self.actual[rows], weights)
 
     def constant_answers(self, rows: np.ndarray, constant: np.ndarray) -> Answers:
-        repeated = np.broadcast_to(constant, (len(rows), len(constant)))
-        if self.classes is None:
-            return Answers(rows, repeated, None)
-        return Answers(rows, np.full(len(rows), constant.argmax()), repeated)
+        return Answers(rows, *self.outcome.answers(np.broadcast_to(constant, (len(rows), len(constant)))))
+
+    def by_common_rule(self, answers: Answers) -> Answers:
+        """With the likeliest class in place of the model's own decision, unless it gives nothing else."""
+        rows, _, probabilities = answers
+        return answers if probabilities is None else Answers(rows, *self.outcome.answers(probabilities))
+
+
+def leading_metric(outcome: Outcome, figures: Mapping[str, Mapping[str, float]]) -> tuple[Metric, list[str]]:
+    """From each model's overall figures: the metric that ranks the models, and their names from the best down."""
+    shared = (name for name in outcome.leading_metrics if all(name in own for own in figures.values()))
+    metric = METRICS[next(shared)]
+    return metric, sorted(figures, key=lambda model: figures[model][metric.name], reverse=metric.better == "higher")
 
 
 def alike_in_population(models: Sequence[str], populations: Mapping[str, Population]) -> list[str]:
@@ -142,14 +147,18 @@ class Comparison:
     def gain(self, model: str, constants: Mapping[Place, np.ndarray]) -> tuple[str, Difference]:
         """The first leading metric that the model has, and its difference from saying each split's constant."""
         splits, own = self.models[model], self.compared_figures(model)
-        name = next(name for name in LEADING_METRICS if (name, None) in own)
+        name = next(name for name in self.truth.outcome.leading_metrics if (name, None) in own)
         answers = {place: self.truth.constant_answers(rows, constants[place]) for place, (rows, _, _) in splits.items()}
-        constant = self._sample(answers, self.populations.get(model), [METRICS[name]])[name, None]
+        metrics = [metric for metric in self.truth.outcome.metrics if metric.name == name]
+        constant = self._sample(answers, self.populations.get(model), metrics)[name, None]
         return name, difference(own[name, None], constant, self._mutual(model, frozenset(splits)))
 
     def _figures(self, model: str, places: frozenset[Place], depend_on_rule: bool) -> dict[Key, Sampled]:
-        metrics = [each for each in METRICS.values() if each.is_headline and each.depends_on_rule == depend_on_rule]
-        splits = {place: answers.by_common_rule() for place, answers in self.models[model].items() if place in places}
+        headlines = (metric for metric in self.truth.outcome.metrics if metric.is_headline)
+        metrics = [metric for metric in headlines if metric.depends_on_rule == depend_on_rule]
+        splits = {place: answers for place, answers in self.models[model].items() if place in places}
+        if depend_on_rule:
+            splits = {place: self.truth.by_common_rule(answers) for place, answers in splits.items()}
         return self._sample(splits, self.populations.get(model), metrics)
 
     def _sample(
@@ -159,7 +168,7 @@ class Comparison:
 
     def _repeats(self, splits: Mapping[Place, Answers], population: Population | None) -> list[Repeat]:
         return [
-            Repeat(answers.rows, self.truth.tested(answers, folds, population))
+            Repeat(answers.rows, self.truth.answered(answers, folds, population))
             for folds, answers in pool(splits).values()
         ]
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nldacli.evidence.calibration import folds_show_calibration
-from nldacli.evidence.ranking import pair_weight, row_weight
-from nldacli.evidence.tested import OneClass, Ranking
+from nldacli.targets.metrics.calibration import folds_show_calibration
+from nldacli.targets.metrics.interface import EventRows, Ranking
+from nldacli.targets.metrics.ranking import pair_weight, row_weight
 
 Curve = np.ndarray  # (2, points): x and y
 
@@ -19,7 +19,7 @@ _SLICES = 200
 _SMOOTHING = 0.08  # the standard deviation of the kernel, as a share of the slices
 
 
-def ranking_curves(rows: OneClass, is_mirror: bool = False) -> dict[str, Curve]:
+def ranking_curves(rows: EventRows, is_mirror: bool = False) -> dict[str, Curve]:
     """The means of the folds' curves, weighted as their areas are. The mirror of a class is the other one of two."""
     if not (folds := [fold.rows for fold in rows.by_fold if fold.rows.can_be_ranked]):
         return {}
@@ -31,7 +31,7 @@ def ranking_curves(rows: OneClass, is_mirror: bool = False) -> dict[str, Curve]:
     }
 
 
-def probability_curves(rows: OneClass, with_decisions: bool) -> dict[str, Curve]:
+def probability_curves(rows: EventRows, with_decisions: bool) -> dict[str, Curve]:
     """Calibration and net benefit, to which a fold of one class adds like any other."""
     if not rows.can_be_ranked:
         return {}

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nldacli.evidence.metrics import Metric
 from nldacli.evidence.sampling import Sampled, overlap_factor
+from nldacli.targets.metrics.interface import Metric
 
 TOO_FEW_CASES = "none: too few independent cases"
 _UPPER_TAIL = 0.975

@@ -10,9 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nldacli.evidence.figures import value_of
-from nldacli.evidence.metrics import Metric
-from nldacli.evidence.tested import Estimate, OneClass, Tested
+from nldacli.targets.metrics.interface import AnsweredRows, Estimate, EventRows, Metric
 
 FEWEST_GROUPS = 3  # for an interval
 _FEW_GROUPS = 30  # fewer can agree by luck, so they are never taken to say more than their rows would
@@ -23,7 +21,7 @@ _FADING = 20.0  # about the number of parameters that a model is taken to have f
 
 class Repeat(NamedTuple):
     rows: np.ndarray  # sorted positions in the table, none of them twice
-    tested: Tested
+    answered: AnsweredRows
 
 
 @dataclass(frozen=True)
@@ -92,11 +90,13 @@ class Sampler:
     def __init__(self, repeats: Sequence[Repeat], table_rows: int, groups: np.ndarray | None) -> None:
         self._repeats, self._table_rows, self._groups = repeats, table_rows, groups
         self._weights = np.zeros(table_rows)
-        for rows, tested in repeats:
-            self._weights[rows] = tested.weights
-        self._is_weighted = any(np.ptp(tested.weights) > 0 for _, tested in repeats)
+        for rows, answered in repeats:
+            self._weights[rows] = answered.weights
+        self._is_weighted = any(np.ptp(answered.weights) > 0 for _, answered in repeats)
 
-    def figure(self, metric: Metric, parts: Sequence[Tested | OneClass], label: int | None = None) -> Sampled | None:
+    def figure(
+        self, metric: Metric, parts: Sequence[AnsweredRows | EventRows], label: int | None = None
+    ) -> Sampled | None:
         """`parts` has the rows of each repeat, as the metric takes them."""
         assert metric.function is not None
         pairs = zip(self._repeats, map(metric.function, parts), strict=True)
@@ -106,18 +106,16 @@ class Sampler:
             figure = self._gather(estimates)
         else:
             values = [(repeat, float(found)) for repeat, found in defined if not isinstance(found, Estimate)]
-            figure = self._jackknife(
-                lambda rows: value_of(metric, rows if label is None else rows.one_class(label)), values
-            )
+            figure = self._jackknife(lambda rows: metric.value(rows if label is None else rows.event(label)), values)
         missing = "" if len(defined) == len(parts) else f"defined in {len(defined)} of {len(parts)} repeats"
         return replace(figure, remark=", ".join(filter(None, [figure.remark, missing])))
 
     def _gather(self, estimates: Sequence[tuple[Repeat, Estimate]]) -> Sampled:
         influences, among = np.zeros(self._table_rows), np.zeros(self._table_rows, bool)
-        for (rows, tested), estimate in estimates:
+        for (rows, answered), estimate in estimates:
             place = slice(None) if len(rows) == self._table_rows else rows
             own = estimate.influence()
-            influences[place] += _centred_by_class(own, tested) if tested.has_fixed_classes else own
+            influences[place] += _centred_by_class(own, answered) if answered.has_fixed_classes else own
             among[place] |= True if estimate.among is None else estimate.among
         influences /= len(estimates)
         units = rows_in_effect = float(np.count_nonzero(among))
@@ -127,26 +125,28 @@ class Sampler:
             sizes = np.bincount(self._groups[among])
             units = max(_number_in_effect(sizes), min(int(np.count_nonzero(sizes)), FEWEST_GROUPS))
         value = float(np.mean([estimate.value for _, estimate in estimates]))
-        (_, tested), first = estimates[0]
+        (_, answered), first = estimates[0]
         figure = Sampled(value, influences, units, rows_in_effect, self._groups, first.remark)
         excess = float(np.mean([estimate.excess for _, estimate in estimates]))
-        return replace(figure, has_fixed_classes=tested.has_fixed_classes, excess=excess)
+        return replace(figure, has_fixed_classes=answered.has_fixed_classes, excess=excess)
 
-    def _jackknife(self, compute: Callable[[Tested], float | None], wholes: Sequence[tuple[Repeat, float]]) -> Sampled:
+    def _jackknife(
+        self, compute: Callable[[AnsweredRows], float | None], wholes: Sequence[tuple[Repeat, float]]
+    ) -> Sampled:
         """For a metric that gives no influences: leave out one block of whole cases at a time."""
-        is_tested = self._weights > 0
+        is_answered = self._weights > 0
         units = np.arange(self._table_rows) if self._groups is None else self._groups
-        distinct, unit_of_row = np.unique(units[is_tested], return_inverse=True)
+        distinct, unit_of_row = np.unique(units[is_answered], return_inverse=True)
         count, blocks = min(_JACKKNIFE_BLOCKS, len(distinct)), np.zeros(self._table_rows, int)
-        blocks[is_tested] = np.random.default_rng(0).permutation(len(distinct))[unit_of_row] % count
+        blocks[is_answered] = np.random.default_rng(0).permutation(len(distinct))[unit_of_row] % count
         left = np.empty((len(wholes), count))
-        for values, ((rows, tested), whole) in zip(left, wholes, strict=True):
+        for values, ((rows, answered), whole) in zip(left, wholes, strict=True):
             for block in range(count):
-                value = compute(tested.subset(np.flatnonzero(blocks[rows] != block))) if count > 1 else None
+                value = compute(answered.subset(np.flatnonzero(blocks[rows] != block))) if count > 1 else None
                 values[block] = whole if value is None else value
         influences = (left.mean() - left.mean(axis=0)) * (count - 1) / count
         mean = float(np.mean([whole for _, whole in wholes]))
-        return Sampled(mean, influences, count, int(is_tested.sum()), self._groups, is_jackknifed=True)
+        return Sampled(mean, influences, count, int(is_answered.sum()), self._groups, is_jackknifed=True)
 
 
 def _number_in_effect(sizes: np.ndarray) -> float:
@@ -154,7 +154,7 @@ def _number_in_effect(sizes: np.ndarray) -> float:
     return float(sizes.sum() ** 2 / (sizes @ sizes))
 
 
-def _centred_by_class(influences: np.ndarray, tested: Tested) -> np.ndarray:
+def _centred_by_class(influences: np.ndarray, answered: AnsweredRows) -> np.ndarray:
     """Where each class has a given weight in all, a row's weight comes at the cost of the others of its class."""
-    totals = np.bincount(tested.actual, influences, len(tested.class_weights))
-    return influences - tested.weights * totals[tested.actual] / tested.class_weights[tested.actual]
+    totals = np.bincount(answered.actual, influences, len(answered.class_weights))
+    return influences - answered.weights * totals[answered.actual] / answered.class_weights[answered.actual]

@@ -122,7 +122,7 @@ class Chooser:
         spec = {
             "name": f"{experiment.spec.name}-selected",
             "selection": how | {"chosen": chosen | {"digest": self._digest(choice)}},
-            "data": experiment.data_mapping(folder) | {"task": experiment.data.task},
+            "data": experiment.data_mapping(folder) | {"task": experiment.data.outcome.task},
             "evaluation": experiment.evaluation.model_dump(exclude_unset=True, exclude={"baseline"}),
             "models": [{"name": SELECTED} | self.model.model_dump(mode="json", exclude_unset=True)],
         }

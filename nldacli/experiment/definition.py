@@ -87,7 +87,7 @@ def open_experiment(spec: Spec, default_task: Task | None = None) -> Experiment:
     document = spec.document
     needs_classes = any("regression" not in kind_of(model.options).tasks for model in spec.models(None))
     data = load_dataset(spec.data, "classification" if needs_classes else default_task)
-    models, evaluation, notices = spec.models(data.task), spec.section("evaluation", Evaluation), list(data.notices)
+    models, evaluation, notices = spec.models(data.outcome), spec.section("evaluation", Evaluation), list(data.notices)
     split = usual_split(data) if evaluation.split == "auto" else evaluation.split
     try:
         notices += check_split(data, split, folds=evaluation.folds, test_share=evaluation.test_share)

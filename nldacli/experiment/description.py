@@ -25,11 +25,12 @@ def data_facts(data: Dataset) -> dict[str, Any]:
         "cases": {"noun": data.cases.noun, "count": data.cases.count(np.arange(len(data.inputs)))},
         "resampled_rows": len(data.inputs[: data.test_start]),
         "digests": _digests(data),
-        "outcome_medians": None if data.classes else np.median(data.target, axis=0).tolist(),
+        "outcome_medians": None if data.outcome.has_classes else list(data.target_summary().values()),
         "inputs": [column.name for column in data.columns],
         "target": data.target_names,
+        "outcome": data.outcome.record,
         "classes": data.classes,
-        "positive": None if data.classes is None or data.positive is None else data.classes[data.positive],
+        "positive": data.positive_name,
         "is_weighted": data.weights is not None,
         "incomplete_rows": int(np.isnan(data.inputs.sum(axis=1)).sum()),
         "notices": data.notices,
@@ -51,19 +52,20 @@ def _digests(data: Dataset) -> dict[str, Any]:
 
 def flow(data: Dataset, is_tested: np.ndarray, populations: Mapping[str, Sequence[float]]) -> Iterator[Row]:
     """How many rows each part of the table has, in all and of each class. A class's share of a part is weighted."""
+    classes = data.classes or ()
     parts = {"all": np.ones(len(is_tested), bool), "tested": is_tested}
     if data.test_start is not None:
         parts["training"] = np.arange(len(is_tested)) < data.test_start
     for part, rows in parts.items():
         groups = None if data.cases.units is None else int(np.count_nonzero(np.bincount(data.cases.units[rows])))
         yield {"part": part, "rows": int(rows.sum()), "groups": groups}
-        if data.classes is not None and rows.any():
+        if classes and rows.any():
             labels, weights = data.target[rows], None if data.weights is None else data.weights[rows]
-            counts, totals = (np.bincount(labels, each, len(data.classes)) for each in (None, weights))
-            for name, count, share in zip(data.classes, counts.tolist(), (totals / totals.sum()).tolist(), strict=True):
+            counts, totals = (np.bincount(labels, each, len(classes)) for each in (None, weights))
+            for name, count, share in zip(classes, counts.tolist(), (totals / totals.sum()).tolist(), strict=True):
                 yield {"part": part, "class": name, "rows": count, "share": share}
     for model, shares in populations.items():
-        for name, share in zip(data.classes or (), shares, strict=True):
+        for name, share in zip(classes, shares, strict=True):
             yield {"part": "population", "class": name, "share": share, "model": model}
 
 
@@ -71,8 +73,9 @@ def characteristics(data: Dataset) -> Iterator[Row]:
     """The quartiles of each number and the shares of each category's commonest levels, unweighted."""
     columns, everything = data.columns[:_MOST_INPUTS_DESCRIBED], np.arange(len(data.inputs))
     parts: list[tuple[str, str | None, np.ndarray]] = [("all", None, everything)]
-    if data.classes is not None and len(data.classes) <= _MOST_CLASSES_DESCRIBED:
-        parts += [("class", name, np.flatnonzero(data.target == label)) for label, name in enumerate(data.classes)]
+    classes = data.classes or ()
+    if len(classes) <= _MOST_CLASSES_DESCRIBED:
+        parts += [("class", name, np.flatnonzero(data.target == label)) for label, name in enumerate(classes)]
     if data.test_start is not None:
         parts += [("training", None, everything[: data.test_start]), ("test", None, everything[data.test_start :])]
     rng = np.random.default_rng(0)

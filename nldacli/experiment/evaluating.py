@@ -15,7 +15,7 @@ from nldacli.data.splits import Split
 from nldacli.errors import InputError, TrainingError
 from nldacli.experiment.description import data_facts
 from nldacli.experiment.new_cases import load_new_cases
-from nldacli.experiment.runs import Draw, drawn_points, tested
+from nldacli.experiment.runs import Draw, drawn_points, score_fit
 from nldacli.experiment.scoring import Result, score_tables, split_tables
 from nldacli.models.archive import SavedModel
 from nldacli.models.interface import Fit
@@ -58,7 +58,7 @@ class Evaluating:
         data = replace(self.data, warnings=(*self._warnings(shifts), *self.data.warnings))
         try:
             priors = (saved.options or {}).get("priors")
-            scores = tested(Fit(saved.predictor), data, Split(0, 0, rows[:0], rows), None, priors)
+            scores = score_fit(Fit(saved.predictor), data, Split(0, 0, rows[:0], rows), None, priors)
         except TrainingError as error:
             raise InputError(f"{self.table}: {error}. Look for extreme values in the inputs.") from None
         scores["figures"]["train_rows"] = saved.training and saved.training.count

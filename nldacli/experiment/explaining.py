@@ -158,6 +158,7 @@ class Explaining:
                 "inputs": [column.name for column in model.columns],
                 "categorical": [column.name for column in model.columns if column.categories is not None],
                 "target": model.target_names,
+                "outcome": model.outcome.record,
                 "classes": model.classes,
                 "id": self.new.id_name,
             },
@@ -178,7 +179,7 @@ class Explaining:
     @cached_property
     def _classes(self) -> np.ndarray:
         """Each row's class, or −1 where it is unknown. Without a target, the predicted one. 0 for a quantity."""
-        if self.model.classes is None:
+        if not self.model.outcome.has_classes:
             return np.zeros(len(self.new.inputs), int)
         if self.labelled is None:
             return self.model.predictor.predict(self.new.inputs).values
@@ -196,7 +197,7 @@ class Explaining:
             return np.array(list(dict.fromkeys(self.asked_rows))) - 1
         if len(rows) < FEWEST_ROWS:
             return rows
-        if self.scorer.classifies and self.positive is None:
+        if self.model.outcome.has_classes and self.positive is None:
             return rows[:_EXAMPLES]
         answers = self.scorer.outcome.explained(self.scorer.scores(self.new.inputs)[rows], self.positive or 0)
         return rows[np.argsort(-answers, kind="stable")[np.linspace(0, len(rows) - 1, _EXAMPLES).astype(int)]]
@@ -213,7 +214,7 @@ class Explaining:
     def _points(self, cases: Cases, drawn: np.ndarray, leading: list[int], pairs: list[Row]) -> Iterator[Row]:
         """Some rows' values beside their reasons, for the leading inputs and those of the strongest pairs."""
         paired = {pair[place] for pair in pairs for place in ("first", "second")}
-        shown = np.flatnonzero(np.isin(cases.rows, drawn) & (self.scorer.classifies | (cases.outputs == 0)))
+        shown = np.flatnonzero(np.isin(cases.rows, drawn) & (self.model.outcome.has_classes | (cases.outputs == 0)))
         for index, column in enumerate(self.model.columns):
             if index in leading or column.name in paired:
                 for row, reason in zip(cases.rows[shown], cases.reasons.values[shown, index].tolist(), strict=True):

@@ -11,8 +11,8 @@ import numpy as np
 from nldacli.data.dataset import Dataset
 from nldacli.data.splits import Split, SplitKind, make_split
 from nldacli.errors import InputError, TrainingError
+from nldacli.evidence.assessment import figures_of
 from nldacli.evidence.comparison import Answers, Population, Truth
-from nldacli.evidence.figures import figures_of
 from nldacli.models.archive import SavedModel, model_bytes
 from nldacli.models.interface import Fit
 from nldacli.models.kinds import kind_of
@@ -88,9 +88,9 @@ class Run:
     def perform(self, data: Dataset, threads: int) -> RunResult:
         split = self.draw.split(data)
         fit, seconds = timed_fit(self.options, data, split, self.draw.seed, threads, self.tracing, job_progress.get())
-        results = {"": tested(fit, data, split, seconds)} if self.is_tested else {}
+        results = {"": score_fit(fit, data, split, seconds)} if self.is_tested else {}
         if self.is_tested and fit.best_member is not None:
-            results[BEST_MEMBER] = tested(fit.best_member, data, split, None)
+            results[BEST_MEMBER] = score_fit(fit.best_member, data, split, None)
         if not self.is_final:
             return RunResult({"results": results})
         can_save = kind_of(self.options).archive is not None
@@ -129,11 +129,10 @@ def timed_fit(
 
 
 def truth_of(data: Dataset) -> Truth:
-    classes = None if data.classes is None else len(data.classes)
-    return Truth(data.target, data.weights, data.cases.units, classes, data.positive)
+    return Truth(data.outcome, data.target, data.weights, data.cases.units, data.positive)
 
 
-def tested(
+def score_fit(
     fit: Fit, data: Dataset, split: Split, seconds: float | None, priors: Mapping[str, float] | None = None
 ) -> dict[str, Any]:
     """The figures of a run, and its answers for the test rows. `priors` are those of a model that was saved earlier."""
@@ -141,7 +140,8 @@ def tested(
     if not all(np.isfinite(part).all() for part in prediction if part is not None):
         raise TrainingError("the model's outputs are not finite on the test rows")
     # The answers of all runs stay in memory until the end, so their whole numbers are kept short.
-    answers = Answers(split.test.astype(np.int32), predicted.astype(np.int16 if data.classes else float), probabilities)
+    predicted = predicted.astype(np.int16 if data.outcome.has_classes else float)
+    answers = Answers(split.test.astype(np.int32), predicted, probabilities)
     truth = truth_of(data)
     constant = truth.best_constant(split.train if len(split.train) else split.test)
     if len(split.train):
@@ -149,16 +149,18 @@ def tested(
     else:
         given = [priors.get(name, 0) for name in data.classes or ()] if priors else []
         population = _population_of_new_rows(fit.model, constant, given)
-    rows = truth.tested(answers, population=population)
-    figures, by_class = figures_of(rows)
+    rows = truth.answered(answers, population=population)
+    figures, by_event = figures_of(rows)
     sizes = {"seconds": seconds, "train_rows": len(split.train), "test_rows": len(split.test)}
     figures = fit.details | figures | _threshold(fit.model, data) | sizes
-    result = {"figures": figures, "by_class": by_class, "answers": answers, "history": fit.history}
+    result = {"figures": figures, "by_event": by_event, "answers": answers, "history": fit.history}
     result |= {"population": population, "constant": population or constant.tolist()}
-    if rows.classes is not None:
+    if data.outcome.has_classes:
         is_right = rows.actual == predicted
-        hits = np.bincount(rows.actual[is_right], rows.weights[is_right], rows.classes)
-        result["tallies"] = np.array([hits, rows.class_weights, np.bincount(predicted, rows.weights, rows.classes)])
+        hits = np.bincount(rows.actual[is_right], rows.weights[is_right], data.outcome.size)
+        result["tallies"] = np.array(
+            [hits, rows.class_weights, np.bincount(predicted, rows.weights, data.outcome.size)]
+        )
     return result
 
 
@@ -196,7 +198,7 @@ def _threshold(predictor: Predictor, data: Dataset) -> dict[str, float]:
 
 def shown_rows(data: Dataset, rows: np.ndarray) -> np.ndarray:
     """Few enough rows to plot, with every class's share capped so that a rare one is seen whole."""
-    labels = np.zeros(len(rows), int) if data.classes is None else data.target[rows]
+    labels = data.outcome.split_strata(data.target[rows])
     present = np.unique(labels)
     most, rng = max(10, _POINTS_SHOWN // len(present)), np.random.default_rng(0)
     return np.sort(np.concatenate([rng.permutation(rows[labels == label])[:most] for label in present]))
@@ -204,11 +206,12 @@ def shown_rows(data: Dataset, rows: np.ndarray) -> np.ndarray:
 
 def drawn_points(predictor: Predictor, data: Dataset, rows: np.ndarray) -> list[dict[str, Any]]:
     rows = shown_rows(data, rows)
-    if data.classes is None:
-        columns = {"actual": data.target[rows, 0], "predicted": predictor.predict(data.inputs, rows).values[:, 0]}
+    actual = data.outcome.shown_target(data.target[rows], data.classes or ())
+    if not data.outcome.events:
+        columns = {"actual": actual, "predicted": predictor.predict(data.inputs, rows).values[:, 0]}
     elif predictor.projects:
         y = predictor.transform(data.inputs, rows)[:, :2]
-        columns = {"class": np.array(data.classes)[data.target[rows]]} | dict(zip(("y1", "y2"), y.T, strict=False))
+        columns = {"class": actual} | dict(zip(("y1", "y2"), y.T, strict=False))
     else:
         return []
     columns = {"row": data.row_numbers[rows]} | columns

@@ -9,10 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nldacli.data.dataset import Dataset
-from nldacli.evidence.assessment import Assessment
-from nldacli.evidence.comparison import RESAMPLED_SPLITS, Answers, Comparison, Population, alike_in_population
-from nldacli.evidence.figures import POSITIVE, figures_of
-from nldacli.evidence.metrics import METRICS, leading_metric
+from nldacli.evidence.assessment import POSITIVE, Assessment, figures_of
+from nldacli.evidence.comparison import (
+    RESAMPLED_SPLITS,
+    Answers,
+    Comparison,
+    Population,
+    alike_in_population,
+    leading_metric,
+)
 from nldacli.experiment.description import characteristics, flow
 from nldacli.experiment.runs import Draw, truth_of
 from nldacli.results.columns import Cells, Coded, Texts, write_columns
@@ -21,6 +26,7 @@ from nldacli.results.folder import TABLES
 from nldacli.results.predictions import write_predictions
 from nldacli.results.store import RunResult
 from nldacli.results.writing import Content
+from nldacli.targets.table import METRICS
 
 _SUMMARISED = (*METRICS, *(POSITIVE + name for name, metric in METRICS.items() if metric.is_averaged))
 
@@ -28,7 +34,7 @@ _SUMMARISED = (*METRICS, *(POSITIVE + name for name, metric in METRICS.items() i
 class Result(NamedTuple):
     model: str
     draw: Draw
-    scores: Mapping[str, Any]  # from `runs.tested`, or only an error
+    scores: Mapping[str, Any]  # from `runs.score_fit`, or only an error
 
 
 def results_of(name: str, draw: Draw, outcome: RunResult) -> Iterator[Result]:
@@ -53,16 +59,16 @@ def score_tables(results: Iterable[Result], data: Dataset, baseline: str | None 
             status = {"status": "failed", "error": scores["error"]} if "error" in scores else {"status": "ok"}
             tables["runs"].append({**place, "seed": draw.seed, **status, **scores.get("figures", {})})
             tables["history"] += [place | row for row in scores.get("history", ())]
-        figures = [(run.scores["figures"], run.scores["by_class"]) for run in finished[model]]
+        figures = [(run.scores["figures"], run.scores["by_event"]) for run in finished[model]]
         summary = _summary([overall for overall, _ in figures])
         if _some_fold_lacks_a_class(finished[model]):
-            figures = [figures_of(repeat.tested) for repeat in comparison.repeats(model)]
+            figures = [figures_of(repeat.answered) for repeat in comparison.repeats(model)]
             pooled = _summary([overall for overall, _ in figures])
             summary |= {name: value for name, value in pooled.items() if _needs_every_class(name)}
         tables["summary"].append({"model": model, "runs": len(finished[model]), **summary})
         if model in assessments:
             tables["intervals"] += [
-                {"model": model, "metric": metric, "class": _class_name(data, label), **interval._asdict()}
+                {"model": model, "metric": metric, **_event_cell(data, label), **interval._asdict()}
                 for (metric, label), interval in assessments[model].intervals.items()
             ]
             rows = _class_rows(finished[model], [by_class for _, by_class in figures], data.classes or ())
@@ -78,7 +84,7 @@ def score_tables(results: Iterable[Result], data: Dataset, baseline: str | None 
         "characteristics": list(characteristics(data)),
         "differences": list(_difference_rows(comparison, data, baseline)),
         "confusion": partial(_write_confusion, comparison, data.classes or ()),
-        "curves": partial(_write_curves, assessments, data.classes or ()),
+        "curves": partial(_write_curves, assessments, data.outcome.event_names(data.classes or ())),
         "predictions": partial(write_predictions, data, answers),
     }
 
@@ -103,8 +109,9 @@ def split_tables(tables: Mapping[str, Any]) -> tuple[dict[str, list[Row]], dict[
     return short, {f"{name}.csv": write for name, write in tables.items() if callable(write)}
 
 
-def _class_name(data: Dataset, label: int | None) -> str | None:
-    return None if label is None or data.classes is None else data.classes[label]
+def _event_cell(data: Dataset, label: int | None) -> Row:
+    names = data.outcome.event_names(data.classes or ())
+    return {data.outcome.event_column: None if label is None else names[label]}
 
 
 def _mean(values: Iterable[float | None]) -> float | None:
@@ -155,13 +162,13 @@ def _difference_rows(comparison: Comparison, data: Dataset, baseline: str | None
         }
         for model in alike_in_population(models, comparison.populations)
     }
-    _, ranked = leading_metric(overall)
+    _, ranked = leading_metric(data.outcome, overall)
     first = baseline if baseline is not None and baseline in models else models[0]
     for base in dict.fromkeys([first, ranked[0]]):
         for model in models:
             pair = {"model": model, "baseline": base, "splits": len(comparison.shared_splits(model, base))}
             for (metric, label), found in comparison.differences(model, base).items() if model != base else ():
-                yield pair | {"metric": metric, "class": _class_name(data, label), **found._asdict()}
+                yield pair | {"metric": metric, **_event_cell(data, label), **found._asdict()}
 
 
 def _write_confusion(comparison: Comparison, classes: Sequence[str], path: Path) -> None:
@@ -178,15 +185,15 @@ def _write_confusion(comparison: Comparison, classes: Sequence[str], path: Path)
     write_columns(path, TABLES["confusion"], blocks())
 
 
-def _write_curves(assessments: Mapping[str, Assessment], classes: Sequence[str], path: Path) -> None:
-    models, names = Texts(assessments), Texts([*classes, ""])
+def _write_curves(assessments: Mapping[str, Assessment], events: Sequence[str], path: Path) -> None:
+    models, names = Texts(assessments), Texts([*events, ""])
 
     def blocks() -> Iterator[list[Cells]]:
         for position, assessment in enumerate(assessments.values()):
             if curves := assessment.curves:
                 kinds = Texts(kind for kind, _ in curves)
                 which = np.repeat(np.arange(len(curves)), [curve.shape[1] for curve in curves.values()])
-                labels = np.array([len(classes) if label is None else label for _, label in curves])
+                labels = np.array([len(events) if label is None else label for _, label in curves])
                 x, y = np.hstack(list(curves.values())).round(8)
                 yield [Coded(models, position), Coded(names, labels[which]), Coded(kinds, which), x, y]
 

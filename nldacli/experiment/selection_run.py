@@ -11,7 +11,7 @@ from nldacli.data.columns.encoding import Encoder
 from nldacli.data.dataset import Dataset
 from nldacli.data.splits import Split
 from nldacli.errors import TrainingError
-from nldacli.experiment.runs import Draw, Run, tested, timed_fit
+from nldacli.experiment.runs import Draw, Run, score_fit, timed_fit
 from nldacli.models.archive import SavedModel, model_bytes
 from nldacli.models.interface import Fit
 from nldacli.models.kinds import KINDS, kind_of
@@ -35,7 +35,8 @@ Rows = list[dict[str, Any]]
 def selected_model(model: ModelOptions, data: Dataset, inputs: int, hidden: Sequence[int]) -> ModelOptions:
     """With no inputs left, it is the one that gives every row the same answer."""
     if not inputs:
-        name = next(name for name, kind in KINDS.items() if kind.is_constant and data.task in kind.tasks)
+        usual_kinds = (str(entry["kind"]) for entry in data.outcome.usual_models)
+        name = next(name for name in usual_kinds if KINDS[name].is_constant)
         return KINDS[name].options(kind=name)
     return model.model_copy(update={"hidden": list(hidden)}) if hidden else model
 
@@ -70,7 +71,7 @@ class SelectionRun:
         }
         if architecture.pruned is not None:
             fit = review.pruned_fit(architecture.pruned)
-            record["results"][PRUNED] = tested(fit, problem.on_columns(selection.columns), split, None)
+            record["results"][PRUNED] = score_fit(fit, problem.on_columns(selection.columns), split, None)
         return RunResult(record)
 
     def choose(self, data: Dataset, threads: int) -> Choice:
@@ -116,7 +117,7 @@ class PruningRun:
         pruned = choose_architecture(problem, tuple(range(len(data.columns))), pruning).pruned
         assert pruned is not None
         fit = _Review(problem, split).pruned_fit(pruned)
-        record = {"results": {"": tested(fit, data, split, None)}, "details": fit.details}
+        record = {"results": {"": score_fit(fit, data, split, None)}, "details": fit.details}
         return RunResult(record, model_bytes(SavedModel.of(fit.model, data)) if self.is_final else None)
 
 
@@ -131,7 +132,7 @@ def _compare_on_test_rows(selection: Selection, hidden: Sequence[int], split: Sp
             fit, seconds = problem.fit(columns)
         else:
             fit, seconds = timed_fit(model, table, split, problem.seed, problem.threads)
-        results[name] = tested(fit, table, split, seconds)
+        results[name] = score_fit(fit, table, split, seconds)
         weights = int(np.count_nonzero(getattr(fit.model.model, "weights", ())))
         results[name]["figures"] |= {"inputs": len(columns), "weights": weights or None}
     return results

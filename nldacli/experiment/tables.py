@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from nldacli.experiment.definition import Experiment
 from nldacli.experiment.description import data_facts
 from nldacli.experiment.new_cases import SEEN_ROWS, seen_rows_file
@@ -26,7 +24,7 @@ def scatter_table(experiment: Experiment) -> list[Row]:
     if len(data.columns) > _MOST_INPUTS_DRAWN or any(column.categories for column in data.columns):
         return []
     rows = shown_rows(data, experiment.final_draw.split(data).test)
-    targets = data.target[rows, 0] if data.classes is None else np.array(data.classes)[data.target[rows]]
+    targets = data.outcome.shown_target(data.target[rows], data.classes or ())
     return [
         {"row": int(data.row_numbers[row]), "target": target}
         | {f"x{number}": value for number, value in enumerate(values, 1)}

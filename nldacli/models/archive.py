@@ -24,6 +24,7 @@ from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor
 from nldacli.models.provenance import TrainingRows
 from nldacli.models.steps import PriorShift
+from nldacli.targets.interface import Outcome
 from nldacli.targets.table import OUTCOMES
 
 FORMAT_VERSION = 3
@@ -55,6 +56,10 @@ class SavedModel:
         training, reference = TrainingRows.of(data), made_up_rows(inputs, data.columns, groups)
         chosen = None if options is None else options.model_dump(mode="json", exclude_defaults=True)
         return cls(predictor, *names, data.read_options, training, reference, chosen)
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.predictor.outcome
 
     @property
     def gap_marks(self) -> list[float]:

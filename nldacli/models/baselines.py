@@ -17,7 +17,6 @@ from nldacli.models.decisions import Decision
 from nldacli.models.interface import Fit, FitContext, Kind, Sample
 from nldacli.models.options import DecisionOptions, ModelOptions
 from nldacli.targets.classes import Classes
-from nldacli.targets.table import outcome_of
 
 _USUAL_FOLDS, _ROWS_FOR_EARLY_STOPPING = 5, 10_000  # scikit-learn's own defaults
 
@@ -48,7 +47,7 @@ class SklearnOptions(DecisionOptions):
 
     def check(self, data: Dataset) -> None:
         super().check(data)
-        build_peer(self, outcome_of(data).has_classes, data.weights is not None)
+        build_peer(self, data.outcome.has_classes, data.weights is not None)
 
     def decision(self, classes: Sequence[str], shares: np.ndarray) -> Decision | None:
         return super().decision(classes, shares) if self.steers_decisions else None

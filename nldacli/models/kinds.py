@@ -8,7 +8,6 @@ from nldacli.models.interface import Kind
 from nldacli.models.linear import fisher, logistic
 from nldacli.models.network import kinds as network
 from nldacli.models.options import ModelOptions
-from nldacli.targets.table import outcome_of
 
 KINDS: dict[str, Kind] = {
     "nlda": network.NLDA,
@@ -30,7 +29,7 @@ def kind_of(options: ModelOptions) -> Kind:
 
 def check_model(options: ModelOptions, data: Dataset) -> None:
     """Raise an InputError that names the remedy, unless the model suits the table."""
-    kind, outcome, target = kind_of(options), outcome_of(data), ", ".join(data.target_names)
+    kind, outcome, target = kind_of(options), data.outcome, ", ".join(data.target_names)
     usual = [model["kind"] for model in outcome.usual_models]
     suited = [name for name, other in KINDS.items() if outcome.task in other.tasks or name in usual]
     if options.kind not in suited:

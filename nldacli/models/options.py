@@ -12,7 +12,6 @@ from nldacli.data.settings import NonNegative, Positive, Settings, Share
 from nldacli.errors import InputError
 from nldacli.models.decisions import Decision, Goal, Rule, priors_by_position
 from nldacli.models.steps import PriorShift, Step
-from nldacli.targets.table import outcome_of
 
 _CUTOFF_OPTIONS = ("threshold", "sensitivity", "alert_share")
 
@@ -118,7 +117,7 @@ class DecisionOptions(ModelOptions):
         return self.rule == "nearest-mean"
 
     def check(self, data: Dataset) -> None:
-        outcome, classes = outcome_of(data), data.classes or ()
+        outcome, classes = data.outcome, data.classes or ()
         if not outcome.has_classes:
             if self.steers_decisions:
                 given = self.cutoff_goal.option if self.cutoff_goal else "rule, priors and costs"

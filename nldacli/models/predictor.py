@@ -19,7 +19,6 @@ from nldacli.models.network.shape import row_blocks
 from nldacli.models.options import ModelOptions
 from nldacli.models.steps import Step, apply_steps
 from nldacli.targets.interface import Outcome, Values
-from nldacli.targets.table import outcome_of
 
 _ROWS_AT_ONCE = 65_536
 
@@ -90,7 +89,7 @@ def encoded_sample(
 ) -> tuple[Encoder, Sample]:
     weights = None if data.weights is None else data.weights[rows] / data.weights[rows].mean()
     groups = None if data.cases.units is None else data.cases.units[rows]
-    outcome = outcome_of(data)
+    outcome = data.outcome
     levels = {index: len(column.categories or ()) for index, column in enumerate(data.columns)}
     scored = [index for index, count in levels.items() if count > most_flagged_levels]
     blank = ScoreEncoding(np.zeros((1, score_count(outcome))))

@@ -38,14 +38,10 @@ class TrainingRows:
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
-        inputs, target = data.inputs[: data.test_start], data.target[: data.test_start]
+        inputs = data.inputs[: data.test_start]
         sample = _sample(inputs)
         cuts = _cuts(sample, data.columns)
-        if data.classes is None:
-            outcome = dict(zip(data.target_names, np.median(target, axis=0).tolist(), strict=False))
-        else:
-            shares = np.bincount(target, minlength=len(data.classes)) / len(target)
-            outcome = dict(zip(data.classes, shares.tolist(), strict=True))
+        outcome = data.target_summary(slice(data.test_start))
         return cls(
             len(inputs), int(lasting_hashes(inputs).sum()), cuts, _bin_counts(sample, data.columns, cuts), outcome
         )

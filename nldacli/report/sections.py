@@ -46,7 +46,7 @@ def folder_section(results: Results, contrasts: Sequence[Sheet], for_paper: bool
         return Section(results.label, sheets, drawn(explanation_plots))
     intervals = Intervals(results)
     by_class, confusions = list(class_sheets(intervals)), list(confusion_sheets(results))
-    is_short = len(results.classes or ()) <= _MOST_CLASSES_OPEN and len(confusions) <= _MOST_CONFUSIONS_OPEN
+    is_short = len(results.classes) <= _MOST_CLASSES_OPEN and len(confusions) <= _MOST_CONFUSIONS_OPEN
     shown, folded = (by_class[:1] + confusions, by_class[1:]) if is_short else (by_class[:1], by_class[1:] + confusions)
     details = [*contrasts, *detail_sheets(intervals), *window_sheets(results)]
     runs = [] if results.evaluation["split"] == "external" else [training_sheet(results)]

@@ -8,7 +8,7 @@ from nldacli.data.new_rows import NewRows
 from nldacli.models.archive import SavedModel
 from nldacli.models.network.shape import row_blocks
 from nldacli.results.columns import Cells, Coded, Texts, csv_parts
-from nldacli.results.predictions import answer_columns, free_name
+from nldacli.results.predictions import free_name
 
 _ROWS_AT_ONCE = 65_536
 
@@ -16,11 +16,11 @@ _ROWS_AT_ONCE = 65_536
 def answers_as_csv(model: SavedModel, new: NewRows, transform: bool) -> Iterator[bytes]:
     """The id and the kept columns come first, as typed. A row with no known input has only those."""
     inputs, kept = new.inputs, new.texts
-    predictor, classes = model.predictor, model.classes or ()
+    predictor, outcome, classes = model.predictor, model.outcome, model.classes or ()
     if transform:
         header = [f"y{number + 1}" for number in range(predictor.transform(inputs[:1]).shape[1])]
     else:
-        header = [*answer_columns("prediction", model.target_names), *(f"p_{name}" for name in classes)]
+        header = [*outcome.prediction_columns(model.target_names), *outcome.probability_columns(classes)]
     labels = Texts([*classes, ""])
 
     def answers(part: slice) -> list[Cells]:
@@ -28,10 +28,10 @@ def answers_as_csv(model: SavedModel, new: NewRows, transform: bool) -> Iterator
         if transform:
             return list(np.where(is_unknown, np.nan, predictor.transform(rows).T))
         values, probabilities = predictor.predict(rows)
-        if probabilities is None:
-            return list(np.where(is_unknown, np.nan, values.T))
-        predicted = Coded(labels, np.where(is_unknown, len(classes), values))
-        return [predicted, *np.where(is_unknown, np.nan, probabilities.T)]
+        shares = [] if probabilities is None else list(np.where(is_unknown, np.nan, probabilities.T))
+        if outcome.has_classes:
+            return [Coded(labels, np.where(is_unknown, len(classes), values)), *shares]
+        return [*np.where(is_unknown, np.nan, values.T), *shares]
 
     blocks = (
         [*(cells[part] for cells in kept.values()), *answers(part)] for part in row_blocks(len(inputs), _ROWS_AT_ONCE)

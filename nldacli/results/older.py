@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from nldacli.results.files import matching
+from nldacli.targets.classes import Classes
+from nldacli.targets.quantities import Quantities
 
 _FILES_OF_FORMAT_1 = (
     *("selected.yaml", "models/*.npz", "runs.csv", "summary.csv", "confusion.csv", "history.csv", "classes.csv"),
@@ -19,6 +21,8 @@ def converted_manifest(folder: Path, manifest: dict[str, Any]) -> dict[str, Any]
     """With every key that today's readers need. `paths` has the tables that are not under their own names."""
     manifest = {"final_models": {}, "paths": {}} | manifest
     manifest["data"] = {"positive": None, "warnings": []} | manifest.get("data", {})
+    classes, targets = (manifest["data"].get(key) or () for key in ("classes", "target"))
+    manifest["data"].setdefault("outcome", (Classes(len(classes)) if classes else Quantities(len(targets))).record)
     if manifest["format_version"] == 1:
         # It listed no files, and left those of earlier commands in place. A whole table has at least its header.
         names = [*(f"{table}.csv" for table in manifest["tables"]), *matching(folder, _FILES_OF_FORMAT_1)]

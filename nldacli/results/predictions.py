@@ -15,10 +15,6 @@ from nldacli.results.reading import Results, grouped, number
 _PLACE = ("model", "repeat", "fold", "row")
 
 
-def answer_columns(word: str, targets: Sequence[str]) -> list[str]:
-    return [word] if len(targets) == 1 else [f"{word}_{name}" for name in targets]
-
-
 def free_name(name: str, taken: Sequence[str]) -> str:
     """The name for a column of the user's, which yields to one of ours."""
     while name in taken:
@@ -29,8 +25,9 @@ def free_name(name: str, taken: Sequence[str]) -> str:
 def write_predictions(data: Dataset, models: Mapping[str, Mapping[Place, Answers]], path: Path) -> None:
     extras = {"weight": data.weights, "group": None if data.cases.units is None else data.cases.units + 1}
     given = {name: values for name, values in extras.items() if values is not None}
-    header = [*_PLACE, *answer_columns("actual", data.target_names), *answer_columns("prediction", data.target_names)]
-    header += [*(f"p_{name}" for name in data.classes or ()), *given]
+    outcome, targets = data.outcome, data.target_names
+    shares = outcome.probability_columns(data.classes or ())
+    header = [*_PLACE, *outcome.target_columns(targets), *outcome.prediction_columns(targets), *shares, *given]
     ids = None if data.ids is None else Texts(data.ids)
     if ids is not None:
         header.insert(0, free_name(str(data.id_name), [*header, *extras]))
@@ -41,11 +38,9 @@ def write_predictions(data: Dataset, models: Mapping[str, Mapping[Place, Answers
             for repeat, (folds, (rows, predicted, probabilities)) in pool(splits).items():
                 block: list[Cells] = [] if ids is None else [Coded(ids, rows)]
                 block += [Coded(names, position), repeat, folds, data.row_numbers[rows]]
-                if data.classes is None:
-                    block += [*data.target[rows].T, *predicted.T]
-                else:
-                    block += [Coded(classes, data.target[rows]), Coded(classes, predicted)]
-                    block += [None] * len(data.classes) if probabilities is None else list(probabilities.T)
+                for values in data.target[rows], predicted:
+                    block += [Coded(classes, values)] if outcome.has_classes else list(values.T)
+                block += [None] * len(shares) if probabilities is None else list(probabilities.T)
                 yield [*block, *(values[rows] for values in given.values())]
 
     write_columns(path, header, blocks())
@@ -71,10 +66,13 @@ def read_predictions(results: Results) -> Comparison:
     import pyarrow as pa
     from pyarrow import csv
 
-    path, classes, targets = results.path_of("predictions"), results.classes, results.manifest["data"]["target"]
-    outcomes = [answer_columns(word, targets) for word in ("actual", "prediction")]
-    shares = [f"p_{name}" for name in classes or ()]
-    types = dict.fromkeys([*outcomes[0], *outcomes[1]], pa.string() if classes else pa.float64())
+    path, outcome, classes = results.path_of("predictions"), results.outcome, results.classes
+    actual_columns, predicted_columns = (
+        outcome.target_columns(results.targets),
+        outcome.prediction_columns(results.targets),
+    )
+    shares = outcome.probability_columns(classes)
+    types = dict.fromkeys([*actual_columns, *predicted_columns], pa.string() if outcome.has_classes else pa.float64())
     types |= dict.fromkeys([*shares, "weight", "group"], pa.float64())
     types |= dict.fromkeys(_PLACE, pa.int64()) | {"model": pa.string()}
     wanted = csv.ConvertOptions(column_types=types, include_columns=list(types), include_missing_columns=True)
@@ -87,9 +85,12 @@ def read_predictions(results: Results) -> Comparison:
             return np.array(found, int)[coded.indices.to_numpy()]
 
         def numbers(columns: Sequence[str]) -> np.ndarray:
-            return np.column_stack([table[column].to_numpy() for column in columns])
+            return np.array([table[column].to_numpy() for column in columns]).reshape(len(columns), len(table)).T
 
-        actual, predicted = (positions(names[0], classes) if classes else numbers(names) for names in outcomes)
+        actual, predicted = (
+            positions(names[0], classes) if outcome.has_classes else numbers(names)
+            for names in (actual_columns, predicted_columns)
+        )
         places = np.column_stack([positions("model", results.models), numbers(["repeat", "fold"])])
         if len(places) != sum(int(run["test_rows"]) for run in results.table("runs") if run["status"] == "ok"):
             raise ValueError
@@ -106,8 +107,8 @@ def read_predictions(results: Results) -> Comparison:
         own = None if probabilities is None or np.isnan(probabilities[lines[0], 0]) else probabilities[lines]
         models.setdefault(results.models[model], {})[repeat, fold] = Answers(rows[lines], predicted[lines], own)
     groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
-    positive = None if classes is None or results.positive is None else classes.index(results.positive)
-    truth = Truth(actual[first], weights, groups, len(shares) or None, positive, row_numbers[first])
+    positive = None if results.positive is None else classes.index(results.positive)
+    truth = Truth(outcome, actual[first], weights, groups, positive, row_numbers[first])
     facts = results.manifest["data"]
     is_resampled = results.evaluation["split"] in RESAMPLED_SPLITS
     resampled_rows = facts.get("resampled_rows", facts["rows"]) if is_resampled else 0

@@ -27,6 +27,8 @@ from nldacli.results.folder import (
     read_manifest,
 )
 from nldacli.results.replacing import EARLIER
+from nldacli.targets.interface import Outcome
+from nldacli.targets.table import recorded_outcome
 
 Row = dict[str, str]
 Cell = TypeVar("Cell")
@@ -78,8 +80,17 @@ class Results:
         return self.manifest["spec"]["evaluation"]
 
     @property
-    def classes(self) -> list[str] | None:
-        return self.manifest["data"]["classes"]
+    def outcome(self) -> Outcome:
+        return recorded_outcome(self.manifest["data"]["outcome"])
+
+    @property
+    def targets(self) -> list[str]:
+        return self.manifest["data"]["target"]
+
+    @property
+    def classes(self) -> list[str]:
+        """Empty for an outcome that has none."""
+        return self.manifest["data"]["classes"] or []
 
     @property
     def positive(self) -> str | None:

@@ -70,8 +70,8 @@ def _shortage(problem: Problem) -> str | None:
     if data.cases.units is not None:
         units, noun = data.cases.units[rows], "groups" if data.cases.blocks is None else "stretches of time"
     total = len(np.unique(units))
-    if data.classes is not None:
-        counts = [len(np.unique(units[data.target[rows] == label])) for label in range(len(data.classes))]
+    if classes := data.classes:
+        counts = [len(np.unique(units[data.target[rows] == label])) for label in range(len(classes))]
         if (fewest := min(counts)) < min(_FEW_EVENTS, total / (2 * len(counts))):
-            return f"few events: {fewest} {noun} of class '{data.classes[counts.index(fewest)]}'"
+            return f"few events: {fewest} {noun} of class '{classes[counts.index(fewest)]}'"
     return f"few {noun}: {total}" if total < _FEW_ROWS else None

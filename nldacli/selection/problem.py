@@ -16,7 +16,6 @@ from nldacli.models.interface import Fit, Sample
 from nldacli.models.network.options import NldaOptions
 from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import encoded_sample, fit_predictor
-from nldacli.targets.table import outcome_of
 
 _FOLDS = 5
 _FOLDS_STREAM = 3000
@@ -78,6 +77,6 @@ class Problem:
         """A fold for each training row, or −1 for a row that cannot be held out. Groups stay together."""
         data, rng = self.data, np.random.default_rng([self.seed, _FOLDS_STREAM])
         groups = None if data.cases.units is None else data.cases.units[self.rows]
-        if data.classes is None:
+        if not data.outcome.has_classes:
             return assign_folds(None, len(self.rows), _FOLDS, rng, groups)
-        return Sample(self.rows, data.target[self.rows], outcome_of(data), None, groups).folds(_FOLDS, rng)
+        return Sample(self.rows, data.target[self.rows], data.outcome, None, groups).folds(_FOLDS, rng)

@@ -6,8 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from nldacli.data.dataset import Dataset
 from nldacli.targets.interface import Loss, Outcome, Values
+from nldacli.targets.metrics.calibration import calibration_in_the_large, slope_within_folds
+from nldacli.targets.metrics.interface import AnsweredRows, Estimate, EventRows, Metric, weighted_mean
+from nldacli.targets.metrics.ranking import average_precision, roc_auc
+
+LEAST_PROBABILITY = 1e-15
 
 
 def softmax(scores: Values) -> Values:
@@ -62,17 +66,139 @@ class LogLoss(Loss):
         return np.log(totals) - explained
 
 
+def accuracy(rows: AnsweredRows) -> Estimate | None:
+    return weighted_mean(rows.predicted == rows.actual, rows.weights)
+
+
+def balanced_accuracy(rows: AnsweredRows) -> Estimate:
+    """The mean recall of the classes that the rows have."""
+    hits, totals = rows.predicted == rows.actual, np.where(rows.class_weights > 0, rows.class_weights, 1)
+    present = np.flatnonzero(rows.class_weights)
+    recalls = np.bincount(rows.actual[hits], rows.weights[hits], len(totals)) / totals
+
+    def influence() -> np.ndarray:
+        return (hits - recalls[rows.actual]) * rows.weights / (len(present) * totals[rows.actual])
+
+    rarest = present[rows.class_weights[present].argmin()]
+    return Estimate(float(recalls[present].mean()), influence, rows.actual == rarest)
+
+
+def log_loss(rows: AnsweredRows) -> Estimate | None:
+    if rows.probabilities is None:
+        return None
+    likelihoods = rows.probabilities[np.arange(len(rows.actual)), rows.actual]
+    return weighted_mean(-np.log(likelihoods.clip(LEAST_PROBABILITY)), rows.weights)
+
+
+def brier(rows: AnsweredRows) -> Estimate | None:
+    """The squared error of the probabilities, summed over the classes. With two classes, that of one of them."""
+    if (probabilities := rows.probabilities) is None:
+        return None
+    if rows.outcome.size == 2:
+        return weighted_mean((probabilities[:, 1] - rows.actual) ** 2, rows.weights)
+    likelihoods = probabilities[np.arange(len(rows.actual)), rows.actual]
+    squares = np.einsum("rc,rc->r", probabilities, probabilities)
+    return weighted_mean(squares - likelihoods**2 + (1 - likelihoods) ** 2, rows.weights)
+
+
+def calibration_intercept(rows: AnsweredRows) -> Estimate | None:
+    return calibration_in_the_large(rows.focus)
+
+
+def calibration_slope(rows: AnsweredRows) -> Estimate | None:
+    return slope_within_folds(rows.focus)
+
+
+def sensitivity(rows: EventRows) -> Estimate | None:
+    return weighted_mean(rows.predicted, rows.weights, among=rows.actual)
+
+
+def specificity(rows: EventRows) -> Estimate | None:
+    return weighted_mean(~rows.predicted, rows.weights, among=~rows.actual)
+
+
+def ppv(rows: EventRows) -> Estimate | None:
+    return weighted_mean(rows.actual, rows.weights, among=rows.predicted)
+
+
+def npv(rows: EventRows) -> Estimate | None:
+    return weighted_mean(~rows.actual, rows.weights, among=~rows.predicted)
+
+
+def alert_share(rows: EventRows) -> Estimate | None:
+    return weighted_mean(rows.predicted, rows.weights)
+
+
+def observed_expected(rows: EventRows) -> Estimate | None:
+    """The rows of the class, over the number that the probabilities foretell."""
+    if (probabilities := rows.probabilities) is None or not (expected := rows.weights @ probabilities):
+        return None
+    ratio = float(rows.weights @ rows.actual / expected)
+    return Estimate(ratio, lambda: (rows.actual - ratio * probabilities) * rows.weights / expected) if ratio else None
+
+
+_METRICS = (
+    Metric(
+        *("accuracy", "Accuracy", "higher", "share", accuracy, "rows", "wilson"),
+        is_headline=True,
+        depends_on_rule=True,
+        shows_skill=True,
+    ),
+    Metric(
+        *("balanced_accuracy", "Balanced", "higher", "share", balanced_accuracy, "rows", "logit"),
+        is_headline=True,
+        depends_on_rule=True,
+        shows_skill=True,
+        chance=lambda rows: 1 / np.count_nonzero(rows.class_weights),
+    ),
+    Metric(
+        *("roc_auc", "ROC AUC", "higher", "share", roc_auc, "event", "delong"),
+        is_averaged=True,
+        is_symmetric=True,
+        is_headline=True,
+        ignores_prevalence=True,
+        shows_skill=True,
+        chance=lambda rows: 0.5,
+    ),
+    Metric(
+        *("average_precision", "Avg prec.", "higher", "share", average_precision, "event", "logit"),
+        is_averaged=True,
+        is_headline=True,
+        shows_skill=True,
+    ),
+    Metric("log_loss", "Log loss", "lower", "number", log_loss, interval="log", is_headline=True),
+    Metric("sensitivity", "Sensitivity", "higher", "share", sensitivity, "event", "wilson"),
+    Metric("specificity", "Specificity", "higher", "share", specificity, "event", "wilson"),
+    Metric("ppv", "PPV", "higher", "share", ppv, "event", "wilson"),
+    Metric("npv", "NPV", "higher", "share", npv, "event", "wilson"),
+    Metric("alert_share", "Flagged", None, "share", alert_share, "event", "wilson"),
+    Metric("brier", "Brier score", "lower", "number", brier, interval="log"),
+    Metric("calibration_slope", "Calibration slope", None, "coefficient", calibration_slope, shows_skill=True),
+    Metric("calibration_intercept", "Calibration intercept", None, "coefficient", calibration_intercept),
+    Metric("observed_expected", "Observed/expected", None, "coefficient", observed_expected, "event", "log"),
+)
+
+
 @dataclass(frozen=True)
 class Classes(Outcome):
     task = "classification"
     noun = "classes"
     loss_name = "log_loss"
+    loss_words = "log loss"
+    metrics = _METRICS
+    brief_metrics = ("accuracy", "balanced_accuracy", "log_loss")
+    window_metrics = ("accuracy", "roc_auc", "log_loss")
+    metrics_sentence = (
+        "We report discrimination by the area under the ROC curve and average precision, overall fit by log loss and "
+        "the Brier score, and calibration by a smoothed curve and by the slope and intercept of a logistic fit on the "
+        "predicted log-odds."
+    )
     usual_models = ({"kind": "fisher"}, {"kind": "logistic"}, {"kind": "nlda"}, {"kind": "majority"})
     has_classes = True
 
     @classmethod
-    def of(cls, data: Dataset) -> Self:
-        return cls(len(data.classes or ()))
+    def of(cls, target: np.ndarray, classes: Sequence[str]) -> Self:
+        return cls(len(classes))
 
     def loss(self, target: np.ndarray, weights: np.ndarray) -> LogLoss:
         labels = np.arange(1 if self.size == 2 else 0, self.size)
@@ -93,6 +219,9 @@ class Classes(Outcome):
     def strata(self, target: np.ndarray) -> np.ndarray:
         return target
 
+    def split_strata(self, target: np.ndarray) -> np.ndarray:
+        return target
+
     @property
     def contrasts(self) -> np.ndarray:
         return np.linalg.qr(np.ones((self.size, 1)), mode="complete")[0][:, 1:]
@@ -110,5 +239,46 @@ class Classes(Outcome):
         against_best = log_sum_exp(np.where(is_best, -np.inf, shifted))[..., None]
         return shifted - np.where(is_best, against_best, np.log1p(odds.sum(axis=-1, keepdims=True) - odds))
 
-    def columns(self, targets: Sequence[str], classes: Sequence[str]) -> list[str]:
-        return ["prediction", *(f"p_{name}" for name in classes)]
+    def explained_words(self, targets: Sequence[str], positive: str | None) -> str:
+        return f"log-odds of {positive or 'the predicted class'}"
+
+    def answers(self, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return expected.argmax(axis=1), expected
+
+    def expected_without_inputs(self, target: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        totals = np.bincount(target, weights, self.size)
+        return totals / totals.sum()
+
+    @property
+    def leading_metrics(self) -> Sequence[str]:
+        """A proper score, which no cut-off affects, and then one for models that give no probabilities."""
+        return self.loss_name, "balanced_accuracy"
+
+    @property
+    def events(self) -> int:
+        return self.size
+
+    def event(self, rows: AnsweredRows, label: int | None) -> EventRows:
+        """Being of one class or, without one, that the likeliest class is right."""
+        probabilities = rows.probabilities
+        if label is not None:
+            own = None if probabilities is None else np.ascontiguousarray(probabilities[:, label])
+            return EventRows(rows.actual == label, rows.predicted == label, own, rows.weights, rows.folds)
+        likeliest = rows.predicted if probabilities is None else probabilities.argmax(axis=1)
+        largest = None if probabilities is None else probabilities.max(axis=1)
+        return EventRows(likeliest == rows.actual, np.ones(len(likeliest), bool), largest, rows.weights, rows.folds)
+
+    def event_names(self, classes: Sequence[str]) -> Sequence[str]:
+        return classes
+
+    def main_events(self, positive: int | None) -> Sequence[int | None]:
+        return [positive]
+
+    def probability_columns(self, classes: Sequence[str]) -> list[str]:
+        return [f"p_{name}" for name in classes]
+
+    def shown_target(self, target: np.ndarray, classes: Sequence[str]) -> np.ndarray:
+        return np.array(classes)[target]
+
+    def summarise(self, target: np.ndarray, targets: Sequence[str], classes: Sequence[str]) -> dict[str, float]:
+        return dict(zip(classes, self.expected_without_inputs(target, None).tolist(), strict=True))

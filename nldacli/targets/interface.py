@@ -1,13 +1,13 @@
-"""What a kind of outcome must say, so that a model can give scores and know no kind."""
+"""What a kind of outcome must say, so that models, evidence and reports need know no kind."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from nldacli.data.dataset import Dataset
+from nldacli.targets.metrics.interface import AnsweredRows, EventRows, Metric
 
 Values = Any  # (rows, columns): an array, or what stands for one in reasons and in an ONNX graph
 
@@ -67,15 +67,27 @@ class Outcome(ABC):
     Attributes
     ----------
     task
-        Its name, as `Dataset.task` and a model file have it.
+        Its name, as `data.task`, a model file and a results folder have it.
     noun
         What the target is, in a message.
     loss_name
-        The metric that is the mean of `row_losses`.
+        The metric that is the mean of `row_losses`. Models are ranked by it.
+    loss_words
+        That metric, in a sentence.
+    metrics
+        The columns of runs.csv, the intervals, the comparisons, the terminal and the page all come from these.
+    brief_metrics, window_metrics
+        The names of those that compare a selected model with the full one, and that describe a window in time.
+    metrics_sentence
+        What the report's account of the method says of them.
+    default_kind
+        The kind of model to use where only one is.
     usual_models
         What a spec without `models` trains: the default and its baselines. These kinds of model serve the outcome.
     has_classes
-        Whether it has a probability for each class, and so a decision.
+        Whether the target is read as labels, with a probability for each and a decision. Otherwise it is numbers.
+    event_column
+        The column of intervals.csv and differences.csv that names a figure's event.
     """
 
     size: int  # of a row's scores
@@ -83,12 +95,27 @@ class Outcome(ABC):
     task: ClassVar[str]
     noun: ClassVar[str]
     loss_name: ClassVar[str]
+    loss_words: ClassVar[str]
+    metrics: ClassVar[Sequence[Metric]]
+    brief_metrics: ClassVar[Sequence[str]]
+    window_metrics: ClassVar[Sequence[str]]
+    metrics_sentence: ClassVar[str] = ""
+    default_kind: ClassVar[str] = "nlda"
     usual_models: ClassVar[Sequence[Mapping[str, object]]]
     has_classes: ClassVar[bool] = False
+    event_column: ClassVar[str] = "class"
 
     @classmethod
-    def of(cls, data: Dataset) -> Self:
-        return cls(data.target.shape[1])
+    def of(cls, target: np.ndarray, classes: Sequence[str]) -> Self:
+        """For a table's target. A kind raises an InputError here if the values do not suit it."""
+        return cls(target.shape[1])
+
+    @property
+    def record(self) -> dict[str, object]:
+        """For a results folder. `table.recorded_outcome` reads it."""
+        return {"task": self.task, **asdict(self)}
+
+    # Fitting
 
     @abstractmethod
     def loss(self, target: np.ndarray, weights: np.ndarray) -> Loss: ...
@@ -122,6 +149,12 @@ class Outcome(ABC):
         ties = [edge for edge in edges if np.count_nonzero(leading == edge) >= _ROWS_PER_SLICE]
         return np.unique(edges.searchsorted(leading) + np.searchsorted(ties, leading, "right"), return_inverse=True)[1]
 
+    def split_strata(self, target: np.ndarray) -> np.ndarray:
+        """(rows,) labels from 0, of which a test set or a sample of rows should have its share."""
+        return np.zeros(len(target), np.int64)
+
+    # Explaining
+
     @property
     def contrasts(self) -> np.ndarray:
         """(size, directions): orthonormal directions in which a change of the scores changes the prediction."""
@@ -135,6 +168,62 @@ class Outcome(ABC):
         """`explained` for every output at once, along the last axis."""
         return scores
 
-    def columns(self, targets: Sequence[str], classes: Sequence[str]) -> list[str]:
-        """The header of a table of predictions."""
-        return ["prediction"] if len(targets) == 1 else [f"prediction_{name}" for name in targets]
+    def explained_words(self, targets: Sequence[str], positive: str | None) -> str:
+        """What `explained` is, in a sentence."""
+        return f"predicted {' or '.join(targets)}"
+
+    # Testing
+
+    def answers(self, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """The predictions, and the probabilities of the events, where no decision is made."""
+        return expected, None
+
+    def expected_without_inputs(self, target: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        """The best that can be said of every row alike. A model must beat it to be recommended."""
+        return np.average(target, axis=0, weights=weights)
+
+    def metrics_of(self, scope: str) -> list[Metric]:
+        return [metric for metric in self.metrics if metric.scope == scope]
+
+    @property
+    def leading_metrics(self) -> Sequence[str]:
+        """Models are ranked by the first of these that they all have."""
+        return (self.loss_name,)
+
+    @property
+    def events(self) -> int:
+        """How many events it gives probabilities of. Each gets curves, and the metrics of one event."""
+        return 0
+
+    def event(self, rows: AnsweredRows, label: int | None) -> EventRows:
+        raise NotImplementedError
+
+    def event_names(self, classes: Sequence[str]) -> Sequence[str]:
+        return ()
+
+    def main_events(self, positive: int | None) -> Sequence[int | None]:
+        """Those whose calibration is drawn, and in which models are compared."""
+        return range(self.events)
+
+    # Tables
+
+    def target_columns(self, targets: Sequence[str]) -> list[str]:
+        return _columns("actual", targets)
+
+    def prediction_columns(self, targets: Sequence[str]) -> list[str]:
+        return _columns("prediction", targets)
+
+    def probability_columns(self, classes: Sequence[str]) -> list[str]:
+        return []
+
+    def shown_target(self, target: np.ndarray, classes: Sequence[str]) -> np.ndarray:
+        """(rows,): the one value of each row that a figure shows."""
+        return target[:, 0]
+
+    def summarise(self, target: np.ndarray, targets: Sequence[str], classes: Sequence[str]) -> dict[str, float]:
+        """A few named numbers, by which new rows are compared with the training rows."""
+        return dict(zip(targets, np.median(target, axis=0).tolist(), strict=False))
+
+
+def _columns(word: str, targets: Sequence[str]) -> list[str]:
+    return [word] if len(targets) == 1 else [f"{word}_{name}" for name in targets]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nldacli.targets.interface import Loss, Outcome, Values
+from nldacli.targets.metrics.interface import AnsweredRows, Estimate, Metric, weighted_mean
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,52 @@ def standardise(
     return np.ascontiguousarray((centred / np.where(spread > 0, spread, 1.0)).T), values[0] + mean, spread
 
 
+def mse(rows: AnsweredRows) -> Estimate | None:
+    """With several outputs, this and the next two are means over them."""
+    return weighted_mean(((rows.predicted - rows.actual) ** 2).mean(axis=1), rows.weights)
+
+
+def rmse(rows: AnsweredRows) -> Estimate | None:
+    if (square := mse(rows)) is None:
+        return None
+    root = square.value**0.5
+    return Estimate(root, lambda: square.influence() / (2 * root or 1))
+
+
+def r2(rows: AnsweredRows) -> Estimate | None:
+    shares = rows.weights / rows.weights.sum()
+    errors = (rows.predicted - rows.actual) ** 2
+    deviations = (rows.actual - np.average(rows.actual, axis=0, weights=rows.weights)) ** 2
+    if not (variances := shares @ deviations).all():
+        return None
+    unexplained = shares @ errors / variances
+    return Estimate(
+        float(np.mean(1 - unexplained)), lambda: shares * ((unexplained * deviations - errors) / variances).mean(axis=1)
+    )
+
+
+_METRICS = (
+    Metric("mse", "MSE", "lower", "number", mse, "rows", "log", is_headline=True),
+    Metric("rmse", "RMSE", "lower", "number", rmse, "rows", "log", is_headline=True),
+    Metric(
+        *("r2", "R²", "higher", "number", r2, "rows", "log of 1 minus"),
+        is_headline=True,
+        shows_skill=True,
+        chance=lambda rows: 0.0,
+    ),
+)
+
+
 @dataclass(frozen=True)
 class Quantities(Outcome):
     task = "regression"
     noun = "a quantity"
     loss_name = "mse"
+    loss_words = "mean squared error"
+    metrics = _METRICS
+    brief_metrics = ("mse", "r2")
+    window_metrics = ("rmse", "r2")
+    default_kind = "committee"
     usual_models = (
         {"name": "linear", "kind": "elm", "neuron_types": ["linear"]},
         {"kind": "committee"},

@@ -26,7 +26,7 @@ def test_each_set_is_as_described(name, request, monkeypatch):
         monkeypatch.setenv("NLDA_DATA", str(request.getfixturevalue("reference_data")))
         assert entry_of(name).availability == "in NLDA_DATA"
     entry, data = entry_of(name), built_in(name)
-    assert (data.name, data.task, data.test_start) == (name, entry.task, entry.test_start)
+    assert (data.name, data.outcome.task, data.test_start) == (name, entry.task, entry.test_start)
     assert (*data.inputs.shape, data.classes and len(data.classes)) == (entry.rows, entry.inputs, entry.classes)
     assert np.isfinite(data.inputs).all()
 
@@ -47,7 +47,7 @@ def test_a_bundled_set_needs_no_heavy_import():
 
 def test_columns_of_a_built_in_set_can_be_chosen():
     data = built_in("iris", target="petal_width", drop="sepal_width")
-    assert (data.task, [column.name for column in data.columns]) == (
+    assert (data.outcome.task, [column.name for column in data.columns]) == (
         "regression",
         ["sepal_length", "petal_length", "species"],
     )

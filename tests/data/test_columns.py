@@ -51,7 +51,7 @@ def test_numeric_labels_are_in_numeric_order(load):
 )
 def test_the_task_follows_the_target(load, values, default, task):
     data = load(with_target(values), default_task=default)
-    assert data.task == task
+    assert data.outcome.task == task
     assert task in data.summary
 
 

@@ -7,9 +7,10 @@ from scipy.special import expit, logit
 
 from nldacli.evidence.assessment import assess
 from nldacli.evidence.intervals import difference, interval
-from nldacli.evidence.metrics import METRICS, Metric
 from nldacli.evidence.sampling import Repeat, Sampler, mutual_training, overlap_factor
-from nldacli.evidence.tested import Tested
+from nldacli.targets.classes import Classes
+from nldacli.targets.metrics.interface import AnsweredRows, Metric
+from nldacli.targets.table import METRICS
 
 ROWS = 300
 
@@ -19,7 +20,9 @@ def answers(seed=0, signal=1.2):
     actual = (np.arange(ROWS) % 6 == 0).astype(int)
     noise = np.random.default_rng(9).normal(size=ROWS) + 0.5 * np.random.default_rng(seed).normal(size=ROWS)
     risk = expit((signal * actual + noise).round(1) - 2)
-    return Tested(actual, (risk > 0.2).astype(int), np.column_stack([1 - risk, risk]), np.ones(ROWS), 2, 1)
+    return AnsweredRows(
+        Classes(2), actual, (risk > 0.2).astype(int), np.column_stack([1 - risk, risk]), np.ones(ROWS), 1
+    )
 
 
 def assessed(*repeats, groups=None):
@@ -120,7 +123,7 @@ def test_cross_validation_of_noise_holds_chance_in_its_interval():
         x = rng.normal(size=(100, 10))
         lines = np.array([(actual - 0.5)[folds != fold] @ x[folds != fold] for fold in range(5)])
         risk = expit((x * lines[folds]).sum(axis=1) / 40)
-        rows = Tested(actual, actual, np.column_stack([1 - risk, risk]), np.ones(100), 2, 1, folds)
+        rows = AnsweredRows(Classes(2), actual, actual, np.column_stack([1 - risk, risk]), np.ones(100), 1, folds)
         figure = Sampler([Repeat(np.arange(100), rows)], 100, None).figure(area, [rows.focus])
         factors = 1, overlap_factor(1, figure.standard_errors_above(0.5))
         misses += [not found.low < 0.5 < found.high for found in (interval(area, figure, each) for each in factors)]
@@ -131,7 +134,7 @@ def test_the_interval_of_average_precision_allows_for_its_excess_in_small_folds(
     rng, actual, folds = np.random.default_rng(0), (np.arange(200) < 20).astype(int), np.arange(200) % 5
     metric, figures = METRICS["average_precision"], []
     for risk in rng.random((200, 200)):
-        rows = Tested(actual, actual, np.column_stack([1 - risk, risk]), np.ones(200), 2, 1, folds)
+        rows = AnsweredRows(Classes(2), actual, actual, np.column_stack([1 - risk, risk]), np.ones(200), 1, folds)
         figures.append(Sampler([Repeat(np.arange(200), rows)], 200, None).figure(metric, [rows.focus]))
     assert np.mean([figure.value for figure in figures]) > 0.16
     assert np.mean([figure.value - figure.excess for figure in figures]) == pytest.approx(
@@ -149,7 +152,8 @@ def test_a_metric_that_returns_a_plain_number_gets_a_jackknife_interval(monkeypa
     def squared_error(rows):
         return np.average((rows.probabilities[:, 1] - rows.actual) ** 2, weights=rows.weights)
 
-    monkeypatch.setitem(METRICS, "new", Metric("new", "New", "lower", "number", squared_error, interval="log"))
+    new = Metric("new", "New", "lower", "number", squared_error, interval="log")
+    monkeypatch.setattr(Classes, "metrics", (*Classes.metrics, new))
     found = assessed(answers()).intervals
     assert "jackknife" in found["new", None].method
     assert found["new", None][:3] == pytest.approx(found["brier", None][:3], rel=0.06)

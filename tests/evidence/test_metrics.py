@@ -7,11 +7,12 @@ from scipy.special import expit, logit
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from nldacli.evidence.calibration import calibration_in_the_large, slope_within_folds
+from nldacli.evidence.assessment import figures_of
 from nldacli.evidence.curves import calibration_curves, decision_curve, ranking_curves
-from nldacli.evidence.figures import figures_of, value_of
-from nldacli.evidence.metrics import metrics_of
-from nldacli.evidence.tested import Estimate, OneClass, Tested
+from nldacli.targets.classes import Classes
+from nldacli.targets.metrics.calibration import calibration_in_the_large, slope_within_folds
+from nldacli.targets.metrics.interface import AnsweredRows, Estimate, EventRows
+from nldacli.targets.quantities import Quantities
 
 
 def with_ties(classes=3, rows=400, weighted=True):
@@ -21,13 +22,13 @@ def with_ties(classes=3, rows=400, weighted=True):
     odds[np.arange(rows), actual] += 1
     probabilities = odds / odds.sum(axis=1, keepdims=True)
     weights = rng.uniform(0.1, 3, rows) if weighted else np.ones(rows)
-    return Tested(actual, probabilities.argmax(axis=1), probabilities, weights, classes, classes - 1)
+    return AnsweredRows(Classes(classes), actual, probabilities.argmax(axis=1), probabilities, weights, classes - 1)
 
 
 def quantities():
     rng = np.random.default_rng(0)
     actual = rng.normal(size=(50, 2)) * [1, 9]
-    return Tested(actual, actual + rng.normal(size=(50, 2)), None, rng.uniform(0.1, 3, 50))
+    return AnsweredRows(Quantities(2), actual, actual + rng.normal(size=(50, 2)), None, rng.uniform(0.1, 3, 50))
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -72,20 +73,18 @@ def test_regression_figures_agree_with_scikit_learn():
     assert figures_of(rows).overall == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("metric", metrics_of("classes", "one class", "quantity"), ids=lambda metric: metric.name)
+@pytest.mark.parametrize("metric", [*Classes.metrics, *Quantities.metrics], ids=lambda metric: metric.name)
 def test_a_rows_influence_is_its_weight_times_the_derivative_by_that_weight(metric):
-    rows = quantities() if metric.scope == "quantity" else with_ties(rows=60)
+    rows = quantities() if metric in Quantities.metrics else with_ties(rows=60)
 
     def seen(weights):
         changed = replace(rows, weights=weights)
-        return changed.one_class(1) if metric.scope == "one class" else changed
+        return changed.event(1) if metric.scope == "event" else changed
 
     if not isinstance(estimate := metric.function(seen(rows.weights)), Estimate):
         pytest.skip("this metric leaves its interval to the jackknife")
     steps = 1e-4 * np.diag(rows.weights)
-    slopes = [
-        value_of(metric, seen(rows.weights + step)) - value_of(metric, seen(rows.weights - step)) for step in steps
-    ]
+    slopes = [metric.value(seen(rows.weights + step)) - metric.value(seen(rows.weights - step)) for step in steps]
     tolerance = 0.06 if metric.interval == "delong" else 1e-3  # DeLong's variance has a factor for small samples
     np.testing.assert_allclose(estimate.influence(), np.array(slopes) / 2e-4, rtol=tolerance, atol=1e-9)
 
@@ -95,7 +94,7 @@ def test_the_calibration_line_is_found_however_far_from_perfect_it_is(intercept,
     rng = np.random.default_rng(0)
     x = rng.normal(size=20_000) * 2 / abs(slope) ** 0.5
     outcomes = rng.random(len(x)) < expit(intercept + slope * x)
-    rows = OneClass(outcomes, outcomes, expit(x), np.ones(len(x)))
+    rows = EventRows(outcomes, outcomes, expit(x), np.ones(len(x)))
     found = slope_within_folds(rows)
     assert abs(found.value - slope) < 3 * np.linalg.norm(found.influence()) < 1.5
     assert expit(calibration_in_the_large(rows).value + x).mean() == pytest.approx(outcomes.mean())
@@ -104,7 +103,7 @@ def test_the_calibration_line_is_found_however_far_from_perfect_it_is(intercept,
 @pytest.mark.parametrize("probabilities", [[0.1, 0.2, 0.8, 0.9], [0.3] * 4, [0, 0, 1, 1], [0.1, 0.5, 0.5, 0.9]])
 def test_probabilities_that_separate_the_outcomes_or_never_vary_have_no_calibration_line(probabilities):
     outcomes = np.arange(4) > 1
-    assert slope_within_folds(OneClass(outcomes, outcomes, np.array(probabilities, float), np.ones(4))) is None
+    assert slope_within_folds(EventRows(outcomes, outcomes, np.array(probabilities, float), np.ones(4))) is None
 
 
 def test_figures_of_ranking_compare_rows_of_one_fold():
@@ -140,7 +139,7 @@ def test_the_calibration_curve_shows_the_true_risk_of_a_rare_class(factor):
     rng = np.random.default_rng(0)
     stated = expit(rng.normal(-4, 1.5, 200_000))
     outcomes = rng.random(len(stated)) < factor * stated
-    curves = calibration_curves([OneClass(outcomes, outcomes, stated, np.ones(len(stated))).ranking])
+    curves = calibration_curves([EventRows(outcomes, outcomes, stated, np.ones(len(stated))).ranking])
     assert curves["calibration-sizes"][1].sum() == pytest.approx(len(stated))
     for x, y in (curves["calibration"], curves["calibration-groups"]):
         assert x.max() > 0.4
@@ -149,6 +148,6 @@ def test_the_calibration_curve_shows_the_true_risk_of_a_rare_class(factor):
 
 def test_the_mirror_of_a_ranking_is_the_ranking_of_the_other_class():
     rows = with_ties(2)
-    mirrored, sorted_again = rows.one_class(1).ranking.mirrored(), rows.one_class(0).ranking
+    mirrored, sorted_again = rows.event(1).ranking.mirrored(), rows.event(0).ranking
     for field in ("ends", "scores", "found", "false_alarms"):
         np.testing.assert_allclose(getattr(mirrored, field), getattr(sorted_again, field), atol=1e-12)

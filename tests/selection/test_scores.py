@@ -7,13 +7,13 @@ from selections import classes_from, first_p_values, selection_of, table_of
 
 from nldacli.selection.scores.expectation import Predictors, donor_rows, similar_rows
 from nldacli.selection.scores.features import features_of
-from nldacli.selection.scores.outcome import Outcome
+from nldacli.selection.scores.outcome import Response
 from nldacli.selection.scores.statistic import Scores
 from nldacli.selection.scores.summary import saddlepoint_z, sum_of_squares_p
 
 
 def outcome_of(y, **more):
-    return Outcome.of(table_of(np.zeros((len(y), 1)), y, **more), np.arange(len(y)))
+    return Response.of(table_of(np.zeros((len(y), 1)), y, **more), np.arange(len(y)))
 
 
 def test_the_saddlepoint_z_of_a_count_is_the_root_of_the_binomial_deviance():
@@ -71,7 +71,7 @@ def test_what_the_others_predict_is_taken_out_and_kept_in_the_draws(relation):
     a, b, noise = rng.normal(size=(3, 1500))
     data = table_of(np.column_stack([a, b, relation(a, b) + 0.5 * noise]), noise > 0)
     features = features_of(data, rows, [(0,), (1,), (2,)])
-    own = Predictors(dict(enumerate(features)), Outcome.of(data, rows), [0, 1, 2]).expectation(2, [0, 1])
+    own = Predictors(dict(enumerate(features)), Response.of(data, rows), [0, 1, 2]).expectation(2, [0, 1])
     assert abs(np.corrcoef(own.main, relation(a, b))[0, 1]) < 0.05
     drawn = data.inputs[donor_rows(own, similar_rows(own, None, 1, rng))[0], 2] - relation(a, b)
     assert stats.iqr(drawn, scale="normal") == pytest.approx(0.5, abs=0.1)
@@ -82,5 +82,5 @@ def test_a_row_never_borrows_from_its_own_group():
     rng, rows = np.random.default_rng(0), np.arange(400)
     x = np.repeat(rng.normal(size=(100, 2)) @ [[1, 1], [0, 1]], 4, axis=0)
     data = table_of(x, rows % 2, groups=rows // 4)
-    predictors = Predictors(dict(enumerate(features_of(data, rows, [(0,), (1,)]))), Outcome.of(data, rows), [0, 1])
+    predictors = Predictors(dict(enumerate(features_of(data, rows, [(0,), (1,)]))), Response.of(data, rows), [0, 1])
     assert (similar_rows(predictors.expectation(1, [0]), data.cases.groups, 3, rng) // 4 != data.cases.groups).all()

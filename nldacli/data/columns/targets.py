@@ -106,15 +106,15 @@ def infer_task(fields: Fields, names: tuple[str, ...], default: Task | None) -> 
 def read_target(
     fields: Fields,
     names: tuple[str, ...],
-    task: Task,
+    has_classes: bool,
     known: tuple[str, ...] | None = None,
     class_labels: Mapping[str, str] | None = None,
 ) -> Target:
     """For test rows, `known` are the training table's classes, and `class_labels` their labels by code."""
     label = fields.table.label
-    if task == "classification" and len(names) > 1:
+    if has_classes and len(names) > 1:
         raise InputError(f"{label}: classification takes one target, not {quoted(names)}. Change data.target.")
-    if task == "regression":
+    if not has_classes:
         values = np.column_stack([fields.numbers(name) for name in names])
         rows = np.flatnonzero(~np.isnan(values).any(axis=1))
     else:
@@ -127,7 +127,7 @@ def read_target(
     absent = len(fields.lines) - len(rows) - len(summaries)
     notices = [f"Left out {counted(absent, 'row')} of {label} with no value for {quoted(names)}."] if absent else []
     notices += summary_notices(fields, summaries)
-    if task == "regression":
+    if not has_classes:
         return Target(rows, values[rows], None, notices)
     if known is not None:
         codes = labels.positions_in(known)[rows]

@@ -93,7 +93,7 @@ def sample_rows(data: Dataset, count: int) -> Dataset:
         return data
     order = np.random.default_rng(0).permutation(size)
     rows = order[:count]
-    if data.classes is not None:
+    if data.outcome.has_classes:
         by_class = order[np.argsort(data.target[order], kind="stable")]
         labels = data.target[by_class]
         rows = np.append(rows, by_class[np.arange(size) - np.searchsorted(labels, labels) < _ROWS_OF_A_CLASS])

@@ -11,7 +11,6 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from nldacli.data.builtin.catalogue import BUILT_IN_NAMES
-from nldacli.data.dataset import Task
 from nldacli.data.settings import Count, Settings, Share, explain
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, suggest
@@ -24,21 +23,13 @@ from nldacli.models.network.history import HistoryOptions
 from nldacli.models.options import ModelOptions
 from nldacli.results.folder import SELECTED_SPEC
 from nldacli.selection.options import SelectionOptions
+from nldacli.targets.interface import Outcome
 
 _SPEC_SUFFIXES = {".yaml", ".yml", ".json"}
 _KEYS = ("name", "data", "evaluation", "history", "models", "selection")
 _UNSAFE_IN_NAMES = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f]|^\.|^\s*$')
 _WINDOWS_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
 _LONGEST_NAME = 200  # in bytes; most file systems allow 255, and a suffix is added
-
-DEFAULT_MODELS: dict[Task, list[dict[str, Any]]] = {
-    "classification": [{"kind": "fisher"}, {"kind": "logistic"}, {"kind": "nlda"}, {"kind": "majority"}],
-    "regression": [
-        {"name": "linear", "kind": "elm", "neuron_types": ["linear"]},
-        {"kind": "committee"},
-        {"kind": "mean"},
-    ],
-}
 
 Checked = TypeVar("Checked", bound=BaseModel)
 
@@ -77,13 +68,13 @@ class Spec:
     def section(self, key: str, kind: type[Checked]) -> Checked:
         return check(kind, self.document.content.get(key) or {}, self.document, (key,))
 
-    def models(self, task: Task | None) -> list[Model]:
+    def models(self, outcome: Outcome | None) -> list[Model]:
         document = Document(self.document.label, dict(self.document.content), dict(self.document.origins))
         entries = document.content.get("models")
         if entries is None:
-            if task is None:
+            if outcome is None:
                 return []
-            entries = DEFAULT_MODELS[task]
+            entries = list(outcome.usual_models)
         if not isinstance(entries, list) or not entries or not all(isinstance(entry, dict) for entry in entries):
             raise document.error(("models",), "models must be a list of mappings, each like '- {kind: nlda}'.")
         document.content["models"] = deepcopy(entries)

@@ -38,7 +38,7 @@ def explanation_plots(results: Results) -> Iterator[Plot]:
     if results.table("effects"):
         yield _effects(results, names[:_MOST_EFFECTS])
     # With more classes, each row's reasons are about its own class, and do not share a scale.
-    if points and len(results.classes or ()) <= 2:
+    if points and len(results.classes) <= 2:
         yield _reasons(results, points)
         if pairs := notable_pairs(results)[:_MOST_PAIRS]:
             yield _interactions(results, pairs, points)
@@ -67,7 +67,7 @@ def _importance(results: Results) -> Plot:
     panel.hlines(range(len(rows)), column(rows, "low"), column(rows, "high"), color=COLOURS[0])
     panel.plot(column(rows, "importance"), range(len(rows)), "o", color=COLOURS[0], markersize=4)
     _name_rows(panel, [row["input"] for row in rows])
-    panel.set_xlabel(f"Rise in {'log loss' if results.classes else 'mean squared error'} when the input is shuffled")
+    panel.set_xlabel(f"Rise in {results.outcome.loss_words} when the input is shuffled")
     return Plot("importance", f"Importance, with 95 % intervals. {importance_basis(results)}".strip(), figure)
 
 
@@ -175,7 +175,7 @@ def _reasons(results: Results, points: dict[str, list[Row]]) -> Plot:
         drawn = _shaded(panel, reasons, place + rng.uniform(-0.3, 0.3, len(reasons)), values)
     _name_rows(panel, names)
     _shade_bar(figure, panel, drawn, "The input's value")
-    quantity = scale(results) if results.classes else f"predicted {results.manifest['data']['target'][0]}"
+    quantity = results.outcome.explained_words(results.targets[:1], facts(results)["positive"])
     panel.set_xlabel(f"Reason: the change in the {label(quantity)}")
     return Plot("reasons", "The reasons of a sample of rows, one point each. Categories and gaps are grey.", figure)
 

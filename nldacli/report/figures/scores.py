@@ -32,12 +32,12 @@ def row_plots(results: Results) -> Iterator[Plot]:
 
 
 def fit_plots(results: Results) -> Iterator[Plot]:
-    if results.classes is None and results.table("projection"):
+    if not results.outcome.events and results.table("projection"):
         yield _fit(results)
 
 
 def confusion_plots(results: Results) -> Iterator[Plot]:
-    if len(results.classes or ()) > _MOST_CLASSES_WITHOUT_A_MAP and results.table("confusion"):
+    if len(results.classes) > _MOST_CLASSES_WITHOUT_A_MAP and results.table("confusion"):
         yield _confusion(results)
 
 
@@ -50,7 +50,7 @@ def points_by_class(results: Results, panel: Axes, rows: dict[str, list[Row]], x
     """Points or, along one axis, histograms. The commonest class goes first, and so underneath."""
     edges = np.histogram_bin_edges(np.concatenate([column(part, x) for part in rows.values()]), 30)
     handles: dict[str, Any] = {}
-    for index, name in enumerate([name for name in results.classes or () if name in rows][:_MOST_CLASSES_NAMED]):
+    for index, name in enumerate([name for name in results.classes if name in rows][:_MOST_CLASSES_NAMED]):
         if y is None:
             handles[name] = panel.stairs(
                 np.histogram(column(rows[name], x), edges, density=True)[0], edges, **line_style(index)
@@ -112,7 +112,7 @@ def _fit(results: Results) -> Plot:
     for panel, model in zip(axes, shown, strict=False):
         actual, predicted = column(models[model], "actual"), column(models[model], "predicted")
         if held_out is not None:
-            tested = held_out.repeats(model)[0].tested
+            tested = held_out.repeats(model)[0].answered
             sample = np.random.default_rng(0).permutation(len(tested.actual))[:_POINTS_SHOWN]
             actual, predicted = tested.actual[sample, 0], tested.predicted[sample, 0]
         target = label(data["target"][0])
@@ -133,7 +133,7 @@ def _fit(results: Results) -> Plot:
 
 def _confusion(results: Results) -> Plot:
     """Of the best model."""
-    classes, models = results.classes or [], grouped(results.table("confusion"), "model")
+    classes, models = results.classes, grouped(results.table("confusion"), "model")
     intervals = Intervals(results)
     model = intervals.ranking()[1][0] if intervals.models else next(iter(models))
     counts = column(models[model], "count").reshape(len(classes), -1)

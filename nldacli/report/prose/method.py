@@ -151,7 +151,7 @@ def _validation(results: Results) -> Iterator[str]:
 
 
 def _decisions(results: Results) -> Iterator[str]:
-    if results.classes is None:
+    if not results.outcome.has_classes:
         return
     if results.evaluation["split"] != "external":
         yield "Classes were not resampled to balance them."
@@ -174,7 +174,8 @@ def _decisions(results: Results) -> Iterator[str]:
 
 def _statistics(results: Results) -> Iterator[str]:
     split, is_pooled = results.evaluation["split"], pools_rankings(results)
-    if split in ("cv", "time") and (is_pooled or not results.classes):
+    names = [metric.name for metric in results.outcome.metrics]
+    if split in ("cv", "time") and (is_pooled or not results.outcome.events):
         yield "Figures were computed from the pooled held-out predictions."
     elif split in ("cv", "time"):
         yield (
@@ -183,16 +184,16 @@ def _statistics(results: Results) -> Iterator[str]:
         )
     if populations := read_populations(results):
         yield f"For {_joined(list(populations))}, the tested rows were weighted to the classes' shares in priors."
-    if results.classes:
-        yield (
-            "We report discrimination by the area under the ROC curve and average precision, overall fit by log loss "
-            "and the Brier score, and calibration by a smoothed curve and by the slope and intercept of a logistic fit "
-            f"on the predicted log-odds{'' if is_pooled else ', the intercept with the slope held at 1'}."
-        )
+    if results.outcome.metrics_sentence:
+        yield results.outcome.metrics_sentence
+    if "calibration_intercept" in names and not is_pooled:
+        yield "The intercept was fitted with the slope held at 1."
     if results.positive is not None:
         yield "Decision curves show the net benefit."
     methods = (
-        "DeLong's method for the ROC curve's area, Wilson's for proportions, and otherwise " if results.classes else ""
+        "DeLong's method for the ROC curve's area, Wilson's for proportions, and otherwise "
+        if "roc_auc" in names
+        else ""
     )
     units = ", with the cases as the independent units and a t distribution" if has_groups(results) else ""
     yield f"The 95 % intervals use {methods}the delta method{units}."
@@ -202,5 +203,5 @@ def _statistics(results: Results) -> Iterator[str]:
             "were raised, by a factor of up to 2 near chance."
         )
     if len(results.models) > 1:
-        rule = ", and under one decision rule" if results.classes and not is_pooled else ""
+        rule = ", and under one decision rule" if results.outcome.has_classes and not is_pooled else ""
         yield f"Models were compared by paired differences on the same rows{rule}, without adjustment for multiplicity."

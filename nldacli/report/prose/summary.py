@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Iterator
 
 from nldacli.data.readers.table import counted
-from nldacli.evidence.metrics import METRICS
 from nldacli.report.prose.verdict import Verdict, verdict_of
 from nldacli.report.tables.intervals import Intervals, summary_sheet
 from nldacli.report.tables.sheets import WARNING, Sheet, with_interval
 from nldacli.results.folder import MODELS
 from nldacli.results.reading import Results, grouped, mean_and_sd, number
+from nldacli.targets.table import METRICS
 
 _MOST_CLASSES_NAMED = 6
 _MOST_FAILURES_NAMED = 3
@@ -32,7 +32,7 @@ def summary_sheets(results: Results, for_page: bool = False) -> list[Sheet]:
 def _data_line(results: Results) -> str:
     facts = results.manifest["data"]
     line = f"{facts['name']}: {counted(facts['rows'], 'row')}, {counted(len(facts['inputs']), 'input')}"
-    if results.classes is None:
+    if not results.outcome.has_classes:
         return f"{line}, predicting {', '.join(facts['target'])}."
     if results.positive is None:
         return f"{line}, {len(results.classes)} classes of {facts['target'][0]}."
@@ -66,7 +66,7 @@ def warning_lines(results: Results) -> Iterator[str]:
 def _model_lines(intervals: Intervals, model: str | None) -> Iterator[str]:
     """What the table does not say of the model that the verdict points to."""
     results = intervals.results
-    if model is None or results.classes is None:
+    if model is None or not results.outcome.has_classes:
         return
 
     def said(metric: str, label: str | None = None) -> str:

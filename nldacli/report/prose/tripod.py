@@ -5,7 +5,7 @@ from nldacli.results.reading import Results
 
 
 def tripod_sheet(results: Results) -> Sheet:
-    is_external, has_classes = results.evaluation["split"] == "external", results.classes is not None
+    is_external, has_classes = results.evaluation["split"] == "external", results.outcome.has_classes
     compared, to_compare = "Run nlda evaluate on new rows", "Differences in setting, eligibility and definitions"
     if results.table("shifts") and results.manifest.get("training_outcome"):
         compared = "These rows' inputs and outcome beside the training rows'"

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from nldacli.data.readers.table import counted
-from nldacli.evidence.metrics import METRICS, Metric
 from nldacli.report.tables.intervals import Intervals, tested_cases
 from nldacli.report.tables.sheets import with_interval
 from nldacli.results.reading import Results, Row, number
+from nldacli.targets.metrics.interface import Metric
+from nldacli.targets.table import METRICS
 
 _FEWEST_CASES = 5  # to recommend a model on
 

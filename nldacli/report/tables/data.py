@@ -33,7 +33,7 @@ def missing_or_new(results: Results) -> str:
 
 
 def _flow(results: Results) -> Sheet:
-    parts, classes = grouped(results.table("flow"), "part"), results.classes or []
+    parts, classes = grouped(results.table("flow"), "part"), results.classes
     counted = classes if len(classes) <= _MOST_CLASSES_COUNTED else []
     rows = []
     for part in (part for part in _PARTS if part in parts):
@@ -96,7 +96,7 @@ def _short(value: float) -> str:
 
 def _outcome_shift(results: Results) -> Sheet:
     facts, training = results.manifest["data"], results.manifest["training_outcome"]
-    if results.classes is None:
+    if not results.outcome.has_classes:
         medians = zip(facts["target"], facts["outcome_medians"], strict=True)
         rows = [[f"{name}, median", _short(training.get(name, math.nan)), _short(median)] for name, median in medians]
     else:

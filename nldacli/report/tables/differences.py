@@ -10,11 +10,11 @@ import numpy as np
 
 from nldacli.errors import InputError, suggest
 from nldacli.evidence.comparison import Answers, Comparison, Place, Truth
-from nldacli.evidence.metrics import METRICS
 from nldacli.report.tables.intervals import coverage_note, pools_rankings, rows_tested
 from nldacli.report.tables.sheets import Sheet, figure, p_value, with_interval
 from nldacli.results.predictions import read_populations, read_predictions
 from nldacli.results.reading import Results, Row, grouped, number
+from nldacli.targets.table import METRICS
 
 _PAIRED = "Paired on the same rows, and not adjusted for the number of models. Shares differ in percentage points."
 _ONE_RULE = "For accuracy and balanced accuracy, every model calls its likeliest class."
@@ -98,7 +98,7 @@ def _paired_sheet(members: Mapping[str, Member], base: str) -> Sheet:
     is_one_folder = all(member.results is results for member in members.values())
     is_stored = bool(stored) and is_one_folder
     by_model = grouped(stored if is_stored else _computed(members, base), "model")
-    metrics = [metric for metric in METRICS.values() if metric.is_headline]
+    metrics = [metric for metric in results.outcome.metrics if metric.is_headline]
     rows = []
     for name, found in by_model.items():
         # The positive class's figure comes last, and so stands where there is one.
@@ -108,7 +108,7 @@ def _paired_sheet(members: Mapping[str, Member], base: str) -> Sheet:
         rows.append([name, *(with_interval(by_metric.get(m.name, {}), m, signed=True) for m in metrics)])
     title = f"Difference from {base} on the {rows_tested(results)}, with 95 % intervals"
     notes = [_PAIRED, coverage_note(results)]
-    if results.classes and not (is_stored and pools_rankings(results)):
+    if results.outcome.has_classes and not (is_stored and pools_rankings(results)):
         notes.append(_ONE_RULE)
     if apart := [name for name in members if name != base and name not in by_model]:
         notes.append(f"Not compared, since their test rows or weights differ from those of {base}: {', '.join(apart)}.")
@@ -156,7 +156,9 @@ def _aligned(
 def _t_test_sheet(members: Mapping[str, Member], base: str) -> Sheet:
     """For folders of format 1, which have the figures of each run but not its predictions."""
     results, partners = members[base].results, members[base].runs
-    metrics = [METRICS[name] for name in (("accuracy", "balanced_accuracy") if results.classes else ("mse",))]
+    metrics = [
+        METRICS[name] for name in ("accuracy", "balanced_accuracy", "mse") if name in results.outcome.brief_metrics
+    ]
     is_resampled, rows = results.evaluation["split"] in ("cv", "holdout"), []
     for name, member in members.items():
         pairs = [(run, partners[place]) for place, run in member.runs.items() if place in partners]

@@ -28,9 +28,7 @@ def facts(results: Results) -> dict[str, Any]:
 
 def scale(results: Results) -> str:
     """What effects and reasons are changes of."""
-    if results.classes is None:
-        return f"predicted {' or '.join(results.manifest['data']['target'])}"
-    return f"log-odds of {facts(results)['positive'] or 'the predicted class'}"
+    return results.outcome.explained_words(results.targets, facts(results)["positive"])
 
 
 def ranked_inputs(results: Results) -> list[str]:
@@ -84,7 +82,7 @@ def _overview(results: Results, names: list[str]) -> Sheet:
     note = "Effect: without the outer 5 % of a number's values.\n"
     note += f"Mean |reason|: how far the input moves a row's {scale(results)}, on average."
     if importance:
-        loss = "log loss" if results.classes else "mean squared error"
+        loss = results.outcome.loss_words
         unshuffled = number(results.table("importance")[0], "unshuffled")
         note = (
             f"Importance: the rise in {loss}, from {_digits(unshuffled, unshuffled)}, when the input is shuffled. The "
@@ -141,7 +139,7 @@ def _interactions(results: Results) -> Sheet:
         [row["first"], row["second"], _digits(number(row, "strength"), largest), f"{100 * number(row, 'share'):.1f}"]
         for row in pairs
     ]
-    whole = "log-odds" if results.classes else "prediction"
+    whole = "log-odds" if results.outcome.has_classes else "prediction"
     note = f"Strength: the standard deviation of the part of the {whole} that needs both inputs."
     if not rows:
         note = f"None: no pair accounts for {100 * _LEAST_SHARE:g} % of the variance of the {whole}."
@@ -177,7 +175,7 @@ def _loadings(results: Results, names: list[str]) -> Sheet:
 def _coefficients(results: Results, names: list[str]) -> Sheet:
     terms, rows = grouped(results.table("coefficients"), "input"), []
     first = results.table("coefficients")[0]
-    is_binary = len(results.classes or ()) == 2
+    is_binary = len(results.classes) == 2
     axes = [axis for axis in ("y1", "y2") if axis in first]
     for name in names:
         for term in terms.get(name, ()):
@@ -205,7 +203,7 @@ def _examples(results: Results) -> Sheet:
         parts = sorted(case, key=lambda part: -abs(number(part, "reason")))
         reasons, base = [number(part, "reason") for part in parts], number(parts[0], "base")
         total = base + math.fsum(reasons)
-        answer = f"{name}: {50 + 50 * math.tanh(total / 2):.1f} %" if results.classes else name
+        answer = f"{name}: {50 + 50 * math.tanh(total / 2):.1f} %" if results.outcome.has_classes else name
         rows.append([parts[0]["id"] or row, "Base", "", _digits(base, largest)])
         for part, reason in zip(parts[:_REASONS_A_ROW], reasons, strict=False):
             rows.append(["", part["input"], _short(part["value"]), _digits(reason, largest, "+")])

@@ -4,12 +4,13 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
-from nldacli.evidence.comparison import alike_in_population
+from nldacli.evidence.comparison import alike_in_population, leading_metric
 from nldacli.evidence.intervals import TOO_FEW_CASES
-from nldacli.evidence.metrics import METRICS, Metric, leading_metric, metrics_of
 from nldacli.report.tables.sheets import Sheet, figure, with_interval
 from nldacli.results.predictions import read_populations
 from nldacli.results.reading import Results, Row, number
+from nldacli.targets.metrics.interface import Metric
+from nldacli.targets.table import METRICS
 
 CUTOFF_GOALS = ("threshold", "sensitivity", "alert_share")
 _MOST_MODELS_BY_CLASS = 4
@@ -22,7 +23,8 @@ class Intervals:
 
     def __init__(self, results: Results) -> None:
         self.results = results
-        self._rows = {(row["model"], row["metric"], row["class"]): row for row in results.table("intervals")}
+        event = results.outcome.event_column
+        self._rows = {(row["model"], row["metric"], row[event]): row for row in results.table("intervals")}
         self.models = list(dict.fromkeys(model for model, _, _ in self._rows))
         self.comparable = alike_in_population(self.models, read_populations(results))
 
@@ -42,7 +44,7 @@ class Intervals:
         for (model, name, label), row in self._rows.items():
             if not label and model in figures:
                 figures[model][name] = number(row, "estimate")
-        metric, ranked = leading_metric(figures)
+        metric, ranked = leading_metric(self.results.outcome, figures)
         rows = [row for row in self.results.table("differences") if row["metric"] == metric.name]
         if metric.depends_on_rule and rows:
             gaps = {row["model"]: number(row, "estimate") for row in rows if row["baseline"] == rows[-1]["baseline"]}
@@ -51,6 +53,10 @@ class Intervals:
 
     def cutoff_goal(self, model: str) -> str | None:
         return next((goal for goal in CUTOFF_GOALS if self.results.options(model).get(goal)), None)
+
+
+def headlines(results: Results) -> list[str]:
+    return [metric.name for metric in results.outcome.metrics if metric.is_headline]
 
 
 def rows_tested(results: Results) -> str:
@@ -108,7 +114,7 @@ def _gap_notes(intervals: Intervals) -> Iterator[str]:
     """Why a figure or an interval of the summary is missing, or rests on part of the folds."""
     results = intervals.results
     learners = [model for model in intervals.models if not results.is_constant(model)]
-    shown = [intervals.row(model, name) for model in learners for name, each in METRICS.items() if each.is_headline]
+    shown = [intervals.row(model, name) for model in learners for name in headlines(results)]
     if any(row.get("method", "").startswith(TOO_FEW_CASES) for row in shown):
         yield "A figure without an interval rests on too few cases to have one."
     areas = [intervals.row(model, "roc_auc") for model in learners if intervals.row(model, "log_loss")]
@@ -126,11 +132,11 @@ def _have_different_cutoffs(results: Results) -> bool:
 
 def summary_sheet(intervals: Intervals) -> Sheet:
     results = intervals.results
-    names = [name for name, metric in METRICS.items() if metric.is_headline]
+    names = headlines(results)
     if goals := set(filter(None, map(intervals.cutoff_goal, intervals.models))):
         # Accuracy says little of a cut-off that was chosen for something else.
         at_cutoff = ["sensitivity", "ppv", "alert_share" if "alert_share" in goals else "specificity"]
-        names = [name for name in names if METRICS[name].scope == "one class"] + at_cutoff
+        names = [name for name in names if METRICS[name].scope == "event"] + at_cutoff
     rows = [[model, *(intervals.cell(model, name) for name in names)] for model in results.models]
     notes = [coverage_note(results), *population_notes(results), *_gap_notes(intervals)]
     if not goals and _have_different_cutoffs(results):
@@ -138,7 +144,7 @@ def summary_sheet(intervals: Intervals) -> Sheet:
     has_ranks = any(intervals.cell(model, "average_precision") for model in results.models)
     if has_ranks and results.positive is not None:
         share = percent(class_share(results, results.positive))
-        which = "Avg prec. is that" if len(results.classes or ()) == 2 else "ROC AUC and avg prec. are those"
+        which = "Avg prec. is that" if len(results.classes) == 2 else "ROC AUC and avg prec. are those"
         notes.append(f"{which} of '{results.positive}', whose share is {share}.")
     elif has_ranks:
         notes.append("ROC AUC and average precision are means over the classes.")
@@ -155,7 +161,7 @@ def detail_sheets(intervals: Intervals) -> Iterator[Sheet]:
     def cells(model: str, metrics: Sequence[Metric], label: str | None = None) -> list[str]:
         return [intervals.cell(model, metric.name, label) for metric in metrics]
 
-    of_class = [metric for metric in metrics_of("one class") if not metric.is_headline]
+    of_class = [metric for metric in results.outcome.metrics_of("event") if not metric.is_headline]
     if models and results.positive is not None:
         thresholds = {row["model"]: number(row, "threshold_mean") for row in results.table("summary")}
         rows = [[model, figure(thresholds[model]), *cells(model, of_class, results.positive)] for model in models]
@@ -163,7 +169,7 @@ def detail_sheets(intervals: Intervals) -> Iterator[Sheet]:
         note = "A row is flagged if its probability is above the cut-off, which is shown as its mean over the runs."
         yield Sheet.filled("positive-class", f"Finding '{results.positive}' among the {where}", header, rows, note)
     has_goal = any(map(intervals.cutoff_goal, intervals.models))
-    others = [metric for metric in metrics_of("classes", "quantity") if has_goal or not metric.is_headline]
+    others = [metric for metric in results.outcome.metrics_of("rows") if has_goal or not metric.is_headline]
     if any(any(cells(model, others)) for model in models):
         event = "that the likeliest class is right" if results.positive is None else f"of '{results.positive}'"
         intercept = "that of the same fit" if pools_rankings(results) else "that of a fit with the slope held at 1"
@@ -172,20 +178,21 @@ def detail_sheets(intervals: Intervals) -> Iterator[Sheet]:
             "Perfect calibration has 1 and 0, and a slope below 1 means probabilities that are too extreme."
         )
         header, rows = ["Model", *(m.title for m in others)], [[model, *cells(model, others)] for model in models]
+        has_slope = any(metric.name == "calibration_slope" for metric in others)
         title = f"Calibration and other figures, on the {where}"
-        yield Sheet.filled("calibration", title, header, rows, note if results.classes else "")
+        yield Sheet.filled("calibration", title, header, rows, note if has_slope else "")
 
 
 def class_sheets(intervals: Intervals) -> Iterator[Sheet]:
     """With more than two classes, each against the rest, for the best few models."""
-    results, metrics = intervals.results, metrics_of("one class")
-    if len(results.classes or ()) <= 2 or not intervals.models:
+    results, metrics = intervals.results, intervals.results.outcome.metrics_of("event")
+    if len(results.classes) <= 2 or not intervals.models:
         return
     for model in [name for name in intervals.ranking()[1] if not results.is_constant(name)][:_MOST_MODELS_BY_CLASS]:
         rows = [
             [label, "" if math.isnan(share := class_share(results, label)) else f"{100 * share:.2f}"]
             + [intervals.cell(model, metric.name, label) for metric in metrics]
-            for label in results.classes or ()
+            for label in results.classes
         ]
         title = f"{model}: each class against the rest, on the {rows_tested(results)}"
         yield Sheet.filled(f"classes-{model}", title, ["Class", "Share %", *(m.title for m in metrics)], rows)

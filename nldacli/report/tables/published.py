@@ -11,9 +11,9 @@ from nldacli.data.columns.fields import Labels, read_fields
 from nldacli.data.readers.formats import open_table
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, suggest
-from nldacli.evidence.metrics import METRICS
 from nldacli.report.tables.sheets import SHARES, Sheet, better_of
 from nldacli.results.reading import Results, Row, grouped, mean_and_sd, number
+from nldacli.targets.table import METRICS
 
 COLUMNS = (
     *("source", "data", "model", "metric"),

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from nldacli.evidence.figures import POSITIVE
-from nldacli.evidence.metrics import METRICS
-from nldacli.report.tables.intervals import Intervals, class_share, population_notes, rows_tested
+from nldacli.evidence.assessment import POSITIVE
+from nldacli.report.tables.intervals import Intervals, class_share, headlines, population_notes, rows_tested
 from nldacli.report.tables.sheets import TITLES, Sheet, figure, spread
 from nldacli.results.predictions import read_populations
 from nldacli.results.reading import Results, Row, grouped, mean_and_sd, number
@@ -20,10 +19,10 @@ def _cell(row: Row, metric: str) -> str:
 
 
 def spread_sheet(results: Results, name: str = "spread") -> Sheet:
-    summary, metrics = results.table("summary"), [name for name, metric in METRICS.items() if metric.is_headline]
+    summary, metrics = results.table("summary"), headlines(results)
     rows = [[row["model"], *(_cell(row, metric) for metric in metrics)] for row in summary]
     header, note = ["Model", *(TITLES[metric] for metric in metrics)], _NOT_UNCERTAINTY
-    if len(results.classes or ()) == 2 and results.table("confusion"):
+    if len(results.classes) == 2 and results.table("confusion"):
         label, share = class_of_interest(results)
         share = class_share(results, label) if read_populations(results) else share
         own = {row["model"]: row for row in results.table("classes") if row["class"] == label}
@@ -48,7 +47,7 @@ def window_sheets(results: Results) -> Iterator[Sheet]:
     """With a split by time, each window alone, which shows whether a model is holding up."""
     if results.evaluation["split"] != "time":
         return
-    names = ["accuracy", "roc_auc", "log_loss", "rmse", "r2"]
+    names = list(results.outcome.window_metrics)
     if results.positive is not None:
         names = ["roc_auc", "average_precision", "threshold", "alert_share", "sensitivity", "ppv", "observed_expected"]
     rows = []
@@ -116,12 +115,13 @@ def confusion_sheets(results: Results) -> Iterator[Sheet]:
 
 
 def overview_sheet(folders: Sequence[Results]) -> Sheet:
-    metrics, rows = ["accuracy", "balanced_accuracy", "roc_auc", "mse"], []
+    losses = list(dict.fromkeys(results.outcome.loss_name for results in folders if not results.outcome.has_classes))
+    metrics, rows = ["accuracy", "balanced_accuracy", "roc_auc", *losses], []
     every = [Intervals(results) for results in folders]
     if any(intervals.cutoff_goal(model) for intervals in every for model in intervals.models):
         # Accuracy says little of a cut-off that was chosen for something else.
         metrics = [*(["accuracy"] if any(r.classes and r.positive is None for r in folders) else []), "roc_auc"]
-        metrics += ["sensitivity", "specificity", "ppv", "observed_expected", "mse"]
+        metrics += ["sensitivity", "specificity", "ppv", "observed_expected", *losses]
     for results, intervals in zip(folders, every, strict=True):
         for model, runs in grouped(results.table("runs"), "model").items():
             cells = (intervals.cell(model, name) if intervals.models else spread(runs, name) for name in metrics)

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from nldacli.evidence.metrics import METRICS, Metric
 from nldacli.results.reading import Row, mean_and_sd, number
+from nldacli.targets.metrics.interface import Metric
+from nldacli.targets.table import METRICS
 
 SHARES = (*(name for name, metric in METRICS.items() if metric.format == "share"), "recall", "precision")
 TITLES = {name: metric.title for name, metric in METRICS.items()}

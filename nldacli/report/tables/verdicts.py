@@ -54,7 +54,7 @@ def verdict_sheet(results: Results, most_rows: int) -> Sheet:
 
 def comparison_sheet(results: Results) -> Sheet:
     """The full and the selected model on the test rows. Each repeat made its own selection without those rows."""
-    metrics = ("accuracy", "balanced_accuracy", "log_loss") if results.classes else ("mse", "r2")
+    metrics = results.outcome.brief_metrics
     cells = [
         [row["model"], *(figure(number(row, f"{metric}_mean"), metric) for metric in ("inputs", *metrics))]
         for row in results.table("summary")
@@ -102,7 +102,7 @@ def width_notes(results: Results) -> list[str]:
 
 def loss_warning(results: Results) -> str:
     """Empty, unless the interval of the selected model's held-out loss, less the full model's, lies above 0."""
-    metric, name = ("log_loss", "log loss") if results.classes else ("mse", "squared error")
+    metric, name = results.outcome.loss_name, results.outcome.loss_words
     full = next((number(row, f"{metric}_mean") for row in results.table("summary") if row["model"] == "full"), math.nan)
     rise, low, high = (number(_difference(results, metric), column) for column in ("estimate", "low", "high"))
     if results.evaluation["split"] == "train" or not (low > 0 and rise > _CLEARLY_WORSE * full):
@@ -144,7 +144,7 @@ def _marginal_notes(results: Results, shown: list[Row]) -> Iterator[str]:
     else:
         yield "To allow for a batch, age or the like, name it in selection.keep."
     if any(row.get("direction") for row in shown):
-        yield f"Up: higher in '{results.positive}'." if results.classes else "Up: it rises with the target."
+        yield f"Up: higher in '{results.positive}'." if results.outcome.has_classes else "Up: it rises with the target."
 
 
 def _cluster_notes(rows: list[Row], shown: list[Row]) -> Iterator[str]:

@@ -20,7 +20,7 @@ from nldacli.selection.problem import Problem, TooFewCasesError
 from nldacli.selection.scores.crossfit import CrossFit
 from nldacli.selection.scores.expectation import Expectation, Predictors, donor_rows, similar_rows
 from nldacli.selection.scores.features import features_of, principal_components
-from nldacli.selection.scores.outcome import Outcome
+from nldacli.selection.scores.outcome import Response
 from nldacli.selection.scores.statistic import Scores
 from nldacli.selection.scores.summary import (
     Trend,
@@ -139,7 +139,7 @@ class _HeldOutRows:
             self.rows = self.cross_fit.rows
         if len(self.rows) < _FEWEST_HELD_OUT:
             raise TooFewCasesError(f"only {len(self.rows)} rows can be held out, which is too few to test inputs on")
-        self.outcome = Outcome.of(problem.data, self.rows)
+        self.outcome = Response.of(problem.data, self.rows)
 
     @cached_property
     def predictions(self) -> np.ndarray:

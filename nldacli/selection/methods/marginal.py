@@ -8,7 +8,7 @@ from nldacli.data.dataset import Dataset
 from nldacli.selection.elimination import Snapshot, Verdict
 from nldacli.selection.problem import Problem
 from nldacli.selection.scores.features import features_of, standardised
-from nldacli.selection.scores.outcome import Outcome
+from nldacli.selection.scores.outcome import Response
 from nldacli.selection.scores.statistic import AdjustedScores
 from nldacli.selection.scores.summary import Trend, correlation_spectrum, effect_details, trend_of, verdict_of
 
@@ -27,7 +27,7 @@ class MarginalTest:
     def __init__(self, problem: Problem) -> None:
         self._problem, self.kept = problem, list(range(len(problem.parts)))
         data, rows, folds = problem.data, problem.rows, problem.folds()
-        outcome, self._verdicts = Outcome.of(data, rows), []
+        outcome, self._verdicts = Response.of(data, rows), []
         without_input = outcome.losses(_bin_means(outcome, np.zeros(len(rows), int), folds))
         covariates = [problem.parts[part] for part in sorted(problem.forced)]
         tests = _tests(data, rows, problem.parts, covariates)
@@ -69,7 +69,7 @@ def _tests(
     data: Dataset, rows: np.ndarray, parts: Sequence[Sequence[int]], covariates: Sequence[Sequence[int]] = ()
 ) -> list[tuple[Trend, Trend, str | None]]:
     """For each part, the test of its features, that of their squares, and its direction."""
-    outcome = Outcome.of(data, rows)
+    outcome = Response.of(data, rows)
     adjusted = AdjustedScores(outcome, np.hstack([np.empty((len(rows), 0)), *features_of(data, rows, covariates)]))
     spectrum = correlation_spectrum(adjusted.scores.residuals[:, outcome.tested])
     found: list[tuple[Trend, Trend, str | None]] = []
@@ -87,7 +87,7 @@ def _tests(
     return found
 
 
-def _direction(data: Dataset, rows: np.ndarray, part: Sequence[int], z: np.ndarray, outcome: Outcome) -> str | None:
+def _direction(data: Dataset, rows: np.ndarray, part: Sequence[int], z: np.ndarray, outcome: Response) -> str | None:
     """Whether a number goes up or down with the positive class, or with a single quantity."""
     if len(part) > 1 or data.columns[part[0]].categories is not None or not z.size:
         return None
@@ -97,8 +97,8 @@ def _direction(data: Dataset, rows: np.ndarray, part: Sequence[int], z: np.ndarr
     tested = outcome.tested.tolist()
     if data.positive in tested:
         score = z[0, tested.index(data.positive)]
-    elif len(tested) == 1 and (data.classes is None or len(data.classes) == 2):
-        score = z[0, 0] if data.classes is None else -z[0, 0]
+    elif len(tested) == 1 and (not outcome.is_class or data.outcome.size == 2):
+        score = -z[0, 0] if outcome.is_class else z[0, 0]
     else:
         return None
     return "up" if score > 0 else "down" if score < 0 else None
@@ -115,7 +115,7 @@ def _bins(values: np.ndarray, is_category: bool) -> np.ndarray:
     return np.where(missing, -1, values).astype(int) + 1
 
 
-def _bin_means(outcome: Outcome, bins: np.ndarray, folds: np.ndarray) -> np.ndarray:
+def _bin_means(outcome: Response, bins: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """For each row, the target's mean over the rows of its bin that are in other folds."""
     size, count = bins.max() + 1, folds.max() + 2
     cells = (folds + 1) * size + bins

@@ -11,7 +11,6 @@ from nldacli.models.interface import Fit
 from nldacli.models.predictor import fit_predictor
 from nldacli.selection.problem import Problem
 from nldacli.selection.scores.outcome import SMALLEST_PROBABILITY
-from nldacli.targets.table import outcome_of
 
 _ENOUGH_ROWS = 20_000  # once this many are held out, no more folds are fitted
 _CELLS_AT_ONCE = 4_000_000
@@ -88,9 +87,9 @@ class CrossFit:
             inputs = data.inputs[rows[block, None], columns]
             inputs[:, is_changed] = data.inputs[donors[block, None], columns[is_changed]]
             x = fold.encoder.encode(inputs)
-            blocks.append(outcome_of(data).expected(fold.model.scores(x)))
+            blocks.append(data.outcome.expected(fold.model.scores(x)))
         predictions = np.vstack(blocks).astype(float)
-        if data.classes is None:
+        if not data.outcome.has_classes:
             return predictions
         predictions = np.maximum(predictions, SMALLEST_PROBABILITY)
         return predictions / predictions.sum(axis=1, keepdims=True)

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from scipy.special import chdtri
 
 from nldacli.selection.scores.features import principal_components, standardised
-from nldacli.selection.scores.outcome import Outcome
+from nldacli.selection.scores.outcome import Response
 
 _KNOTS = (-1.3, -0.6, 0.0, 0.6, 1.3)  # in standard deviations
 _LINK_QUANTILES = np.array([0.05, 0.15, 0.3, 0.42, 0.5, 0.58, 0.7, 0.85, 0.95])
@@ -39,7 +39,7 @@ class Expectation:
 class Predictors:
     """Terms to predict any input with: the others' features, their squares and hinges, and products of pairs."""
 
-    def __init__(self, features: Mapping[int, np.ndarray], outcome: Outcome, ranked: Sequence[int]) -> None:
+    def __init__(self, features: Mapping[int, np.ndarray], outcome: Response, ranked: Sequence[int]) -> None:
         """Only the first of the `ranked` parts enter products."""
         self.features, self._outcome = features, outcome
         self.mains = {part: principal_components(own, 1)[:, 0] for part, own in features.items() if own.size}

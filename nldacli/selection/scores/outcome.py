@@ -78,7 +78,7 @@ class Interval(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Response:
     values: np.ndarray  # (rows, classes) indicators, or (rows, outputs) in the target's units
     is_class: bool
     weights: np.ndarray  # with mean 1
@@ -86,11 +86,11 @@ class Outcome:
 
     @classmethod
     def of(cls, data: Dataset, rows: np.ndarray) -> Self:
-        values = data.target[rows] if data.classes is None else np.eye(len(data.classes))[data.target[rows]]
+        values = data.outcome.as_numbers(data.target[rows])
         weights = np.ones(len(rows)) if data.weights is None else data.weights[rows] / data.weights[rows].mean()
         units = data.cases.units
         cases = None if units is None else CaseSums.of(units[rows], data.cases.blocks is not None)
-        return cls(values, data.classes is not None, weights, cases)
+        return cls(values, data.outcome.has_classes, weights, cases)
 
     @property
     def groups(self) -> np.ndarray | None:

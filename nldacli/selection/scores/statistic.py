@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from nldacli.selection.scores.features import principal_components, standardised
-from nldacli.selection.scores.outcome import SMALLEST_PROBABILITY, Outcome
+from nldacli.selection.scores.outcome import SMALLEST_PROBABILITY, Response
 from nldacli.selection.scores.summary import saddlepoint_z
 
 _NORMAL_UP_TO = 1.5  # a smaller z needs no correction of its tail
@@ -20,7 +20,7 @@ _INVERSE_PENALTY = 100.0  # only enough to keep the fit finite where a covariate
 
 @dataclass(frozen=True)
 class Scores:
-    outcome: Outcome
+    outcome: Response
     predictions: np.ndarray  # (rows, columns), made without the input
 
     @cached_property
@@ -110,7 +110,7 @@ def _centred(draws: np.ndarray) -> np.ndarray:
 class AdjustedScores:
     """`covariates` are (rows, features), centred. With none, these are the scores against the target's mean."""
 
-    def __init__(self, outcome: Outcome, covariates: np.ndarray) -> None:
+    def __init__(self, outcome: Response, covariates: np.ndarray) -> None:
         known, weights = np.column_stack([np.ones(len(covariates)), covariates]), outcome.weights
         predictions = outcome.constant
         if covariates.size and outcome.is_class:
@@ -131,7 +131,7 @@ class AdjustedScores:
         return self._shrinkage * self.scores.z(left)
 
 
-def _probabilities(outcome: Outcome, covariates: np.ndarray) -> np.ndarray:
+def _probabilities(outcome: Response, covariates: np.ndarray) -> np.ndarray:
     from sklearn.linear_model import LogisticRegression
 
     model = LogisticRegression(C=_INVERSE_PENALTY, tol=1e-6, max_iter=1000)

@@ -7,21 +7,21 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from nldacli.evidence.tested import Estimate, Fold, OneClass
+from nldacli.targets.metrics.interface import Estimate, EventRows, Fold
 
 
-def pair_weight(rows: OneClass) -> float:
+def pair_weight(rows: EventRows) -> float:
     """A fold's weight in the ROC curve and its area: its pairs over its rows, as in van Elteren's test."""
     own_rows = np.count_nonzero(rows.actual)
     return own_rows * (len(rows.actual) - own_rows) / len(rows.actual)
 
 
-def row_weight(rows: OneClass) -> float:
+def row_weight(rows: EventRows) -> float:
     """A fold's weight in the precisions. With it, guessing gives the class's share of all rows."""
     return len(rows.actual)
 
 
-def roc_auc(rows: OneClass) -> Estimate | None:
+def roc_auc(rows: EventRows) -> Estimate | None:
     """The chance that a row of the class scores above a row of the rest, with ties counting half.
 
     A row's influence is its placement value less the area, as in DeLong, DeLong and Clarke-Pearson (1988).
@@ -38,13 +38,13 @@ def roc_auc(rows: OneClass) -> Estimate | None:
     return area._replace(influence=influence)
 
 
-def average_precision(rows: OneClass) -> Estimate | None:
+def average_precision(rows: EventRows) -> Estimate | None:
     """The mean, over the rows of the class, of the precision at each one's own score."""
     return _within_folds(rows, _mean_precision, row_weight)
 
 
 def _within_folds(
-    rows: OneClass, estimate: Callable[[OneClass], Estimate], weight: Callable[[OneClass], float]
+    rows: EventRows, estimate: Callable[[EventRows], Estimate], weight: Callable[[EventRows], float]
 ) -> Estimate | None:
     """Folds that lack the class, or have nothing else, are left out. None if no fold is left."""
     if not (folds := [fold for fold in rows.by_fold if fold.rows.can_be_ranked]):
@@ -84,7 +84,7 @@ def mean_of_folds(
     return Estimate(mean, influence, among, excess=excess)
 
 
-def _area(rows: OneClass) -> Estimate:
+def _area(rows: EventRows) -> Estimate:
     ranking = rows.ranking
     own_total, other_total = ranking.found[-1], ranking.false_alarms[-1]
     recall, false_rate = np.append(0, ranking.found / own_total), np.append(0, ranking.false_alarms / other_total)
@@ -100,7 +100,7 @@ def _area(rows: OneClass) -> Estimate:
     return Estimate(area, influence, rows.actual if is_rarer else ~rows.actual)
 
 
-def _mean_precision(rows: OneClass) -> Estimate:
+def _mean_precision(rows: EventRows) -> Estimate:
     ranking = rows.ranking
     flagged, own_total = ranking.found + ranking.false_alarms, ranking.found[-1]
     precision, gains = ranking.found / flagged, np.diff(ranking.found / own_total, prepend=0)
@@ -116,7 +116,7 @@ def _mean_precision(rows: OneClass) -> Estimate:
     return Estimate(mean, influence, rows.actual, excess=max(mean - gains @ _precision_of_others(rows), 0.0))
 
 
-def _precision_of_others(rows: OneClass) -> np.ndarray:
+def _precision_of_others(rows: EventRows) -> np.ndarray:
     """At each cut-off, without the row of the class that sets it. Counting itself lifts each row's precision."""
     ranking, own_weight = rows.ranking, rows.weights[rows.actual].mean()
     found = np.maximum(ranking.found - own_weight, 0)

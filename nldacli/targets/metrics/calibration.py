@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nldacli.evidence.tested import Estimate, OneClass
+from nldacli.targets.metrics.interface import Estimate, EventRows
 
 _MOST_LOG_ODDS = np.log(1e15)
 _MOST_STEPS = 100
@@ -22,7 +22,7 @@ class _Rows(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of(cls, rows: OneClass) -> "_Rows":
+    def of(cls, rows: EventRows) -> "_Rows":
         assert rows.probabilities is not None
         with np.errstate(divide="ignore"):
             log_odds = np.log(rows.probabilities / (1 - rows.probabilities))
@@ -43,11 +43,11 @@ class _Rows(NamedTuple):
         return self.weights * self.outcomes - expected, expected * no_event
 
 
-def folds_show_calibration(rows: OneClass) -> bool:
+def folds_show_calibration(rows: EventRows) -> bool:
     return len(rows.by_fold) == 1 or len(rows.actual) >= _FEWEST_ROWS_A_FOLD * len(rows.by_fold)
 
 
-def calibration_in_the_large(rows: OneClass) -> Estimate | None:
+def calibration_in_the_large(rows: EventRows) -> Estimate | None:
     """The intercept of a fit whose slope is held at 1. It is 0 where as many events occur as were foretold."""
     if not rows.can_be_ranked:
         return None
@@ -70,7 +70,7 @@ def _scaled(values: np.ndarray, factor: float) -> Callable[[], np.ndarray]:
     return lambda: values * factor
 
 
-def slope_within_folds(rows: OneClass) -> Estimate | None:
+def slope_within_folds(rows: EventRows) -> Estimate | None:
     """One slope, with an intercept for each fold. None where the likelihood has no finite maximum."""
     folds = [fold for fold in rows.by_fold if fold.rows.can_be_ranked]
     if not folds or not folds_show_calibration(rows):
