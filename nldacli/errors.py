@@ -25,8 +25,8 @@ class DataWarning(UserWarning):
     >>> X, y = [[31], [45], [52], [38], [-999], [60]], [0, 1, 1, 0, 0, 1]
     >>> with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
     ...     model = FisherDiscriminant().fit(X, y)
-    >>> print(str(caught[0].message)[:35])
-    -999 lies far from the other values
+    >>> print(str(caught[0].message)[:52])
+    Far from the other values, and so read as a gap with
     """
 
 

@@ -16,8 +16,8 @@ from nldacli.targets.quantities import Quantities
 
 
 @cache
-def built_in(name):
-    return load_dataset(DataSource(name=name))
+def built_in(name, **keys):
+    return load_dataset(DataSource(name=name, **keys))
 
 
 def table_of(x, labels, groups=None, times=None, **rest):

@@ -32,7 +32,8 @@ def test_groups_count_once():
     groups = np.repeat(np.arange(20), 10)
     noise = rng.normal(size=(20, 50))[groups] + 0.1 * rng.normal(size=(200, 50))
     selector = InputSelector(fdr=0.1, test="marginal")
-    assert selector.fit(noise, groups % 2).support_.sum() > 10
+    assert selector.fit(noise, groups % 2, groups="independent").support_.sum() > 10
+    assert selector.fit(noise, groups % 2).support_.sum() == 0
     assert selector.fit(noise, groups % 2, groups=groups).support_.sum() == 0
 
 

@@ -31,7 +31,7 @@ def assert_text_only(result):
 def test_every_command_spells_them_out(nlda):
     assert_text_only(nlda("train", "s.yaml", "--jobs", "1"))
     assert_text_only(nlda("report", "--details"))
-    assert_text_only(nlda("evaluate", MODEL, "t.csv"))
+    assert_text_only(nlda("evaluate", MODEL, "t.csv", "--set", "data.independent=true"))
     assert_text_only(nlda("predict", MODEL, "t.csv"))
     assert_text_only(nlda("predict", MODEL, write("other.csv", "x,site\n1,q\n"), status=2))
     assert_text_only(nlda("select-architecture", "s.yaml", "--jobs", "1"))

@@ -46,9 +46,8 @@ def test_every_link_in_the_manual_leads_to_a_file_and_a_heading():
 
 
 def test_the_example_of_onnx_runtime_agrees_with_predict_on_a_level_called_na(nlda):
-    rows = [
-        f"{row % 7 or ''},{['NA', 'None', 'DE', ''][row % 4]},{'ab'[row % 4 < 2 or row % 5 < 1]}" for row in range(80)
-    ]
+    doses, countries = [row % 7 or ("" if row % 4 < 3 else 0) for row in range(80)], ["NA", "None", "DE", ""] * 20
+    rows = [f"{doses[row]},{countries[row]},{'ab'[row % 4 < 2 or row % 5 < 1]}" for row in range(80)]
     Path("new.csv").write_text("\n".join(["dose,country,class", *rows]))
     nlda("train", "new.csv", "--set", "models=[{kind: fisher}]", "--out", "out")
     nlda("export", "out/models/fisher.npz", "-o", "model.onnx")

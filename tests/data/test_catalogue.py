@@ -25,7 +25,7 @@ def test_each_set_is_as_described(name, request, monkeypatch):
     if entry_of(name).availability == "download":
         monkeypatch.setenv("NLDA_DATA", str(request.getfixturevalue("reference_data")))
         assert entry_of(name).availability == "in NLDA_DATA"
-    entry, data = entry_of(name), built_in(name)
+    entry, data = entry_of(name), built_in(name, gap_codes=False)
     assert (data.name, data.outcome.task, data.test_start) == (name, entry.task, entry.test_start)
     assert (*data.inputs.shape, data.classes and len(data.classes)) == (entry.rows, entry.inputs, entry.classes)
     assert np.isfinite(data.inputs).all()

@@ -4,6 +4,7 @@ from nldacli.errors import InputError
 from nldacli.experiment.definition import open_experiment
 from nldacli.experiment.spec.parsing import Evaluation, load_spec
 from nldacli.experiment.training import Training
+from nldacli.targets.classes import Classes
 
 GRID = """data: iris
 models:
@@ -24,7 +25,7 @@ def spec_of(tmp_path):
 
 
 def options_by_name(spec):
-    return {model.name: model.options for model in spec.models("classification")}
+    return {model.name: model.options for model in spec.models(Classes(3))}
 
 
 def test_only_the_data_is_required(spec_of):

@@ -12,7 +12,7 @@ from nldacli.errors import InputError
     ("name", "matrix"), [("iris", [[50, 0, 0], [0, 48, 2], [0, 1, 49]]), ("pima-768", [[396, 104], [74, 194]])]
 )
 def test_the_published_confusion_matrices(name, matrix):
-    data = built_in(name)
+    data = built_in(name, gap_codes=False)
     assert confusion(fit(data, "fisher", rule="nearest-mean").model, data).tolist() == matrix
 
 
@@ -30,7 +30,7 @@ def test_the_published_criteria_of_iris():
 
 
 def test_posteriors_and_priors_agree_with_scikit_learn():
-    data = built_in("pima-768")
+    data = built_in("pima-768", gap_codes=False)
     peer = LinearDiscriminantAnalysis(solver="lsqr").fit(data.inputs, data.target).predict_proba(data.inputs)
     np.testing.assert_allclose(fit(data, "fisher").model.predict(data.inputs).probabilities, peer, atol=1e-8)
     odds = peer[:, 1] / peer[:, 0] * (500 / 268) * (0.1 / 0.9)

@@ -47,10 +47,15 @@ class Likeness(NamedTuple):
     target: float
     typical_input: float
     mean_input: float
+    inputs: int = 1  # that were compared
 
     @property
     def shows_in_inputs(self) -> bool:
-        return self.pairs >= _FEWEST_PAIRS and self.mean_input > max(0.15, 2 / np.sqrt(self.pairs))
+        if self.pairs < _FEWEST_PAIRS:
+            return False
+        # The standard error of one input's likeness is 2 / √pairs. Nine inputs count as much as any more.
+        error = 2 / np.sqrt(self.pairs * min(self.inputs, 9))
+        return self.mean_input > np.clip(3 * error, 0.15, 0.9)
 
 
 def names_a_person(name: str) -> bool:
@@ -125,7 +130,7 @@ class _Comparison:
         # Against the rows that are tied, which may all be of one class, as the smallest values often are.
         target = self.outcome.of_rows(tied.ravel()).likeness(*np.arange(tied.size).reshape(2, -1))
         target -= max(self.outcome.likeness(*untied), 0) if is_ordered else 0
-        return Likeness(tied.shape[1], target, float(np.median(inputs)), float(np.mean(inputs)))
+        return Likeness(tied.shape[1], target, float(np.median(inputs)), float(np.mean(inputs)), len(inputs))
 
     def _mean_differences(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         differences = np.abs(self.inputs[first] - self.inputs[second])

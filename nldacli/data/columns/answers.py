@@ -19,8 +19,9 @@ _CELLS_EXAMINED = 5000
 
 def tick_flag(name: str, counts: Mapping[str, int]) -> Column | None:
     """The flag for a column that has empty cells and these labels, if they are all one."""
-    marks = [label for label, count in counts.items() if count and not is_blank(label)]
-    if not marks or len(marks) > 4 or len(set(map(label_meaning, marks))) > 1:
+    marks = [label for label, count in counts.items() if count]
+    # Beside empty cells, a written `None` or `NA` may mean something else, which a flag would lose.
+    if not marks or len(marks) > 4 or len(set(map(label_meaning, marks))) > 1 or any(map(is_blank, marks)):
         return None
     mark = min(marks)
     return Column(f"{name}={mark}" if truth_of(mark) is False else name, flag_of=name, answer=mark, answers=(mark,))
