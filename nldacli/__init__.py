@@ -14,6 +14,7 @@ __all__ = [
     "InputSelector",
     "LogisticClassifier",
     "NLDAClassifier",
+    "NLDARegressor",
     "OPELMClassifier",
     "OPELMRegressor",
     "SpecClassifier",
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
         CommitteeClassifier,
         CommitteeRegressor,
         NLDAClassifier,
+        NLDARegressor,
         OPELMClassifier,
         OPELMRegressor,
     )

@@ -185,6 +185,65 @@ class CommitteeClassifier(Classifier):
 
 @public
 @parameters
+class NLDARegressor(Regressor):
+    """The blend for one quantity or several: small networks, combined with simpler parts on held-out rows.
+
+    A parameter that is left at None adapts to the table. `details_` has each part's share of the weight, as
+    `weight_network`, `weight_linear` and so on.
+
+    Parameters
+    ----------
+    hidden : int, sequence of int or "auto", optional
+        The widths of the networks' hidden layers.
+    parts : sequence of str, optional
+        Those of `NLDAClassifier`. The default is all of them, or the network alone if `hidden` has widths or the
+        penalty is 0.
+    activation : {"tanh", "logistic"}, default="tanh"
+        The hidden units' function.
+    penalty : float or "auto", optional
+        The strength of the penalty on the networks' weights. By default it is chosen on held-out training rows.
+    scaling : {"auto", "standard", "none"}, optional
+        "standard" gives each input unit variance, "auto" also evens out skewed inputs, and "none" only centres.
+    precision : {"float64", "float32"}, optional
+        Of the networks' training passes. The default is "float32" beside other parts, and otherwise "float64".
+    epochs : int, optional
+        The most epochs at each penalty.
+    max_seconds : float, optional
+        Stop training the networks after this time.
+    n_jobs : int, optional
+        Threads that share one large fit, with the same result. −1 uses every core.
+    {random_state}
+
+    Attributes
+    ----------
+    {fitted}
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from nldacli import NLDARegressor
+    >>> X = np.random.default_rng(0).uniform(-3, 3, (200, 1))
+    >>> model = NLDARegressor(random_state=0).fit(X, np.sin(X[:, 0]))
+    >>> model.predict([[-1.0], [0.5]]).round(1)
+    array([-0.8,  0.5])
+    """
+
+    _kind = "nlda"
+
+    hidden: int | Sequence[int] | str | None = None
+    _: KW_ONLY
+    parts: Sequence[str] | str | None = None
+    activation: str = "tanh"
+    penalty: float | str | None = None
+    scaling: str | None = None
+    precision: str | None = None
+    epochs: int | None = None
+    max_seconds: float | None = None
+    n_jobs: int | None = None
+
+
+@public
+@parameters
 class OPELMRegressor(Regressor):
     """Random neurons, ranked by least-angle regression and pruned by leave-one-out error.
 

@@ -28,7 +28,7 @@ _CLASSIFIERS = (
     estimators.OPELMClassifier,
     estimators.CommitteeClassifier,
 )
-_REGRESSORS = (estimators.OPELMRegressor, estimators.CommitteeRegressor)
+_REGRESSORS = (estimators.NLDARegressor, estimators.OPELMRegressor, estimators.CommitteeRegressor)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -43,8 +43,7 @@ class InputSelector(SelectorMixin, BaseEstimator):
         Inputs that are tested and kept together: near-copies, or named lists of column names or positions. The
         default is "auto" for the conditional test, and "none" for the marginal one.
     kind : str, optional
-        The kind of model that the conditional test uses, such as "logistic". The default is "nlda" for classes and
-        "committee" for a quantity.
+        The kind of model that the conditional test uses, such as "logistic". The default is "nlda".
     task : {"classification", "regression"}, optional
         By default y is a quantity if it has fractions, several columns or more than 20 distinct whole numbers.
     n_jobs : int, optional

@@ -23,6 +23,7 @@ from nldacli.models.kinds import check_model, kind_of
 
 MOST_RUNS = 100_000
 USUAL_REPEATS = 5  # of a split other than cross-validation, which has its folds
+_RAREST_CODE = 0.1  # of the mean count of a value; the tails of a quantity are thinner
 _DESCRIPTIONS = ("name", "summary", "notices", "warnings")
 _PRESENTATION_FOLDERS = ("cli/", "report/")  # they show results and cannot change one
 
@@ -85,8 +86,7 @@ class Experiment:
 
 def open_experiment(spec: Spec, default_task: Task | None = None) -> Experiment:
     document = spec.document
-    needs_classes = any("regression" not in kind_of(model.options).tasks for model in spec.models(None))
-    data = load_dataset(spec.data, "classification" if needs_classes else default_task)
+    data = _load_for_models(spec, default_task)
     models, evaluation, notices = spec.models(data.outcome), spec.section("evaluation", Evaluation), list(data.notices)
     split = usual_split(data) if evaluation.split == "auto" else evaluation.split
     try:
@@ -106,6 +106,20 @@ def open_experiment(spec: Spec, default_task: Task | None = None) -> Experiment:
         message = f"there is no model '{evaluation.baseline}'. {suggest(evaluation.baseline, names)}"
         raise document.error(("evaluation", "baseline"), message)
     return Experiment(spec, data, models, evaluation, split, _data_hash(data), list(dict.fromkeys(notices)))
+
+
+def _load_for_models(spec: Spec, default_task: Task | None) -> Dataset:
+    """Many whole numbers can be a quantity or the codes of classes. The spec's models may tell which."""
+    kinds = [kind_of(model.options) for model in spec.models(None)]
+    if any("regression" not in kind.tasks for kind in kinds):
+        return load_dataset(spec.data, "classification")
+    data = load_dataset(spec.data, default_task)
+    may_discriminate = any(kind.projects for kind in kinds) and all("classification" in kind.tasks for kind in kinds)
+    if may_discriminate and spec.data.task is None and not data.outcome.has_classes:
+        counts = np.unique(data.target, return_counts=True)[1]
+        if counts.min() >= max(2, _RAREST_CODE * counts.mean()):
+            return load_dataset(spec.data, "classification")
+    return data
 
 
 def _data_hash(data: Dataset) -> str:

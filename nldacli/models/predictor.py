@@ -45,7 +45,7 @@ class Predictor:
 
     @property
     def projects(self) -> bool:
-        return hasattr(self.model, "project") and self.model.vectors.size > 0
+        return self.classifies and hasattr(self.model, "project") and self.model.vectors.size > 0
 
     @property
     def classifies(self) -> bool:

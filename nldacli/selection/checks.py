@@ -30,7 +30,7 @@ def is_wide(data: Dataset) -> bool:
 
 def settle_options(options: SelectionOptions, data: Dataset, model: ModelOptions) -> SelectionOptions:
     """With `inputs` and `clusters` decided. Raises a SelectionError that names the remedy."""
-    family, changes = kind_of(model).selection, dict[str, Any]()
+    family, changes = _family_of_tests(model, data), dict[str, Any]()
     if options.inputs == "auto":
         changes["inputs"] = "marginal" if is_wide(data) else "wilks" if family == "linear" else "conditional"
         if is_wide(data) and options.fdr is None and "alpha" not in options.model_fields_set:
@@ -44,16 +44,23 @@ def settle_options(options: SelectionOptions, data: Dataset, model: ModelOptions
         changes["clusters"] = {name: _with_flags(members, data) for name, members in options.clusters.items()}
     options = options.model_copy(update=changes | {"keep": _with_flags(options.keep, data)})
     _check_inputs(options, data, model)
-    if isinstance(model, NldaOptions):
+    if isinstance(model, NldaOptions) and family == "network":
         _check_network(options, data, model)
     else:
         for key in ("units", "weights"):
             name = getattr(options, key)
             if name != "none" and not (family == "linear" and name in ("wilks", "holdout-wilks")):
+                if not data.outcome.has_classes:
+                    raise SelectionError(key, f"{key}: {name} needs classes, not {data.outcome.noun}. Remove it.")
                 raise SelectionError(
                     key, f"{key}: {name} needs a network, and this model is of kind {model.kind}. Use kind nlda."
                 )
     return options
+
+
+def _family_of_tests(model: ModelOptions, data: Dataset) -> str | None:
+    """Wald's and Wilks's tests are about the separation of classes."""
+    return kind_of(model).selection if data.outcome.has_classes else None
 
 
 def _with_flags(names: Sequence[str], data: Dataset) -> tuple[str, ...]:
@@ -78,6 +85,9 @@ def _check_inputs(options: SelectionOptions, data: Dataset, model: ModelOptions)
                 raise SelectionError(key, f"{key}: there is no input '{name}'. {suggest(name, names)}")
     if (method := METHODS.get(options.inputs)) is None:
         return
+    if method.family is not None and not data.outcome.has_classes:
+        message = f"inputs: {options.inputs} needs classes, not {data.outcome.noun}. Use inputs: conditional."
+        raise SelectionError("inputs", message)
     if method.family not in (None, kind_of(model).selection):
         needed = "a network, of kind nlda" if method.family == "network" else "kind fisher"
         message = f"inputs: {options.inputs} needs {needed}, and this model is of kind {model.kind}."

@@ -89,10 +89,9 @@ class Quantities(Outcome):
     metrics = _METRICS
     brief_metrics = ("mse", "r2")
     window_metrics = ("rmse", "r2")
-    default_kind = "committee"
     usual_models = (
         {"name": "linear", "kind": "elm", "neuron_types": ["linear"]},
-        {"kind": "committee"},
+        {"kind": "nlda"},
         {"kind": "mean"},
     )
 

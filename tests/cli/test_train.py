@@ -92,7 +92,8 @@ def test_a_bare_table_is_run_beside_fisher_and_the_majority(nlda):
 
 
 def test_regression_reports_a_committee_beside_its_best_member(nlda):
-    nlda("train", "sines", "--set", "evaluation.repeats=1")
+    models = "models=[{name: linear, kind: elm, neuron_types: [linear]}, {kind: committee}, {kind: mean}]"
+    nlda("train", "sines", "--set", "evaluation.repeats=1", "--set", models)
     runs = read("results/sines", "runs").set_index("model")
     assert list(runs.index) == ["linear", "committee", "committee-best-member", "mean"]
     assert runs.mse["committee"] < 0.2 * runs.mse["linear"]
@@ -111,7 +112,7 @@ def test_a_scikit_learn_model_stands_on_the_same_splits(nlda):
     [
         (["nowhere.csv"], "there is no such file"),
         (["iris", "--target", "specis"], "Did you mean 'species'"),
-        (["sines", "--set", "models=[{kind: nlda}]"], "committee"),
+        (["sines", "--set", "models=[{kind: fisher}]"], "Use one of nlda"),
     ],
 )
 def test_bad_input_is_one_message_and_status_2(nlda, arguments, message):

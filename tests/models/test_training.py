@@ -113,8 +113,8 @@ def test_what_cannot_work_is_refused_with_the_remedy(options, message):
 
 
 def test_a_classifier_is_refused_a_quantity():
-    with pytest.raises(InputError, match="Use one of elm, op-elm, committee"):
-        fit(built_in("sines"))
+    with pytest.raises(InputError, match="Use one of nlda, elm, op-elm, committee"):
+        fit(built_in("sines"), kind="mlp")
 
 
 def test_the_defaults_learn_a_curved_boundary_among_noise_and_are_calibrated():

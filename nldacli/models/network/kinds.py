@@ -15,7 +15,7 @@ def _fit_network(options: NldaOptions | MlpOptions, sample: Sample, context: Fit
 
 
 def _fit_nlda(options: NldaOptions, sample: Sample, context: FitContext) -> Fit:
-    if options.is_blend:
+    if options.is_blend or not sample.outcome.has_classes:  # only the blend fits a network's output to a loss
         return fit_blend(options, sample, context)
     if options.widths == ():
         return fit_fisher(sample, options.criterion)
@@ -33,6 +33,7 @@ NLDA = Kind(
     NldaOptions,
     _fit_nlda,
     ARCHIVE | blend.ARCHIVE | {name: term for part in PARTS.values() for name, term in part.terms.items()},
+    tasks=("classification", "regression"),
     projects=True,
     learning_curve=lambda options: options.get("criterion", "J3"),
     prepare=_prepare,

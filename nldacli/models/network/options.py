@@ -234,6 +234,14 @@ class NldaOptions(NetworkOptions):
 
     def check(self, data: Dataset) -> None:
         super().check(data)
+        if not data.outcome.has_classes:
+            given = {
+                "hidden: []": self.widths == (),
+                "members": self.members,
+                "validation_share": self.validation_share,
+            }
+            for key in filter(given.get, given):
+                raise InputError(f"{key} is for classes, and the target is {data.outcome.noun}. Remove it.")
         if self.widths == () or (self.is_blend and self.criterion == "J3"):
             return  # a trace needs no unit for each class, and the blend fits an output of its own
         classes, shape = len(data.classes or ()), self.usual_shape(data)
