@@ -72,15 +72,34 @@ def accuracy(rows: AnsweredRows) -> Estimate | None:
 
 def balanced_accuracy(rows: AnsweredRows) -> Estimate:
     """The mean recall of the classes that the rows have."""
-    hits, totals = rows.predicted == rows.actual, np.where(rows.class_weights > 0, rows.class_weights, 1)
-    present = np.flatnonzero(rows.class_weights)
-    recalls = np.bincount(rows.actual[hits], rows.weights[hits], len(totals)) / totals
+    hits, present, weights = rows.predicted == rows.actual, np.flatnonzero(rows.class_weights), _evened_weights(rows)
+    totals = np.bincount(rows.actual, weights, len(rows.class_weights)).clip(1e-300)
+    recalls = np.bincount(rows.actual[hits], weights[hits], len(totals)) / totals
 
     def influence() -> np.ndarray:
-        return (hits - recalls[rows.actual]) * rows.weights / (len(present) * totals[rows.actual])
+        return (hits - recalls[rows.actual]) * weights / (len(present) * totals[rows.actual])
 
     rarest = present[rows.class_weights[present].argmin()]
-    return Estimate(float(recalls[present].mean()), influence, rows.actual == rarest)
+    remark = "" if weights is rows.weights else "within folds"
+    return Estimate(float(recalls[present].mean()), influence, (rows.actual == rarest) & (weights > 0), remark)
+
+
+def _evened_weights(rows: AnsweredRows) -> np.ndarray:
+    """With these a fold counts alike in every class's recall, so a model gains nothing by following the folds' shares.
+
+    A fold counts as it does in the ROC AUC, and so not at all if it has one class. If that would leave out a whole
+    class, as with one row a fold, the rows keep their weights.
+    """
+    if rows.folds is None or rows.folds.min() == rows.folds.max():
+        return rows.weights
+    classes, folds = len(rows.class_weights), int(rows.folds.max()) + 1
+    cells = rows.folds * classes + rows.actual
+    counts = np.bincount(cells, minlength=folds * classes).reshape(folds, classes)
+    sizes, commonest = counts.sum(axis=1), counts.max(axis=1)
+    fold_weights = commonest * (sizes - commonest) / sizes.clip(1)
+    if not (fold_weights @ counts)[rows.class_weights > 0].all():
+        return rows.weights
+    return rows.weights * fold_weights[rows.folds] / np.bincount(cells, rows.weights).clip(1e-300)[cells]
 
 
 def log_loss(rows: AnsweredRows) -> Estimate | None:

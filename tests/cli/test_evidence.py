@@ -60,10 +60,10 @@ def by_scikit_learn(rows):
     )
     terms = pd.get_dummies(rows.fold, drop_first=True, prefix="fold").assign(log_odds=logit(risk))
     line = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(terms, actual, **by)
-    folds = [fold for _, fold in rows.assign(ill=actual).groupby("fold") if fold.ill.any()]
+    folds = [fold for _, fold in rows.assign(ill=actual, called=called).groupby("fold") if fold.ill.any()]
 
-    def within_folds(score, weight):
-        scores = [score(fold.ill, fold.p_ill, sample_weight=fold.get("weight")) for fold in folds]
+    def within_folds(score, weight=lambda fold: fold.ill.var(ddof=0) * len(fold), answer="p_ill"):
+        scores = [score(fold.ill, fold[answer], sample_weight=fold.get("weight")) for fold in folds]
         return np.average(scores, weights=[weight(fold) for fold in folds])
 
     def excess(intercept):
@@ -71,8 +71,8 @@ def by_scikit_learn(rows):
 
     return {
         "accuracy": metrics.accuracy_score(actual, called, **by),
-        "balanced_accuracy": metrics.balanced_accuracy_score(actual, called, **by),
-        "roc_auc": within_folds(metrics.roc_auc_score, lambda fold: fold.ill.var(ddof=0) * len(fold)),
+        "balanced_accuracy": within_folds(metrics.balanced_accuracy_score, answer="called"),
+        "roc_auc": within_folds(metrics.roc_auc_score),
         "average_precision": within_folds(metrics.average_precision_score, len),
         "log_loss": metrics.log_loss(actual, risk, **by),
         "brier": metrics.brier_score_loss(actual, risk, **by),

@@ -65,6 +65,15 @@ def test_classification_figures_agree_with_scikit_learn_despite_ties(classes, we
     assert {name: found[name] for name in expected} == pytest.approx(expected)
 
 
+def test_following_each_folds_majority_earns_no_balanced_accuracy():
+    folds, majorities = np.repeat([0, 1, 2], 10), np.repeat([1, 0, 0], 10)
+    actual = np.concatenate([np.arange(10) < events for events in (8, 3, 0)]).astype(int)
+    rows = AnsweredRows(Classes(2), actual, majorities, None, np.ones(30), 1, folds)
+    assert figures_of(rows).overall["balanced_accuracy"] == pytest.approx(0.5)
+    one_a_fold = figures_of(replace(rows, folds=np.arange(30))).overall["balanced_accuracy"]
+    assert one_a_fold == pytest.approx(metrics.balanced_accuracy_score(actual, majorities))
+
+
 def test_regression_figures_agree_with_scikit_learn():
     rows = quantities()
     arguments, by = (rows.actual, rows.predicted), {"sample_weight": rows.weights}

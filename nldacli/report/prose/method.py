@@ -179,8 +179,9 @@ def _statistics(results: Results) -> Iterator[str]:
         yield "Figures were computed from the pooled held-out predictions."
     elif split in ("cv", "time"):
         yield (
-            "The ROC, precision-recall and calibration curves, their areas and the calibration slope compared rows of "
-            "one fold only, and were combined over the folds. Other figures pooled the held-out predictions."
+            "The ROC, precision-recall and calibration curves, their areas, the calibration slope and any balanced "
+            "accuracy compared rows of one fold only, and were combined over the folds. Other figures pooled the "
+            "held-out predictions."
         )
     if populations := read_populations(results):
         yield f"For {_joined(list(populations))}, the tested rows were weighted to the classes' shares in priors."
