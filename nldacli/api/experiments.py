@@ -18,10 +18,7 @@ from nldacli.experiment.execution.progress import Display
 from nldacli.experiment.running import plan_experiment, run_plan
 from nldacli.experiment.training import Training
 from nldacli.results.files import unguarded
-from nldacli.results.folder import read_manifest
-
-_NAME_COLUMNS = ("model", "baseline", "input", "level")
-_LABEL_COLUMNS = ("class", "actual", "predicted", "prediction", "target")
+from nldacli.results.folder import LABEL_COLUMNS, NAME_COLUMNS, read_manifest
 
 
 class _Warnings(Display):
@@ -102,12 +99,12 @@ def _plain(value: Any) -> Any:
 
 def _read(path: Path, classes: tuple[str, ...] | None, id_name: str | None) -> pd.DataFrame:
     """Names and ids stay as typed, and classes get the type that `load` gives them."""
-    texts = dict.fromkeys([*_NAME_COLUMNS, *(_LABEL_COLUMNS if classes else ()), id_name], str)
+    texts = dict.fromkeys([*NAME_COLUMNS, *(LABEL_COLUMNS if classes else ()), id_name], str)
     table = pd.read_csv(path, dtype=texts, keep_default_na=False, na_values=[""])
     for name, column in table.items():
         if pd.api.types.is_string_dtype(column):
             column = column.map(unguarded, na_action="ignore")
-            if classes and name in _LABEL_COLUMNS and column.dropna().isin(classes).all():
+            if classes and name in LABEL_COLUMNS and column.dropna().isin(classes).all():
                 column = column.map(dict(zip(classes, typed_labels(classes).tolist(), strict=True)))
             table[name] = column
     return table.rename(columns=unguarded)

@@ -53,6 +53,14 @@ TABLES: dict[str, tuple[str, ...]] = {
     "examples": ("row", "id", "class", "base", "input", "value", "reason"),
     "points": ("input", "row", "value", "reason"),
 }
+# The types of the columns, in whichever table. Any that is not listed holds numbers, or true and false.
+NAME_COLUMNS = (
+    *("model", "baseline", "metric", "input", "level", "column", "cluster", "first", "second", "against", "id"),
+    *("status", "error", "method", "curve", "part", "axis", "measure", "verdict", "direction", "hessian"),
+)
+# Labels in some results and numbers in others. The report takes them as they are written.
+LABEL_COLUMNS = ("class", "against_class", "actual", "predicted", "prediction", "target")
+TEXT_COLUMNS = frozenset([*NAME_COLUMNS, *LABEL_COLUMNS, "value", "training", "new", "hidden", "horizon", "reason"])
 
 
 class DamagedResultsError(InputError):

@@ -92,7 +92,7 @@ def read_predictions(results: Results) -> Comparison:
             for names in (actual_columns, predicted_columns)
         )
         places = np.column_stack([positions("model", results.models), numbers(["repeat", "fold"])])
-        if len(places) != sum(int(run["test_rows"]) for run in results.table("runs") if run["status"] == "ok"):
+        if len(places) != sum(run["test_rows"] for run in results.table("runs") if run["status"] == "ok"):
             raise ValueError
     except (OSError, ValueError, pa.ArrowException):
         raise DamagedResultsError(f"{path} is missing, is cut short or has been changed. {RUN_AGAIN}") from None

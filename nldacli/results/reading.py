@@ -22,6 +22,7 @@ from nldacli.results.folder import (
     RUN_AGAIN,
     STORE,
     TABLES,
+    TEXT_COLUMNS,
     DamagedResultsError,
     is_results_folder,
     read_manifest,
@@ -30,17 +31,29 @@ from nldacli.results.replacing import EARLIER
 from nldacli.targets.interface import Outcome
 from nldacli.targets.table import recorded_outcome
 
-Row = dict[str, str]
+Row = dict[str, Any]  # each cell as `typed_cell` gives it
 Cell = TypeVar("Cell")
+
+_NOT_NUMBERS = {"": None, "true": True, "false": False}
+
+
+def typed_cell(column: str, text: str) -> str | float | None:
+    """Text in a column of text. Elsewhere a number, whole if it is written so, a flag, or None if it is empty."""
+    if column in TEXT_COLUMNS:
+        return text
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        return _NOT_NUMBERS.get(text.lower(), text)
 
 
 def number(row: Row, column: str) -> float:
     """NaN where the cell is empty or the table has no such column."""
-    text = row.get(column) or "nan"
+    cell = row.get(column)
     try:
-        return float({"true": "1", "false": "0"}.get(text.lower(), text))
+        return math.nan if cell in (None, "") else float(cell)
     except ValueError:
-        raise InputError(f"The column '{column}' holds '{text}', where a number should be.") from None
+        raise InputError(f"The column '{column}' holds '{cell}', where a number should be.") from None
 
 
 def grouped(rows: Iterable[dict[str, Cell]], column: str) -> dict[Cell, list[dict[str, Cell]]]:
@@ -141,7 +154,7 @@ class Results:
             if content.count(b"\n") >= lines and content.endswith(b"\n"):
                 rows = read_table(path)
                 if not rows or set(TABLES.get(name, ())) <= set(rows[0]):
-                    return rows
+                    return [{column: typed_cell(column, text) for column, text in row.items()} for row in rows]
         raise DamagedResultsError(f"{path} is missing, is cut short or has been changed. {RUN_AGAIN}")
 
 

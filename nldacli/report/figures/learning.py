@@ -66,7 +66,7 @@ def _comparable(results: Results, models: dict[str, list[Row]]) -> list[tuple[st
 
 
 def _draw(panel: Axes, rows: list[Row], across: str, up: str, style: dict[str, Any]) -> Line2D:
-    runs: dict[tuple[str, str], list[tuple[float, float]]] = {}
+    runs: dict[tuple[int, int], list[tuple[float, float]]] = {}
     for row in rows:
         runs.setdefault((row["repeat"], row["fold"]), []).append((number(row, across), number(row, up)))
     curves = [np.array(points).T for points in runs.values()]

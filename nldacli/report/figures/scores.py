@@ -88,7 +88,7 @@ def _projection(results: Results) -> Plot:
     shown = some(list(models), _MOST_MODELS_PROJECTED)
     figure, axes = panels(len(shown), height=3.8)
     for panel, model in zip(axes, shown, strict=True):
-        second = "y2" if models[model][0].get("y2") else None
+        second = "y2" if models[model][0].get("y2") is not None else None
         handles = points_by_class(results, panel, grouped(models[model], "class"), "y1", second)
         panel.set(title=label(model), xlabel="y1", ylabel=second or "Density")
         panel.locator_params(nbins=5)

@@ -47,7 +47,7 @@ def _inputs(results: Results) -> Plot:
         parts = {row.get("cluster") or (row["input"],): row for row in rows}.values()
         passed = sum(number(row, "q_value") <= fdr or number(row, "first_q_value") <= fdr for row in parts)
         level, rule = fdr * max(1, passed) / len(parts), f", the cut for a false discovery rate of {fdr:g}"
-    rows, first = rows[-_MOST_INPUTS_DRAWN:], grouped(grouped(results.table("inputs"), "step")["1"], "input")
+    rows, first = rows[-_MOST_INPUTS_DRAWN:], grouped(grouped(results.table("inputs"), "step")[1], "input")
     figure, (survival, evidence) = panels(2, height=1.2 + 0.22 * max(len(rows), 6))
     survival.barh(range(len(rows)), [100 * number(row, "survived") for row in rows], color=COLOURS[0])
     survival.set_yticks(range(len(rows)), [label(row["input"]) for row in rows])
@@ -90,9 +90,9 @@ def _widths(results: Results) -> Plot:
     return Plot("widths", "Against width: mean ± sd over repeats. The dashed line is the knee of R.", figure)
 
 
-def _with_bars(panel: Axes, widths: dict[str, list[Row]], column: str) -> None:
+def _with_bars(panel: Axes, widths: dict[int, list[Row]], column: str) -> None:
     means, sds = np.array([mean_and_sd(rows, column) for rows in widths.values()]).T * (
         100 if column == "accuracy" else 1
     )
-    panel.errorbar([int(width) for width in widths], means, np.nan_to_num(sds), marker="o", color=COLOURS[0], capsize=2)
+    panel.errorbar(list(widths), means, np.nan_to_num(sds), marker="o", color=COLOURS[0], capsize=2)
     panel.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -37,7 +37,7 @@ def _data_line(results: Results) -> str:
     if results.positive is None:
         return f"{line}, {len(results.classes)} classes of {facts['target'][0]}."
     events = next(row["rows"] for row in results.table("flow") if row["class"] == results.positive)
-    return f"{line}. The positive class, '{results.positive}', has {counted(int(events), 'row')}."
+    return f"{line}. The positive class, '{results.positive}', has {counted(events, 'row')}."
 
 
 def case_line(results: Results, in_past: bool = False) -> str:
@@ -119,7 +119,8 @@ def _calibration_fault(intervals: Intervals, model: str) -> str:
 def part_weights(results: Results) -> tuple[str, dict[str, float]] | None:
     """The first model that has several parts, and the mean weight of each over its runs."""
     for model, runs in grouped(results.table("runs"), "model").items():
-        columns = [name for name in runs[0] if name.startswith(_PART_WEIGHT) and any(run[name] for run in runs)]
+        weights = [name for name in runs[0] if name.startswith(_PART_WEIGHT)]
+        columns = [name for name in weights if any(run[name] is not None for run in runs)]
         if len(columns) > 1:
             return model, {name.removeprefix(_PART_WEIGHT): mean_and_sd(runs, name)[0] for name in columns}
     return None

@@ -24,7 +24,7 @@ def _name_of(metric: Metric) -> str:
 
 def _differs_by(row: Row, metric: Metric, sign: int = 1) -> str:
     estimate, *bounds = (sign * number(row, column) for column in ("estimate", "low", "high"))
-    turned = {"estimate": str(estimate), "low": str(min(bounds)), "high": str(max(bounds))}
+    turned = {"estimate": estimate, "low": min(bounds), "high": max(bounds)}
     points = " points" if metric.format == "share" else ""
     return f"{_name_of(metric)} differs by {with_interval(turned, metric, signed=True)}{points}"
 
@@ -84,7 +84,7 @@ def _gains(results: Results, metric: Metric) -> dict[str, Row]:
             gains[row["model"]] = row
         elif results.is_constant(row["model"]):
             ends = {"estimate": "estimate", "low": "high", "high": "low"}
-            gains[row["baseline"]] = row | {name: str(-number(row, other)) for name, other in ends.items()}
+            gains[row["baseline"]] = row | {name: -number(row, other) for name, other in ends.items()}
     return gains
 
 

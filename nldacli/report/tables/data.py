@@ -38,11 +38,11 @@ def _flow(results: Results) -> Sheet:
     rows = []
     for part in (part for part in _PARTS if part in parts):
         by_class = {row["class"]: row for row in parts[part]}
-        sizes = [int(row["rows"]) for name, row in by_class.items() if name]
+        sizes = [row["rows"] for name, row in by_class.items() if name]
         spread = f"{min(sizes)} to {max(sizes)}" if sizes and not counted else ""
-        cells = [by_class[name]["rows"] if name in by_class else "" for name in counted]
-        rows.append([_PARTS[part], by_class[""]["rows"], by_class[""]["groups"], *cells, spread])
-    sizes = [int(run["train_rows"]) for run in results.table("runs") if int(run.get("train_rows") or 0)]
+        cells = [str(by_class[name]["rows"]) if name in by_class else "" for name in counted]
+        rows.append([_PARTS[part], str(by_class[""]["rows"]), str(by_class[""]["groups"] or ""), *cells, spread])
+    sizes = [run["train_rows"] for run in results.table("runs") if run.get("train_rows")]
     notes = [*results.manifest["data"]["notices"]]
     if sizes:
         span = " to ".join(dict.fromkeys(map(str, (min(sizes), max(sizes)))))
@@ -69,7 +69,7 @@ def _characteristics(results: Results) -> Sheet:
         f"{facts['incomplete_rows'] or 'None'} of the {facts['rows']} rows have an input {missing_or_new(results)}.",
     ]
     if any(row["described"] != row["rows"] for row in table):
-        most = max(int(row["described"]) for row in table)
+        most = max(row["described"] for row in table)
         notes.append(f"A part of more than {most} rows is described by a random sample of that size.")
     if len(named) < len(facts["inputs"]):
         notes.append(f"These are the first {len(named)} of {len(facts['inputs'])} inputs.")
@@ -87,7 +87,7 @@ def _characteristic(row: Row) -> str:
 def _count(row: Row, column: str, total: float) -> str:
     """A sample gives only the share."""
     share = f"{100 * number(row, column) / total:.1f} %" if total else ""
-    return share if row["described"] != row["rows"] else f"{row[column]} ({share})" if int(row[column]) else "0"
+    return share if row["described"] != row["rows"] else f"{row[column]} ({share})" if row[column] else "0"
 
 
 def _short(value: float) -> str:
@@ -113,10 +113,10 @@ def _shifts(results: Results) -> Sheet:
     rows = [
         [
             row["input"],
-            *(row[name] if row["is_category"] == "true" else _short(number(row, name)) for name in ("training", "new")),
+            *(row[name] if row["is_category"] else _short(number(row, name)) for name in ("training", "new")),
             *(f"{100 * number(row, name):.1f}" for name in ("training_missing", "new_missing", "moved_share")),
             p_value(number(row, "p_value")),
-            "moved" if row["has_moved"] == "true" else "",
+            "moved" if row["has_moved"] else "",
         ]
         for row in ordered[:_MOST_SHIFTS]
     ]

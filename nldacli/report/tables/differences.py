@@ -25,7 +25,7 @@ _UNTESTED = "No p-values, since all runs share their test rows. Train again to g
 class Member(NamedTuple):
     results: Results
     model: str
-    runs: dict[tuple[str, str], Row]  # those that finished, by repeat and fold
+    runs: dict[Place, Row]  # those that finished, by repeat and fold
 
 
 def contrast_sheets(folders: Sequence[Results], baseline: str | None = None) -> Iterator[Sheet]:
@@ -78,7 +78,7 @@ def _have_same_rows(one: Results, other: Results) -> bool:
     return bool(facts[0]["name"] == facts[1]["name"])
 
 
-def _finished(results: Results) -> dict[str, dict[tuple[str, str], Row]]:
+def _finished(results: Results) -> dict[str, dict[Place, Row]]:
     by_model = grouped([run for run in results.table("runs") if run["status"] == "ok"], "model")
     return {model: {(run["repeat"], run["fold"]): run for run in runs} for model, runs in by_model.items()}
 
@@ -132,8 +132,7 @@ def _computed(members: Mapping[str, Member], base: str) -> Iterator[Row]:
     comparison = Comparison(bases.truth, aligned, populations, bases.resampled_rows)
     for name in (name for name in members if name != base):
         for (metric, label), found in comparison.differences(name, base).items():
-            cells = {column: str(value) for column, value in found._asdict().items()}
-            yield {"model": name, "metric": metric, "class": "" if label is None else str(label), **cells}
+            yield {"model": name, "metric": metric, "class": "" if label is None else str(label), **found._asdict()}
 
 
 def _aligned(

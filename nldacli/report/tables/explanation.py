@@ -204,7 +204,7 @@ def _examples(results: Results) -> Sheet:
         reasons, base = [number(part, "reason") for part in parts], number(parts[0], "base")
         total = base + math.fsum(reasons)
         answer = f"{name}: {50 + 50 * math.tanh(total / 2):.1f} %" if results.outcome.has_classes else name
-        rows.append([parts[0]["id"] or row, "Base", "", _digits(base, largest)])
+        rows.append([parts[0]["id"] or str(row), "Base", "", _digits(base, largest)])
         for part, reason in zip(parts[:_REASONS_A_ROW], reasons, strict=False):
             rows.append(["", part["input"], _short(part["value"]), _digits(reason, largest, "+")])
         if rest := reasons[_REASONS_A_ROW:]:

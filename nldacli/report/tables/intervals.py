@@ -86,7 +86,7 @@ def has_groups(results: Results) -> bool:
 
 def tested_cases(results: Results) -> int:
     row = next(row for row in results.table("flow") if (row["part"], row["class"]) == ("tested", ""))
-    return int(row["groups"] or row["rows"])
+    return row["groups"] or row["rows"]
 
 
 def pools_rankings(results: Results) -> bool:

@@ -12,7 +12,7 @@ from nldacli.data.readers.formats import open_table
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, suggest
 from nldacli.report.tables.sheets import SHARES, Sheet, better_of
-from nldacli.results.reading import Results, Row, grouped, mean_and_sd, number
+from nldacli.results.reading import Results, Row, grouped, mean_and_sd, number, typed_cell
 from nldacli.targets.table import METRICS
 
 COLUMNS = (
@@ -93,7 +93,7 @@ def _compared(figure: Row, folders: Sequence[Results]) -> dict[str, Any]:
         notes.append(figure.get("if_not_run") or "No results folder has this figure.")
     else:
         if figure.get("average") == "median":
-            measured = statistics.median(number(run, column) for run in runs if run[column])
+            measured = statistics.median(number(run, column) for run in runs if run[column] is not None)
         row["verdict"] = verdict(published, sd, measured, column in SHARES, better)
         row |= {"measured": float(f"{measured:.7g}"), "measured_sd": float(f"{measured_sd:.4g}")}
         if note := stand_in_note(results):
@@ -129,7 +129,8 @@ def _matching(rows: list[Row], wanted: dict[str, str]) -> list[Row]:
     """Some tables have no column `model`, and all their rows are the model's."""
     if unknown := [key for key in wanted if rows and key not in rows[0] and key != "model"]:
         raise InputError(f"where: the table has no column '{unknown[0]}'. {suggest(unknown[0], rows[0])}")
-    return [row for row in rows if all(row.get(key, value) == value for key, value in wanted.items())]
+    cells = {key: typed_cell(key, text) for key, text in wanted.items()}
+    return [row for row in rows if all(row.get(key, cell) == cell for key, cell in cells.items())]
 
 
 def stand_in_note(results: Results) -> str:

@@ -54,8 +54,8 @@ def window_sheets(results: Results) -> Iterator[Sheet]:
     for model, runs in grouped([run for run in results.table("runs") if run["status"] == "ok"], "model").items():
         for fold, own in grouped([] if results.is_constant(model) else runs, "fold").items():
             means = (mean_and_sd(own, POSITIVE + name if POSITIVE + name in own[0] else name)[0] for name in names)
-            sizes = own[0]["train_rows"], own[0]["test_rows"]
-            rows.append([model, str(int(fold) + 1), *sizes, *map(figure, means, names)])
+            sizes = str(own[0]["train_rows"]), str(own[0]["test_rows"])
+            rows.append([model, str(fold + 1), *sizes, *map(figure, means, names)])
     header = ["Model", "Window", "Trained on", "Tested", *(TITLES[name] for name in names)]
     note = "Window 1 is the earliest."
     yield Sheet.filled("windows", "Each window of held-out rows", header, rows, note, labels=2)
@@ -67,7 +67,7 @@ def training_sheet(results: Results) -> Sheet:
     rows = [
         [
             row["model"],
-            row["runs"],
+            str(row["runs"]),
             str(sum(run["status"] != "ok" for run in runs[row["model"]]) or ""),
             *(_cell(row, metric) for metric in metrics),
             _range_of({run.get("hidden", "") for run in runs[row["model"]]}),

@@ -31,13 +31,13 @@ def step_sheets(results: Results) -> Iterator[Sheet]:
         for step, rows in grouped(units, "step").items():
             weakest = min(rows, key=lambda row: (-number(row, "p_value"), number(row, "statistic")))
             cells.append(
-                [step, weakest["layer"], str(len(rows)), weakest["unit"], *_verdict(weakest), _dropped(weakest)]
+                [*map(str, (step, weakest["layer"], len(rows), weakest["unit"])), *_verdict(weakest), _dropped(weakest)]
             )
         header = ["Step", "Layer", "Units", "Least relevant", "Statistic", "p", ""]
         yield Sheet.filled("units", "Units, step by step", header, cells, " ".join(_hessian_notes(units)))
     if weights := _first_repeat(results.table("weights")):
         cells = [
-            [step, str(len(rows)), figure(number(rows[-1], "saliency")), figure(number(rows[-1], "criterion_value"))]
+            [str(step), str(len(rows)), *(figure(number(rows[-1], name)) for name in ("saliency", "criterion_value"))]
             for step, rows in grouped(weights, "step").items()
         ]
         note = " ".join(["Saliencies rank weights, and do not test them.", *_hessian_notes(weights)])
@@ -55,7 +55,7 @@ def finding_sheets(results: Results, most_verdicts: int = _MOST_VERDICTS) -> Ite
         yield _order_sheet(results)
     if widths := grouped(results.table("widths"), "width"):
         columns = ("r", "criterion_value", "accuracy")
-        cells = [[width, *(spread(rows, column) for column in columns)] for width, rows in widths.items()]
+        cells = [[str(width), *(spread(rows, column) for column in columns)] for width, rows in widths.items()]
         note = f"The knee of R is at {choice['hidden'][-1]} units."
         yield Sheet("widths", "R against width: mean ± sd", ["Width", "R", "Criterion", "Accuracy %"], cells, note)
     sheet = verdict_sheet(results, most_verdicts) if results.table("verdicts") else _survival_sheet(results)
@@ -77,7 +77,7 @@ def _survival_sheet(results: Results) -> Sheet:
             p_value(number(row, "first_p_value")),
             p_value(number(row, "first_q_value")) if options.get("fdr") else "",
             row.get("cluster", ""),
-            "selected" if row["selected"] == "true" else "",
+            "selected" if row["selected"] else "",
         ]
         for row in survival
     ]
@@ -111,7 +111,7 @@ def _verdict(row: Row) -> list[str]:
 
 
 def _dropped(row: Row) -> str:
-    return "dropped" if row["dropped"] == "true" else ""
+    return "dropped" if row["dropped"] else ""
 
 
 def _hessian_notes(rows: list[Row]) -> list[str]:

@@ -20,10 +20,10 @@ def verdict_sheet(results: Results, most_rows: int) -> Sheet:
     options, rows = results.selection or {}, results.table("verdicts")
     method = METHODS[options["inputs"]]
     parts = list({row["cluster"] or (row["input"],): row for row in rows}.values())
-    parts.sort(key=lambda row: row["selected"] != "true")
+    parts.sort(key=lambda row: not row["selected"])
     count = len(parts)
     if count > most_rows + 1:
-        count = min(most_rows, sum(row["selected"] == "true" for row in parts) + _MOST_UNSELECTED_SHOWN)
+        count = min(most_rows, sum(row["selected"] for row in parts) + _MOST_UNSELECTED_SHOWN)
     shown, rest = parts[:count], parts[count:]
     cells = [
         [
@@ -117,7 +117,7 @@ def _verdict(row: Row) -> str:
     word = _SHORT.get(row["verdict"], row["verdict"])
     if row["verdict"] in (METHODS["marginal"].found, MAY_BE_CHANCE) and row.get("direction"):
         word += f", {row['direction']}"
-    is_kept_anyway = row["selected"] == "true" and row["verdict"] in (NOT_SHOWN, ADDS_LITTLE, SCREENED_OUT)
+    is_kept_anyway = row["selected"] and row["verdict"] in (NOT_SHOWN, ADDS_LITTLE, SCREENED_OUT)
     return f"{word}; kept" if is_kept_anyway else word
 
 
