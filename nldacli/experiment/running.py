@@ -6,7 +6,7 @@ from typing import Any, Protocol, Self
 
 from nldacli.experiment.definition import Experiment, open_experiment
 from nldacli.experiment.execution.progress import Display
-from nldacli.experiment.execution.scheduling import Execution
+from nldacli.experiment.execution.scheduling import Execution, Runner
 from nldacli.experiment.runs import Job
 from nldacli.experiment.spec.parsing import load_spec
 from nldacli.results.store import Store
@@ -45,6 +45,6 @@ def plan_experiment(
 
 
 def run_plan(plan: Plan, folder: Path, display: Display, **how: Any) -> list[str]:
-    """Do the runs that are missing, and write the folder. `how` are fields of Execution. Returns the failures."""
+    """Do the runs that are missing, and write the folder. `how` are fields of Runner. Returns the failures."""
     with locked_folder(folder):
-        return plan.carry_out(Execution(plan.experiment, Store(folder), display, **how), folder)
+        return plan.carry_out(Execution(plan.experiment, Runner(Store(folder), display, **how)), folder)

@@ -14,7 +14,7 @@ from nldacli.report.tables.sheets import Sheet
 def plan_sheet(plan: Plan, folder: Path, execution: Execution) -> Sheet:
     experiment = plan.experiment
     jobs = {experiment.key(job): job for job in plan.jobs}
-    pending = {key: job for key, job in jobs.items() if execution.stored(key) is None}
+    pending = {key: job for key, job in jobs.items() if execution.runner.stored(key) is None}
     estimate = forecast(execution, list(pending.values())) if pending else None
     rows = []
     for name, runs in plan.runs_by_model.items():
@@ -22,7 +22,7 @@ def plan_sheet(plan: Plan, folder: Path, execution: Execution) -> Sheet:
         seconds = None if estimate is None else estimate.run_seconds.get(model_of(runs[0]))
         rows.append([name, str(len(runs)), str(done), "" if seconds is None else duration(seconds)])
     title = f"{sum(map(len, plan.runs_by_model.values()))} runs, split by {experiment.split}, into {folder}"
-    note = _in_words(estimate, execution.scheduler is not None) if pending else "All runs are done."
+    note = _in_words(estimate, execution.runner.scheduler is not None) if pending else "All runs are done."
     return Sheet.filled("plan", title, ["Model", "Runs", "Done", "Each run, estimated"], rows, note)
 
 

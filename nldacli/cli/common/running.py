@@ -69,7 +69,7 @@ def run_experiment(
 ) -> None:
     from nldacli.cli.common.display import Terminal, print_results, print_sheets, say, say_notes
     from nldacli.data.cases.finding import case_line
-    from nldacli.experiment.execution.scheduling import Execution
+    from nldacli.experiment.execution.scheduling import Execution, Runner
     from nldacli.experiment.running import plan_experiment, run_plan
     from nldacli.results.reading import find_results
     from nldacli.results.store import Store
@@ -84,7 +84,8 @@ def run_experiment(
             say(f"Warning: {warning}")
         from nldacli.cli.common.dry_run import plan_sheet
 
-        return print_sheets([plan_sheet(plan, folder, Execution(experiment, Store(folder), Terminal(), **how))])
+        execution = Execution(experiment, Runner(Store(folder), Terminal(), **how))
+        return print_sheets([plan_sheet(plan, folder, execution)])
     failures = run_plan(plan, folder, Terminal(), **how)
     print_results(find_results([folder])[0])
     for failure, count in Counter(failures).most_common(_MOST_FAILURES_SHOWN):

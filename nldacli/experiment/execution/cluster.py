@@ -1,6 +1,6 @@
 """Sending jobs to a Dask cluster. Its workers need nlda, but no disk in common with this machine.
 
-The table and the jobs travel as bytes, which a worker unpacks only after it has checked its version of nlda. The table
+Tables and jobs travel as bytes, which a worker unpacks only after it has checked its version of nlda. A table
 is the result of a task, so the scheduler forgets it when this command disconnects, even if the command is killed.
 """
 
@@ -18,11 +18,11 @@ from distributed import Client, KilledWorker
 from distributed.versions import VersionMismatchWarning
 from threadpoolctl import threadpool_limits
 
-from nldacli.data.dataset import Dataset
 from nldacli.errors import InputError
 from nldacli.experiment.definition import code_digest
 from nldacli.experiment.execution.progress import Listener
-from nldacli.experiment.runs import Job, attempt
+from nldacli.experiment.execution.workers import Task
+from nldacli.experiment.runs import attempt
 from nldacli.results.store import RunResult
 
 _CONNECT_SECONDS = 4
@@ -31,7 +31,7 @@ _RESUME = "Finished runs are kept, and the same command resumes."
 
 
 def run_on_cluster(
-    jobs: Mapping[str, Job], data: Dataset, listener: Listener, address: str, wait: float, notify: Callable[[str], None]
+    tasks: Mapping[str, Task], listener: Listener, address: str, wait: float, notify: Callable[[str], None]
 ) -> None:
     for name in ("distributed", "distributed.client"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
@@ -41,14 +41,20 @@ def run_on_cluster(
         with _connect(address) as client:
             try:
                 _check_versions(client, notify)
-                table = client.submit(bytes, pickle.dumps(data), pure=False)
-                packed = [pickle.dumps(job) for job in jobs.values()]
-                keys = dict(zip(client.map(_task(), packed, table=table, pure=False), jobs, strict=True))
+                keys = dict(zip(_submit(client, list(tasks.values())), tasks, strict=True))
                 for future in _as_finished(client, list(keys), wait, notify):
                     listener.finish(keys[future], _result(future))
                     future.release()
             except (CancelledError, _LostError):
                 raise InputError(f"The connection to the scheduler at {address} was lost. {_RESUME}") from None
+
+
+def _submit(client: Any, tasks: list[Task]) -> list[Any]:
+    """Each table is sent once, and the cluster forgets it after its last job."""
+    tables = {id(task.data): task.data for task in tasks}
+    sent = {identity: client.submit(bytes, pickle.dumps(data), pure=False) for identity, data in tables.items()}
+    jobs = [pickle.dumps(task.job) for task in tasks]
+    return client.map(_remote_run(), jobs, [sent[id(task.data)] for task in tasks], pure=False)
 
 
 class _LostError(Exception):
@@ -79,7 +85,7 @@ def _check_versions(client: Any, notify: Callable[[str], None]) -> None:
             return notify(f"Note: {name} has another version of {' and '.join(others)}, so runs may fail or differ.")
 
 
-def _task() -> Callable[[bytes, bytes], bytes | str]:
+def _remote_run() -> Callable[[bytes, bytes], bytes | str]:
     """Dask sends a nested function whole, so this one runs even where nlda is not installed, and can say so."""
     digest = code_digest()
 

@@ -17,8 +17,8 @@ import numpy as np
 import psutil
 
 from nldacli.data.dataset import Dataset
-from nldacli.experiment.execution.scheduling import Execution, model_of
-from nldacli.experiment.execution.workers import Worker
+from nldacli.experiment.execution.scheduling import Execution, is_large, model_of
+from nldacli.experiment.execution.workers import Task, Worker
 from nldacli.experiment.runs import Job
 from nldacli.models.warming import warm_up
 from nldacli.results.store import RunResult
@@ -51,9 +51,9 @@ def forecast(execution: Execution, jobs: Sequence[Job]) -> Forecast | None:
     """For these jobs, on this machine. None if no trial gave a figure."""
     data, examples = execution.experiment.data, {model_of(job): job for job in jobs}
     models = [model.options for model in execution.experiment.models]
-    execution.load(warm_up, models)
-    worker = Worker(sample_rows(data, _MOST_ROWS), models)
-    trials = _Trials(worker, len(data.inputs))
+    execution.runner.load(warm_up, models)
+    worker = Worker(models)
+    trials = _Trials(worker, sample_rows(data, _MOST_ROWS), len(data.inputs))
     overrun = Timer(_OVERRUN * SECONDS, worker.stop)
     try:
         with suppress(EOFError, OSError):  # the worker was stopped, or could not start
@@ -70,7 +70,7 @@ def forecast(execution: Execution, jobs: Sequence[Job]) -> Forecast | None:
     seconds = {model: cost.seconds for model, cost in costs.items()}
     average = float(np.mean(list(seconds.values())))
     total = sum(runs * seconds.get(model, average) for model, runs in Counter(map(model_of, jobs)).items())
-    processes, threads = execution.share_cores(len(jobs))
+    processes, threads = execution.runner.share_cores(len(jobs), is_large(execution.experiment))
     each_process = psutil.Process().memory_info().rss + max(cost.bytes for cost in costs.values())
     elapsed = max(total / processes, *seconds.values()) / threads
     return Forecast(seconds, elapsed, processes * threads, processes * each_process, trials.was_cut_short)
@@ -101,8 +101,8 @@ def sample_rows(data: Dataset, count: int) -> Dataset:
 
 
 class _Trials:
-    def __init__(self, worker: Worker, rows: int) -> None:
-        self._worker, self._rows = worker, rows
+    def __init__(self, worker: Worker, sample: Dataset, rows: int) -> None:
+        self._worker, self._sample, self._rows = worker, sample, rows
         self.costs: dict[str, list[Cost]] = {}
         self.was_cut_short = False
 
@@ -124,7 +124,7 @@ class _Trials:
     def _time(self, model: str, job: Job, rows: int) -> Cost | None:
         timed, started, shares = self.costs.setdefault(model, []), time.monotonic(), [0.0]
         try:
-            result = self._worker.perform(_Trial(job, rows), shares.append)
+            result = self._worker.perform(Task(_Trial(job, rows), self._sample), shares.append)
         except InterruptedError:
             seconds = time.monotonic() - started
             if not timed and shares[-1] > 0:

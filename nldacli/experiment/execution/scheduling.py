@@ -1,14 +1,14 @@
 """Getting the result of every job: from the store if it is there, and otherwise by running the job."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from threading import Timer
 
 from nldacli.errors import InputError
 from nldacli.experiment.definition import Experiment, code_version
 from nldacli.experiment.execution.progress import Display, Listener, Progress
-from nldacli.experiment.execution.workers import core_count, run_here
+from nldacli.experiment.execution.workers import Task, core_count, run_here
 from nldacli.experiment.runs import Job
 from nldacli.models.kinds import kind_of
 from nldacli.models.options import ModelOptions
@@ -25,51 +25,64 @@ def model_of(job: Job) -> str:
     return repr(getattr(job, "options", None))
 
 
+def is_large(experiment: Experiment) -> bool:
+    """Whether its runs take turns, each on all cores. The results are the same either way."""
+    has_networks = any(kind_of(model.options).learning_curve for model in experiment.models)
+    inputs = experiment.data.inputs
+    return (has_networks and len(inputs) > _ROWS_WORTH_THREADS) or inputs.nbytes > _BYTES_WORTH_SHARING
+
+
 @dataclass(frozen=True)
-class Execution:
-    experiment: Experiment
+class Runner:
+    """Runs the jobs of one command, on one table or several."""
+
     store: Store
     display: Display
     jobs: int | None = None  # cores to use
     scheduler: str | None = None
     force: bool = False
     wait: float = 30  # seconds for which a cluster may have no workers
+    _seen: set[str] = field(default_factory=set, init=False)
+    _failures: dict[str, RunResult] = field(default_factory=dict, init=False)
 
-    def outcomes(self, jobs: Sequence[Job]) -> Iterator[RunResult]:
-        """In the order of the jobs. A failure is not stored, and so is tried again next time."""
-        keys = [self.experiment.key(job) for job in jobs]
-        known = {key: found for key in keys if (found := self.stored(key)) is not None}
-        pending = {key: job for key, job in zip(keys, jobs, strict=True) if key not in known}
-        if known:
-            self.display.notify(f"{len(known)} of {len(known) + len(pending)} runs were already done.")
-        if pending:
-            self.store.remove_all_but(code_version())
-            progress = Progress({key: model_of(job) for key, job in pending.items()})
+    def run(
+        self, work: Iterable[tuple[Experiment, Job]], keep: Callable[[str, RunResult], None] = lambda *_: None
+    ) -> None:
+        """`keep` gets each result with its key. A failure is not stored, and so is tried again by the next command."""
+        wanted, pending = {experiment.key(job): (experiment, job) for experiment, job in work}, {}
+        for key, run in wanted.items():
+            found = self.stored(key)
+            if found is None:
+                pending[key] = run
+            else:
+                keep(key, found)
+        if len(pending) < len(wanted) and not self._seen:
+            self.display.notify(f"{len(wanted) - len(pending)} of {len(wanted)} runs were already done.")
+        self._seen.update(wanted)
+        if not pending:
+            return
+        self.store.remove_all_but(code_version())
+        progress = Progress({key: model_of(job) for key, (_, job) in pending.items()})
 
-            def finish(key: str, result: RunResult) -> None:
-                if result.error is None:
-                    self.store.save(key, result)
-                known[key] = result
-                progress.finish(key)
+        def finish(key: str, result: RunResult) -> None:
+            if result.error is None:
+                self.store.save(key, result)
+            else:
+                self._failures[key] = result
+            keep(key, result)
+            progress.finish(key)
 
-            self._run(pending, progress, Listener(progress.advance, finish))
-        return (known[key] for key in keys)
+        self._perform(pending, progress, Listener(progress.advance, finish))
 
     def stored(self, key: str) -> RunResult | None:
-        return None if self.force else self.store.load(key)
+        if self.force and key not in self._seen:
+            return None
+        return self._failures.get(key) or self.store.load(key)
 
-    def note(self, notes: Sequence[str]) -> None:
-        for note in notes:
-            self.display.notify(f"Note: {note}")
-
-    def share_cores(self, job_count: int) -> tuple[int, int]:
-        """How many processes, and how many threads in each. The results are the same either way."""
-        cores, data = self.jobs or core_count(), self.experiment.data
-        has_networks = any(kind_of(model.options).learning_curve for model in self.experiment.models)
-        is_long = has_networks and len(data.inputs) > _ROWS_WORTH_THREADS
-        if is_long or data.inputs.nbytes > _BYTES_WORTH_SHARING or job_count == 1:
-            return 1, cores
-        return min(cores, job_count), 1
+    def share_cores(self, job_count: int, take_turns: bool) -> tuple[int, int]:
+        """How many processes, and how many threads in each."""
+        cores = self.jobs or core_count()
+        return (1, cores) if take_turns or job_count == 1 else (min(cores, job_count), 1)
 
     def load(self, step: Callable[[Sequence[ModelOptions]], None], models: Sequence[ModelOptions]) -> None:
         """Take a step that loads compiled code, and explain the wait if there is one."""
@@ -80,17 +93,41 @@ class Execution:
         finally:
             notice.cancel()
 
-    def _run(self, pending: dict[str, Job], progress: Progress, listener: Listener) -> None:
-        data, models = self.experiment.data, [model.options for model in self.experiment.models]
+    def _perform(self, pending: Mapping[str, tuple[Experiment, Job]], progress: Progress, listener: Listener) -> None:
+        tasks = {key: Task(job, experiment.data) for key, (experiment, job) in pending.items()}
         if self.scheduler is None:
+            experiments = {id(experiment): experiment for experiment, _ in pending.values()}
+            large = {identity for identity, experiment in experiments.items() if is_large(experiment)}
+            models = list({repr(m.options): m.options for each in experiments.values() for m in each.models}.values())
             self.load(prepare, models)
             with self.display.showing(progress):
-                cores = self.share_cores(len(pending))
-                run_here(pending, data, models, listener, *cores, lambda: self.load(warm_up, models))
+                for take_turns in (False, True):
+                    part = {key: task for key, task in tasks.items() if (id(pending[key][0]) in large) == take_turns}
+                    if part:
+                        cores = self.share_cores(len(part), take_turns)
+                        run_here(part, models, listener, *cores, lambda: self.load(warm_up, models))
         elif find_spec("distributed") is None:
             raise InputError("--scheduler needs Dask. To get it, run: pip install 'dask[distributed]'")
         else:
             from nldacli.experiment.execution.cluster import run_on_cluster
 
             with self.display.showing(progress):
-                run_on_cluster(pending, data, listener, self.scheduler, self.wait, self.display.notify)
+                run_on_cluster(tasks, listener, self.scheduler, self.wait, self.display.notify)
+
+
+@dataclass(frozen=True)
+class Execution:
+    """A runner, as the plan of one experiment uses it."""
+
+    experiment: Experiment
+    runner: Runner
+
+    def outcomes(self, jobs: Sequence[Job]) -> Iterator[RunResult]:
+        """In the order of the jobs."""
+        known: dict[str, RunResult] = {}
+        self.runner.run(((self.experiment, job) for job in jobs), known.__setitem__)
+        return (known[self.experiment.key(job)] for job in jobs)
+
+    def note(self, notes: Sequence[str]) -> None:
+        for note in notes:
+            self.runner.display.notify(f"Note: {note}")

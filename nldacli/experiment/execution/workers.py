@@ -19,7 +19,7 @@ from functools import partial
 from multiprocessing import Pipe, resource_tracker
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
@@ -30,9 +30,15 @@ from nldacli.models.options import ModelOptions
 from nldacli.models.warming import warm_up
 from nldacli.results.store import RunResult
 
-Queue = deque[tuple[str, Job]]
-
 _HEAD_START = 0.25  # seconds; an experiment that ends sooner starts no worker
+
+
+class Task(NamedTuple):
+    job: Job
+    data: Dataset
+
+
+Queue = deque[tuple[str, Task]]
 
 
 def core_count() -> int:
@@ -42,8 +48,7 @@ def core_count() -> int:
 
 
 def run_here(
-    jobs: Mapping[str, Job],
-    data: Dataset,
+    tasks: Mapping[str, Task],
     models: Sequence[ModelOptions],
     listener: Listener,
     processes: int,
@@ -51,8 +56,8 @@ def run_here(
     load: Callable[[], None] = lambda: None,
 ) -> None:
     """`load` gets this process ready, while the workers start. The listener is called from several threads."""
-    queue = deque(jobs.items())
-    workers = [Worker(data, models) for _ in range(min(processes, len(jobs)) - 1)]
+    queue = deque(tasks.items())
+    workers = [Worker(models) for _ in range(min(processes, len(tasks)) - 1)]
     with ThreadPoolExecutor(max(1, len(workers))) as pool:
         try:
             feeding = [pool.submit(worker.take_jobs, queue, listener) for worker in workers]
@@ -60,7 +65,7 @@ def run_here(
             # A BLAS with threads of its own would round differently for each number of cores. The limit reaches only
             # the libraries that are loaded by now.
             with threadpool_limits(1):
-                _take_jobs(queue, lambda job, progress: attempt(job, data, threads, progress), listener)
+                _take_jobs(queue, lambda task, progress: attempt(task.job, task.data, threads, progress), listener)
             for worker, future in zip(workers, feeding, strict=True):
                 if worker.has_joined:
                     future.result()
@@ -70,21 +75,22 @@ def run_here(
                 worker.stop()
 
 
-def _take_jobs(queue: Queue, perform: Callable[[Job, Callable[[float], None]], RunResult], listener: Listener) -> None:
+def _take_jobs(queue: Queue, perform: Callable[[Task, Callable[[float], None]], RunResult], listener: Listener) -> None:
     while True:
         try:
-            key, job = queue.popleft()
+            key, task = queue.popleft()
         except IndexError:
             return
         listener.advance(key, 0.0)
-        listener.finish(key, perform(job, partial(listener.advance, key)))
+        listener.finish(key, perform(task, partial(listener.advance, key)))
 
 
 class Worker:
     """This process's end of one worker. A worker that dies costs the job that it had, and is replaced."""
 
-    def __init__(self, data: Dataset, models: Sequence[ModelOptions]) -> None:
-        self._data, self._models = data, models
+    def __init__(self, models: Sequence[ModelOptions]) -> None:
+        self._models = models
+        self._data: Dataset | None = None  # the one table that the worker holds
         self._stopped, self._starting = threading.Event(), threading.Lock()
         self._process: Any = None
         self.has_joined = False
@@ -113,16 +119,18 @@ class Worker:
             if self._stopped.is_set():
                 raise InterruptedError
             self._pipe, far_end = Pipe()
+            self._data = None
             process = get_context("loky").Process(target=_serve, args=[far_end])
             with far_end, _ctrl_c_blocked():
                 process.start()
                 self._process = process
-        self._pipe.send((self._data, self._models))
+        self._pipe.send(self._models)
         self._pipe.recv()
 
-    def perform(self, job: Job, progress: Callable[[float], None]) -> RunResult:
+    def perform(self, task: Task, progress: Callable[[float], None]) -> RunResult:
         try:
-            self._pipe.send(job)
+            self._pipe.send((task.job, None if task.data is self._data else task.data))
+            self._data = task.data
             while not isinstance(message := self._pipe.recv(), RunResult):
                 progress(message)
             return message
@@ -160,9 +168,11 @@ def _serve(pipe: Connection) -> None:
             os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    data, models = inbox.get()
-    warm_up(models)
+    warm_up(inbox.get())
     with threadpool_limits(1), suppress(ConnectionError):
         pipe.send("ready")
         while True:
-            pipe.send(attempt(inbox.get(), data, 1, pipe.send))
+            job, new_table = inbox.get()
+            if new_table is not None:
+                data = new_table
+            pipe.send(attempt(job, data, 1, pipe.send))
