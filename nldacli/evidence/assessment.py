@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nldacli.evidence.curves import Curve, probability_curves, ranking_curves
+from nldacli.evidence.cutoffs import AtCutoff, cutoff_figures
 from nldacli.evidence.intervals import Interval, interval
 from nldacli.evidence.sampling import Repeat, Sampled, Sampler, overlap_factor
 from nldacli.targets.metrics.interface import AnsweredRows, EventRows, Metric
@@ -54,6 +55,7 @@ def figures_of(rows: AnsweredRows) -> Figures:
 class Assessment:
     intervals: dict[Key, Interval] = field(default_factory=dict)
     curves: dict[Key, Curve] = field(default_factory=dict)
+    cutoffs: list[AtCutoff] = field(default_factory=list)
     headlines: dict[Key, Sampled] = field(default_factory=dict)  # what a comparison with another model needs
 
 
@@ -75,8 +77,14 @@ def assess(
         if metric.is_headline and key[1] in (None, *main_events):
             found.headlines[key] = _compact(figure)
     for label in main_events:
-        drawn = [probability_curves(whole.event(label), label is not None) for whole in wholes[:_REPEATS_WITH_CURVES]]
+        events = [whole.event(label) for whole in wholes]
+        drawn = [
+            probability_curves(event, None if groups is None else groups[repeat.rows], label is not None)
+            for event, repeat in zip(events[:_REPEATS_WITH_CURVES], repeats, strict=False)
+        ]
         found.curves |= _mean_curves(drawn, label)
+        if label is not None:
+            found.cutoffs += cutoff_figures(sampler, events, label)
     return found
 
 

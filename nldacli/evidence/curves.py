@@ -1,9 +1,9 @@
 """Curves of one class against the rest. Each has a fixed number of points, so that folds can be averaged."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
+from nldacli.evidence.intervals import wilson
+from nldacli.evidence.sampling import FEWEST_GROUPS
 from nldacli.targets.metrics.calibration import folds_show_calibration
 from nldacli.targets.metrics.interface import EventRows, Ranking
 from nldacli.targets.metrics.ranking import pair_weight, row_weight
@@ -14,6 +14,7 @@ Curve = np.ndarray  # (2, points): x and y
 _FALSE_RATES = np.linspace(0, 1, 61) ** 2
 _RECALLS = np.linspace(0, 1, 51)
 _THRESHOLDS = np.concatenate([np.arange(1, 10) / 10_000, np.arange(1, 10) / 1000, np.arange(1, 100) / 100])
+_RISKS = np.concatenate([[0], np.geomspace(1e-5, 0.1, 49), np.arange(6, 51) / 50])
 _CALIBRATION_GROUPS = 10
 _SLICES = 200
 _SMOOTHING = 0.08  # the standard deviation of the kernel, as a share of the slices
@@ -31,12 +32,12 @@ def ranking_curves(rows: EventRows, is_mirror: bool = False) -> dict[str, Curve]
     }
 
 
-def probability_curves(rows: EventRows, with_decisions: bool) -> dict[str, Curve]:
-    """Calibration and net benefit, to which a fold of one class adds like any other."""
+def probability_curves(rows: EventRows, cases: np.ndarray | None, with_decisions: bool) -> dict[str, Curve]:
+    """Calibration and net benefit, to which a fold of one class adds like any other. `cases` has each row's group."""
     if not rows.can_be_ranked:
         return {}
     rankings = [fold.rows.ranking for fold in rows.by_fold]
-    curves = calibration_curves(rankings) if folds_show_calibration(rows) else {}
+    curves = calibration_curves(rows, cases) | risk_curves(rows) if folds_show_calibration(rows) else {}
     if with_decisions:
         sizes = [fold.rows.weights.sum() for fold in rows.by_fold]
         curves["decision"] = np.average([decision_curve(ranking) for ranking in rankings], axis=0, weights=sizes)
@@ -61,6 +62,15 @@ def decision_curve(ranking: Ranking) -> Curve:
     return np.array([_THRESHOLDS, (found - false_alarms * _THRESHOLDS / (1 - _THRESHOLDS)) / total])
 
 
+def risk_curves(rows: EventRows) -> dict[str, Curve]:
+    """Of all rows, the share that are events with a probability of at most x, and likewise for the others."""
+    places, shares = _RISKS.searchsorted(np.asarray(rows.probabilities).clip(0, 1)), rows.weights / rows.weights.sum()
+    return {
+        name: np.array([_RISKS, np.bincount(places, shares * is_counted, len(_RISKS)).cumsum()])
+        for name, is_counted in (("risks-events", rows.actual), ("risks-others", ~rows.actual))
+    }
+
+
 def _slices(ranking: Ranking) -> np.ndarray:
     """The expected events, the events and the rows in each slice of the rows, by rising probability.
 
@@ -75,18 +85,36 @@ def _slices(ranking: Ranking) -> np.ndarray:
     return np.array([np.diff(np.interp(edges, place, total))[::-1] for total in totals])
 
 
-def calibration_curves(folds: Sequence[Ranking]) -> dict[str, Curve]:
-    """The observed share against the mean probability: smoothed, and in ten groups of rows, with their sizes.
+def calibration_curves(rows: EventRows, cases: np.ndarray | None = None) -> dict[str, Curve]:
+    """The observed share against the mean probability: in ten groups of rows, and smoothed, with a 95 % band.
 
     A row's group follows from its rank in its own fold.
     """
-    slices = np.sum([_slices(ranking) for ranking in folds], axis=0)
+    slices = np.sum([_slices(fold.rows.ranking) for fold in rows.by_fold], axis=0)
     groups = slices.reshape(3, _CALIBRATION_GROUPS, -1).sum(axis=2)
     # Smoothing both coordinates alike keeps a calibrated model on the diagonal, also at the ends.
     distances = np.linspace(0, 1, _SLICES)[:, None] - np.linspace(-_SMOOTHING, 1 + _SMOOTHING, 41)
-    smooth = slices @ np.exp(-0.5 * (distances / _SMOOTHING) ** 2)
-    return {
-        "calibration": smooth[:2] / smooth[2],
-        "calibration-groups": groups[:2] / groups[2],
-        "calibration-sizes": np.array([groups[0] / groups[2], groups[2]]),
-    }
+    kernel = np.exp(-0.5 * (distances / _SMOOTHING) ** 2)
+    smooth = slices @ kernel
+    x, y = smooth[:2] / smooth[2]
+    curves = {"calibration": np.array([x, y]), "calibration-groups": groups[:2] / groups[2]}
+    if cases is None or len(np.unique(cases)) >= FEWEST_GROUPS:
+        low, high = _band(rows, cases, y, smooth[2] ** 2 / (slices[2] @ kernel**2))
+        curves |= {"calibration-low": np.array([x, low]), "calibration-high": np.array([x, high])}
+    return curves
+
+
+def _band(rows: EventRows, cases: np.ndarray | None, shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Wilson's bounds for shares that each rest on so much weight. Unequal weights and groups make it fewer rows."""
+    from scipy.special import stdtrit
+
+    sides = rows.weights[rows.actual], rows.weights[~rows.actual]
+    of_event, of_other = (side @ side / (side.sum() or 1) for side in sides)
+    sizes, reach = weights / ((1 - shares) * of_event + shares * of_other), 1.96
+    if cases is not None:
+        errors = rows.actual - np.asarray(rows.probabilities)
+        errors = rows.weights * (errors - np.average(errors, weights=rows.weights))
+        of_cases = np.bincount(cases, errors)
+        sizes /= max(of_cases @ of_cases / (errors @ errors or 1), 1)
+        reach = stdtrit(len(np.unique(cases)) - 1, 0.975)
+    return np.array([wilson(share, size, reach) for share, size in zip(shares, sizes, strict=True)]).T

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nldacli.data.columns.dates import shown_time
 from nldacli.data.dataset import Dataset
 from nldacli.evidence.assessment import POSITIVE, Assessment, figures_of
 from nldacli.evidence.comparison import (
@@ -29,6 +30,7 @@ from nldacli.results.writing import Content
 from nldacli.targets.table import METRICS
 
 _SUMMARISED = (*METRICS, *(POSITIVE + name for name, metric in METRICS.items() if metric.is_averaged))
+_SHORT_WINDOW = 7 * 86400  # seconds; a shorter one is dated to the minute
 
 
 class Result(NamedTuple):
@@ -57,7 +59,8 @@ def score_tables(results: Iterable[Result], data: Dataset, baseline: str | None 
         for _, draw, scores in runs:
             place = {"model": model, **draw.columns}
             status = {"status": "failed", "error": scores["error"]} if "error" in scores else {"status": "ok"}
-            tables["runs"].append({**place, "seed": draw.seed, **status, **scores.get("figures", {})})
+            window = _window(data, Answers(*scores["answers"])) if draw.kind == "time" and "answers" in scores else {}
+            tables["runs"].append({**place, "seed": draw.seed, **status, **window, **scores.get("figures", {})})
             tables["history"] += [place | row for row in scores.get("history", ())]
         figures = [(run.scores["figures"], run.scores["by_event"]) for run in finished[model]]
         summary = _summary([overall for overall, _ in figures])
@@ -79,6 +82,8 @@ def score_tables(results: Iterable[Result], data: Dataset, baseline: str | None 
     is_tested = np.zeros(len(data.inputs), bool)
     for split in (split for splits in answers.values() for split in splits.values()):
         is_tested[split.rows] = True
+    if cutoffs := list(_cutoff_rows(assessments, data)):
+        tables["cutoffs"] = cutoffs
     return tables | {
         "flow": list(flow(data, is_tested, comparison.populations)),
         "characteristics": list(characteristics(data)),
@@ -112,6 +117,20 @@ def split_tables(tables: Mapping[str, Any]) -> tuple[dict[str, list[Row]], dict[
 def _event_cell(data: Dataset, label: int | None) -> Row:
     names = data.outcome.event_names(data.classes or ())
     return {data.outcome.event_column: None if label is None else names[label]}
+
+
+def _window(data: Dataset, answers: Answers) -> Row:
+    if data.cases.times is None:
+        return {}
+    times = data.cases.times[answers.rows]
+    with_clock = bool(np.ptp(times) < _SHORT_WINDOW and (times % 86400).any())
+    return {"test_from": shown_time(times.min(), with_clock), "test_to": shown_time(times.max(), with_clock)}
+
+
+def _cutoff_rows(assessments: Mapping[str, Assessment], data: Dataset) -> Iterator[Row]:
+    for model, assessment in assessments.items():
+        for event, cutoff, metric, interval in assessment.cutoffs:
+            yield {"model": model, **_event_cell(data, event), "cutoff": cutoff, "metric": metric, **interval._asdict()}
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

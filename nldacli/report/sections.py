@@ -12,6 +12,7 @@ from nldacli.report.figures.selection import choice_plots
 from nldacli.report.prose.method import method_sheet
 from nldacli.report.prose.summary import summary_sheets
 from nldacli.report.prose.tripod import tripod_sheet
+from nldacli.report.tables.cutoffs import cutoff_sheets
 from nldacli.report.tables.data import data_sheets
 from nldacli.report.tables.explanation import explanation_sheets, is_explanation
 from nldacli.report.tables.intervals import Intervals, class_sheets, detail_sheets
@@ -49,6 +50,7 @@ def folder_section(results: Results, contrasts: Sequence[Sheet], for_paper: bool
     is_short = len(results.classes) <= _MOST_CLASSES_OPEN and len(confusions) <= _MOST_CONFUSIONS_OPEN
     shown, folded = (by_class[:1] + confusions, by_class[1:]) if is_short else (by_class[:1], by_class[1:] + confusions)
     details = [*contrasts, *detail_sheets(intervals), *window_sheets(results)]
+    cutoffs = list(cutoff_sheets(intervals))
     runs = [] if results.evaluation["split"] == "external" else [training_sheet(results)]
     if intervals.models and len(results.table("runs")) > len(results.models):
         runs.append(spread_sheet(results))
@@ -57,6 +59,7 @@ def folder_section(results: Results, contrasts: Sequence[Sheet], for_paper: bool
             "Selection", list(finding_sheets(results)), drawn(choice_plots), list(step_sheets(results)), "Each step"
         ),
         Section("Results", details, drawn(curve_plots, fit_plots)),
+        Section("Cut-offs", cutoffs[:1], (), cutoffs[1:], "More tables of cut-offs"),
         Section("By class", shown, drawn(confusion_plots), folded, "More tables by class"),
     ]
     if for_paper and intervals.models:

@@ -28,6 +28,7 @@ TABLES: dict[str, tuple[str, ...]] = {
     "curves": ("model", "class", "curve", "x", "y"),
     "predictions": ("model", "repeat", "fold", "row"),
     "intervals": ("model", "metric", "class", "estimate", "low", "high", "method"),
+    "cutoffs": ("model", "class", "cutoff", "metric", "estimate", "low", "high"),
     "differences": ("model", "baseline", "metric", "class", "estimate", "low", "high", "p_value", "splits"),
     "gains": ("model", "metric", "estimate", "low", "high", "p_value"),
     "characteristics": ("input", "level", "part", "class", "rows", "described", "missing", "count", "median"),
@@ -56,7 +57,7 @@ TABLES: dict[str, tuple[str, ...]] = {
 # The types of the columns, in whichever table. Any that is not listed holds numbers, or true and false.
 NAME_COLUMNS = (
     *("model", "baseline", "metric", "input", "level", "column", "cluster", "first", "second", "against", "id"),
-    *("status", "error", "method", "curve", "part", "axis", "measure", "verdict", "direction", "hessian"),
+    *("status", "error", "method", "curve", "part", "measure", "verdict", "direction", "hessian"),
 )
 # Labels in some results and numbers in others. The report takes them as they are written.
 LABEL_COLUMNS = ("class", "against_class", "actual", "predicted", "prediction", "target")

@@ -272,6 +272,11 @@ def test_evaluate_scores_the_saved_model_and_writes_a_folder_that_report_opens(n
     for text in ("Net benefit", "The flow of the rows", "Characteristics", "with no refitting", "TRIPOD+AI"):
         assert text in page
     assert "The outcome beside that of the training rows" in page
+    rows, table = read("new", "predictions"), read("new", "cutoffs").set_index(["cutoff", "metric"]).estimate
+    assert table[0.2, "alert_share"] == pytest.approx((rows[f"p_{read('new', 'cutoffs')['class'][0]}"] > 0.2).mean())
+    assert f"0.2 & {100 * table[0.2, 'sensitivity']:.1f}" in next(Path("new").glob("*/*/cutoffs-*.tex")).read_text()
+    assert "Dots are the models&#39; own decisions, at a cut-off of 0." in page
+    assert "own cut-off" in nlda("report", "new", "--details").stdout
     overview = nlda("report", "results/s", "new").stdout
     assert ("Sensitivity" in overview, "Observed/expected" in overview, "Accuracy" in overview) == (True, True, False)
     assert {path.stem for path in Path("new/report-files/figures").glob("*.png")} >= {
@@ -336,7 +341,9 @@ def test_a_split_by_time_with_an_alert_budget_reports_each_window(nlda):
     assert rows.groupby("fold").case.agg(["min", "max"]).to_numpy().tolist() == [[300, 599], [600, 899], [900, 1199]]
     assert 0.07 < estimates("results/s", "fisher")["alert_share"] < 0.13
     last = by_scikit_learn(rows.query("fold == 2"))
-    expected = f"fisher 3 900 300 {100 * last['roc_auc']:.2f} {100 * last['average_precision']:.2f}"
+    expected = (
+        f"fisher 2026-06-19 to 2027-04-14 900 300 {100 * last['roc_auc']:.2f} {100 * last['average_precision']:.2f}"
+    )
     assert expected in flat(nlda("report", "--details"))
 
 

@@ -148,8 +148,7 @@ def test_the_calibration_curve_shows_the_true_risk_of_a_rare_class(factor):
     rng = np.random.default_rng(0)
     stated = expit(rng.normal(-4, 1.5, 200_000))
     outcomes = rng.random(len(stated)) < factor * stated
-    curves = calibration_curves([EventRows(outcomes, outcomes, stated, np.ones(len(stated))).ranking])
-    assert curves["calibration-sizes"][1].sum() == pytest.approx(len(stated))
+    curves = calibration_curves(EventRows(outcomes, outcomes, stated, np.ones(len(stated))))
     for x, y in (curves["calibration"], curves["calibration-groups"]):
         assert x.max() > 0.4
         np.testing.assert_allclose(y, factor * x, rtol=0.1, atol=0.001)

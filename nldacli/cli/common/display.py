@@ -13,6 +13,7 @@ from rich.table import Table
 
 from nldacli.experiment.execution.progress import Display, Progress
 from nldacli.report.prose.summary import summary_sheets, warning_lines
+from nldacli.report.tables.cutoffs import cutoff_sheets
 from nldacli.report.tables.differences import contrast_sheets
 from nldacli.report.tables.explanation import explanation_sheets, is_explanation
 from nldacli.report.tables.intervals import Intervals, class_sheets, detail_sheets
@@ -106,6 +107,7 @@ def print_results(results: Results, baseline: str | None = None, with_details: b
     sheets += finding_sheets(results)
     if with_details or not intervals.models:
         sheets += [spread_sheet(results), *class_sheets(intervals), *detail_sheets(intervals), *window_sheets(results)]
+        sheets += cutoff_sheets(intervals)
     if with_details or baseline or not intervals.models:
         sheets += contrast_sheets([results], baseline)
     print_sheets([*sheets, *(summary_sheets(results) if intervals.models else ())])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 
@@ -25,6 +25,8 @@ _CLEAR_FORMATS = (
 )
 _FORMATS_BY_ORDER = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+_DAY = 86400.0
+_USUAL_DAYS = range(datetime(1800, 1, 1).toordinal(), datetime(2200, 1, 1).toordinal())
 
 
 class DateError(InputError):
@@ -63,7 +65,14 @@ def read_times(texts: Sequence[str], decimal: str, order: str | None) -> np.ndar
             position = days.index(day)
             raise DateError(position, f"'{texts[position]}' is an ambiguous date. Set data.date_order to {choices}.")
     number_of = dict(zip(distinct, next(iter(fitting.values())), strict=True))
-    return 86400.0 * np.array([number_of[day] for day in days]) + seconds
+    return _DAY * np.array([number_of[day] for day in days]) + seconds
+
+
+def shown_time(time: float, with_clock: bool) -> str:
+    """The reverse of `read_times`. A date is some 6e10 seconds, which is far from any usual count of time."""
+    if int(time // _DAY) not in _USUAL_DAYS:
+        return f"{time:.15g}"
+    return (datetime.min + timedelta(seconds=time - _DAY)).strftime("%Y-%m-%d %H:%M" if with_clock else "%Y-%m-%d")
 
 
 def _refuse_packed_dates(texts: Sequence[str]) -> None:

@@ -85,7 +85,8 @@ def render(plot: Plot) -> Picture:
 def panels(count: int, height: float = 3.3, across: int | None = None) -> tuple[Figure, list[Axes]]:
     across = across or (2 if count == 4 else min(count, 3))
     down = math.ceil(count / across)
-    figure = Figure((5.6 if across == 1 else PAGE_WIDTH / 2 * across, height * down), layout="constrained")
+    height *= 1 if across <= 2 else 0.8
+    figure = Figure((5.6 if across == 1 else PAGE_WIDTH, height * down), layout="constrained")
     return figure, [figure.add_subplot(down, across, index + 1) for index in range(count)]
 
 

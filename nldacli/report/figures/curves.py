@@ -1,139 +1,277 @@
-"""The curves of the tested rows: ROC, precision-recall, calibration and net benefit."""
+"""The curves of the tested rows: ROC, precision-recall, calibration and net benefit, and each window in time."""
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from nldacli.evidence.comparison import alike_in_population
-from nldacli.evidence.intervals import wilson
-from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, line_style, panels
+from nldacli.evidence.intervals import interval, wilson
+from nldacli.report.figures.canvas import COLOURS, PAGE_WIDTH, Plot, label, legend_below, model_styles, panels
 from nldacli.report.figures.scores import column, some
-from nldacli.report.tables.intervals import class_share, has_groups, pools_rankings, rows_tested
-from nldacli.results.predictions import read_populations
-from nldacli.results.reading import Results, Row, grouped
+from nldacli.report.tables.intervals import (
+    Intervals,
+    class_share,
+    event_title,
+    has_groups,
+    percent,
+    pools_rankings,
+    rows_tested,
+)
+from nldacli.report.tables.scores import window_name
+from nldacli.results.predictions import read_populations, read_predictions
+from nldacli.results.reading import Results, Row, grouped, number
 
 _MOST_CLASSES_RANKED = 3
-_MOST_MODELS_WITH_BARS = 3
-_LONGEST_CODE = 5  # a class called 1, Yes or False means nothing without its column's name
 _RARE = 0.05  # below this share, most probabilities are too small to see on a plain axis
+_FEWEST_FOUND = 0.05  # the precision at a lower recall rests on a few rows, and does not set the axis
+_RISK_BINS = 25
+_MOST_WINDOWS_NAMED = 8
 _GUIDE: dict[str, Any] = {"color": "0.55", "linewidth": 0.8, "zorder": 1}
+_CUTOFF: dict[str, Any] = {"marker": "o", "markersize": 6, "markeredgecolor": "white", "zorder": 3, "clip_on": False}
 _UNIT = (-0.02, 1.02)
 
 
+@dataclass
+class _Curves:
+    """The curves of the models that are drawn. The event without a name is that the likeliest class is right."""
+
+    results: Results
+    styles: dict[str, dict[str, Any]]  # by model
+
+    @cached_property
+    def _rows(self) -> dict[tuple[str, str, str], list[Row]]:
+        rows: dict[tuple[str, str, str], list[Row]] = {}
+        for row in self.results.table("curves"):
+            if row["model"] in self.styles:
+                rows.setdefault((row["curve"], row["class"], row["model"]), []).append(row)
+        return rows
+
+    def events(self, curve: str) -> list[str]:
+        return list(dict.fromkeys(event for name, event, _ in self._rows if name == curve))
+
+    def of(self, curve: str, event: str) -> dict[str, np.ndarray]:
+        """By model: x and y."""
+        found = {model: self._rows.get((curve, event, model)) for model in self.styles}
+        return {model: np.array([column(rows, "x"), column(rows, "y")]) for model, rows in found.items() if rows}
+
+    def share(self, event: str) -> float:
+        risks = self.of("risks-events", event).values()
+        return next((float(shares[-1]) for _, shares in risks), class_share(self.results, event or None))
+
+    def draw(self, panel: Axes, curve: str, event: str) -> dict[str, Any]:
+        return {model: panel.plot(*points, **self.styles[model])[0] for model, points in self.of(curve, event).items()}
+
+    def file_name(self, curve: str, event: str) -> str:
+        return curve if len(self.events(curve)) == 1 else f"{curve}-{event}"
+
+
 def curve_plots(results: Results) -> Iterator[Plot]:
-    curves = grouped(results.table("curves"), "curve")
-    if not curves:
-        return
     # One figure has one population, whose share of events its grey lines show.
     alike = alike_in_population(results.models, read_populations(results))
-    ranked = [name for name in grouped(results.table("curves"), "model") if name in alike]
+    ranked = [name for name in grouped(results.table("curves"), "model") or results.models if name in alike]
     ranked = [name for name in ranked if not results.is_constant(name)] or ranked
-    models = some(ranked, len(COLOURS) - 1)
+    styles = model_styles(results.models)
+    models = some(ranked, len(COLOURS) - 1) if ranked else []
     learners = [name for name in results.models if not results.is_constant(name)]
     which = f" {len(models)} of the {len(learners)} models are drawn." if len(models) < len(learners) else ""
     which += " Rows are weighted to the population that priors gives." if read_populations(results) else ""
-    for name, draw in (("roc", _ranking), ("calibration", _calibration), ("decision", _decision)):
-        if any(row["model"] in models for row in curves.get(name, ())):
-            plot = draw(results, curves, models)
-            yield plot._replace(caption=plot.caption + which)
+    for plot in _plots(_Curves(results, {model: styles[model] for model in models})):
+        yield plot._replace(caption=plot.caption + which)
 
 
-def _lines(panel: Axes, rows: list[Row], models: list[str], **style: Any) -> dict[str, Any]:
-    """A model has the same colour and dashes in every figure."""
-    by_model = grouped(rows, "model")
-    return {
-        model: panel.plot(column(own, "x"), column(own, "y"), **line_style(index) | style)[0]
-        for index, model in enumerate(models)
-        if (own := by_model.get(model))
-    }
+def _plots(curves: _Curves) -> Iterator[Plot]:
+    if curves.events("roc"):
+        yield _ranking(curves)
+    for event in curves.events("calibration"):
+        yield _calibration(curves, event, is_logarithmic=False)
+        if event and curves.share(event) < _RARE:
+            yield _calibration(curves, event, is_logarithmic=True)
+    for event in curves.events("decision"):
+        yield _decision(curves, event)
+    if curves.results.evaluation["split"] == "time" and Intervals(curves.results).models:
+        yield _windows(curves.results, curves.styles)
 
 
-def _ranking(results: Results, curves: dict[str, list[Row]], models: list[str]) -> Plot:
-    roc, precision = (grouped(curves[name], "class") for name in ("roc", "precision-recall"))
-    if results.positive in roc:
-        classes, whose = [results.positive], f"'{results.positive}'"
-    else:
-        figures = grouped([row for row in results.table("classes") if row["model"] in models], "class")
-        classes = sorted(roc, key=lambda name: float(np.nanmean(column(figures[name], "average_precision"))))
-        classes = classes[: 1 if len(roc) == 2 else _MOST_CLASSES_RANKED]
-        whose = "each class" if len(classes) == len(roc) else "the classes of lowest average precision"
-    figure, axes = panels(2 * len(classes), height=3.7 if len(classes) == 1 else 3.3)
-    for name, left, right in zip(classes, axes[: len(classes)], axes[len(classes) :], strict=True):
-        event = label(name if len(name) > _LONGEST_CODE else f"{results.manifest['data']['target'][0]} = {name}")
-        handles = _lines(left, roc[name], models)
+def _ranked_events(curves: _Curves) -> tuple[list[str], str]:
+    """The events whose ROC curves are drawn, and how the caption names them."""
+    results, events = curves.results, curves.events("roc")
+    if main := [event for event in curves.events("decision") or [results.positive or ""] if event in events]:
+        main = some(main, _MOST_CLASSES_RANKED)
+        return main, " and ".join(f"'{event_title(results, event)}'" for event in main)
+    if 2 < len(events) <= _MOST_CLASSES_RANKED:
+        return events, "each class against the rest"
+    figures = grouped([row for row in results.table("classes") if row["model"] in curves.styles], "class")
+    events.sort(key=lambda name: float(np.nanmean(column(figures[name], "average_precision"))))
+    return events[: 1 if len(events) == 2 else _MOST_CLASSES_RANKED], "the classes of lowest average precision"
+
+
+def _ranking(curves: _Curves) -> Plot:
+    results, (events, whose) = curves.results, _ranked_events(curves)
+    figure, axes = panels(2 * len(events), height=3.6 if len(events) == 1 else 2.9, across=2)
+    intervals, has_cutoffs = Intervals(results), False
+    for event, left, right in zip(events, axes[::2], axes[1::2], strict=True):
+        title = label(event_title(results, event))
         left.plot([0, 1], [0, 1], **_GUIDE)
-        left.set(title=f"ROC: {event}", xlabel="1 − specificity", ylabel="Sensitivity", xlim=_UNIT, ylim=_UNIT)
-        _lines(right, precision[name], models)
-        if not math.isnan(share := class_share(results, name)):
+        left.set(title=f"ROC: {title}", xlabel="1 − specificity", ylabel="Sensitivity", xlim=_UNIT, ylim=_UNIT)
+        _name_areas(left, curves.draw(left, "roc", event), intervals, "roc_auc", event)
+        tops = [y[x >= _FEWEST_FOUND].max() for x, y in curves.of("precision-recall", event).values()]
+        for model, style in curves.styles.items():
+            found, spared, ppv = (
+                number(intervals.row(model, name, event), "estimate") for name in ("sensitivity", "specificity", "ppv")
+            )
+            if not math.isnan(ppv):
+                left.plot(1 - spared, found, color=style["color"], **_CUTOFF)
+                right.plot(found, ppv, color=style["color"], **_CUTOFF)
+                has_cutoffs, tops = True, [*tops, ppv]
+        top = min(1.0, 1.3 * max(tops))
+        if not math.isnan(share := curves.share(event)):
             right.axhline(share, **_GUIDE)
-        right.set(title=f"Precision-recall: {event}", xlim=_UNIT, ylim=_UNIT)
+            right.annotate(f"share {percent(share)}", (0, share), (0, 2), textcoords="offset points", size=7, c="0.4")
+        right.set(title=f"Precision-recall: {title}", xlim=_UNIT, ylim=(-0.02 * top, 1.02 * top))
         right.set(xlabel="Recall (sensitivity)", ylabel="Precision (PPV)")
+        _name_areas(right, curves.draw(right, "precision-recall", event), intervals, "average_precision", event)
     figure.suptitle(rows_tested(results).capitalize(), fontsize=10)
-    legend_below(figure, list(handles.values()), list(handles))
-    caption = f"ROC and precision-recall curves of {whose} against the rest, on the {rows_tested(results)}."
+    caption = f"ROC and precision-recall curves of {whose}, on the {rows_tested(results)}."
     if results.evaluation["split"] in ("cv", "time") and not pools_rankings(results):
         caption += " Each is the mean of the folds' own curves."
+    if has_cutoffs:
+        means = {row["model"]: number(row, "threshold_mean") for row in results.table("summary")}
+        cutoffs = ", ".join(f"{means[model]:.3g} for {model}" for model in curves.styles if means[model] > 0)
+        caption += f" Dots are the models' own decisions{cutoffs and f', at a cut-off of {cutoffs}'}."
     return Plot("curves", f"{caption} Grey lines show guessing.", figure)
 
 
-def _calibration(results: Results, curves: dict[str, list[Row]], models: list[str]) -> Plot:
-    is_rare = results.positive is not None and class_share(results, results.positive) < _RARE
-    figure, axes = panels(2 if is_rare else 1, height=3.7 if is_rare else 4.6)
-    drawn = [row for name in ("calibration", "calibration-groups") for row in curves[name] if row["model"] in models]
-    values = np.concatenate([column(drawn, "x"), column(drawn, "y")])
-    top, lowest = min(1.02, 1.2 * values.max()), max(column(drawn, "x").min() / 2, values.max() * 1e-5)
-    event = "that the likeliest class is right" if results.positive is None else f"of '{label(results.positive)}'"
-    is_plain = not (results.manifest["data"]["is_weighted"] or has_groups(results) or read_populations(results))
-    has_bars = is_plain and len(models) <= _MOST_MODELS_WITH_BARS
-    for panel in axes:
-        handles = _lines(panel, curves["calibration"], models)
-        _lines(panel, curves["calibration-groups"], models, linestyle="none", marker="o", markersize=3.5, alpha=0.7)
+def _name_areas(panel: Axes, lines: dict[str, Any], intervals: Intervals, metric: str, event: str) -> None:
+    """A legend with the area under each model's curve. Two classes share one ROC AUC, which is the overall one."""
+    texts, title = [], None
+    for model in lines:
+        row = intervals.row(model, metric, event) or intervals.row(model, metric, "")
+        estimate, low, high = (number(row, name) for name in ("estimate", "low", "high"))
+        area = f": {estimate:.3f}" if row else ""
+        texts.append(label(model) + area + ("" if math.isnan(low) else f" ({low:.3f}–{high:.3f})"))
+        if row:
+            title = f"{'AUC' if metric == 'roc_auc' else 'Average precision'} (95 % interval)"
+    place = "lower right" if metric == "roc_auc" else "best"
+    frame: dict[str, Any] = {"frameon": True, "edgecolor": "none", "framealpha": 0.75}
+    panel.legend(lines.values(), texts, title=title, loc=place, fontsize=7, title_fontsize=7, handlelength=2.6, **frame)
+
+
+def _calibration(curves: _Curves, event: str, is_logarithmic: bool) -> Plot:
+    """A panel for each model, above the distribution of its probabilities."""
+    results, smooth, groups = curves.results, curves.of("calibration", event), curves.of("calibration-groups", event)
+    lows, highs, has_risks = (
+        curves.of(name, event) for name in ("calibration-low", "calibration-high", "risks-events")
+    )
+    points = np.hstack([*smooth.values(), *groups.values()])
+    top, lowest = min(1.0, 1.2 * points.max()), max(points[0].min() / 2, points.max() * 1e-4)
+    edges = np.geomspace(lowest, top, _RISK_BINS + 1) if is_logarithmic else np.linspace(0, top, _RISK_BINS + 1)
+    limits, scale = ((lowest, top), "log") if is_logarithmic else ((-0.02 * top, 1.02 * top), "linear")
+    figure, pairs = _panels_over_strips(len(smooth), bool(has_risks))
+    for model, (panel, strip) in zip(smooth, pairs, strict=True):
+        style = curves.styles[model]
         panel.plot([1e-12, 1], [1e-12, 1], **_GUIDE)
-        if has_bars:
-            _bars(panel, curves, models)
-        panel.set(xlabel=f"Predicted probability {event}", ylabel="Observed share")
-        panel.set(xlim=(-0.02 * top, top), ylim=(-0.02 * top, top))
-    if is_rare:
-        axes[1].set(xlim=(lowest, top), ylim=(lowest, top), xscale="log", yscale="log", title="The same, on log scales")
-        for axis in (axes[1].xaxis, axes[1].yaxis):
-            axis.set_major_locator(LogLocator(subs=(1,) if top > 300 * lowest else (1, 3)))
+        if model in lows:
+            panel.fill_between(*lows[model], highs[model][1], color=style["color"], alpha=0.2, linewidth=0)
+        elif not (results.manifest["data"].get("is_weighted") or has_groups(results) or read_populations(results)):
+            sizes = curves.of("calibration-sizes", event).get(model, np.empty((2, 0)))[1]  # in an older folder
+            for x, y, size in zip(*groups[model], sizes, strict=False):
+                panel.vlines(x, *wilson(y, size), color=style["color"], linewidth=0.8, alpha=0.5)
+        panel.plot(*smooth[model], **style)
+        panel.plot(*groups[model], "o", color=style["color"], markersize=3)
+        panel.set(title=label(model), xscale=scale, yscale=scale, xlim=limits, ylim=limits)
+        for axis in (panel.xaxis, panel.yaxis) if is_logarithmic else ():
+            axis.set_major_locator(LogLocator(subs=(1,) if top > 30 * lowest else (1, 3)))
             axis.set_major_formatter("{x:g}")
-        axes[1].minorticks_off()
-    axes[0].set_title(f"Calibration on the {rows_tested(results)}")
-    legend_below(figure, list(handles.values()), list(handles))
+        panel.minorticks_off()
+        if strip is not None:
+            _risks(strip, [curves.of(name, event)[model] for name in ("risks-events", "risks-others")], edges, style)
+            panel.tick_params(labelbottom=False)
+    pairs[0][0].set_ylabel("Observed share")
+    what = f"of '{label(event_title(results, event))}'" if event else "that the likeliest class is right"
+    figure.supxlabel(f"Predicted probability {what}", fontsize=9)
+    figure.suptitle(f"Calibration on the {rows_tested(results)}", fontsize=10)
     caption = (
-        f"Calibration on the {rows_tested(results)}. Dots are ten groups of rows"
-        f"{', with 95 % intervals' if has_bars else ''}. Lines are smoothed. Below the grey diagonal, "
+        f"Calibration on the {rows_tested(results)}{', on log scales' if is_logarithmic else ''}. Dots are ten groups "
+        f"of rows, and the line is smoothed{', with a pointwise 95 % band' if lows else ''}. Below the grey diagonal, "
         "probabilities are too high."
     )
-    return Plot("calibration", caption, figure)
+    if has_risks:
+        caption += " Underneath is their distribution among the rows where it was so (yes), and among the others."
+    return Plot(curves.file_name("calibration", event) + ("-log" if is_logarithmic else ""), caption, figure)
 
 
-def _bars(panel: Axes, curves: dict[str, list[Row]], models: list[str]) -> None:
-    groups, sizes = (grouped(curves[name], "model") for name in ("calibration-groups", "calibration-sizes"))
-    for model, colour in zip(models, COLOURS, strict=False):
-        if model in groups:
-            bounds = np.array(list(map(wilson, column(groups[model], "y"), column(sizes[model], "y"))))
-            panel.vlines(column(groups[model], "x"), *bounds.T, color=colour, linewidth=0.8, alpha=0.5)
+def _panels_over_strips(count: int, has_strips: bool) -> tuple[Figure, list[tuple[Axes, Axes | None]]]:
+    across = 2 if count == 4 else min(count, 3)
+    down, side = math.ceil(count / across), PAGE_WIDTH / max(across, 2)
+    figure = Figure((side * across, 0.5 + (side + 0.5 * has_strips) * down), layout="constrained")
+    heights = [side, 0.8] if has_strips else [side]
+    grid = figure.add_gridspec(len(heights) * down, across, height_ratios=heights * down)
+    pairs = []
+    for row, place in (divmod(index, across) for index in range(count)):
+        panel = figure.add_subplot(grid[len(heights) * row, place])
+        pairs.append((panel, figure.add_subplot(grid[2 * row + 1, place], sharex=panel) if has_strips else None))
+    return figure, pairs
 
 
-def _decision(results: Results, curves: dict[str, list[Row]], models: list[str]) -> Plot:
-    share, (figure, (panel,)) = class_share(results, results.positive), panels(1, height=4.0)
-    rows = [row for row in curves["decision"] if row["model"] in models]
-    handles, x = _lines(panel, rows, models), np.unique(column(rows, "x"))
+def _risks(strip: Axes, cumulative: list[np.ndarray], edges: np.ndarray, style: dict[str, Any]) -> None:
+    """Histograms of the events upwards and of the others downwards. The end bins take what lies beyond them."""
+    for (x, y), sign, colour in zip(cumulative, (1, -1), (style["color"], "0.6"), strict=True):
+        shares = np.diff(np.interp(edges[1:-1], x, y), prepend=0, append=y[-1])
+        strip.stairs(sign * shares / shares.max(), edges, fill=True, color=colour, linewidth=0)
+    strip.set_yticks([0.5, -0.5], ["yes", "no"], fontsize=8)
+    strip.tick_params(left=False)
+    strip.spines["left"].set_visible(False)
+
+
+def _decision(curves: _Curves, event: str) -> Plot:
+    results, share, (figure, (panel,)) = curves.results, curves.share(event), panels(1, height=4.0)
+    handles, (x, y) = curves.draw(panel, "decision", event), np.hstack(list(curves.of("decision", event).values()))
+    last, x = min(0.95, 1.2 * max(x[y > 0.03 * share].max(initial=0), 2 * share)), np.unique(x)
     handles["flag all"] = panel.plot(x, share - (1 - share) * x / (1 - x), color="0.55", linewidth=1)[0]
     handles["flag none"] = panel.axhline(0, color="black", linewidth=0.8)
-    useful = column(rows, "x")[column(rows, "y") > 0.03 * share]
-    last = min(0.95, 1.2 * max(useful.max(initial=0), 2 * share))
     panel.set(xlim=(0, last), ylim=(-0.15 * share, 1.08 * share), xlabel="Threshold probability", ylabel="Net benefit")
     panel.set_title(f"Decision curve on the {rows_tested(results)}")
     legend_below(figure, list(handles.values()), list(handles))
     caption = (
-        f"Net benefit of flagging the rows whose probability of '{results.positive}' is above a threshold t, on the "
-        f"{rows_tested(results)}: true positives per row, less false positives per row times t/(1 − t)."
+        f"Net benefit of flagging the rows whose probability of '{event_title(results, event)}' is above a threshold "
+        f"t, on the {rows_tested(results)}: true positives per row, less false positives per row times t/(1 − t)."
     )
-    return Plot("decision", caption, figure)
+    return Plot(curves.file_name("decision", event), caption, figure)
+
+
+def _windows(results: Results, styles: dict[str, dict[str, Any]]) -> Plot:
+    comparison, runs = read_predictions(results), grouped(results.table("runs"), "fold")
+    metrics = [metric for metric in results.outcome.metrics if metric.is_headline and not metric.depends_on_rule][:3]
+    figure, axes = panels(len(metrics), height=2.1, across=1)
+    models, handles = [model for model in styles if model in comparison.models], {}
+    for index, model in enumerate(models):
+        splits, style = comparison.models[model], styles[model]
+        folds = sorted({fold for _, fold in splits})
+        found = [comparison.compared_figures(model, frozenset(p for p in splits if p[1] == fold)) for fold in folds]
+        x = np.array(folds) + 0.3 * ((index + 0.5) / len(models) - 0.5)
+        for panel, metric in zip(axes, metrics, strict=True):
+            own = [each.get((metric.name, comparison.truth.positive), each.get((metric.name, None))) for each in found]
+            rows = [(math.nan,) * 3 if each is None else interval(metric, each)[:3] for each in own]
+            estimates, lows, highs = np.array(rows).T * (100 if metric.format == "share" else 1)
+            handles[model] = panel.plot(x, estimates, **style, marker="o", markersize=3.5)[0]
+            panel.vlines(x, lows, highs, color=style["color"], linewidth=0.8)
+            panel.set_ylabel(metric.title)
+    named = list(runs)[:: math.ceil(len(runs) / _MOST_WINDOWS_NAMED)]
+    names = [window_name(runs[fold]).replace(" to ", "\nto ") for fold in named]
+    for panel in axes:
+        panel.set_xticks(named, [""] * len(named))
+        panel.set_xlim(-0.5, len(runs) - 0.5)
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    is_crowded = len(named) * max(map(len, names)) > 130
+    axes[-1].set_xticklabels(names, fontsize=8, **(slant if is_crowded else {}))
+    axes[0].set_title("Each window of held-out rows")
+    legend_below(figure, list(handles.values()), list(handles))
+    caption = "Each window in time, as answered by models that were trained on earlier rows, with 95 % intervals."
+    return Plot("windows", caption, figure)

@@ -15,6 +15,7 @@ from nldacli.targets.table import METRICS
 CUTOFF_GOALS = ("threshold", "sensitivity", "alert_share")
 _MOST_MODELS_BY_CLASS = 4
 _SAME_CUTOFF = 0.02
+_LONGEST_CODE = 5  # a class called 1, Yes or False means nothing without its column's name
 _SOME_FOLDS = re.compile(r"within (\d+ of \d+) folds")  # in the method of an interval
 
 
@@ -66,6 +67,11 @@ def rows_tested(results: Results) -> str:
     if results.manifest.get("seen_share"):
         return "rows that include training rows"
     return "new rows" if results.evaluation["split"] == "external" else "held-out rows"
+
+
+def event_title(results: Results, event: str) -> str:
+    """What a figure or a table calls one of the outcome's events."""
+    return event if len(event) > _LONGEST_CODE else f"{results.targets[0]} = {event}"
 
 
 def class_share(results: Results, label: str | None) -> float:

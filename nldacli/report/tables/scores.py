@@ -52,13 +52,18 @@ def window_sheets(results: Results) -> Iterator[Sheet]:
         names = ["roc_auc", "average_precision", "threshold", "alert_share", "sensitivity", "ppv", "observed_expected"]
     rows = []
     for model, runs in grouped([run for run in results.table("runs") if run["status"] == "ok"], "model").items():
-        for fold, own in grouped([] if results.is_constant(model) else runs, "fold").items():
+        for own in grouped([] if results.is_constant(model) else runs, "fold").values():
             means = (mean_and_sd(own, POSITIVE + name if POSITIVE + name in own[0] else name)[0] for name in names)
             sizes = str(own[0]["train_rows"]), str(own[0]["test_rows"])
-            rows.append([model, str(fold + 1), *sizes, *map(figure, means, names)])
+            rows.append([model, window_name(own), *sizes, *map(figure, means, names)])
     header = ["Model", "Window", "Trained on", "Tested", *(TITLES[name] for name in names)]
-    note = "Window 1 is the earliest."
-    yield Sheet.filled("windows", "Each window of held-out rows", header, rows, note, labels=2)
+    yield Sheet.filled("windows", "Each window of held-out rows, from the earliest", header, rows, labels=2)
+
+
+def window_name(runs: Sequence[Row]) -> str:
+    """From the runs of one window: its first and last time or, in an older folder, its number."""
+    spans = (f"{run['test_from']} to {run['test_to']}" for run in runs if run.get("test_from") is not None)
+    return next(spans, str(runs[0]["fold"] + 1))
 
 
 def training_sheet(results: Results) -> Sheet:
