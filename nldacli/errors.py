@@ -12,6 +12,10 @@ class DataUnavailableError(InputError):
     """A built-in data set that is neither at hand nor downloadable. The message says how to get it."""
 
 
+class UnsuitedModelError(InputError):
+    """A model for another kind of outcome than the table's. A study leaves it out on that table."""
+
+
 class DataWarning(UserWarning):
     """Something in the data would make results too good, or wrong.
 

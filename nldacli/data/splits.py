@@ -2,6 +2,7 @@
 
 import heapq
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -52,6 +53,29 @@ def make_split(
     else:
         held_out[free] = hold_out(labels[free], test_share, rng, free_groups)
     return Split(repeat, fold, rows[~held_out], rows[held_out])
+
+
+def sklearn_split(data: Dataset, folds: int, seed: int, repeat: int, fold: int) -> Split:
+    """A fold of scikit-learn's, for figures that are to stand beside those of a script."""
+    from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
+
+    rows, labels, _ = _training_part(data)
+    splitter = RepeatedStratifiedKFold if labels.any() else RepeatedKFold
+    splits = splitter(n_splits=folds, n_repeats=repeat + 1, random_state=seed).split(rows, labels)
+    return Split(repeat, fold, *next(islice(splits, repeat * folds + fold, None)))
+
+
+def check_sklearn_split(data: Dataset, kind: SplitKind, folds: int, seed: int) -> None:
+    _, labels, groups = _training_part(data)
+    if kind != "cv" or seed >= 2**32:
+        raise InputError("scikit-learn's folds need evaluation.split: cv, and a seed below 2**32.")
+    if groups is not None:
+        raise InputError(
+            f"scikit-learn's folds would part the rows of one case, which in {data.name} is {data.cases.noun}. Remove "
+            "evaluation.splitter or, if the rows are independent, set data.independent=true."
+        )
+    if np.bincount(labels)[labels].min() < folds:
+        raise InputError(f"scikit-learn's folds need {folds} rows of each class. Remove evaluation.splitter.")
 
 
 def check_split(data: Dataset, kind: SplitKind, *, folds: int, test_share: float) -> tuple[str, ...]:

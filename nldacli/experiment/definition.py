@@ -15,8 +15,8 @@ import numpy as np
 import nldacli
 from nldacli.data.dataset import Dataset, Task
 from nldacli.data.loading import load_dataset
-from nldacli.data.splits import KINDS_WITH_FOLDS, SplitKind, check_split, usual_split
-from nldacli.errors import InputError, suggest
+from nldacli.data.splits import KINDS_WITH_FOLDS, SplitKind, check_sklearn_split, check_split, usual_split
+from nldacli.errors import InputError, UnsuitedModelError, suggest
 from nldacli.experiment.runs import BEST_MEMBER, Draw, Job
 from nldacli.experiment.spec.parsing import Evaluation, Model, Spec
 from nldacli.models.kinds import check_model, kind_of
@@ -37,13 +37,14 @@ class Experiment:
     split: SplitKind
     data_hash: str
     notices: list[str]
+    unsuited: Mapping[str, str]  # in a study, why each model that is for another kind of outcome is left out
 
     def draw(self, repeat: int, fold: int) -> Draw:
         """Settings that this kind of split ignores are zeroed, so that changing them repeats no run."""
         settings = self.evaluation
         folds = settings.folds if self.split in KINDS_WITH_FOLDS else 0
         share = settings.test_share if self.split == "holdout" else 0.0
-        return Draw(self.split, folds, share, settings.seed, repeat, fold)
+        return Draw(self.split, folds, share, settings.seed, repeat, fold, settings.splitter == "sklearn")
 
     @property
     def final_draw(self) -> Draw:
@@ -91,27 +92,36 @@ def open_experiment(spec: Spec, default_task: Task | None = None) -> Experiment:
     split = usual_split(data) if evaluation.split == "auto" else evaluation.split
     try:
         notices += check_split(data, split, folds=evaluation.folds, test_share=evaluation.test_share)
+        if evaluation.splitter == "sklearn":
+            check_sklearn_split(data, split, evaluation.folds, evaluation.seed)
     except InputError as error:
         raise document.error(("evaluation", "split"), str(error)) from None
-    names = [model.name for model in models]
+    names, unsuited = [model.name for model in models], {}
     for model in models:
         try:
             check_model(model.options, data)
             if kind_of(model.options).has_best_member and model.name + BEST_MEMBER in names:
                 raise InputError(f"its best member is reported as '{model.name}{BEST_MEMBER}'. Rename that model.")
         except InputError as error:
-            raise InputError(f"{model.origin}: model '{model.name}': {error}") from None
+            message = f"{model.origin}: model '{model.name}': {error}"
+            if not (spec.is_in_study and isinstance(error, UnsuitedModelError)) or len(unsuited) + 1 == len(models):
+                raise InputError(message) from None
+            unsuited[model.name] = message
         notices += [f"{model.origin}: {notice}" for notice in model.options.notices]
     if evaluation.baseline is not None and evaluation.baseline not in names:
         message = f"there is no model '{evaluation.baseline}'. {suggest(evaluation.baseline, names)}"
         raise document.error(("evaluation", "baseline"), message)
-    return Experiment(spec, data, models, evaluation, split, _data_hash(data), list(dict.fromkeys(notices)))
+    if evaluation.baseline in unsuited:
+        evaluation = evaluation.model_copy(update={"baseline": None})
+    models = [model for model in models if model.name not in unsuited]
+    return Experiment(spec, data, models, evaluation, split, _data_hash(data), list(dict.fromkeys(notices)), unsuited)
 
 
 def _load_for_models(spec: Spec, default_task: Task | None) -> Dataset:
     """Many whole numbers can be a quantity or the codes of classes. The spec's models may tell which."""
     kinds = [kind_of(model.options) for model in spec.models(None)]
-    if any("regression" not in kind.tasks for kind in kinds):
+    needs_classes = ["regression" not in kind.tasks for kind in kinds]
+    if any(needs_classes) and (all(needs_classes) or not spec.is_in_study):  # a study may mix outcomes
         return load_dataset(spec.data, "classification")
     data = load_dataset(spec.data, default_task)
     may_discriminate = any(kind.projects for kind in kinds) and all("classification" in kind.tasks for kind in kinds)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from nldacli.data.dataset import Dataset
-from nldacli.data.splits import Split, SplitKind, make_split
+from nldacli.data.splits import Split, SplitKind, make_split, sklearn_split
 from nldacli.errors import InputError, TrainingError
 from nldacli.evidence.assessment import figures_of
 from nldacli.evidence.comparison import Answers, Population, Truth
@@ -59,6 +59,7 @@ class Draw(NamedTuple):
     spec_seed: int
     repeat: int
     fold: int
+    by_sklearn: bool = False
 
     @property
     def seed(self) -> int:
@@ -69,6 +70,8 @@ class Draw(NamedTuple):
         return {"repeat": self.repeat, "fold": self.fold}
 
     def split(self, data: Dataset) -> Split:
+        if self.by_sklearn:
+            return sklearn_split(data, self.folds, self.spec_seed, self.repeat, self.fold)
         settings: dict[str, Any] = {"folds": self.folds, "test_share": self.test_share, "seed": self.spec_seed}
         return make_split(data, self.kind, **settings, **self.columns)
 
@@ -83,7 +86,7 @@ class Run:
 
     def settings(self) -> Any:
         tracing = self.tracing and self.tracing.model_dump()
-        return [self.options.model_dump(), self.draw, tracing, self.is_final, self.is_tested]
+        return [self.options.model_dump(), self.options.foreign_code, self.draw, tracing, self.is_final, self.is_tested]
 
     def perform(self, data: Dataset, threads: int) -> RunResult:
         split = self.draw.split(data)

@@ -23,6 +23,7 @@ class Sample:
     outcome: Outcome
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
+    categorical: tuple[int, ...] = ()  # for a model that takes plain inputs, the columns of `x` that hold levels
 
     @cached_property
     def strata(self) -> np.ndarray:
@@ -43,7 +44,7 @@ class Sample:
 
     def subset(self, rows: np.ndarray) -> "Sample":
         groups = None if self.groups is None else self.groups[rows]
-        return Sample(self.x[rows], self.target[rows], self.outcome, self.weights_of(rows), groups)
+        return Sample(self.x[rows], self.target[rows], self.outcome, self.weights_of(rows), groups, self.categorical)
 
     def possible_folds(self, wanted: int) -> int:
         """No more folds than groups, so that none is empty."""

@@ -1,7 +1,7 @@
 """The table of model kinds. The rest of the package asks an entry what it can do, and never which kind it is."""
 
 from nldacli.data.dataset import Dataset
-from nldacli.errors import InputError
+from nldacli.errors import InputError, UnsuitedModelError
 from nldacli.models import baselines
 from nldacli.models.elm import model as elm
 from nldacli.models.interface import Kind
@@ -35,8 +35,10 @@ def check_model(options: ModelOptions, data: Dataset) -> None:
     if options.kind not in suited:
         remedy = f"Use one of {', '.join(suited)}"
         if outcome.has_classes:
-            raise InputError(f"kind {options.kind} predicts a quantity, and '{target}' holds classes. {remedy}.")
-        raise InputError(
+            raise UnsuitedModelError(
+                f"kind {options.kind} predicts a quantity, and '{target}' holds classes. {remedy}."
+            )
+        raise UnsuitedModelError(
             f"kind {options.kind} separates classes, and '{target}' is {outcome.noun}. {remedy} or, if its values are "
             "classes, set data.task to classification."
         )

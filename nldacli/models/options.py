@@ -31,6 +31,16 @@ class ModelOptions(Settings):
         return MOST_FLAGGED_LEVELS
 
     @property
+    def takes_plain_inputs(self) -> bool:
+        """Whether the model handles gaps and categories itself, and so needs no scaling and no flags."""
+        return False
+
+    @property
+    def foreign_code(self) -> str:
+        """A digest of the code outside nlda that does the fitting, so that its runs are repeated when it changes."""
+        return ""
+
+    @property
     def notices(self) -> list[str]:
         """What the user should know about these options, such as that one of them has no effect."""
         return []

@@ -87,20 +87,31 @@ class Predictor:
 def encoded_sample(
     data: Dataset, rows: np.ndarray, scaling: Scaling, most_flagged_levels: int = MOST_FLAGGED_LEVELS
 ) -> tuple[Encoder, Sample]:
-    weights = None if data.weights is None else data.weights[rows] / data.weights[rows].mean()
-    groups = None if data.cases.units is None else data.cases.units[rows]
-    outcome = data.outcome
     levels = {index: len(column.categories or ()) for index, column in enumerate(data.columns)}
     scored = [index for index, count in levels.items() if count > most_flagged_levels]
-    blank = ScoreEncoding(np.zeros((1, score_count(outcome))))
+    blank = ScoreEncoding(np.zeros((1, score_count(data.outcome))))
     encoder = Encoder.fit(data.inputs, data.columns, rows, scaling, dict.fromkeys(scored, blank))
-    sample = Sample(encoder.encode(data.inputs, rows), data.target[rows], outcome, weights, groups)
+    sample = _sample(data, rows, encoder)
     if not scored:
         return encoder, sample
     codes, spans, residuals = list(encoder.codes), encoder.spans, unexplained(sample)
     for index in scored:
         codes[index], sample.x[:, spans[index]] = fit_scores(data.inputs[rows, index], levels[index], residuals, sample)
     return Encoder(tuple(codes)), sample
+
+
+def _sample(data: Dataset, rows: np.ndarray, encoder: Encoder) -> Sample:
+    weights = None if data.weights is None else data.weights[rows] / data.weights[rows].mean()
+    groups = None if data.cases.units is None else data.cases.units[rows]
+    return Sample(encoder.encode(data.inputs, rows), data.target[rows], data.outcome, weights, groups)
+
+
+def _sample_for(options: ModelOptions, data: Dataset, rows: np.ndarray) -> tuple[Encoder, Sample]:
+    if not options.takes_plain_inputs:
+        return encoded_sample(data, rows, options.chosen_scaling, options.most_flagged_levels)
+    encoder = Encoder.plain(data.inputs, data.columns, rows)
+    categorical = tuple(index for index, column in enumerate(data.columns) if column.categories is not None)
+    return encoder, replace(_sample(data, rows, encoder), categorical=categorical)
 
 
 def fit_predictor(
@@ -115,7 +126,7 @@ def fit_predictor(
     progress: Callable[[float], None] | None = None,
 ) -> Fit:
     """Fit on these rows and no others. The result's `model` is a Predictor, as is its best member's."""
-    encoder, sample = encoded_sample(data, rows, options.chosen_scaling, options.most_flagged_levels)
+    encoder, sample = _sample_for(options, data, rows)
     kind, goal, classes = kind_of(options), options.cutoff_goal, data.classes or ()
     unfitted = Predictor(encoder, None, sample.outcome)
     if sample.outcome.has_classes:

@@ -86,7 +86,7 @@ HUGE_GRID = "data: iris\nmodels:\n- grid:\n" + "".join(
         ("data: iris\nmodels:\n- {name: a}\n- {name: A}", "line 4: two models are called"),
         ("data: iris\nmodels:\n\t- {name: a}", "line 3: this is not valid YAML"),
         ("name: a\ndata:\u00a0iris\nmodels: []", "no-break spaces"),
-        ("data: iris\nmodels:\n- {kind: sklearn, estimator: os.system}", "no classifier 'os.system'"),
+        ("data: iris\nmodels:\n- {kind: sklearn, estimator: os.system}", "'os.system': it is not an estimator class"),
         ("data: iris\nmodels:\n- {kind: sklearn, estimator: SVC, params: {gama: 1}}", "Did you mean 'gamma'"),
         ("data: iris\nevaluation: {split: test}", "line 2: iris has no test rows"),
         ("data: iris\nevaluation: {repeats: 1000000000}", "the limit is 100000"),

@@ -81,7 +81,26 @@ class ScoreEncoding:
         return self.scores[np.where(is_known, values, -1).astype(np.int64)]
 
 
-ColumnEncoding = NumberEncoding | CategoryEncoding | ScoreEncoding
+@dataclass(frozen=True)
+class PlainEncoding:
+    """For a model that handles gaps and categories itself. A number stays as it is.
+
+    A category becomes its position in `levels`, or NaN where it is missing or unknown.
+    """
+
+    levels: np.ndarray | None = None  # sorted, as the training rows had them
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        if self.levels is None:
+            return values[:, None]
+        return np.where(np.isin(values, self.levels), self.levels.searchsorted(values), np.nan)[:, None]
+
+
+ColumnEncoding = NumberEncoding | CategoryEncoding | ScoreEncoding | PlainEncoding
 
 
 @dataclass(frozen=True)
@@ -112,6 +131,15 @@ class Encoder:
             if index not in codes:
                 codes[index] = _categorical(inputs[rows, index], scaling)
         return cls(tuple(codes[index] for index in range(len(columns))))
+
+    @classmethod
+    def plain(cls, inputs: np.ndarray, columns: tuple[Column, ...], rows: np.ndarray) -> Self:
+        codes = [PlainEncoding()] * len(columns)
+        for index, column in enumerate(columns):
+            if column.categories is not None:
+                values = inputs[rows, index]
+                codes[index] = PlainEncoding(np.unique(values[~np.isnan(values)]))
+        return cls(tuple(codes))
 
     @cached_property
     def spans(self) -> list[range]:

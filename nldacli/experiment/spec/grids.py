@@ -1,4 +1,7 @@
-"""A model's `grid` gives one model for each combination of its values. A key "a,b" takes pairs of values."""
+"""A model's `grid` gives one model for each combination of its values. A key "a,b" takes pairs of values.
+
+A key `params.NAME` varies one of an estimator's parameters.
+"""
 
 import math
 import re
@@ -9,15 +12,19 @@ from typing import Any
 from nldacli.experiment.spec.document import Document, Place
 
 MOST_MODELS = 2000
+_PARAMS = "params."
 
 
-def expand(document: Document, place: Place, grid: Any, taken: set[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """For each combination, the suffix of its name and its options. `taken` are the options set outside the grid."""
+def expand(document: Document, place: Place, grid: Any, entry: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """For each combination, the suffix of its name and its options. `entry` has the options set outside the grid."""
     if not isinstance(grid, dict):
         raise document.error(place, "grid must map options to lists of values, as in criterion: [J1, J3].")
-    axes = []
+    params = entry["params"] if isinstance(entry.get("params"), dict) else {}
+    axes, taken = [], {*entry, *(_PARAMS + name for name in params)}
     for key, values in grid.items():
         names = [name.strip() for name in key.split(",")]
+        if key == "params" and isinstance(values, dict):
+            raise document.error((*place, key), "a grid names each parameter, as in params.max_depth: [3, 6].")
         for name in names:
             if name in taken or name == "name":
                 raise document.error((*place, key), f"'{name}' is set twice, or cannot vary. Remove it from one place.")
@@ -33,7 +40,15 @@ def expand(document: Document, place: Place, grid: Any, taken: set[str]) -> Iter
         raise document.error(place, f"the grid has {size} points; the limit is {MOST_MODELS} models. Shorten it.")
     for point in product(*axes):
         options = {name: value for part in point for name, value in part.items()}
-        yield "".join(f"-{_label(name, value)}" for name, value in options.items()), options
+        yield "".join(f"-{_label(name.removeprefix(_PARAMS), value)}" for name, value in options.items()), options
+
+
+def with_point(entry: dict[str, Any], point: dict[str, Any]) -> dict[str, Any]:
+    """A model's options at one point of its grid."""
+    values = entry | {name: value for name, value in point.items() if not name.startswith(_PARAMS)}
+    params = {name.removeprefix(_PARAMS): value for name, value in point.items() if name.startswith(_PARAMS)}
+    given = values.get("params") or {}
+    return values | {"params": given | params} if params and isinstance(given, dict) else values
 
 
 def _label(name: str, value: Any) -> str:

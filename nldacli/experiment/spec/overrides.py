@@ -16,7 +16,8 @@ def apply_setting(document: Document, setting: str) -> None:
     if steps[0] == "models" and len(steps) > 1:
         indices, steps = _matching_models(document.content.get("models"), steps[1:], label)
         for index in indices:
-            _remove_from_grid(document.content["models"][index], steps[0], label)
+            for option in {steps[0], ".".join(steps)}:
+                _remove_from_grid(document.content["models"][index], option, label)
             put(document, ("models", index, *steps), parse(text, label).content, label)
     else:
         put(document, tuple(steps), parse(text, label).content, label)

@@ -15,7 +15,7 @@ from nldacli.data.settings import Count, Settings, Share, explain
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, suggest
 from nldacli.experiment.spec.document import MOST_BYTES, Document, Place, parse, typed
-from nldacli.experiment.spec.grids import MOST_MODELS, expand
+from nldacli.experiment.spec.grids import MOST_MODELS, expand, with_point
 from nldacli.experiment.spec.overrides import apply_setting, put
 from nldacli.experiment.spec.stored import restore_selection
 from nldacli.models.kinds import KINDS
@@ -41,6 +41,7 @@ class Evaluation(Settings):
     repeats: Count | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     baseline: str | None = None
+    splitter: Literal["sklearn"] | None = None
 
 
 class Model(NamedTuple):
@@ -58,6 +59,7 @@ class Spec:
     data: DataSource
     settings: Sequence[str]
     path: Path | None = None  # of the spec's own file
+    is_in_study: bool = False
 
     @property
     def files(self) -> list[Path]:
@@ -85,9 +87,13 @@ class Spec:
 
 def load_spec(source: Path, target: str | None = None, settings: Sequence[str] = ()) -> Spec:
     """`source` is a spec, a table, or the name of a built-in set."""
-    document = _document(source)
+    document = read_document(source)
     if source.name == SELECTED_SPEC and target is None:
         restore_selection(document, source, settings)
+    return spec_of(document, source, target, settings)
+
+
+def spec_of(document: Document, source: Path, target: str | None, settings: Sequence[str]) -> Spec:
     content = document.content
     for key in content:
         if key not in _KEYS:
@@ -118,7 +124,7 @@ def _is_spec(source: Path) -> bool:
     return not _SPEC_SUFFIXES.isdisjoint(suffix.lower() for suffix in source.suffixes)
 
 
-def _document(source: Path) -> Document:
+def read_document(source: Path) -> Document:
     if not source.is_file() and str(source) in BUILT_IN_NAMES:
         return Document(str(source), {"data": {"name": str(source)}})
     if not source.is_file() and not (source.is_dir() and not _is_spec(source)):  # a folder may hold Parquet files
@@ -133,13 +139,17 @@ def _document(source: Path) -> Document:
 
 
 def _expand_data(document: Document, folder: Path) -> None:
-    """Turn `data: iris` or `data: rows.csv` into a mapping, and take relative paths to start at `folder`."""
-    data = document.content.get("data")
+    document.content["data"] = data_mapping(document.content.get("data"), folder)
+
+
+def data_mapping(data: Any, folder: Path) -> Any:
+    """Turn `iris` or `rows.csv` into a mapping, and take relative paths to start at `folder`."""
     if isinstance(data, str):
-        data = document.content["data"] = {"path" if Path(data).suffix else "name": data}
+        data = {"path" if Path(data).suffix or "*" in data else "name": data}
     for key in ("path", "test_path", "labels"):
         if isinstance(data, dict) and isinstance(data.get(key), str):
             data[key] = folder / Path(data[key]).expanduser()
+    return data
 
 
 def _suggest_full_key(key: str) -> str:
@@ -155,8 +165,8 @@ def _models(document: Document) -> list[Model]:
     for index, entry in enumerate(document.content["models"]):
         place: Place = ("models", index)
         name, grid = entry.pop("name", None), entry.pop("grid", None)
-        for suffix, point in expand(document, (*place, "grid"), grid or {}, set(entry)):
-            values = {"kind": "nlda"} | entry | point
+        for suffix, point in expand(document, (*place, "grid"), grid or {}, entry):
+            values = {"kind": "nlda"} | with_point(entry, point)
             if not isinstance(kind := values["kind"], str) or kind not in KINDS:
                 raise document.error((*place, "kind"), f"unknown kind '{kind}'. {suggest(str(kind), KINDS)}")
             if "params" in values:
@@ -191,9 +201,10 @@ def check(kind: type[Checked], values: Any, document: Document, place: Place, al
     for key in values:
         if key not in kind.model_fields:
             owner = f" for kind {values['kind']}" if "kind" in kind.model_fields else f" in {place[-1]}"
-            raise document.error(
-                (*place, key), f"unknown key '{key}'{owner}. {suggest(key, [*kind.model_fields, *also])}"
-            )
+            remedy = suggest(key, [*kind.model_fields, *also])
+            if "params" in kind.model_fields:
+                remedy += f" An estimator's parameter goes under params or, in a grid, is params.{key}."
+            raise document.error((*place, key), f"unknown key '{key}'{owner}. {remedy}")
     try:
         return kind.model_validate(values)
     except ValidationError as error:
