@@ -15,6 +15,7 @@ from nldacli.data.cases.structure import Cases
 from nldacli.data.cases.tags import Tags, unused_tags
 from nldacli.data.columns.aggregates import expanded, refuse_counts_as_weights
 from nldacli.data.columns.dates import DateError, read_times
+from nldacli.data.columns.events import EventCodes, read_new_follow_up, read_training_follow_up, reading_words
 from nldacli.data.columns.fields import Fields, Labels, read_fields
 from nldacli.data.columns.gap_codes import find_gap_codes
 from nldacli.data.columns.inputs import Choice, choose_columns, input_matrix, redundancy_notices
@@ -57,11 +58,15 @@ def load_dataset(given: DataSource, default_task: Task | None = None) -> Dataset
         own_task = None
     finds_codes = source.gap_codes and {*source.numeric, *source.categorical}.isdisjoint(roles.target)
     fields = expanded(fields, source.count)
-    undeclared = [name for name in roles.target if name not in source.categorical]
+    undeclared = [name for name in roles.target if name not in (*source.categorical, source.event)]
     fields, target_codes = without_target_gaps(fields, undeclared, finds_codes)
-    task = source.task or own_task or infer_task(fields, roles.target, default_task)
-    target = read_target(fields, roles.target, OUTCOMES[task].has_classes)
-    outcome = OUTCOMES[task].of(target.values, target.classes or ())
+    codes: EventCodes | None = None
+    if source.event is None:
+        task = source.task or own_task or infer_task(fields, roles.target, default_task)
+        target = read_target(fields, roles.target, OUTCOMES[task].has_classes)
+        outcome = OUTCOMES[task].of(target.values, target.classes or ())
+    else:
+        target, outcome, codes = read_training_follow_up(fields, roles.target, source)
     test_start = None
     if table.test_start is not None:
         test_start = int(np.searchsorted(fields.file_rows(target.rows), table.test_start))
@@ -73,7 +78,7 @@ def load_dataset(given: DataSource, default_task: Task | None = None) -> Dataset
     parts = [Part(fields, target, inputs, notices)]
     recodings = merged(target_codes, remembered_recodings(table, source))
     labelled = table.value_labels.get(roles.target[0], {}) if target.classes else {}
-    meaning = TargetMeaning(outcome, roles.target, target.classes, labelled, finds_codes)
+    meaning = TargetMeaning(outcome, roles.target, target.classes, labelled, finds_codes, codes)
     if source.test_path is not None:
         for_test = source.model_copy(update={"recode": recodings})
         test_fields = _read_test_file(source.test_path, for_test, fields, roles, columns, tag_names)
@@ -91,6 +96,7 @@ def load_dataset(given: DataSource, default_task: Task | None = None) -> Dataset
         "recode": {name: pairs for name, pairs in recodings.items() if name not in roles.inputs},
         "class_labels": dict(labelled),
         "target_codes": finds_codes,
+        "event_codes": codes,
     }
     data = replace(data, file_columns=table.names, read_options=options)
     data = find_cases(data, gather_tags(parts, tag_names, source), given)
@@ -122,14 +128,19 @@ class TargetMeaning(NamedTuple):
     classes: tuple[str, ...] | None
     class_labels: Mapping[str, str]  # by code, from SPSS, Stata or SAS
     finds_codes: bool
+    event_codes: EventCodes | None = None  # for a time to an event
 
 
 def labelled_part(fields: Fields, columns: Sequence[Column], meaning: TargetMeaning) -> Part:
     """The rows of a second table that have a target and some known input."""
     label = fields.table.label
     known = (*meaning.classes, *meaning.class_labels) if meaning.classes else ()
-    fields, _ = without_target_gaps(fields, meaning.names, meaning.finds_codes, known)
-    target = read_target(fields, meaning.names, meaning.outcome.has_classes, meaning.classes, meaning.class_labels)
+    if meaning.event_codes is None:
+        fields, _ = without_target_gaps(fields, meaning.names, meaning.finds_codes, known)
+        target = read_target(fields, meaning.names, meaning.outcome.has_classes, meaning.classes, meaning.class_labels)
+    else:
+        fields, _ = without_target_gaps(fields, meaning.names[:1], meaning.finds_codes)
+        target = read_new_follow_up(fields, meaning.names, meaning.event_codes)
     inputs, has_input, notices = input_matrix(columns, fields, target.rows)
     inputs, far = bounded(inputs, columns, label)
     if not has_input.any():
@@ -188,7 +199,7 @@ def assemble(
         id_name=source.id,
         ids=None if source.id is None else np.concatenate([f.texts[source.id][target.rows] for f, target, *_ in parts]),
         row_numbers=np.concatenate([part.fields.file_rows(part.target.rows) for part in parts]) + 1,
-        positive=None if source.positive is None else _positive(source.positive, meaning),
+        positive=None if source.positive is None or meaning.event_codes else _positive(source.positive, meaning),
     )
 
 
@@ -295,4 +306,6 @@ def summary(data: Dataset, fields: Fields) -> str:
         inputs += f" ({categorical} categorical)"
     classes = f", {len(data.classes)} classes" if data.classes else ""
     target = f"Target {quoted(data.target_names)}: {data.outcome.task}{classes}"
+    if codes := data.read_options.get("event_codes"):
+        target = f"Target '{data.target_names[0]}': time until {reading_words(data.target_names[1], codes)}"
     return f"{fields.table.label} ({form}): {rows}, {inputs}\n{target}"

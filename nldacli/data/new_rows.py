@@ -86,12 +86,13 @@ def read_labelled(path: Path, model: Trained, given: DataSource | None = None) -
     options = model.read_options
     class_labels, finds_codes = options.get("class_labels", {}), options.get("target_codes", True)
     meaning = TargetMeaning(model.outcome, model.target_names, model.classes, class_labels, finds_codes)
+    meaning = meaning._replace(event_codes=options.get("event_codes"))
     part = labelled_part(expanded(fields, source.count), model.columns, meaning)
     data = assemble(Path(path.name.removesuffix(".gz")).stem, [part], model.columns, meaning, source)
     if source.weight not in (None, options.get("weight")) and source.count is None and not source.sampling_weights:
         refuse_counts_as_weights(data, str(source.weight), fields.table.label)
-    data = replace(data, summary=summary(data, fields))
     data = replace(data, file_columns=model.file_columns, read_options=model.read_options)
+    data = replace(data, summary=summary(data, fields))
     return Labelled(data, gather_tags([part], list(fields.texts), source), source)
 
 
@@ -119,6 +120,8 @@ def _read(
     kinds: dict[str, Kind] = {}
     if with_target:
         kinds = dict.fromkeys(model.target_names, "labels" if model.outcome.has_classes else "numbers")
+        if options.get("event_codes"):
+            kinds[model.target_names[1]] = "labels"
     needed = [*source_names(model.columns), *kinds]
     with open_table(path, source, model.file_columns or needed) as table:
         table = table if with_target else with_empty_rows(table)

@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from nldacli.data.dataset import Task
+from nldacli.data.settings import Positive, listed
+from nldacli.targets.survival import MOST_HORIZONS
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
 _FILE_KEYS = ("header", "delimiter", "decimal", "encoding", "sheet", "skip_rows", "transpose", "labels")
@@ -31,6 +33,8 @@ class DataSource(BaseModel):
     test_path: Path | None = None
 
     target: Names = ()
+    event: str | None = None
+    horizons: Annotated[tuple[Positive, ...], BeforeValidator(listed), Field(max_length=MOST_HORIZONS)] = ()
     features: Names = ()
     drop: Names = ()
     keep: Names = ()
@@ -132,6 +136,7 @@ class DataSource(BaseModel):
     def named_columns(self) -> tuple[str, ...]:
         return (
             *self.target,
+            *filter(None, [self.event]),
             *self.features,
             *self.drop,
             *self.categorical,

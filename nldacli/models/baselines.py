@@ -33,6 +33,7 @@ MAJORITY = Kind(
     DecisionOptions, _fit_constant, ARCHIVE, is_constant=True, description="the classes' shares, as a baseline"
 )
 MEAN = replace(MAJORITY, options=ModelOptions, tasks=("regression",), description="the mean, as a baseline")
+KAPLAN_MEIER = replace(MEAN, tasks=("survival",), description="Kaplan–Meier's estimate, as a baseline")
 
 
 class SklearnOptions(DecisionOptions):

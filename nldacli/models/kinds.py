@@ -5,7 +5,7 @@ from nldacli.errors import InputError, UnsuitedModelError
 from nldacli.models import baselines
 from nldacli.models.elm import model as elm
 from nldacli.models.interface import Kind
-from nldacli.models.linear import fisher, logistic
+from nldacli.models.linear import cox, fisher, logistic
 from nldacli.models.network import kinds as network
 from nldacli.models.options import ModelOptions
 
@@ -13,6 +13,7 @@ KINDS: dict[str, Kind] = {
     "nlda": network.NLDA,
     "fisher": fisher.FISHER,
     "logistic": logistic.LOGISTIC,
+    "cox": cox.COX,
     "mlp": network.MLP,
     "elm": elm.ELM,
     "op-elm": elm.OP_ELM,
@@ -20,6 +21,7 @@ KINDS: dict[str, Kind] = {
     "sklearn": baselines.SKLEARN,
     "majority": baselines.MAJORITY,
     "mean": baselines.MEAN,
+    "kaplan-meier": baselines.KAPLAN_MEIER,
 }
 
 

@@ -27,7 +27,7 @@ def warm_up(models: Sequence[ModelOptions]) -> None:
     prepare(models)
     for options in models:
         if options.miniature is not None:
-            _fit_miniature(options.kind, **options.miniature)
+            _fit_miniature(**({"kind": options.kind} | options.miniature))
 
 
 @cache

@@ -1,7 +1,7 @@
 """What a kind of outcome must say, so that models, evidence and reports need know no kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -120,6 +120,10 @@ class Outcome(ABC):
     @abstractmethod
     def loss(self, target: np.ndarray, weights: np.ndarray) -> Loss: ...
 
+    def loss_of_scores(self, target: np.ndarray, weights: np.ndarray) -> Loss:
+        """A loss whose outputs can give any scores, such as those of a model that was fitted to other rows."""
+        return self.loss(target, weights)
+
     @abstractmethod
     def expected(self, scores: Values) -> Values:
         """The inverse link: probabilities, or predicted values. It is also exported, so it is a formula as a term's."""
@@ -127,6 +131,10 @@ class Outcome(ABC):
     @abstractmethod
     def row_losses(self, scores: np.ndarray, target: np.ndarray) -> np.ndarray:
         """(rows, variants), from scores (rows, variants, size)."""
+
+    def losses_among(self, target: np.ndarray, weights: np.ndarray | None) -> Callable[[np.ndarray, slice], np.ndarray]:
+        """`row_losses` for some of these rows at a time. Under censoring, a row's loss depends on the other rows."""
+        return lambda scores, rows: self.row_losses(scores, target[rows])
 
     def as_numbers(self, target: np.ndarray) -> np.ndarray:
         """(rows, size): what a least-squares fit would aim at."""
@@ -159,6 +167,10 @@ class Outcome(ABC):
     def contrasts(self) -> np.ndarray:
         """(size, directions): orthonormal directions in which a change of the scores changes the prediction."""
         return np.eye(self.size)
+
+    def output_names(self, targets: Sequence[str], classes: Sequence[str]) -> Sequence[str]:
+        """Of the numbers that can be explained."""
+        return classes or targets
 
     def explained(self, scores: np.ndarray, output: int) -> np.ndarray:
         """The number that a row's reasons add up to. Drops the last axis."""

@@ -9,10 +9,12 @@ from nldacli.targets.classes import Classes
 from nldacli.targets.interface import Outcome
 from nldacli.targets.metrics.interface import Metric
 from nldacli.targets.quantities import Quantities
+from nldacli.targets.survival import Survival
 
 OUTCOMES: dict[str, type[Outcome]] = {
     Classes.task: Classes,
     Quantities.task: Quantities,
+    Survival.task: Survival,
 }
 
 _EVERY_METRIC = (
@@ -30,7 +32,9 @@ _EVERY_METRIC = (
     Metric("seconds", "Seconds", "lower", "number", scope="fit"),
 )
 # For showing a figure. Outcomes may compute one name differently, but give it one heading, direction and format.
-METRICS = {metric.name: metric for metric in _EVERY_METRIC}
+METRICS: dict[str, Metric] = {}
+for _metric in _EVERY_METRIC:
+    METRICS.setdefault(_metric.name, _metric)
 
 
 def plain_outcome(target: np.ndarray, classes: Sequence[str]) -> Outcome:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nldacli.data.cases.copies import find_copies, joined_groups, row_hashes
+from nldacli.data.cases.follow_up import other_endpoints, refuse_periods, refuse_unread_follow_up
 from nldacli.data.cases.giveaways import SortedInputs, running_numbers, target_copies
 from nldacli.data.cases.likeness import Axes, Outcome
 from nldacli.data.cases.near_copies import find_near_copies
@@ -24,8 +25,10 @@ _OR_INDEPENDENT = "If the rows are independent, set data.independent=true."
 
 def find_cases(data: Dataset, tags: Tags, source: DataSource) -> Dataset:
     """A table that is to be split: with its cases, and without the rows and inputs that would flatter a model."""
-    search = CaseSearch(data, tags, source)
+    search = CaseSearch(refuse_unread_follow_up(data, source) if source.event is None else data, tags, source)
     search.find_cases()
+    if source.event is not None:
+        search.check_follow_up()
     search.leave_out_running_numbers()
     if copies := search.target_copies():
         raise InputError(
@@ -89,9 +92,19 @@ class CaseSearch:
             ]
         self._leave_out(names, "a running number")
 
+    def check_follow_up(self) -> None:
+        """For a time to an event."""
+        refuse_periods(self.data, self.data.file_columns, self._source)
+        self._leave_out(other_endpoints(self.data), "the time and status of another event")
+
     def target_copies(self) -> list[str]:
         exempt = {*self._source.features, *self._source.keep}
-        return [name for name in target_copies(self.data, self._sorted_inputs()) if name not in exempt]
+        copies = target_copies(self.data, self._sorted_inputs())
+        strata = self.data.outcome.split_strata(self.data.target)
+        if not self.data.classes and strata.any():  # such as whether the event happened, which a cause of death tells
+            as_classes = replace(self.data, target=strata)
+            copies += target_copies(as_classes, SortedInputs.of(as_classes, self._distinct))
+        return [name for name in dict.fromkeys(copies) if name not in exempt]
 
     def _leave_out_synthetic_rows(self) -> None:
         is_made_up = find_synthetic_rows(self.data)

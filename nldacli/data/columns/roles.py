@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
+from nldacli.data.cases.follow_up import is_time_name
 from nldacli.data.columns.fields import Kind
 from nldacli.data.dataset import Column
 from nldacli.data.readers.table import Table, quoted
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, suggest
+from nldacli.targets.survival import Survival
 
 _MANY_COLUMNS = 25
 
@@ -28,6 +30,13 @@ def assign_roles(table: Table, source: DataSource) -> Roles:
     dropped = set(source.drop) | table.ignored.difference(source.named_columns, table.target)
     remaining = [name for name in table.names if name not in special and name not in dropped]
     target = tuple(dict.fromkeys(source.target or table.target or remaining[-1:]))
+    if source.event is not None:
+        target = (_time_followed(table, source, remaining), source.event)
+    elif source.horizons or source.task == Survival.task:
+        raise InputError(
+            f"{table.label}: a time to an event, with its horizons, needs the column that says whether the event "
+            "happened. Name it with --event or data.event."
+        )
     if clash := [name for name in target if name in special or name in dropped or name in source.features]:
         raise InputError(
             f"{table.label}: the target {quoted(clash)} is also in data.features, data.drop, data.id, "
@@ -53,7 +62,22 @@ def assign_roles(table: Table, source: DataSource) -> Roles:
     declared |= dict.fromkeys((*source.categorical, *source.several_answers), "labels")
     kinds = {name: declared.get(name, "input") for name in inputs}
     kinds |= {name: declared.get(name, "target") for name in target}
+    if source.event is not None:
+        kinds |= {target[0]: "numbers", source.event: "labels"}
     return Roles(target, inputs, kinds | source.role_kinds)
+
+
+def _time_followed(table: Table, source: DataSource, remaining: Sequence[str]) -> str:
+    if source.task not in (None, Survival.task):
+        raise InputError(f"{table.label}: data.event is for a time to an event, and data.task is {source.task}.")
+    names = source.target or [name for name in remaining if name != source.event and is_time_name(name)]
+    if len(names) != 1 or names[0] == source.event:
+        mistaken = " data.time is for the date of a row, and splits by it." if source.time else ""
+        raise InputError(
+            f"{table.label}: beside the event '{source.event}', the target is the time for which each row was "
+            f"followed. Name that one column with --target or data.target.{mistaken}"
+        )
+    return names[0]
 
 
 def without_flag_names(source: DataSource, table: Table) -> DataSource:
@@ -89,6 +113,7 @@ def _check_names(table: Table, source: DataSource) -> None:
         key: getattr(source, key)
         for key in (
             "target",
+            "event",
             "features",
             "drop",
             "keep",

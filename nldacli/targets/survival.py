@@ -1,0 +1,242 @@
+"""A time to an event. A target is (rows, 2): the time followed, and 1 if it ended in the event or 0 if in censoring.
+
+Time is cut into steps, and a score is the logarithm of the cumulative hazard within one. Predictions are the risks of
+the event by each horizon.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nldacli.errors import InputError
+from nldacli.targets.follow_up import FollowUp
+from nldacli.targets.hazards import HazardLoss
+from nldacli.targets.interface import Outcome, Values
+from nldacli.targets.metrics import censored
+from nldacli.targets.metrics.censored import HorizonRows
+from nldacli.targets.metrics.interface import AnsweredRows, Metric
+
+MOST_HORIZONS = 12
+FEW_AT_RISK = 10
+
+_STEPS = 12
+_TREND = 1.0  # the size of an effect's change over time, beside its level; the smaller, the more it is penalised
+_EVENTS_PER_STRATUM, _MOST_EVENT_STRATA = 30, 3
+_USUAL_HORIZONS, _HORIZON_RATIO = 3, 0.61
+# The round numbers for a time whose name gives its unit.
+_ROUND_TIMES = {
+    "days?": (1, 3, 7, 14, 30, 90, 180, 365, 730, 1095, 1825, 3650, 7300),
+    "months?": (1, 3, 6, 12, 24, 36, 60, 120, 240),
+    "weeks?": (1, 2, 4, 8, 13, 26, 52, 104, 156, 260, 520),
+}
+
+_METRICS = (
+    Metric(
+        *("concordance", "Concordance", "higher", "share", censored.concordance, "rows", "logit"),
+        is_headline=True,
+        shows_skill=True,
+        chance=lambda rows: 0.5,
+    ),
+    Metric("observed_risk", "Observed risk", None, "share", censored.observed_risk, "event", "logit"),
+    Metric(
+        *("roc_auc", "ROC AUC", "higher", "share", censored.area, "event", "logit"),
+        is_averaged=True,
+        is_headline=True,
+        shows_skill=True,
+    ),
+    Metric("brier", "Brier score", "lower", "number", censored.brier, "event", "log", True, is_headline=True),
+    Metric("observed_expected", "Observed/expected", None, "coefficient", censored.observed_expected, "event", "log"),
+    Metric(
+        *(
+            "calibration_slope",
+            "Calibration slope",
+            None,
+            "coefficient",
+            despite_censoring(slope_within_folds),
+            "event",
+        ),
+        shows_skill=True,
+    ),
+)
+
+
+def time_text(time: float) -> str:
+    return f"{time:.12g}"
+
+
+def round_horizons(follow_up: FollowUp, name: str = "") -> tuple[float, ...]:
+    """A few round times. At the last, a tenth of the rows are still followed and events are still to come."""
+    times = follow_up.times[follow_up.places]
+    events, followed = np.sort(times[follow_up.has_event]), np.sort(times)
+    limit = min(followed[-min(max(FEW_AT_RISK, len(times) // 10), (len(times) + 1) // 2)], events[-1])
+    earliest = events[min(max(FEW_AT_RISK, len(events) // 20), len(events) // 2)]
+    limit = limit or followed[-1]
+    plain = [float(f"{digit}e{int(np.floor(np.log10(limit))) + power}") for power in (-2, -1, 0) for digit in "1235"]
+    named = [each for unit, each in _ROUND_TIMES.items() if re.search(f"(?i)(?<![a-z]){unit}(?![a-z])", name)]
+    chosen: list[float] = []
+    for time in reversed(named[0] if named and 1 <= limit < 2 * named[0][-1] else plain):
+        if earliest <= time <= (_HORIZON_RATIO * chosen[-1] if chosen else limit):
+            chosen.append(float(time))
+    return tuple(reversed(chosen[:_USUAL_HORIZONS])) or (float(max(limit, events[0])),)
+
+
+@dataclass(frozen=True)
+class Survival(Outcome):
+    edges: tuple[float, ...] = ()  # the ends of the steps; the last is the longest follow-up
+    horizons: tuple[float, ...] = ()
+
+    task = "survival"
+    noun = "a time to an event"
+    loss_name = "brier"
+    loss_words = "Brier score"
+    metrics = _METRICS
+    brief_metrics = ("concordance", "roc_auc", "brier")
+    window_metrics = ("concordance", "roc_auc", "brier")
+    metrics_sentence = (
+        "We report Harrell's concordance and, at each horizon, the cumulative/dynamic area under the ROC curve, the "
+        "Brier score and the slope of a logistic fit on the predicted log-odds, with rows weighted by the inverse of "
+        "Kaplan–Meier's probability of remaining uncensored. Observed risks, in calibration and in decision curves, "
+        "are Kaplan–Meier's."
+    )
+    usual_models = ({"kind": "cox"}, {"kind": "nlda"}, {"kind": "kaplan-meier"})
+    event_column = "horizon"
+
+    @classmethod
+    def of(cls, target: np.ndarray, classes: Sequence[str]) -> Self:
+        return cls.at(target, ())
+
+    @classmethod
+    def at(cls, target: np.ndarray, horizons: Sequence[float], name: str = "") -> Self:
+        """Without horizons, it takes round ones, in the unit that the `name` of the time may give."""
+        events, longest = target[target[:, 1] > 0, 0], target[:, 0].max()
+        if not len(events):
+            raise InputError("No row has the event: all are censored, so no risk can be learnt.")
+        if not longest:
+            raise InputError("Every time is 0. The time is how long each row was followed.")
+        horizons = horizons or round_horizons(FollowUp.of(target), name)
+        if min(horizons) < events.min():
+            raise InputError(
+                f"No event has happened by the horizon {time_text(min(horizons))}: the first is at "
+                f"{time_text(events.min())}. Give horizons in the unit of the time."
+            )
+        quantiles = np.quantile(events, np.arange(1, _STEPS + 1) / _STEPS, method="inverted_cdf")
+        edges = np.unique([*quantiles[quantiles > 0], *np.minimum(horizons, longest), longest])
+        return cls(len(edges), tuple(edges.tolist())).with_horizons(horizons)
+
+    def with_horizons(self, horizons: Sequence[float]) -> Self:
+        self._shares(horizons)
+        return replace(self, horizons=tuple(sorted(set(map(float, horizons)))))
+
+    # Fitting
+
+    def loss(self, target: np.ndarray, weights: np.ndarray) -> HazardLoss:
+        """An input has two effects: on the level of the hazard, and on its trend from early events to late ones."""
+        follow_up, edges = FollowUp.of(target, weights), np.array(self.edges)
+        done = np.append(0, np.cumsum(follow_up.timeline.events))[np.append(0, follow_up.passed(edges))]
+        middles = (done[:-1] + done[1:]) / 2 / (done[-1] or 1)
+        return HazardLoss.of(follow_up, edges, np.column_stack([np.ones(self.size), _TREND * (middles - 0.5)]))
+
+    def loss_of_scores(self, target: np.ndarray, weights: np.ndarray) -> HazardLoss:
+        return HazardLoss.of(FollowUp.of(target, weights), np.array(self.edges), np.eye(self.size))
+
+    def expected(self, scores: Values) -> Values:
+        return self.risks(scores, self.horizons)
+
+    def risks(self, scores: Values, times: Sequence[float]) -> Values:
+        """(rows, times)."""
+        return 1.0 - np.exp(-(np.exp(np.minimum(scores, 50.0)) @ self._shares(times)))
+
+    def _shares(self, times: Sequence[float]) -> np.ndarray:
+        """(steps, times): how much of each step has passed. Within one, the hazard is taken as constant."""
+        if max(times) > self.edges[-1]:
+            raise InputError(
+                f"The horizon {time_text(max(times))} is past the follow-up, which ends at "
+                f"{time_text(self.edges[-1])}, so nothing is known of the risk by then. Give horizons in the unit of "
+                "the time."
+            )
+        starts = np.append(0, self.edges[:-1])
+        return ((np.array(times, float) - starts[:, None]) / (self.edges - starts)[:, None]).clip(0, 1)
+
+    def row_losses(self, scores: np.ndarray, target: np.ndarray) -> np.ndarray:
+        return self.losses_among(target, None)(scores, slice(None))
+
+    def losses_among(self, target: np.ndarray, weights: np.ndarray | None) -> Callable[[np.ndarray, slice], np.ndarray]:
+        happened, trust = (each[:, None] for each in self.known(target, weights))
+        return lambda scores, rows: (trust[rows] * (self.expected(scores) - happened[rows]) ** 2).mean(axis=-1)
+
+    def known(self, target: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """Each (rows, horizons): whether the event had happened, and the weight that makes up for censoring."""
+        follow_up = FollowUp.of(target, weights)
+        happened = np.column_stack([follow_up.happened_by(horizon) for horizon in self.horizons])
+        return happened, np.column_stack([follow_up.censoring_weights(horizon) for horizon in self.horizons])
+
+    def as_numbers(self, target: np.ndarray) -> np.ndarray:
+        """(rows, horizons), whose expectations are the risks."""
+        return np.multiply(*self.known(target, None))
+
+    def centred(self, target: np.ndarray) -> np.ndarray:
+        """(rows, 1): each row's events, less those that its follow-up would usually bring."""
+        residuals = target[:, 1] - FollowUp.of(target).expected_events(np.ones(len(target)))
+        return residuals[:, None] / (residuals.std() or 1)
+
+    def strata(self, target: np.ndarray) -> np.ndarray:
+        """Events from early to late, and the censored rows."""
+        times, has_event = target[:, 0], target[:, 1] > 0
+        count = int(np.clip(has_event.sum() // _EVENTS_PER_STRATUM, 1 + has_event.all(), _MOST_EVENT_STRATA))
+        cuts = np.quantile(times[has_event], np.arange(1, count) / count) if has_event.any() else times[:0]
+        return np.unique(np.where(has_event, cuts.searchsorted(times), count), return_inverse=True)[1]
+
+    def split_strata(self, target: np.ndarray) -> np.ndarray:
+        return np.unique(target[:, 1], return_inverse=True)[1]
+
+    # Explaining
+
+    @property
+    def contrasts(self) -> np.ndarray:
+        """The level of the hazard alone, which is most of what differs between rows."""
+        return np.full((self.size, 1), self.size**-0.5)
+
+    def output_names(self, targets: Sequence[str], classes: Sequence[str]) -> Sequence[str]:
+        return self.prediction_columns(targets)[-1:]
+
+    def explained(self, scores: np.ndarray, output: int) -> np.ndarray:
+        """The log cumulative hazard at the last horizon. A difference in it is a log hazard ratio."""
+        return np.log(np.exp(scores.clip(-300, 300)) @ self._shares(self.horizons)[:, -1])
+
+    def each_explained(self, scores: np.ndarray) -> np.ndarray:
+        return self.explained(scores, 0)[..., None]
+
+    def explained_words(self, targets: Sequence[str], positive: str | None) -> str:
+        return f"log cumulative hazard by {time_text(self.horizons[-1])}"
+
+    # Testing
+
+    def expected_without_inputs(self, target: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        return FollowUp.of(target, weights).risks(np.array(self.horizons))
+
+    @property
+    def events(self) -> int:
+        return len(self.horizons)
+
+    def event(self, rows: AnsweredRows, label: int | None) -> HorizonRows:
+        """Having had the event by one of the horizons or, without one, by the last."""
+        place = -1 if label is None else label
+        return HorizonRows.of(rows, self.horizons[place], rows.predicted[:, place])
+
+    def event_names(self, classes: Sequence[str]) -> Sequence[str]:
+        return [time_text(horizon) for horizon in self.horizons]
+
+    # Tables
+
+    def target_columns(self, targets: Sequence[str]) -> list[str]:
+        return ["time", "event"]
+
+    def prediction_columns(self, targets: Sequence[str]) -> list[str]:
+        return [f"risk_{name}" for name in self.event_names(())]
+
+    def summarise(self, target: np.ndarray, targets: Sequence[str], classes: Sequence[str]) -> dict[str, float]:
+        risks = self.expected_without_inputs(target, None).tolist()
+        return {f"Risk by {name}": risk for name, risk in zip(self.event_names(()), risks, strict=True)}
