@@ -14,6 +14,7 @@ import numpy as np
 from nldacli.evidence.curves import Curve, probability_curves, ranking_curves
 from nldacli.evidence.cutoffs import AtCutoff, cutoff_figures
 from nldacli.evidence.intervals import Interval, interval
+from nldacli.evidence.risk_groups import risk_group_curves
 from nldacli.evidence.sampling import Repeat, Sampled, Sampler, overlap_factor
 from nldacli.targets.metrics.interface import AnsweredRows, EventRows, Metric
 
@@ -79,12 +80,16 @@ def assess(
     for label in main_events:
         events = [whole.event(label) for whole in wholes]
         drawn = [
-            probability_curves(event, None if groups is None else groups[repeat.rows], label is not None)
+            probability_curves(event, None if groups is None else event.own(groups[repeat.rows]), label is not None)
             for event, repeat in zip(events[:_REPEATS_WITH_CURVES], repeats, strict=False)
         ]
         found.curves |= _mean_curves(drawn, label)
         if label is not None:
             found.cutoffs += cutoff_figures(sampler, events, label)
+    if outcome.horizons:
+        times, first = np.array(outcome.horizons), repeats[0]
+        curves = risk_group_curves(first.answered, times, None if groups is None else groups[first.rows])
+        found.curves |= _mean_curves([curves], None)
     return found
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from nldacli.evidence.intervals import Interval, interval
 from nldacli.evidence.sampling import Sampler
-from nldacli.targets.metrics.interface import EventRows
+from nldacli.targets.metrics.interface import EventRows, Metric
 from nldacli.targets.table import METRICS
 
 CUTOFF_METRICS = ("sensitivity", "specificity", "ppv", "npv", "alert_share")
@@ -30,6 +30,10 @@ def round_cutoffs(share: float) -> list[float]:
     return sorted([*_TENTHS, *(small if share <= 0.5 else (round(1 - cutoff, 4) for cutoff in small))])
 
 
+def _of_all_rows(metric: Metric) -> Metric:
+    return replace(metric, function=lambda rows: rows.estimate(metric.function))
+
+
 def cutoff_figures(sampler: Sampler, repeats: Sequence[EventRows], event: int) -> Iterator[AtCutoff]:
     """A cut-off that flags all rows or none is left out."""
     if not any(rows.can_be_ranked for rows in repeats):
@@ -38,5 +42,5 @@ def cutoff_figures(sampler: Sampler, repeats: Sequence[EventRows], event: int) -
         flagged = [replace(rows, predicted=np.asarray(rows.probabilities) > cutoff) for rows in repeats]
         if any(rows.predicted.any() and not rows.predicted.all() for rows in flagged):
             for name in CUTOFF_METRICS:
-                if figure := sampler.figure(METRICS[name], flagged, event):
+                if figure := sampler.figure(_of_all_rows(METRICS[name]), flagged, event):
                     yield AtCutoff(event, cutoff, name, interval(METRICS[name], figure))

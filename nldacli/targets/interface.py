@@ -207,6 +207,11 @@ class Outcome(ABC):
         """How many events it gives probabilities of. Each gets curves, and the metrics of one event."""
         return 0
 
+    @property
+    def horizons(self) -> tuple[float, ...]:
+        """For a time to an event, the times by which it may have happened. These are its events."""
+        return ()
+
     def event(self, rows: AnsweredRows, label: int | None) -> EventRows:
         raise NotImplementedError
 

@@ -49,17 +49,7 @@ _METRICS = (
     ),
     Metric("brier", "Brier score", "lower", "number", censored.brier, "event", "log", True, is_headline=True),
     Metric("observed_expected", "Observed/expected", None, "coefficient", censored.observed_expected, "event", "log"),
-    Metric(
-        *(
-            "calibration_slope",
-            "Calibration slope",
-            None,
-            "coefficient",
-            despite_censoring(slope_within_folds),
-            "event",
-        ),
-        shows_skill=True,
-    ),
+    Metric("calibration_slope", "Calibration slope", None, "coefficient", censored.slope, "event", shows_skill=True),
 )
 
 
@@ -98,8 +88,8 @@ class Survival(Outcome):
     metrics_sentence = (
         "We report Harrell's concordance and, at each horizon, the cumulative/dynamic area under the ROC curve, the "
         "Brier score and the slope of a logistic fit on the predicted log-odds, with rows weighted by the inverse of "
-        "Kaplan–Meier's probability of remaining uncensored. Observed risks, in calibration and in decision curves, "
-        "are Kaplan–Meier's."
+        "Kaplan–Meier's probability of remaining uncensored. Calibration and decision curves have the same weights, "
+        "and the observed risk is Kaplan–Meier's."
     )
     usual_models = ({"kind": "cox"}, {"kind": "nlda"}, {"kind": "kaplan-meier"})
     event_column = "horizon"

@@ -21,10 +21,9 @@ class HorizonRows(EventRows):
     """The rows whose outcome at a horizon is known. There are none if nobody was followed for so long."""
 
     horizon: float
-    known: np.ndarray  # their positions among all the answered rows, which the next three describe
+    known: np.ndarray  # their positions among all the answered rows, which the next two describe
     follow_up: FollowUp
     risks: np.ndarray
-    every_fold: np.ndarray | None
 
     @classmethod
     def of(cls, rows: AnsweredRows, horizon: float, risks: np.ndarray) -> Self:
@@ -33,10 +32,15 @@ class HorizonRows(EventRows):
         known = np.flatnonzero(weights)
         folds = None if rows.folds is None or not len(known) else rows.folds[known]
         as_event = follow_up.happened_by(horizon)[known], risks[known] > 0.5, risks[known], weights[known], folds
-        return cls(*as_event, horizon=horizon, known=known, follow_up=follow_up, risks=risks, every_fold=rows.folds)
+        return cls(*as_event, horizon=horizon, known=known, follow_up=follow_up, risks=risks)
 
-    def among_all(self, estimate: Estimate) -> Estimate:
-        """From an estimate on the known rows, whose weights it takes as given."""
+    def own(self, values: np.ndarray) -> np.ndarray:
+        return values[self.known]
+
+    def estimate(self, function: Callable[[EventRows], Estimate | None]) -> Estimate | None:
+        estimate = function(self) if len(self.known) else None
+        if estimate is None:
+            return None
 
         def spread(values: np.ndarray) -> np.ndarray:
             whole = np.zeros(len(self.risks), values.dtype)
@@ -49,12 +53,8 @@ class HorizonRows(EventRows):
         return estimate._replace(influence=influence, among=None if estimate.among is None else spread(estimate.among))
 
 
-def despite_censoring(metric: Callable[[EventRows], Estimate | None]) -> Callable[[HorizonRows], Estimate | None]:
-    def at_horizon(rows: HorizonRows) -> Estimate | None:
-        estimate = metric(rows) if len(rows.known) else None
-        return None if estimate is None else rows.among_all(estimate)
-
-    return at_horizon
+def despite_censoring(metric: Callable[[EventRows], Estimate | None]) -> Callable[[EventRows], Estimate | None]:
+    return lambda rows: rows.estimate(metric)
 
 
 area, slope = despite_censoring(roc_auc), despite_censoring(slope_within_folds)

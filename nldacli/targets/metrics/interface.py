@@ -125,6 +125,14 @@ class EventRows:
         """Whether there are probabilities, and rows on both sides."""
         return self.probabilities is not None and bool(self.actual.any()) and not self.actual.all()
 
+    def own(self, values: np.ndarray) -> np.ndarray:
+        """From a value for each answered row, those of these rows. Censoring makes them fewer."""
+        return values
+
+    def estimate(self, function: Callable[["EventRows"], Estimate | None]) -> Estimate | None:
+        """A figure of these rows, with the influences of all the answered rows."""
+        return function(self)
+
     @property
     def by_fold(self) -> list[Fold]:
         return self._several_folds or [Fold(slice(None), self)]
