@@ -40,6 +40,7 @@ from nldacli.models.linear.sparse import SparseSummary
 from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor, fit_predictor
 from nldacli.results.files import write_whole
+from nldacli.targets.interface import USUAL_LEVEL
 
 Seed = int | np.random.RandomState | None
 Priors = Mapping[Any, float] | Sequence[float] | None
@@ -362,6 +363,26 @@ class Regressor(RegressorMixin, Estimator):
         inputs = self._inputs(X)
         values = self._predictor.predict(inputs).values
         return values[:, 0] if self._is_flat else values
+
+    def predict_interval(self, X: Any, level: float = USUAL_LEVEL) -> np.ndarray:
+        """An interval for each row's value, which is wider where the model's held-out errors were larger.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, inputs)
+            The rows to predict.
+        level : float, default=0.9
+            The share of new values that their intervals should enclose.
+
+        Returns
+        -------
+        ndarray of shape (rows, 2), or (rows, outputs, 2) if y had columns
+            Low and high.
+        """
+        inputs, predictor = self._inputs(X), self._predictor
+        values = predictor.predict(inputs, level=predictor.checked_level(level)).values
+        bounds = values[:, predictor.outcome.size :].reshape(len(values), -1, 2)
+        return bounds[:, 0] if self._is_flat else bounds
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

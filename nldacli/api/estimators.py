@@ -220,12 +220,18 @@ class NLDARegressor(Regressor):
 
     Examples
     --------
+    The noise grows with the input, and so do the intervals:
+
     >>> import numpy as np
     >>> from nldacli import NLDARegressor
-    >>> X = np.random.default_rng(0).uniform(-3, 3, (200, 1))
-    >>> model = NLDARegressor(random_state=0).fit(X, np.sin(X[:, 0]))
-    >>> model.predict([[-1.0], [0.5]]).round(1)
-    array([-0.8,  0.5])
+    >>> rng = np.random.default_rng(0)
+    >>> x = rng.uniform(1, 5, 1000)
+    >>> model = NLDARegressor(random_state=0).fit(x[:, None], rng.normal(x**2, 0.3 * x))
+    >>> model.predict([[2.0], [4.0]]).round()
+    array([ 4., 16.])
+    >>> model.predict_interval([[2.0], [4.0]], level=0.9).round()
+    array([[ 3.,  5.],
+           [14., 18.]])
     """
 
     _kind = "nlda"

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from nldacli.cli.predict import level_option
 from nldacli.errors import InputError
 
 
@@ -16,12 +17,13 @@ from nldacli.errors import InputError
     type=click.Path(dir_okay=False, path_type=Path),
     help="The file to write.",
 )
-def export(model: Path, output: Path) -> None:
+@level_option
+def export(model: Path, output: Path, level: float | None) -> None:
     """Write a saved model as an ONNX file, to run it without Python.
 
     MODEL is a file in the models/ of a results folder. The graph has one input for each of the model's columns, under
-    that column's name, and the outputs `probabilities` and `prediction`. Gaps, categories, scaling, calibration and
-    the decision rule are all inside it.
+    that column's name, and the outputs `prediction` and `probabilities` or, for a quantity, `low` and `high`. Gaps,
+    categories, scaling, calibration and the decision rule are all inside it.
     """
     if find_spec("onnx") is None:
         raise InputError("export needs the package onnx. To get it, run: pip install onnx")
@@ -33,10 +35,11 @@ def export(model: Path, output: Path) -> None:
     from nldacli.results.replacing import write_output
 
     saved = open_model(model)
+    level = saved.predictor.checked_level(level)
     if output.suffix.lower() != ".onnx":
         raise InputError(f"The model is written as ONNX, which {output} would disguise. End its name in .onnx.")
     check_output(output, [model])
-    exported = export_model(saved)
+    exported = export_model(saved, level)
     say_notes(write_output(output, {output.name: exported.content}))
 
     named = exported.inputs.items()
@@ -50,7 +53,10 @@ def export(model: Path, output: Path) -> None:
         lines.append(f"  {counted(len(numbers), 'double')}, with NaN for a gap: {quoted(numbers)}")
     if labels := [name for name, column in named if column.reads_labels]:
         lines.append(f"  {counted(len(labels), 'string')}, with '' for a gap: {quoted(labels)}")
-    if not saved.outcome.has_classes:
+    if exported.bounds:
+        interval = f"its {100 * level:g} % interval, {' and '.join(exported.bounds)}"
+        lines.append(f"The outputs are prediction, of {quoted(saved.target_names)}, and {interval}.")
+    elif not saved.outcome.has_classes:
         lines.append(f"The output is prediction, of {quoted(saved.target_names)}.")
     else:
         lines.append(f"The outputs are prediction and probabilities, with a column for {quoted(saved.classes or ())}.")

@@ -8,6 +8,10 @@ from nldacli.errors import InputError, suggest
 if TYPE_CHECKING:
     from nldacli.data.source import DataSource
 
+level_option = click.option(
+    "--level", type=float, metavar="SHARE", help="The share of new values that low and high enclose.  [default: 0.9]"
+)
+
 
 @click.command()
 @click.argument("model", type=click.Path(path_type=Path))
@@ -23,16 +27,23 @@ if TYPE_CHECKING:
     "--keep", multiple=True, metavar="COLUMN", help="Copy this column of TABLE to the output. Can be repeated."
 )
 @click.option("--transform", is_flag=True, help="Write the discriminant projection y1, y2, … in place of predictions.")
+@level_option
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="How to read TABLE: data.sheet=March.")
 def predict(
-    model: Path, table: Path, output: Path | None, keep: tuple[str, ...], transform: bool, settings: tuple[str, ...]
+    model: Path,
+    table: Path,
+    output: Path | None,
+    keep: tuple[str, ...],
+    transform: bool,
+    level: float | None,
+    settings: tuple[str, ...],
 ) -> None:
     """Apply a saved model to a table.
 
     MODEL is a file in the models/ of a results folder. Columns are matched by name, and each row of TABLE gets
     one row: its id if the model was trained with data.id, its prediction, and the probability of
-    each class. The prediction follows the model's own cut-off or decision rule. A row in which no input is known
-    keeps its line, and gets no answer.
+    each class or, for a quantity, an interval from low to high. The prediction follows the model's own cut-off or
+    decision rule. A row in which no input is known keeps its line, and gets no answer.
     """
     from nldacli.cli.common.display import say, say_notes
     from nldacli.cli.common.output import check_output, send_text
@@ -42,6 +53,7 @@ def predict(
     from nldacli.results.reading import open_model
 
     saved = open_model(model)
+    level = saved.predictor.checked_level(level)
     given = reading(table, settings, "predict", ("id",))
     check_output(output, [model, *tables_read(table, given)])
     if output is not None and output.suffix.lower() in NON_CSV_SUFFIXES:
@@ -54,7 +66,7 @@ def predict(
     say_notes(rows.notices)
     if rows.id_name is None and (trained_id := saved.read_options.get("id")):
         say(f"Note: {table} has no column '{trained_id}', so the predictions have no id. Name one with --keep.")
-    send_text(output, answers_as_csv(saved, rows, transform))
+    send_text(output, answers_as_csv(saved, rows, transform, level))
 
 
 def tables_read(table: Path, given: "DataSource") -> list[Path]:

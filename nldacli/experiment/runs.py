@@ -22,6 +22,7 @@ from nldacli.models.predictor import Predictor, fit_predictor
 from nldacli.models.steps import PriorShift
 from nldacli.models.warming import warm_up
 from nldacli.results.store import RunResult
+from nldacli.targets.interface import USUAL_LEVEL
 
 BEST_MEMBER = "-best-member"
 _POINTS_SHOWN = 1500
@@ -139,7 +140,7 @@ def score_fit(
     fit: Fit, data: Dataset, split: Split, seconds: float | None, priors: Mapping[str, float] | None = None
 ) -> dict[str, Any]:
     """The figures of a run, and its answers for the test rows. `priors` are those of a model that was saved earlier."""
-    predicted, probabilities = prediction = fit.model.predict(data.inputs, split.test)
+    predicted, probabilities = prediction = fit.model.predict(data.inputs, split.test, USUAL_LEVEL)
     if not all(np.isfinite(part).all() for part in prediction if part is not None):
         raise TrainingError("the model's outputs are not finite on the test rows")
     # The answers of all runs stay in memory until the end, so their whole numbers are kept short.

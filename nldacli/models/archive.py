@@ -23,6 +23,7 @@ from nldacli.models.old_formats import convert_part
 from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor
 from nldacli.models.provenance import TrainingRows
+from nldacli.models.spread import Spread
 from nldacli.models.steps import PriorShift
 from nldacli.targets.interface import Outcome
 from nldacli.targets.table import OUTCOMES
@@ -79,6 +80,7 @@ _PARTS: dict[str, Any] = {
     "score-encoding": ScoreEncoding,
     "decision": Decision,
     "prior-shift": PriorShift,
+    "spread": Spread,
     "sparse-summary": SparseSummary,
     "training-rows": TrainingRows,
     **OUTCOMES,

@@ -16,7 +16,7 @@ from nldacli.models.blend.model import ARCHIVE, Blend
 from nldacli.models.boosters import Booster, booster_of
 from nldacli.models.decisions import Decision
 from nldacli.models.importing import check_plain, import_estimator, own_estimators, package_digest, package_version
-from nldacli.models.interface import Fit, FitContext, Kind, Sample
+from nldacli.models.interface import Fit, FitContext, HeldOut, Kind, Sample
 from nldacli.models.options import DecisionOptions, ModelOptions
 from nldacli.targets.classes import Classes
 
@@ -29,11 +29,24 @@ def _fit_constant(options: ModelOptions, sample: Sample, context: FitContext) ->
     return Fit(Blend(loss.to_scores(loss.best_constant(sample.row_weights)) + loss.origin))
 
 
+def _fit_mean(options: ModelOptions, sample: Sample, context: FitContext) -> Fit:
+    fit, cases = _fit_constant(options, sample, context), sample.groups
+    cases = np.arange(len(sample.x)) if cases is None else cases
+    mean, shares = fit.model.intercepts, sample.row_weights / sample.row_weights.sum()
+    pulls = np.column_stack([np.bincount(cases, shares * column) for column in (sample.target - mean).T])
+    left_out = mean - pulls[cases] / (1 - np.bincount(cases, shares)[cases, None]).clip(1e-3)
+    return replace(fit, held_out=HeldOut.of_each_row(left_out))
+
+
 MAJORITY = Kind(
     DecisionOptions, _fit_constant, ARCHIVE, is_constant=True, description="the classes' shares, as a baseline"
 )
-MEAN = replace(MAJORITY, options=ModelOptions, tasks=("regression",), description="the mean, as a baseline")
-KAPLAN_MEIER = replace(MEAN, tasks=("survival",), description="Kaplan–Meier's estimate, as a baseline")
+MEAN = replace(
+    MAJORITY, options=ModelOptions, fit=_fit_mean, tasks=("regression",), description="the mean, as a baseline"
+)
+KAPLAN_MEIER = replace(
+    MEAN, fit=_fit_constant, tasks=("survival",), description="Kaplan–Meier's estimate, as a baseline"
+)
 
 
 class SklearnOptions(DecisionOptions):

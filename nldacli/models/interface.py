@@ -74,6 +74,11 @@ class HeldOut:
     scores: np.ndarray  # (these rows, scores), after the fit's own steps
     models: tuple[Any, ...]  # each has `scores(x)`
 
+    @classmethod
+    def of_each_row(cls, scores: np.ndarray) -> "HeldOut":
+        """From a formula that leaves out one case at a time, and so has no models."""
+        return cls(np.arange(len(scores)), np.zeros(len(scores), int), scores, ())
+
 
 @dataclass(frozen=True)
 class Fit:

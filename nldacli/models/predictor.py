@@ -8,6 +8,7 @@ import numpy as np
 
 from nldacli.data.columns.encoding import MOST_FLAGGED_LEVELS, Encoder, Scaling, ScoreEncoding
 from nldacli.data.dataset import Dataset
+from nldacli.errors import InputError
 from nldacli.models.baselines import Peer
 from nldacli.models.cutoffs import Cutoff, ScoredRows, choose_cutoff, holds_out_enough, with_held_out
 from nldacli.models.decisions import Decision
@@ -17,8 +18,9 @@ from nldacli.models.level_scores import fit_scores, score_count, unexplained
 from nldacli.models.network.history import History, HistoryOptions
 from nldacli.models.network.shape import row_blocks
 from nldacli.models.options import ModelOptions
+from nldacli.models.spread import Spread, fit_spreads
 from nldacli.models.steps import Step, apply_steps
-from nldacli.targets.interface import Outcome, Values
+from nldacli.targets.interface import USUAL_LEVEL, Outcome, Values
 
 _ROWS_AT_ONCE = 65_536
 
@@ -35,9 +37,12 @@ class Predictor:
     outcome: Outcome
     decision: Decision | None = None  # None where the model makes its own
     steps: tuple[Step, ...] = ()  # from the model's scores to those that are reported
+    spreads: tuple[Spread, ...] = ()  # one for each output, if predictions have intervals
 
-    def predict(self, inputs: np.ndarray, rows: np.ndarray | None = None) -> Prediction:
-        values, probabilities = zip(*self._by_blocks(self._predict_encoded, inputs, rows), strict=True)
+    def predict(self, inputs: np.ndarray, rows: np.ndarray | None = None, level: float | None = None) -> Prediction:
+        """Given a level, a model that has intervals puts their `bounds` after its values."""
+        blocks = self._by_blocks(lambda x: self._predict_encoded(x, level), inputs, rows)
+        values, probabilities = zip(*blocks, strict=True)
         return Prediction(np.concatenate(values), None if probabilities[0] is None else np.concatenate(probabilities))
 
     def transform(self, inputs: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
@@ -63,6 +68,23 @@ class Predictor:
         """The probabilities, or the predicted values, of encoded inputs."""
         return self.outcome.expected(self.scores(x)) if self.has_formula or self.steps else self.model.expected(x)
 
+    def checked_level(self, asked: float | None) -> float:
+        """The level of the intervals: the usual one, unless the user asks for one that this model can give."""
+        if asked is None:
+            return USUAL_LEVEL
+        if not self.outcome.has_intervals:
+            raise InputError(f"A level is for a quantity's intervals, and this model predicts {self.outcome.noun}.")
+        if not self.spreads:
+            raise InputError("This model has no intervals: it is of an earlier release, or of one row. Fit it again.")
+        if not 0 < asked < 1:
+            raise InputError(f"The level of an interval is a share between 0 and 1, such as 0.9, and not {asked:g}.")
+        return asked
+
+    def bounds(self, x: Values, expected: Values, level: float) -> list[Values]:
+        """The low and the high of each output in turn, each (rows, 1)."""
+        pairs = (spread.bounds(x, expected[:, [output]], level) for output, spread in enumerate(self.spreads))
+        return [bound for pair in pairs for bound in pair]
+
     def nearness(self, x: Values) -> Values:
         """(rows, classes). The largest in each row is that of the class whose projected mean is nearest."""
         centre = self.model.class_means.mean(axis=0)
@@ -73,8 +95,10 @@ class Predictor:
         rows = np.arange(len(inputs)) if rows is None else rows
         return [apply(self.encoder.encode(inputs, rows[part])) for part in row_blocks(len(rows), _ROWS_AT_ONCE)]
 
-    def _predict_encoded(self, x: np.ndarray) -> Prediction:
+    def _predict_encoded(self, x: np.ndarray, level: float | None) -> Prediction:
         expected = self.expected(x)
+        if level is not None and self.spreads:
+            return Prediction(np.hstack([expected, *self.bounds(x, expected, level)]))
         if not self.classifies:
             return Prediction(expected)
         if self.decision is None:
@@ -149,6 +173,8 @@ def fit_predictor(
 
     def finish(fit: Fit) -> Fit:
         predictor = predictor_of(fit)
+        if sample.outcome.has_intervals and fit.held_out is not None:
+            predictor = replace(predictor, spreads=fit_spreads(sample, fit.held_out, seed, not kind.is_constant))
         if goal is None or predictor.decision is None:
             return replace(fit, model=predictor)
         cutoff = Cutoff(goal.value)

@@ -13,21 +13,22 @@ from nldacli.results.predictions import free_name
 _ROWS_AT_ONCE = 65_536
 
 
-def answers_as_csv(model: SavedModel, new: NewRows, transform: bool) -> Iterator[bytes]:
+def answers_as_csv(model: SavedModel, new: NewRows, transform: bool, level: float) -> Iterator[bytes]:
     """The id and the kept columns come first, as typed. A row with no known input has only those."""
     inputs, kept = new.inputs, new.texts
     predictor, outcome, classes = model.predictor, model.outcome, model.classes or ()
     if transform:
         header = [f"y{number + 1}" for number in range(predictor.transform(inputs[:1]).shape[1])]
     else:
-        header = [*outcome.prediction_columns(model.target_names), *outcome.probability_columns(classes)]
+        bounds = outcome.interval_columns(model.target_names) if predictor.spreads else []
+        header = [*outcome.prediction_columns(model.target_names), *bounds, *outcome.probability_columns(classes)]
     labels = Texts([*classes, ""])
 
     def answers(part: slice) -> list[Cells]:
         rows, is_unknown = inputs[part], ~new.has_input[part]
         if transform:
             return list(np.where(is_unknown, np.nan, predictor.transform(rows).T))
-        values, probabilities = predictor.predict(rows)
+        values, probabilities = predictor.predict(rows, level=level)
         shares = [] if probabilities is None else list(np.where(is_unknown, np.nan, probabilities.T))
         if outcome.has_classes:
             return [Coded(labels, np.where(is_unknown, len(classes), values)), *shares]

@@ -27,7 +27,8 @@ def write_predictions(data: Dataset, models: Mapping[str, Mapping[Place, Answers
     given = {name: values for name, values in extras.items() if values is not None}
     outcome, targets = data.outcome, data.target_names
     shares = outcome.probability_columns(data.classes or ())
-    header = [*_PLACE, *outcome.target_columns(targets), *outcome.prediction_columns(targets), *shares, *given]
+    answers = [*outcome.prediction_columns(targets), *outcome.interval_columns(targets)]
+    header = [*_PLACE, *outcome.target_columns(targets), *answers, *shares, *given]
     ids = None if data.ids is None else Texts(data.ids)
     if ids is not None:
         header.insert(0, free_name(str(data.id_name), [*header, *extras]))
@@ -40,6 +41,7 @@ def write_predictions(data: Dataset, models: Mapping[str, Mapping[Place, Answers
                 block += [Coded(names, position), repeat, folds, data.row_numbers[rows]]
                 for values in data.target[rows], predicted:
                     block += [Coded(classes, values)] if outcome.has_classes else list(values.T)
+                block += [None] * (len(answers) - predicted[0].size)  # for a model without intervals
                 block += [None] * len(shares) if probabilities is None else list(probabilities.T)
                 yield [*block, *(values[rows] for values in given.values())]
 
@@ -69,7 +71,7 @@ def read_predictions(results: Results) -> Comparison:
     path, outcome, classes = results.path_of("predictions"), results.outcome, results.classes
     actual_columns, predicted_columns = (
         outcome.target_columns(results.targets),
-        outcome.prediction_columns(results.targets),
+        [*outcome.prediction_columns(results.targets), *outcome.interval_columns(results.targets)],
     )
     shares = outcome.probability_columns(classes)
     types = dict.fromkeys([*actual_columns, *predicted_columns], pa.string() if outcome.has_classes else pa.float64())

@@ -11,6 +11,7 @@ from nldacli.targets.metrics.interface import AnsweredRows, EventRows, Metric
 
 Values = Any  # (rows, columns): an array, or what stands for one in reasons and in an ONNX graph
 
+USUAL_LEVEL = 0.9  # of a prediction's interval
 _MOST_SLICES, _ROWS_PER_SLICE = 8, 10
 
 
@@ -84,6 +85,8 @@ class Outcome(ABC):
         The kind of model to use where only one is.
     usual_models
         What a spec without `models` trains: the default and its baselines. These kinds of model serve the outcome.
+    has_intervals
+        Whether a prediction comes with an interval. Answers then have `interval_columns` after the predictions.
     has_classes
         Whether the target is read as labels, with a probability for each and a decision. Otherwise it is numbers.
     event_column
@@ -102,6 +105,7 @@ class Outcome(ABC):
     metrics_sentence: ClassVar[str] = ""
     default_kind: ClassVar[str] = "nlda"
     usual_models: ClassVar[Sequence[Mapping[str, object]]]
+    has_intervals: ClassVar[bool] = False
     has_classes: ClassVar[bool] = False
     event_column: ClassVar[str] = "class"
 
@@ -229,6 +233,10 @@ class Outcome(ABC):
 
     def prediction_columns(self, targets: Sequence[str]) -> list[str]:
         return _columns("prediction", targets)
+
+    def interval_columns(self, targets: Sequence[str]) -> list[str]:
+        pairs = zip(_columns("low", targets), _columns("high", targets), strict=True)
+        return [name for pair in pairs for name in pair] if self.has_intervals else []
 
     def probability_columns(self, classes: Sequence[str]) -> list[str]:
         return []

@@ -44,9 +44,23 @@ def standardise(
     return np.ascontiguousarray((centred / np.where(spread > 0, spread, 1.0)).T), values[0] + mean, spread
 
 
+def _errors(rows: AnsweredRows) -> np.ndarray:
+    return rows.predicted[:, : rows.outcome.size] - rows.actual
+
+
+def interval_bounds(rows: AnsweredRows) -> tuple[np.ndarray, np.ndarray] | None:
+    """Low and high, each (rows, outputs). None for a model that gives no intervals."""
+    bounds = rows.predicted[:, rows.outcome.size :]
+    return (bounds[:, ::2], bounds[:, 1::2]) if bounds.size and not np.isnan(bounds).any() else None
+
+
 def mse(rows: AnsweredRows) -> Estimate | None:
-    """With several outputs, this and the next two are means over them."""
-    return weighted_mean(((rows.predicted - rows.actual) ** 2).mean(axis=1), rows.weights)
+    """With several outputs, this and the other metrics are means over them."""
+    return weighted_mean((_errors(rows) ** 2).mean(axis=1), rows.weights)
+
+
+def mae(rows: AnsweredRows) -> Estimate | None:
+    return weighted_mean(np.abs(_errors(rows)).mean(axis=1), rows.weights)
 
 
 def rmse(rows: AnsweredRows) -> Estimate | None:
@@ -58,7 +72,7 @@ def rmse(rows: AnsweredRows) -> Estimate | None:
 
 def r2(rows: AnsweredRows) -> Estimate | None:
     shares = rows.weights / rows.weights.sum()
-    errors = (rows.predicted - rows.actual) ** 2
+    errors = _errors(rows) ** 2
     deviations = (rows.actual - np.average(rows.actual, axis=0, weights=rows.weights)) ** 2
     if not (variances := shares @ deviations).all():
         return None
@@ -68,15 +82,30 @@ def r2(rows: AnsweredRows) -> Estimate | None:
     )
 
 
+def coverage(rows: AnsweredRows) -> Estimate | None:
+    if (bounds := interval_bounds(rows)) is None:
+        return None
+    return weighted_mean(((bounds[0] <= rows.actual) & (rows.actual <= bounds[1])).mean(axis=1), rows.weights)
+
+
+def interval_width(rows: AnsweredRows) -> Estimate | None:
+    if (bounds := interval_bounds(rows)) is None:
+        return None
+    return weighted_mean((bounds[1] - bounds[0]).mean(axis=1), rows.weights)
+
+
 _METRICS = (
     Metric("mse", "MSE", "lower", "number", mse, "rows", "log", is_headline=True),
     Metric("rmse", "RMSE", "lower", "number", rmse, "rows", "log", is_headline=True),
+    Metric("mae", "MAE", "lower", "number", mae, "rows", "log", is_headline=True),
     Metric(
         *("r2", "R²", "higher", "number", r2, "rows", "log of 1 minus"),
         is_headline=True,
         shows_skill=True,
         chance=lambda rows: 0.0,
     ),
+    Metric("coverage", "In 90 % interval,", None, "share", coverage, "rows", "wilson"),
+    Metric("interval_width", "Interval's width", "lower", "number", interval_width, "rows", "log"),
 )
 
 
@@ -88,7 +117,12 @@ class Quantities(Outcome):
     loss_words = "mean squared error"
     metrics = _METRICS
     brief_metrics = ("mse", "r2")
-    window_metrics = ("rmse", "r2")
+    window_metrics = ("rmse", "r2", "coverage")
+    metrics_sentence = (
+        "Each prediction had a 90 % interval, from the conformal quantiles of inner held-out residuals that were "
+        "scaled by a model of their size. We report the share of the tested rows within it, and its mean width."
+    )
+    has_intervals = True
     usual_models = (
         {"name": "linear", "kind": "elm", "neuron_types": ["linear"]},
         {"kind": "nlda"},

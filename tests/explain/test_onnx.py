@@ -47,7 +47,13 @@ def test_the_graph_answers_as_predict_does(case):
             saved.predictor.predict(bounded(batch, saved.columns, "")[0]),
         )
         if saved.classes is None:
-            assert list(found) == ["prediction"]
+            assert list(found) == ["prediction", "low", "high"]
+            bounds = saved.predictor.predict(bounded(batch, saved.columns, "")[0], level=0.9).values[
+                :, values.shape[1] :
+            ]
+            np.testing.assert_allclose(
+                np.stack([found["low"], found["high"]], -1).reshape(bounds.shape), bounds, atol=1e-9
+            )
             np.testing.assert_allclose(found["prediction"], values[:, 0] if values.shape[1] == 1 else values, atol=1e-9)
         else:
             np.testing.assert_allclose(found["probabilities"], probabilities, rtol=0, atol=1e-9)

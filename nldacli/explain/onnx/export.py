@@ -14,6 +14,7 @@ from nldacli.explain.onnx.graph import Graph, Tensor
 from nldacli.explain.onnx.inputs import encoded_inputs
 from nldacli.models.archive import SavedModel
 from nldacli.models.predictor import Predictor
+from nldacli.targets.interface import USUAL_LEVEL
 
 PROBABILITIES, PREDICTION = "probabilities", "prediction"
 _ROWS = "rows"
@@ -23,9 +24,10 @@ _HEADER_BYTES = 1000  # more than the versions, the description and the keys of 
 class Export(NamedTuple):
     content: bytes
     inputs: dict[str, Column]  # by the name in the graph; of several flags of one table's column, one
+    bounds: list[str]  # the names of the outputs for an interval, if there is one
 
 
-def export_model(model: SavedModel) -> Export:
+def export_model(model: SavedModel, level: float = USUAL_LEVEL) -> Export:
     by_source = {column.source: column for column in model.columns}
     predictor, names = model.predictor, _input_names(list(by_source))
     columns = dict(zip(names, by_source.values(), strict=True))
@@ -37,7 +39,8 @@ def export_model(model: SavedModel) -> Export:
     if model.sparse is not None:
         raise InputError("A model of a large sparse matrix has no ONNX graph. Apply it from Python with nldacli.load.")
     splits_text = any(column.separator for column in model.columns)
-    graph = Graph(reserved=[*names, PROBABILITIES, PREDICTION], splits_text=splits_text)
+    bounds = [_output_name(name, names) for name in ("low", "high") if predictor.spreads]
+    graph = Graph(reserved=[*names, *bounds, PROBABILITIES, PREDICTION], splits_text=splits_text)
     raw = {column.source: Tensor(graph, name) for name, column in columns.items()}
     x = encoded_inputs(graph, raw, model.columns, predictor.encoder, model.gap_marks)
     expected = predictor.outcome.expected(predictor.scores(x))
@@ -45,11 +48,15 @@ def export_model(model: SavedModel) -> Export:
         outputs = _classes(predictor, x, expected, model.classes or ())
     else:
         outputs = [_quantity(expected, predictor.outcome.size)]
+    limits_by_output = predictor.bounds(x, expected, level)
+    for side, name in enumerate(bounds):
+        limits = graph.side_by_side(limits_by_output[side::2])
+        outputs.append(_quantity(limits, predictor.outcome.size, name))
     inputs = [
         _described(name, TensorProto.STRING if column.reads_labels else TensorProto.DOUBLE)
         for name, column in columns.items()
     ]
-    metadata = _metadata(model, columns)
+    metadata = _metadata(model, columns) | ({"level": json.dumps(level)} if bounds else {})
     graph.make_room(_HEADER_BYTES + sum(len(text.encode()) for text in metadata.values()))
     for described in *inputs, *outputs:
         graph.make_room(described.ByteSize())
@@ -62,7 +69,7 @@ def export_model(model: SavedModel) -> Export:
         doc_string="Each input is one column, of shape (rows,). A gap is NaN in a number, and '' in a category.",
     )
     helper.set_model_props(exported, metadata)
-    return Export(exported.SerializeToString(), columns)
+    return Export(exported.SerializeToString(), columns, bounds)
 
 
 def _input_names(columns: Sequence[str]) -> list[str]:
@@ -76,13 +83,20 @@ def _input_names(columns: Sequence[str]) -> list[str]:
     return names
 
 
+def _output_name(name: str, inputs: Sequence[str]) -> str:
+    """Many tables have a column `low` or `high`, which keeps its name."""
+    while name in inputs:
+        name = f"{PREDICTION}_{name}"
+    return name
+
+
 def _described(name: str, element: int, *shape: int) -> Any:
     return helper.make_tensor_value_info(name, element, [_ROWS, *shape])
 
 
-def _quantity(outputs: Tensor, count: int) -> Any:
-    outputs.graph.add("Identity", outputs[:, 0] if count == 1 else outputs, output=PREDICTION)
-    return _described(PREDICTION, TensorProto.DOUBLE, *([count] if count > 1 else []))
+def _quantity(outputs: Tensor, count: int, name: str = PREDICTION) -> Any:
+    outputs.graph.add("Identity", outputs[:, 0] if count == 1 else outputs, output=name)
+    return _described(name, TensorProto.DOUBLE, *([count] if count > 1 else []))
 
 
 def _classes(predictor: Predictor, x: Tensor, expected: Tensor, classes: Sequence[str]) -> list[Any]:

@@ -91,6 +91,9 @@ class Tensor(NDArrayOperatorsMixin):
         numbers = (each if isinstance(each, Tensor) else np.asarray(each, float) for each in operands)
         return self.graph.add(_OPERATORS[function], *numbers)
 
+    def __array_function__(self, function: Any, types: object, arguments: Any, options: object) -> "Tensor":
+        return self.graph.side_by_side(*arguments) if function is np.hstack else NotImplemented
+
     def __getitem__(self, index: tuple[slice, Any]) -> "Tensor":
         """Some columns, or one."""
         return self.graph.add("Gather", self, np.asarray(index[1], np.int64), axis=1)

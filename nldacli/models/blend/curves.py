@@ -1,13 +1,14 @@
 """The linear part, and the additive part: a piecewise-linear curve for each input, under a ridge."""
 
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from nldacli.models.blend.members import Job, Member, best_members
+from nldacli.models.blend.members import Job, Member, Rows, best_members
 from nldacli.models.blend.model import Blend
-from nldacli.models.linear.ridge import penalty_path, with_intercept
+from nldacli.models.linear.ridge import RidgeStage, penalty_path, with_intercept
 from nldacli.models.terms import Ramps
 
 
@@ -46,8 +47,12 @@ def _curve(values: np.ndarray, pieces: int, most_shapes: int) -> tuple[_Curve, n
 
 
 def fit_additive(job: Job) -> list[Member]:
-    x, folds = job.rows
-    pieces, shapes = job.recipe.curve_pieces, job.recipe.curve_shapes
+    return best_members(job, *curve_path(job.rows, job.recipe.curve_pieces, job.recipe.curve_shapes))
+
+
+def curve_path(rows: Rows, pieces: int, shapes: int) -> tuple[Iterator[RidgeStage], Callable[[np.ndarray], Blend]]:
+    """The fits at falling penalties, and what makes a model of one trial's coefficients, (1 + features, scores)."""
+    x, folds = rows
     curves, blocks = zip(*(_curve(np.ascontiguousarray(values), pieces, shapes) for values in x.T), strict=True)
     sizes = [len(block) for block in blocks]
     features = np.vstack([np.ones((1, len(x)), np.float32), *blocks])
@@ -65,4 +70,4 @@ def fit_additive(job: Job) -> list[Member]:
         return Blend(table[0] - means @ slopes, (Ramps(slopes, columns, starts, lengths, factors),))
 
     path = penalty_path(features, folds, inputs=np.repeat(np.arange(len(sizes)), sizes) if len(columns) else None)
-    return best_members(job, path, as_model)
+    return path, as_model

@@ -38,7 +38,7 @@ def merge_copies(sample: Sample) -> Sample:
     groups = None
     if sample.groups is not None:
         groups = np.unique(sample.groups, return_inverse=True)[1]
-        first_copy = _first_copies(sample.x, sample.target, groups)
+        first_copy = first_copies(sample.x, sample.target, groups)
         rows = np.flatnonzero(first_copy == np.arange(len(groups)))
         weights, groups = np.bincount(first_copy, weights)[rows], groups[rows]
         if groups.max() + 1 in (1, len(groups)):
@@ -47,7 +47,7 @@ def merge_copies(sample: Sample) -> Sample:
     return replace(sample, x=sample.x[rows], target=sample.target[rows], weights=unequal, groups=groups)
 
 
-def _first_copies(x: np.ndarray, target: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def first_copies(x: np.ndarray, target: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """For each row, the first one with the same group, inputs and target."""
     first_copy = np.arange(len(x))
     shared = np.flatnonzero(np.bincount(groups)[groups] > 1)

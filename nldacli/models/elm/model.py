@@ -8,7 +8,7 @@ import numpy as np
 from nldacli.models.calibration import Calibration, calibrate
 from nldacli.models.elm.layer import HiddenLayer
 from nldacli.models.elm.options import CommitteeOptions, ElmOptions, PrunedOptions
-from nldacli.models.interface import Fit, FitContext, FitDetails, Kind, Sample
+from nldacli.models.interface import Fit, FitContext, FitDetails, HeldOut, Kind, Sample
 from nldacli.models.network.shape import Shape
 from nldacli.models.terms import Bumps, Line, Networks, Term, sum_of_terms
 from nldacli.targets.interface import Values
@@ -60,19 +60,32 @@ def fit_elm(options: ElmOptions, sample: Sample, rng: np.random.Generator) -> Fi
     each is left out whole.
     """
     # These bring in Numba and SciPy, which prediction does without.
-    from nldacli.models.elm.groups import merge_copies
+    from nldacli.models.elm.groups import first_copies, merge_copies
     from nldacli.models.elm.refits import calibrate_on_refits
 
     merged = merge_copies(sample)
     fit = _fit_networks(options, merged, rng)
     cases = len(merged.x) if merged.groups is None else merged.groups.max() + 1
-    if not sample.outcome.has_classes or not options.prunes or cases >= _CASES_PER_NEURON * options.neurons:
+    if not sample.outcome.has_classes:
+        if sample.groups is None:
+            return fit
+        return _with_copies(
+            fit, np.unique(first_copies(sample.x, sample.target, sample.groups), return_inverse=True)[1]
+        )
+    if not options.prunes or cases >= _CASES_PER_NEURON * options.neurons:
         return fit
     fit = calibrate_on_refits(fit, lambda part: _fit_networks(options, part, rng), merged, rng)
     if len(merged.x) == len(sample.x):
         return fit
     # Its held-out rows are numbered among the merged ones.
     return replace(fit, held_out=None, best_member=fit.best_member and replace(fit.best_member, held_out=None))
+
+
+def _with_copies(fit: Fit, places: np.ndarray) -> Fit:
+    """With a left-out prediction for every row. `places` has each row's position among the merged ones."""
+    assert fit.held_out is not None
+    best = fit.best_member and _with_copies(fit.best_member, places)
+    return replace(fit, held_out=HeldOut.of_each_row(fit.held_out.scores[places]), best_member=best)
 
 
 def _fit_networks(options: ElmOptions, sample: Sample, rng: np.random.Generator) -> Fit:
@@ -95,7 +108,9 @@ def _fit_networks(options: ElmOptions, sample: Sample, rng: np.random.Generator)
         output_weights, output_biases = network.output_weights * spread, network.output_biases * spread + centre
         model = ElmModel(used, lower[used], upper[used], network.layer, output_weights, output_biases)
         errors = np.average((network.left_out - scaled) ** 2, axis=1, weights=weights) * spread**2
-        return Fit(model, {"neurons_kept": len(network.layer), "loo_mse": float(errors.mean())}, steps=steps)
+        details = {"neurons_kept": len(network.layer), "loo_mse": float(errors.mean())}
+        held_out = None if has_classes else HeldOut.of_each_row(network.left_out.T * spread + centre)
+        return Fit(model, details, held_out=held_out, steps=steps)
 
     members = train_members(problem, options, rng)
     best = as_fit(best_member(members).network)

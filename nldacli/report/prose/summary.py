@@ -66,12 +66,17 @@ def warning_lines(results: Results) -> Iterator[str]:
 def _model_lines(intervals: Intervals, model: str | None) -> Iterator[str]:
     """What the table does not say of the model that the verdict points to."""
     results = intervals.results
-    if model is None or not results.outcome.has_classes:
+    if model is None:
         return
 
     def said(metric: str, label: str | None = None) -> str:
         cell = with_interval(intervals.row(model, metric, label), METRICS[metric], brief=True)
         return cell.replace(" (", " % (", 1) if METRICS[metric].format == "share" else cell
+
+    if said("coverage"):
+        yield f"90 % intervals of {model} cover {said('coverage')}, and their mean width is {said('interval_width')}."
+    if not results.outcome.has_classes:
+        return
 
     def listed(*metrics: str) -> str:
         headings = {name: METRICS[name].heading for name in metrics if said(name)}

@@ -32,7 +32,8 @@ class CrossFit:
     def of(cls, problem: Problem, columns: tuple[int, ...]) -> Self:
         """From the inner folds of the model's own fit, if its kind has any and its encoder has not seen the target."""
         fit = problem.fit(columns).fit
-        if (held := fit.held_out) is None or any(isinstance(code, ScoreEncoding) for code in fit.model.encoder.codes):
+        held, has_seen_target = fit.held_out, any(isinstance(code, ScoreEncoding) for code in fit.model.encoder.codes)
+        if held is None or not held.models or has_seen_target:
             return cls.by_refitting(problem, lambda rows: columns)
         folds = [
             FoldModel(columns, fit.model.encoder, model, problem.rows[held.rows[held.folds == fold]])
