@@ -28,7 +28,7 @@ from nldacli.models.predictor import encoded_sample
 from nldacli.models.thesis.alternating import AlternatingCriterion
 
 SHAPES = [(150, 4, 5, 3), (3840, 21, 10, 3), (102_400, 30, 16, 2), (19_968, 16, 64, 26)]  # N, D, K, C
-ROUNDS, DGEMM_SIZE = 20, 1000
+ROUNDS, GEMM_SIZE = 20, 1000
 TARGETS, FIT_UNITS, FIT_SEEDS, MOST_ITERATIONS = (0.6, 0.56), 10, range(9), 5000
 
 Cells = dict[str, str]
@@ -72,14 +72,15 @@ def gradient_row(rows: int, inputs: int, units: int, classes: int) -> Cells:
         value, gradient = evaluate()
         tolerance = 1e-3 if "float32" in name else 1e-7
         np.testing.assert_allclose(np.append(gradient, value), np.append(point.gradient, point.value), atol=tolerance)
-    seconds = best_seconds([*ours, *others, *singles, *peers.products(DGEMM_SIZE)])
-    dgemm_rate = 2 * DGEMM_SIZE**3 / seconds.pop("dgemm")
+    seconds = best_seconds([*ours, *others, *singles, *peers.products(GEMM_SIZE)])
+    dgemm_rate, sgemm_rate = (2 * GEMM_SIZE**3 / seconds.pop(name) for name in ("dgemm", "sgemm"))
     # The layer forwards and backwards, half of the scatter, and the read-out both ways. The tanh is not counted.
     operations = rows * units * (4 * (inputs + 1) + units + 1 + 4 * (classes - 1))
     return {f"{name}, µs": f"{1e6 * value:.{1 if value < 1e-4 else 0}f}" for name, value in seconds.items()} | {
         "Times the fastest peer": f"{min(seconds[name] for name, _ in others) / seconds['nlda']:.1f}",
         "The same in float32": f"{min(seconds[name] for name, _ in singles) / seconds['nlda, float32']:.1f}",
         "Share of dgemm": f"{operations / seconds['nlda'] / dgemm_rate:.0%} of {dgemm_rate / 1e9:.0f} GFLOPS",
+        "Share of sgemm": f"{operations / seconds['nlda, float32'] / sgemm_rate:.0%} of {sgemm_rate / 1e9:.0f} GFLOPS",
     }
 
 

@@ -62,11 +62,13 @@ def versions(weights: np.ndarray, x: np.ndarray, scores: np.ndarray) -> Iterator
 
 def products(size: int) -> Iterator[tuple[str, Callable[[], Any]]]:
     """A product of square matrices in each library, as their BLAS may suit the processor more or less well."""
-    for convert in (np.asarray, torch.from_numpy):
-        left, right = map(convert, np.ones((2, size, size)))
-        yield "dgemm", lambda left=left, right=right: left @ right
-    square, product = jnp.ones((size, size)), jax.jit(jnp.matmul)
-    yield "dgemm", lambda: product(square, square).block_until_ready()
+    product = jax.jit(jnp.matmul)
+    for name, dtype in ("dgemm", "f8"), ("sgemm", "f4"):
+        for convert in (np.asarray, torch.from_numpy):
+            left, right = map(convert, np.ones((2, size, size), dtype))
+            yield name, lambda left=left, right=right: left @ right
+        square = jnp.ones((size, size), dtype)
+        yield name, lambda square=square: product(square, square).block_until_ready()
 
 
 class _Reached(Exception):
