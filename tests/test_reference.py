@@ -11,7 +11,7 @@ from nldacli.data.source import DataSource
 from nldacli.experiment.spec import parsing
 from nldacli.models.kinds import KINDS
 from nldacli.models.network.history import HistoryOptions
-from nldacli.results.folder import TABLES
+from nldacli.results.folder import STUDY_TABLES, TABLES
 from nldacli.selection.options import SelectionOptions
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -77,4 +77,4 @@ def test_the_page_of_commands_is_the_one_that_their_help_generates():
 
 def test_every_table_of_a_results_folder_is_described():
     first_cells = re.findall(r"^\| (.*?) \|", (DOCS / "results.md").read_text("utf-8"), re.MULTILINE)
-    assert set(re.findall(r"(\w+)\.csv", " ".join(first_cells))) == set(TABLES)
+    assert set(re.findall(r"(\w+)\.csv", " ".join(first_cells))) == set(TABLES | STUDY_TABLES)

@@ -16,6 +16,8 @@ from nldacli.api.loading import typed_labels
 from nldacli.errors import DataWarning, InputError
 from nldacli.experiment.execution.progress import Display
 from nldacli.experiment.running import plan_experiment, run_plan
+from nldacli.experiment.spec.studies import StudySpec, load_study
+from nldacli.experiment.studies import plan_study, run_study
 from nldacli.experiment.training import Training
 from nldacli.results.files import unguarded
 from nldacli.results.folder import LABEL_COLUMNS, NAME_COLUMNS, read_manifest
@@ -57,14 +59,14 @@ def run(
     -------
     sklearn.utils.Bunch
         A dict with a pandas DataFrame for each CSV file of the folder, such as "summary", "runs", "intervals" and
-        "predictions". Its keys are also attributes.
+        "predictions". Its keys are also attributes. A study gives its own tables, such as "scores" and "ranks".
 
     Warns
     -----
     DataWarning
         For each note on the table.
     sklearn.exceptions.FitFailedWarning
-        For a run that failed. The other runs go on, and "runs" lists it.
+        For a run that failed. The other runs go on, and "runs" lists it. Likewise for a table of a study.
 
     Examples
     --------
@@ -81,7 +83,11 @@ def run(
     changes = [
         f"{key}={json.dumps(value, ensure_ascii=False, default=_plain)}" for key, value in (settings or {}).items()
     ]
-    plan, folder = plan_experiment(Training, Path(source), target, None if out is None else Path(out), changes)
+    out = None if out is None else Path(out)
+    study = load_study(Path(source), target, changes)
+    if study is not None:
+        return _run_study(study, out, jobs, force)
+    plan, folder = plan_experiment(Training, Path(source), target, out, changes)
     data = plan.experiment.data
     for notice in dict.fromkeys([*plan.experiment.notices, *plan.notices, *data.warnings]):
         warnings.warn(notice, DataWarning, stacklevel=2)
@@ -91,6 +97,19 @@ def run(
         warnings.warn(f"Failed: {failure}.", FitFailedWarning, stacklevel=2)
     names = read_manifest(folder)["tables"]
     return Bunch(**{name: _read(folder / f"{name}.csv", data.classes, data.id_name) for name in names})
+
+
+def _run_study(spec: StudySpec, out: Path | None, jobs: int | None, force: bool) -> Bunch:
+    study = plan_study(Training, spec, out, _Warnings())
+    doubts = [f"{name}: {text}" for name, plan in study.plans.items() for text in plan.experiment.data.warnings]
+    for notice in [*study.notices, *doubts]:
+        warnings.warn(notice, DataWarning, stacklevel=3)
+    with threadpool_limits(1):
+        failures = run_study(study, _Warnings(), jobs=jobs, force=force)
+    for failure in dict.fromkeys([*failures, *(f"{name}: {error}" for name, error in study.errors.items())]):
+        warnings.warn(f"Failed: {failure.rstrip('.')}.", FitFailedWarning, stacklevel=3)
+    names = read_manifest(study.folder)["tables"]
+    return Bunch(**{name: _read(study.folder / f"{name}.csv", None, None) for name in names})
 
 
 def _plain(value: Any) -> Any:

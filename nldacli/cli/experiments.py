@@ -15,6 +15,8 @@ def train(**options: Any) -> None:
     SOURCE is a table, a spec (.yaml), or the name of a built-in data set. A table of classes gets the default model,
     and beside it logistic regression, Fisher's discriminant and the commonest class. Each model is tested on the same
     splits, and then fitted on all training rows and saved. If the command is stopped, it resumes when you run it again.
+
+    A spec with a list under data is a study, which ranks the models over its tables.
     """
     from nldacli.experiment.training import Training
 

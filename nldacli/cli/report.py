@@ -50,12 +50,17 @@ def report(
     folders = folders or (Path("results"),)
     page = None if html is None else folders[0] / PAGE if html == _BESIDE_RESULTS else _named_page(Path(html))
     every = find_results(folders)
+    studies = [results for results in every if results.is_study]
+    members = [member for study in studies for member in study.members()]
+    every = [results for results in every if not results.is_study] + (members if published else [])
     explanations = [results for results in every if is_explanation(results)]
     found = [results for results in every if not is_explanation(results)]  # those that have scores to compare
     contrasts = list(contrast_sheets(found, baseline)) if found else []
     overview = [overview_sheet(found), *contrasts] if len(found) > 1 else []
     summary: list[Sheet] = []
     details: list[Sheet] = []
+    for study in () if published else studies:
+        print_results(study, baseline, with_details)
     if published is not None:
         summary, details, written, notes = compare_with_published(published, found, folders[0])
         print_sheets(summary)
@@ -71,13 +76,15 @@ def report(
         print_sheets(overview)
     if page is not None:
         from nldacli.report.page import parts_folder, write_page
-        from nldacli.report.sections import Section
+        from nldacli.report.sections import Section, study_section
 
         leading = [Section("Published", summary, (), details, "Every figure and claim")] if summary else []
         if overview:
             shown, folded = ([], overview) if summary else (overview, [])
             leading.append(Section("Comparison", shown, (), folded, "All models, and their differences"))
-        say_notes(write_page(page, leading, [*found, *explanations], [] if overview else contrasts))
+        leading += [study_section(study, baseline) for study in studies]
+        shown_folders = [*found, *explanations, *([] if published else members)]
+        say_notes(write_page(page, leading, shown_folders, [] if overview or studies else contrasts))
         say(f"The page is {page}; its figures and tables are in {parts_folder(page)}.")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
 from nldacli.experiment.definition import Experiment, open_experiment
 from nldacli.experiment.execution.progress import Display
@@ -15,6 +15,8 @@ from nldacli.results.writing import check_folder, locked_folder
 
 class Plan(Protocol):
     """The work of one command, checked and ready to run."""
+
+    COMMAND: ClassVar[str]
 
     @classmethod
     def plan(cls, experiment: Experiment) -> Self: ...

@@ -108,3 +108,8 @@ def booster_of(estimator_class: type) -> type[Booster] | None:
     """Also for a class that is derived from one of theirs."""
     packages = (base.__module__.partition(".")[0] for base in estimator_class.__mro__)
     return next((_BOOSTERS[package] for package in packages if package in _BOOSTERS), None)
+
+
+def handles_gaps(entry: Mapping[str, Any]) -> bool:
+    """From a model's options as a spec has them, for a report, which may not import the package."""
+    return entry.get("estimator", "").partition(".")[0] in _BOOSTERS and not entry.get("scaling")

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader
 from joblib import Parallel, delayed
 
 from nldacli.report.figures.canvas import NO_FONT
-from nldacli.report.sections import Section, folder_section
+from nldacli.report.sections import Section, folder_section, named_section
 from nldacli.report.tables.markup import as_latex, as_markdown
 from nldacli.report.tables.sheets import INTERVAL, WARNING, Sheet, visible
 from nldacli.results.reading import Results
@@ -32,7 +32,8 @@ def write_page(
         Parallel(-1 if len(folders) >= _FOLDERS_WORTH_WORKERS else 1),
         len(folders) <= _MOST_FOLDERS_FOR_A_PAPER,
     )
-    sections = [*leading, *workers(delayed(folder_section)(results, contrasts, for_paper) for results in folders)]
+    makers = [(named_section if results.is_in_study else folder_section, results) for results in folders]
+    sections = [*leading, *workers(delayed(make)(results, contrasts, for_paper) for make, results in makers)]
     files: dict[str, Content] = {}
     beside, taken, lacks_font = parts_folder(path).name, set[str](), False
     for section in sections:

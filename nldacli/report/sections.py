@@ -1,12 +1,14 @@
 """What the page shows of one results folder, in the order in which a paper's author needs it."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from nldacli.report.figures.canvas import Picture, Plot, render, styled
+from nldacli.report.figures.canvas import Picture, Plot, label, render, styled
 from nldacli.report.figures.curves import curve_plots
 from nldacli.report.figures.explanation import explanation_plots
 from nldacli.report.figures.learning import learning_plots
+from nldacli.report.figures.ranks import rank_plots
 from nldacli.report.figures.scores import confusion_plots, fit_plots, row_plots
 from nldacli.report.figures.selection import choice_plots
 from nldacli.report.prose.method import method_sheet
@@ -19,6 +21,7 @@ from nldacli.report.tables.intervals import Intervals, class_sheets, detail_shee
 from nldacli.report.tables.scores import confusion_sheets, spread_sheet, training_sheet, window_sheets
 from nldacli.report.tables.selection import finding_sheets, step_sheets
 from nldacli.report.tables.sheets import Sheet
+from nldacli.report.tables.study import study_details, study_sheets
 from nldacli.results.reading import Results
 
 _MOST_CLASSES_OPEN = 8  # with more, the tables by class are long, and only the first is shown without a click
@@ -35,12 +38,40 @@ class Section(NamedTuple):
     parts: Sequence["Section"] = ()
 
 
-def folder_section(results: Results, contrasts: Sequence[Sheet], for_paper: bool = True) -> Section:
+def study_section(study: Results, baseline: str | None) -> Section:
+    with styled():
+        pictures = [render(plot) for plot in rank_plots(study)]
+    details = list(study_details(study))
+    return Section(study.label, study_sheets(study, baseline), pictures, details, "Each pair, and the other metrics")
+
+
+def named_section(results: Results, contrasts: Sequence[Sheet], for_paper: bool) -> Section:
+    """For a table of a study. Each sheet and figure names it, as it may go into a paper beside those of the others."""
+
+    def titled(sheet: Sheet) -> Sheet:
+        if sheet.title.startswith((f"{results.label}:", f"{results.label},")) or not (sheet.title or sheet.header):
+            return sheet
+        return replace(sheet, title=f"{results.label}: {sheet.title or 'continued'}")
+
+    def named(section: Section) -> Section:
+        sheets, folded = list(map(titled, section.sheets)), list(map(titled, section.folded))
+        return section._replace(sheets=sheets, folded=folded, parts=list(map(named, section.parts)))
+
+    def render_named(plot: Plot) -> Picture:
+        plot.figure.suptitle(": ".join(filter(None, [label(results.label), plot.figure.get_suptitle()])), weight="bold")
+        return render(plot._replace(caption=f"{results.label}: {plot.caption}"))
+
+    return named(folder_section(results, contrasts, for_paper, render_named))
+
+
+def folder_section(
+    results: Results, contrasts: Sequence[Sheet], for_paper: bool = True, finish: Callable[[Plot], Picture] = render
+) -> Section:
     """`for_paper` adds the data, the method and the checklist, which a page of many folders does without."""
 
     def drawn(*plots: Callable[[Results], Iterable[Plot]]) -> list[Picture]:
         with styled():
-            return [render(plot) for draw in plots for plot in draw(results)]
+            return [finish(plot) for draw in plots for plot in draw(results)]
 
     if is_explanation(results):
         sheets = list(explanation_sheets(results, _MOST_INPUTS_EXPLAINED))[::-1]

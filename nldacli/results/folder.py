@@ -16,6 +16,8 @@ STORE = ".runs"  # the lock, and the finished runs that let a command resume
 MOVES = f"{STORE}/moves"  # exists only while new results are taking the place of the old
 PAGE = "report.html"
 COMPARISON = "comparison.csv"
+STUDY = "study"  # the key that marks the manifest of a study
+LEADING = "leading"  # in a study of mixed outcomes, it stands for the metric that ranks the models on each table
 RUN_AGAIN = "Run the command that made these results again. It will not repeat the runs that are finished."
 
 # Each table, and the columns that it always has.
@@ -54,8 +56,20 @@ TABLES: dict[str, tuple[str, ...]] = {
     "examples": ("row", "id", "class", "base", "input", "value", "reason"),
     "points": ("input", "row", "value", "reason"),
 }
+# The tables of a study's own folder.
+STUDY_TABLES: dict[str, tuple[str, ...]] = {
+    "datasets": (
+        *("dataset", "status", "rows", "inputs", "classes", "inputs_selected"),
+        *("split", "design", "metric", "warnings", "error"),
+    ),
+    "scores": ("dataset", "model", "metric", "estimate", "low", "high", "rank", "status"),
+    "ranks": ("model", "metric", "mean_rank", "tables", "best_on"),
+    "pairs": ("model", "baseline", "metric", "wins", "ties", "losses", "ratio", "p_value", "holm_p_value"),
+    "friedman": ("metric", "tables", "models", "chi_squared", "chi_squared_p_value", "f_statistic", "p_value"),
+}
 # The types of the columns, in whichever table. Any that is not listed holds numbers, or true and false.
 NAME_COLUMNS = (
+    *("dataset", "split", "design"),
     *("model", "baseline", "metric", "input", "level", "column", "cluster", "first", "second", "against", "id"),
     *("status", "error", "method", "curve", "part", "measure", "verdict", "direction", "hessian"),
 )

@@ -21,13 +21,15 @@ from nldacli.results.folder import (
     MOVES,
     RUN_AGAIN,
     STORE,
+    STUDY,
+    STUDY_TABLES,
     TABLES,
     TEXT_COLUMNS,
     DamagedResultsError,
     is_results_folder,
     read_manifest,
 )
-from nldacli.results.replacing import EARLIER
+from nldacli.results.replacing import EARLIER, read_sealed
 from nldacli.targets.interface import Outcome
 from nldacli.targets.table import recorded_outcome
 
@@ -87,6 +89,25 @@ class Results:
 
     def path_of(self, table: str) -> Path:
         return self.folder / self.manifest["paths"].get(table, f"{table}.csv")
+
+    @property
+    def is_study(self) -> bool:
+        """Then it has the tables that compare its subfolders, and none of an experiment's."""
+        return STUDY in self.manifest
+
+    @property
+    def is_in_study(self) -> bool:
+        return _is_study(self.folder.resolve().parent)
+
+    def members(self) -> list["Results"]:
+        """The results of a study's tables, but for any that were moved or replaced since."""
+        found = []
+        for name, seal in self.manifest[STUDY]["seals"].items():
+            with suppress(DamagedResultsError):
+                manifest = read_manifest(self.folder / name)
+                if manifest.get("seal") == seal:
+                    found.append(Results(self.folder / name, name, manifest))
+        return found
 
     @property
     def evaluation(self) -> dict[str, Any]:
@@ -153,7 +174,7 @@ class Results:
             lines = self.manifest["files"].get(path.name, {}).get("lines", 1)
             if content.count(b"\n") >= lines and content.endswith(b"\n"):
                 rows = read_table(path)
-                if not rows or set(TABLES.get(name, ())) <= set(rows[0]):
+                if not rows or set((TABLES | STUDY_TABLES).get(name, ())) <= set(rows[0]):
                     return [{column: typed_cell(column, text) for column, text in row.items()} for row in rows]
         raise DamagedResultsError(f"{path} is missing, is cut short or has been changed. {RUN_AGAIN}")
 
@@ -179,12 +200,18 @@ def _has_results(folder: Path) -> bool:
     return is_results_folder(folder) and ((folder / MANIFEST).exists() or (folder / MOVES).exists())
 
 
+def _is_study(folder: Path) -> bool:
+    return STUDY in read_sealed(folder / MANIFEST)
+
+
 def _results_below(path: Path) -> list[Path]:
-    found = []
+    """A study stands for its tables."""
+    found, studies = [], list[Path]()
     for folder, subfolders, _ in os.walk(path):
         if is_results_folder(Path(folder)):
             subfolders[:] = [name for name in subfolders if not name.startswith((STORE, EARLIER))]
-        if _has_results(Path(folder)):
+        if _has_results(Path(folder)) and Path(folder).parent not in studies:
+            studies += [Path(folder)] if _is_study(Path(folder)) else []
             found.append(Path(folder))
     return sorted(found)
 

@@ -100,7 +100,7 @@ def write_results(
     contents |= files or {}
     with locked_folder(folder, inputs):
         notes = _finish_changeover(folder)
-        _refuse_inputs([folder / name for name in contents], inputs)
+        refuse_inputs([folder / name for name in contents], inputs)
         drafts = write_drafts(folder / STORE, contents)
         complete = {
             "program": "nlda",
@@ -121,7 +121,7 @@ def check_folder(folder: Path, inputs: Sequence[Path] = ()) -> None:
     """Refuse a folder in which results would replace an input, or files that nlda did not write."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, and results need a folder. Choose another with --out.")
-    _refuse_inputs([folder / name for name in matching(folder, _RESULTS)], inputs)
+    refuse_inputs([folder / name for name in matching(folder, _RESULTS)], inputs)
     if is_results_folder(folder):
         with suppress(DamagedResultsError):
             read_manifest(folder)  # refuses a newer format
@@ -151,7 +151,7 @@ def locked_folder(folder: Path, inputs: Sequence[Path] = ()) -> Iterator[None]:
         yield
 
 
-def _refuse_inputs(results: Iterable[Path], inputs: Sequence[Path]) -> None:
+def refuse_inputs(results: Iterable[Path], inputs: Sequence[Path]) -> None:
     """The selected spec may be run into its own folder: it is then set aside with the results that chose it."""
     for result in filter(Path.exists, results):
         if result.name != SELECTED_SPEC and any(path.exists() and path.samefile(result) for path in inputs):

@@ -20,6 +20,7 @@ from nldacli.report.tables.intervals import Intervals, class_sheets, detail_shee
 from nldacli.report.tables.scores import confusion_sheets, spread_sheet, training_sheet, window_sheets
 from nldacli.report.tables.selection import finding_sheets, step_sheets
 from nldacli.report.tables.sheets import Sheet, visible
+from nldacli.report.tables.study import study_details, study_sheets
 from nldacli.report.tables.verdicts import comparison_sheet
 from nldacli.report.terminal import show
 from nldacli.results.reading import Results
@@ -89,6 +90,8 @@ def print_sheets(sheets: Iterable[Sheet]) -> None:
 
 def print_results(results: Results, baseline: str | None = None, with_details: bool = False) -> None:
     """Any details come first, so that the summary is what stays on the screen."""
+    if results.is_study:
+        return print_sheets([*(study_details(results) if with_details else ()), *study_sheets(results, baseline)])
     if is_explanation(results):
         return print_sheets(explanation_sheets(results, _MOST_INPUTS))
     if results.table("verdicts") and not (with_details or baseline):

@@ -5,16 +5,17 @@ from pathlib import Path
 import psutil
 
 from nldacli.cli.common.display import duration
-from nldacli.experiment.execution.forecast import Forecast, forecast
-from nldacli.experiment.execution.scheduling import Execution, model_of
+from nldacli.experiment.execution.forecast import Forecast, extend_to_study, forecast
+from nldacli.experiment.execution.scheduling import Execution, Runner, model_of
 from nldacli.experiment.running import Plan
+from nldacli.experiment.runs import Job
+from nldacli.experiment.studies import Study
 from nldacli.report.tables.sheets import Sheet
 
 
 def plan_sheet(plan: Plan, folder: Path, execution: Execution) -> Sheet:
     experiment = plan.experiment
-    jobs = {experiment.key(job): job for job in plan.jobs}
-    pending = {key: job for key, job in jobs.items() if execution.runner.stored(key) is None}
+    pending = _pending(plan, execution.runner)
     estimate = forecast(execution, list(pending.values())) if pending else None
     rows = []
     for name, runs in plan.runs_by_model.items():
@@ -24,6 +25,30 @@ def plan_sheet(plan: Plan, folder: Path, execution: Execution) -> Sheet:
     title = f"{sum(map(len, plan.runs_by_model.values()))} runs, split by {experiment.split}, into {folder}"
     note = _in_words(estimate, execution.runner.scheduler is not None) if pending else "All runs are done."
     return Sheet.filled("plan", title, ["Model", "Runs", "Done", "Each run, estimated"], rows, note)
+
+
+def study_sheet(study: Study, runner: Runner) -> Sheet:
+    """Trial runs take seconds for each table, so only the smallest and the largest get them."""
+    rows, left = [], []
+    for name, plan in study.plans.items():
+        pending, runs = _pending(plan, runner), [run for own in plan.runs_by_model.values() for run in own]
+        done = sum(plan.experiment.key(run) not in pending for run in runs)
+        rows.append([name, plan.experiment.split, str(len(plan.runs_by_model)), str(len(runs)), str(done)])
+        left += [(plan.experiment, list(pending.values()))] if pending else []
+    left.sort(key=lambda work: work[0].data.inputs.size)
+    timed = {}
+    for place in {0, len(left) - 1} if left else ():
+        experiment, jobs = left[place]
+        timed[place] = forecast(Execution(experiment, runner), jobs)
+    estimate = extend_to_study(timed, [(experiment.data, len(jobs)) for experiment, jobs in left])
+    title = f"{sum(int(row[3]) for row in rows)} runs, into {study.folder}"
+    note = _in_words(estimate, runner.scheduler is not None) if left else "All runs are done."
+    return Sheet.filled("plan", title, ["Data set", "Split", "Models", "Runs", "Done"], rows, note, labels=2)
+
+
+def _pending(plan: Plan, runner: Runner) -> dict[str, Job]:
+    jobs = {plan.experiment.key(job): job for job in plan.jobs}
+    return {key: job for key, job in jobs.items() if runner.stored(key) is None}
 
 
 def _in_words(estimate: Forecast | None, is_for_cluster: bool) -> str:

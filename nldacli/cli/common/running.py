@@ -9,6 +9,7 @@ import click
 
 if TYPE_CHECKING:
     from nldacli.experiment.running import Plan
+    from nldacli.experiment.spec.studies import StudySpec
 
 _MOST_FAILURES_SHOWN = 10
 
@@ -67,13 +68,16 @@ def run_experiment(
     dry_run: bool,
     **how: Any,
 ) -> None:
-    from nldacli.cli.common.display import Terminal, print_results, print_sheets, say, say_notes
+    from nldacli.cli.common.display import Terminal, print_sheets, say, say_notes
     from nldacli.data.cases.finding import case_line
     from nldacli.experiment.execution.scheduling import Execution, Runner
     from nldacli.experiment.running import plan_experiment, run_plan
-    from nldacli.results.reading import find_results
+    from nldacli.experiment.spec.studies import load_study
     from nldacli.results.store import Store
 
+    study = load_study(source, target, settings)
+    if study is not None:
+        return _run_study(work, study, out, dry_run, how)
     plan, folder = plan_experiment(work, source, target, out, settings)
     experiment = plan.experiment
     notices = [*experiment.notices, *plan.notices]
@@ -86,7 +90,38 @@ def run_experiment(
 
         execution = Execution(experiment, Runner(Store(folder), Terminal(), **how))
         return print_sheets([plan_sheet(plan, folder, execution)])
-    failures = run_plan(plan, folder, Terminal(), **how)
+    _show_results(folder, run_plan(plan, folder, Terminal(), **how))
+
+
+def _run_study(work: "type[Plan]", spec: "StudySpec", out: Path | None, dry_run: bool, how: dict[str, Any]) -> None:
+    from nldacli.cli.common.display import Terminal, print_sheets, say, say_notes
+    from nldacli.experiment.execution.scheduling import Runner
+    from nldacli.experiment.studies import plan_study, run_study
+    from nldacli.results.store import Store
+
+    study = plan_study(work, spec, out, Terminal())
+    say_notes(study.notices)
+    if dry_run:
+        from nldacli.cli.common.dry_run import study_sheet
+
+        for name, plan in study.plans.items():
+            for warning in plan.experiment.data.warnings:
+                say(f"Warning: {name}: {warning}")
+        for name, error in study.errors.items():
+            say(f"Failed: {name}: {error}")
+        print_sheets([study_sheet(study, Runner(Store(study.folder), Terminal(), **how))])
+    else:
+        if study.errors:
+            say(f"Left out: {', '.join(study.errors)}. The summary will say why, and so does --dry-run.")
+        _show_results(study.folder, run_study(study, Terminal(), **how))
+    if study.errors:
+        click.get_current_context().exit(1)
+
+
+def _show_results(folder: Path, failures: list[str]) -> None:
+    from nldacli.cli.common.display import print_results, say
+    from nldacli.results.reading import find_results
+
     print_results(find_results([folder])[0])
     for failure, count in Counter(failures).most_common(_MOST_FAILURES_SHOWN):
         say(f"Failed {count} times: {failure}." if count > 1 else f"Failed: {failure}.")

@@ -76,6 +76,22 @@ def forecast(execution: Execution, jobs: Sequence[Job]) -> Forecast | None:
     return Forecast(seconds, elapsed, processes * threads, processes * each_process, trials.was_cut_short)
 
 
+def extend_to_study(timed: Mapping[int, Forecast | None], tables: Sequence[tuple[Dataset, int]]) -> Forecast | None:
+    """`tables` have their numbers of runs, and rise in size. `timed` has the forecasts of some, by their positions.
+
+    Between those, the time of a run is taken to be a power of the table's size.
+    """
+    known = {place: each for place, each in sorted(timed.items()) if each is not None}
+    if not known:
+        return None
+    sizes, runs = np.log([data.inputs.size for data, _ in tables]), np.array([count for _, count in tables])
+    logs = np.log([max(each.seconds, 1e-6) / runs[place] for place, each in known.items()])
+    seconds = float(np.exp(np.interp(sizes, sizes[list(known)], logs)) @ runs)
+    largest, is_lower_bound = known[max(known)], any(each.is_lower_bound for each in known.values())
+    held = sum(data.inputs.nbytes for data, _ in tables[:-1])
+    return Forecast({}, seconds, largest.cores, largest.bytes + held, is_lower_bound)
+
+
 def extrapolate(costs: Sequence[Cost], rows: int) -> Cost:
     """Along the line through the last two trials, which allows for a fixed cost. From one trial, in proportion."""
     before, last = [Cost(0, 0.0, 0.0), *costs][-2:]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from nldacli.data.readers.table import counted
+from nldacli.models.boosters import handles_gaps
 from nldacli.report.prose.summary import case_line, part_weights
 from nldacli.report.tables.data import missing_or_new
 from nldacli.report.tables.intervals import CUTOFF_GOALS, Intervals, has_groups, pools_rankings
@@ -57,6 +58,8 @@ def _rows(results: Results) -> Iterator[str]:
             "kept: a missing number was replaced by the median of the training rows, with an indicator if those had "
             "gaps too, and a missing category by the shares of its levels."
         )
+        if own := [entry["name"] for entry in results.manifest["spec"]["models"] if handles_gaps(entry)]:
+            yield f"These models were instead given the gaps, to handle in their own ways: {', '.join(own)}."
 
 
 def _models(results: Results) -> Iterator[str]:

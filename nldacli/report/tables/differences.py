@@ -58,8 +58,10 @@ def contrast_sheets(folders: Sequence[Results], baseline: str | None = None) -> 
 
 def _share_splits(one: Results, other: Results) -> bool:
     split = one.evaluation["split"]
-    settings = {"cv": ("folds", "seed"), "holdout": ("test_share", "seed"), "time": ("folds",)}.get(split, ())
-    is_split_alike = all(one.evaluation[name] == other.evaluation.get(name) for name in ("split", *settings))
+    settings = {"cv": ("folds", "seed", "splitter"), "holdout": ("test_share", "seed"), "time": ("folds",)}.get(
+        split, ()
+    )
+    is_split_alike = all(one.evaluation.get(name) == other.evaluation.get(name) for name in ("split", *settings))
     return is_split_alike and one.manifest["rows_hash"] == other.manifest["rows_hash"] and _have_same_rows(one, other)
 
 
