@@ -99,6 +99,11 @@ class Dataset:
     def positive_name(self) -> str | None:
         return None if self.positive is None else (self.classes or ())[self.positive]
 
+    @property
+    def parameter_count(self) -> int:
+        """The slopes of a line through the inputs: one for a number, and one for each level but the first."""
+        return sum(len(column.categories) - 1 if column.categories else 1 for column in self.columns)
+
     def target_summary(self, rows: slice = slice(None)) -> dict[str, float]:
         return self.outcome.summarise(self.target[rows], self.target_names, self.classes or ())
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nldacli.data.columns.encoding import CategoryEncoding, NumberEncoding, ScoreEncoding
+from nldacli.data.columns.encoding import CategoryEncoding, NumberEncoding, ReferenceEncoding, ScoreEncoding
 from nldacli.data.dataset import Column
 from nldacli.models.linear.discriminant import Discriminant
+from nldacli.models.linear.likelihood import Inference, Regression
 from nldacli.models.predictor import Predictor
 from nldacli.models.steps import PriorShift, apply_steps
 from nldacli.models.terms import Line
@@ -55,6 +56,7 @@ class Coefficients(NamedTuple):
     slopes: np.ndarray  # (terms, classes)
     intercepts: np.ndarray  # (classes,) where every number is 0 and every category has its first level
     vectors: np.ndarray  # (terms, axes)
+    inference: Inference | None  # by term, and in the same units; None for a fit with a penalty
 
 
 def known_levels(code: CategoryEncoding | ScoreEncoding) -> np.ndarray:
@@ -66,20 +68,29 @@ def coefficients_of(predictor: Predictor, columns: Sequence[Column]) -> Coeffici
     if (form := linear_form(predictor)) is None:
         return None
     weights, terms, changes = np.hstack([form.slopes, form.vectors]), [], []
-    origin = np.zeros(weights.shape[1])
+    origin, places, units = np.zeros(weights.shape[1]), list[int](), list[float]()
     for column, code, span in zip(columns, predictor.encoder.codes, predictor.encoder.spans, strict=True):
         own = weights[span.start : span.stop]
         if isinstance(code, NumberEncoding):
             terms += [Term(column.name), Term(column.name, GAP, f"{code.fill:g}")][: code.width]
             changes.append(own / code.scale[:, None])
             origin -= code.centre @ changes[-1]
+            units += code.scale.tolist()
         else:
-            levels = known_levels(code)
-            first, *others = [(column.categories or ())[int(level)] for level in levels]
+            levels, names = (
+                code.levels if isinstance(code, ReferenceEncoding) else known_levels(code),
+                column.categories,
+            )
+            first, *others = [names[int(level)] if names and level < len(names) else GAP for level in levels]
             terms += [Term(column.name, level, first) for level in others]
             of_levels = code.encode(levels) @ own
             changes.append(of_levels[1:] - of_levels[0])
             origin += of_levels[0]
+            units += [1.0] * len(others)
+        places += span[: len(changes[-1])]
+    inference = predictor.model.inference if isinstance(predictor.model, Regression) else None
+    if inference is not None:  # then each term is one encoded input
+        inference = Inference(inference.errors[places] / np.c_[units], inference.faults[places], inference.cases)
     classes, table = len(form.intercepts), np.vstack(changes)
     intercepts = form.intercepts + origin[:classes]
-    return Coefficients(terms, table[:, :classes], intercepts, table[:, classes:])
+    return Coefficients(terms, table[:, :classes], intercepts, table[:, classes:], inference)

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nldacli.data.columns.encoding import CategoryEncoding, Encoder, NumberEncoding, ScoreEncoding
+from nldacli.data.columns.encoding import CategoryEncoding, Encoder, NumberEncoding, ReferenceEncoding, ScoreEncoding
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.notation import Notation
 from nldacli.data.reference import made_up_rows
@@ -78,6 +78,7 @@ _PARTS: dict[str, Any] = {
     "number-encoding": NumberEncoding,
     "category-encoding": CategoryEncoding,
     "score-encoding": ScoreEncoding,
+    "reference-encoding": ReferenceEncoding,
     "decision": Decision,
     "prior-shift": PriorShift,
     "spread": Spread,

@@ -139,6 +139,8 @@ class Kind:
         Which family of tests `select-architecture` can apply to it.
     description
         What it is, as the methods of a paper would name it.
+    has_ratios
+        Whether its coefficients are odds or hazard ratios, which a training folder then lists.
     is_linear
         Given its options as a spec has them, whether it is a linear model. A report prefers one that is as good.
     """
@@ -154,4 +156,5 @@ class Kind:
     prepare: Callable[[Any], None] | None = None
     selection: Literal["network", "linear"] | None = None
     description: str = "a model"
+    has_ratios: bool = False
     is_linear: Callable[[Mapping[str, Any]], bool] = lambda options: False

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import field_validator, model_validator
 
-from nldacli.data.columns.encoding import MOST_FLAGGED_LEVELS, Scaling
+from nldacli.data.columns.encoding import MOST_FLAGGED_LEVELS, ColumnEncoding, Scaling
 from nldacli.data.dataset import Dataset
 from nldacli.data.settings import NonNegative, Positive, Settings, Share
 from nldacli.errors import InputError
@@ -53,6 +53,10 @@ class ModelOptions(Settings):
     @property
     def needs_projection(self) -> bool:
         return False
+
+    def own_encodings(self, data: Dataset, rows: np.ndarray) -> dict[int, ColumnEncoding]:
+        """By column, for a model that codes all its categories in a way of its own."""
+        return {}
 
     def check(self, data: Dataset) -> None:
         """Raise an InputError that names the remedy, unless these options suit the table."""

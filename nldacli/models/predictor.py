@@ -131,6 +131,9 @@ def _sample(data: Dataset, rows: np.ndarray, encoder: Encoder) -> Sample:
 
 
 def _sample_for(options: ModelOptions, data: Dataset, rows: np.ndarray) -> tuple[Encoder, Sample]:
+    if own := options.own_encodings(data, rows):
+        encoder = Encoder.fit(data.inputs, data.columns, rows, options.chosen_scaling, own)
+        return encoder, _sample(data, rows, encoder)
     if not options.takes_plain_inputs:
         return encoded_sample(data, rows, options.chosen_scaling, options.most_flagged_levels)
     encoder = Encoder.plain(data.inputs, data.columns, rows)

@@ -142,12 +142,25 @@ class PartialLikelihood(Loss):
         """
         sets, order = self._risk_sets(outputs, weights), self._order
         has_event, weights, inputs = self.target[1, order], weights[order], x[order].T
-        weighted = weights * sets.hazards * inputs
-        means = (sums_from(weighted)[:, self._first] - sets.gone * self._of_tied(weighted * has_event)) / sets.totals
+        means = self._mean_inputs(sets, weights, inputs)
         own = has_event * (inputs - self._of_tied(means * has_event) / self._of_tied(has_event).clip(1))
         expected = inputs * self._summed_over_terms(sets, 1)
         expected -= self._summed_over_terms(sets._replace(shares=sets.shares * means), 1)
         return (weights * (sets.hazards * expected - own)).T[np.argsort(order)]
+
+    def information(self, outputs: np.ndarray, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """The Hessian by the slopes of `x`: the sum of the covariances of the inputs in the risk sets."""
+        sets, inputs = self._risk_sets(outputs, weights), x[self._order].T
+        weights = weights[self._order]
+        means = self._mean_inputs(sets, weights, inputs)
+        squares = (inputs * (weights * sets.hazards * self._summed_over_terms(sets, 1))) @ inputs.T
+        return squares - (means * sets.shares) @ means.T
+
+    def _mean_inputs(self, sets: _RiskSets, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """(inputs, rows): in each term's risk set. All are in order of time."""
+        weighted = weights * sets.hazards * inputs
+        tied = self._of_tied(weighted * self.target[1, self._order])
+        return (sums_from(weighted)[:, self._first] - sets.gone * tied) / sets.totals
 
     def _risk_sets(self, outputs: np.ndarray, weights: np.ndarray) -> _RiskSets:
         outputs, weights = outputs[..., self._order].astype(float), weights[..., self._order].astype(float)

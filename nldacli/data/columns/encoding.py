@@ -100,6 +100,26 @@ class PlainEncoding:
         return np.where(np.isin(values, self.levels), self.levels.searchsorted(values), np.nan)[:, None]
 
 
+@dataclass(frozen=True)
+class ReferenceEncoding(ScoreEncoding):
+    """A flag for each level but the first of `levels`, as a statistician codes a category. A gap is one more level.
+
+    What the training rows did not have, level or gap, gets the shares of the flags.
+    """
+
+    levels: np.ndarray  # rows of `scores`
+
+    @classmethod
+    def of(cls, values: np.ndarray, categories: int, reference: int) -> Self:
+        counts = np.bincount(np.nan_to_num(values, nan=categories).astype(np.int64), minlength=categories + 1)
+        levels = np.flatnonzero(counts)
+        levels = levels[np.argsort(levels != reference, kind="stable")]
+        flags = np.eye(len(levels), max(len(levels) - 1, 1), -1)
+        scores = np.tile(counts[levels] @ flags / len(values), (categories + 1, 1))
+        scores[levels] = flags
+        return cls(scores, levels)
+
+
 ColumnEncoding = NumberEncoding | CategoryEncoding | ScoreEncoding | PlainEncoding
 
 

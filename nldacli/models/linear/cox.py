@@ -1,15 +1,15 @@
-"""Ridge Cox regression, with the penalty chosen on inner folds."""
+"""Cox regression: with a ridge whose penalty is given or chosen on inner folds, or with none."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from nldacli.data.settings import NonNegative
-from nldacli.models.blend.model import ARCHIVE, Blend
+from nldacli.models.blend.model import Blend
 from nldacli.models.interface import Fit, FitContext, HeldOut, Kind, Sample
 from nldacli.models.linear import ridge
 from nldacli.models.linear.folds import Folds, best_stages
-from nldacli.models.options import ModelOptions
+from nldacli.models.linear.likelihood import ARCHIVE, Regression, RegressionOptions, maximise
 from nldacli.models.terms import Line
 from nldacli.targets.hazards import PartialLikelihood
 from nldacli.targets.survival import Survival
@@ -17,29 +17,44 @@ from nldacli.targets.survival import Survival
 _FINAL_ITERATIONS, _FINAL_TOLERANCE = 300, 1e-13
 
 
-class CoxOptions(ModelOptions):
-    penalty: NonNegative | None = None
+@dataclass(frozen=True)
+class _CoxLikelihood:
+    loss: PartialLikelihood
+    weights: np.ndarray
+    x: np.ndarray
 
     @property
-    def most_flagged_levels(self) -> int:
-        return 256
+    def start(self) -> np.ndarray:
+        return np.zeros(self.x.shape[1])
 
-    @property
-    def miniature(self) -> dict[str, object]:
-        return {"kind": "logistic"}
+    def value(self, parameters: np.ndarray) -> float:
+        return self.loss.evaluate(self.x @ parameters, self.weights)
+
+    def derivatives(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        outputs = self.x @ parameters
+        hessian = self.loss.information(outputs, self.weights, self.x)
+        self.loss.evaluate(outputs, self.weights)
+        return (outputs * self.weights) @ self.x, hessian
+
+    def influences(self, parameters: np.ndarray) -> np.ndarray:
+        return self.loss.influences(self.x @ parameters, self.weights, self.x)
 
 
-def _fit(options: CoxOptions, sample: Sample, context: FitContext) -> Fit:
+def _fit(options: RegressionOptions, sample: Sample, context: FitContext) -> Fit:
     """The penalty is λ in −log partial likelihood + λ‖coefficients‖²/2."""
     outcome = sample.outcome
     assert isinstance(outcome, Survival)
     loss = PartialLikelihood(sample.target.T, outcome.size)
-    folds = replace(Folds.of(sample, np.random.default_rng(context.seed)), loss=loss)
 
     def model(coefficients: np.ndarray, weights: np.ndarray) -> Blend:
         baseline = loss.baseline(sample.x @ coefficients[0, 1:], weights, np.array(outcome.edges))
         return Blend(baseline, (Line(loss.to_scores(coefficients[:, 1:])),))
 
+    if options.penalty == 0:
+        best_fit = maximise(partial(_CoxLikelihood, loss, sample.row_weights), sample)
+        line = model(np.append(0, best_fit.slopes)[None], sample.row_weights)
+        return Fit(Regression(line.intercepts, line.terms, inference=best_fit.inference), {"penalty": 0.0})
+    folds = replace(Folds.of(sample, np.random.default_rng(context.seed)), loss=loss)
     features = ridge.with_intercept(sample.x, np.float64)
     penalty, start, held_out = options.penalty, np.zeros((1, 1, len(features))), None
     if penalty is None:
@@ -56,4 +71,12 @@ def _fit(options: CoxOptions, sample: Sample, context: FitContext) -> Fit:
     return Fit(model(final[0], folds.weights), {"penalty": float(penalty)}, held_out=held_out)
 
 
-COX = Kind(CoxOptions, _fit, ARCHIVE, tasks=("survival",), description="Cox regression", is_linear=lambda options: True)
+COX = Kind(
+    RegressionOptions,
+    _fit,
+    ARCHIVE,
+    tasks=("survival",),
+    description="Cox regression",
+    has_ratios=True,
+    is_linear=lambda options: True,
+)
