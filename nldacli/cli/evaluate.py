@@ -36,7 +36,7 @@ def evaluate(model: Path, table: Path, out: Path | None, settings: tuple[str, ..
     saved = open_model(model)
     folder = out or Path("results") / f"{Path(table.name.removesuffix('.gz')).stem}-{model.stem}-evaluated"
     about_rows = ("id", "group", "time", "date_order", "independent", "weight", "count", "sampling_weights", "positive")
-    given = reading(table, settings, "evaluate", about_rows) if settings else None
+    given = reading(table, settings, "evaluate", (*about_rows, "subgroups", "categorical")) if settings else None
     check_folder(folder, [model, table, *([given.labels] if given and given.labels else [])])
     work = Evaluating.read(model, saved, table, given)
     say(f"{work.data.summary}\n{case_line(work.data)}")

@@ -54,6 +54,15 @@ def source_names(columns: Iterable[Column]) -> list[str]:
 
 
 @dataclass(frozen=True)
+class Subgrouping:
+    """A column for whose levels the figures are also given."""
+
+    name: str
+    levels: tuple[str, ...]  # the last is for a gap
+    cuts: tuple[float, ...] = ()  # between the bands of a number
+
+
+@dataclass(frozen=True)
 class Dataset:
     name: str
     inputs: np.ndarray  # (rows, columns) float64; NaN where a value is missing
@@ -75,6 +84,8 @@ class Dataset:
     row_numbers: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
     positive: int | None = None  # a position in `classes`; of two, by default the one that says yes, or the rarer
     stated_outcome: Outcome | None = None  # where it is not said, the target is plain classes or quantities
+    subgroupings: tuple[Subgrouping, ...] = ()
+    subgroup_levels: np.ndarray | None = None  # (rows, subgroupings) int64 positions in their levels
 
     def __post_init__(self) -> None:
         if len(self.row_numbers) != len(self.inputs):

@@ -29,6 +29,7 @@ from nldacli.data.notation import Notation, clean, format_number
 from nldacli.data.readers.formats import open_table
 from nldacli.data.readers.table import Table, counted, quoted
 from nldacli.data.source import SAVED_KEYS, DataSource
+from nldacli.data.subgroups import remembered_subgroups, subgroup_kinds, with_subgroups
 from nldacli.errors import InputError, suggest
 from nldacli.targets.interface import Outcome
 from nldacli.targets.table import OUTCOMES
@@ -51,7 +52,9 @@ def load_dataset(given: DataSource, default_task: Task | None = None) -> Dataset
         source = without_flag_names(given, table)
         roles = assign_roles(table, source)
         unused = unused_tags(table, {*roles.kinds, *_text_columns(source)})
-        fields = read_fields(table, roles.kinds, source, texts=[*_text_columns(source), *unused])
+        fields = read_fields(
+            table, subgroup_kinds(table, source) | roles.kinds, source, texts=[*_text_columns(source), *unused]
+        )
     if roles.kinds[roles.target[0]] == "labels":
         own_task = "classification"
     elif roles.target != table.names[-1:]:
@@ -97,6 +100,7 @@ def load_dataset(given: DataSource, default_task: Task | None = None) -> Dataset
         "class_labels": dict(labelled),
         "target_codes": finds_codes,
         "event_codes": codes,
+        "subgroups": remembered_subgroups(data),
     }
     data = replace(data, file_columns=table.names, read_options=options)
     data = find_cases(data, gather_tags(parts, tag_names, source), given)
@@ -179,7 +183,7 @@ def assemble(
     test_start: int | None = None,
 ) -> Dataset:
     """The rows of the parts, one after another."""
-    return Dataset(
+    data = Dataset(
         name=name,
         inputs=parts[0].inputs if len(parts) == 1 else np.concatenate([part.inputs for part in parts]),
         columns=columns,
@@ -201,6 +205,7 @@ def assemble(
         row_numbers=np.concatenate([part.fields.file_rows(part.target.rows) for part in parts]) + 1,
         positive=None if source.positive is None or meaning.event_codes else _positive(source.positive, meaning),
     )
+    return with_subgroups(data, [(part.fields, part.target.rows) for part in parts], source)
 
 
 def choose_inputs(table: Table) -> tuple[np.ndarray, Choice, Tags]:
@@ -230,7 +235,8 @@ def _open(source: DataSource) -> Iterator[tuple[str, Table, Task | None]]:
 def _read_test_file(
     path: Path, source: DataSource, train: Fields, roles: Roles, columns: Sequence[Column], tags: Sequence[str]
 ) -> Fields:
-    others = {name: kind for name, kind in roles.kinds.items() if name not in roles.inputs}
+    others = subgroup_kinds(train.table, source)
+    others |= {name: kind for name, kind in roles.kinds.items() if name not in roles.inputs}
     texts = _text_columns(source)
     with open_table(path, source, train.table.names) as table:
         if source.weight is not None and source.weight == train.table.weight and table.weight is None:

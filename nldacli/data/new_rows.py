@@ -20,6 +20,7 @@ from nldacli.data.notation import clean, is_word
 from nldacli.data.readers.formats import open_table
 from nldacli.data.readers.table import Table, as_text, counted, with_empty_rows
 from nldacli.data.source import ROLE_KEYS, SAVED_KEYS, DataSource
+from nldacli.data.subgroups import subgroup_kinds, with_remembered
 from nldacli.errors import InputError, suggest
 from nldacli.targets.interface import Outcome
 
@@ -126,7 +127,8 @@ def _read(
     with open_table(path, source, model.file_columns or needed) as table:
         table = table if with_target else with_empty_rows(table)
         table = match_columns(table, needed, model.file_columns, () if with_target else model.target_names)
-        for name in (*keep, *asked_recodings, *source.new_levels, *filter(None, map(asked.get, ROLE_KEYS))):
+        named = (*keep, *asked_recodings, *source.new_levels, *source.subgroups)
+        for name in (*named, *filter(None, map(asked.get, ROLE_KEYS))):
             if name not in table.names:
                 raise InputError(f"{table.label} has no column '{name}'. {suggest(name, table.names)}")
         absent = [key for key in ROLE_KEYS if getattr(source, key) not in table.names]
@@ -137,6 +139,9 @@ def _read(
             kinds |= source.role_kinds
             texts += [name for name in (source.time,) if name is not None]
             texts += unused_tags(table, {*needed, *kinds, *texts})
+            if "subgroups" not in asked:
+                source = with_remembered(source, options.get("subgroups", {}), table)
+            kinds = subgroup_kinds(table, source) | kinds
         return read_like_training(table, model.columns, kinds, source, options.get("decimal"), texts), source
 
 

@@ -4,7 +4,16 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from nldacli.data.dataset import Task
 from nldacli.data.settings import Positive, listed
@@ -47,6 +56,7 @@ class DataSource(BaseModel):
     count: str | None = None
     group: str | None = None
     time: str | None = None
+    subgroups: dict[str, tuple[FiniteFloat, ...]] = {}  # by column, the cuts that were given for a number
     independent: bool = False
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     positive: str | None = None
@@ -81,6 +91,22 @@ class DataSource(BaseModel):
             return validate(value)
         except ValidationError:
             raise ValueError("give pairs of labels by column, as in {sex: {F: Female, M: Male}}") from None
+
+    @field_validator("subgroups", mode="wrap")
+    @classmethod
+    def _columns_with_cuts(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        """A name, a mapping from names to cuts, or a list of either."""
+        given: dict[Any, Any] = {}
+        try:
+            for item in value if isinstance(value, list | tuple) else [value]:
+                given |= item if isinstance(item, dict) else {item: None}
+            listed = {name: [] if cuts in (None, "") else cuts for name, cuts in given.items()}
+            found = validate(
+                {name: cuts if isinstance(cuts, list | tuple) else [cuts] for name, cuts in listed.items()}
+            )
+        except (TypeError, ValidationError):
+            raise ValueError("give columns, with any cuts for a number, as in [sex, {age: [50, 65]}]") from None
+        return {name: tuple(sorted(set(cuts))) for name, cuts in found.items()}
 
     @field_validator("delimiter")
     @classmethod
@@ -144,6 +170,7 @@ class DataSource(BaseModel):
             *self.keep,
             *self.several_answers,
             *self.role_columns.values(),
+            *self.subgroups,
         )
 
     @property

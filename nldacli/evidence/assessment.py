@@ -67,7 +67,7 @@ def assess(
     wholes, sampler, found = [repeat.answered for repeat in repeats], Sampler(repeats, table_rows, groups), Assessment()
     outcome = wholes[0].outcome
     metrics, main_events = {metric.name: metric for metric in outcome.metrics}, outcome.main_events(wholes[0].positive)
-    factor = overlap_factor(mutual, _skill(sampler, wholes)) if mutual else 1.0
+    factor = skill_factor(sampler, wholes, mutual)
 
     def draw(label: int, parts: Sequence[EventRows], is_mirror: bool) -> None:
         found.curves |= _mean_curves([ranking_curves(part, is_mirror) for part in parts[:_REPEATS_WITH_CURVES]], label)
@@ -106,6 +106,11 @@ def figures_to_compare(
 def _compact(figure: Sampled) -> Sampled:
     """These stay in memory for every model, and single precision is plenty for an interval."""
     return replace(figure, influences=figure.influences.astype(np.float32))
+
+
+def skill_factor(sampler: Sampler, wholes: Sequence[AnsweredRows], mutual: float) -> float:
+    """What the variance of a figure that shows skill is multiplied by."""
+    return overlap_factor(mutual, _skill(sampler, wholes)) if mutual else 1.0
 
 
 def _skill(sampler: Sampler, wholes: Sequence[AnsweredRows]) -> float:

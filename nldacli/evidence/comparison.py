@@ -119,7 +119,7 @@ class Comparison:
 
     def assessment(self, model: str) -> Assessment:
         places = frozenset(self.models[model])
-        found = assess(self.repeats(model), len(self.truth.actual), self.truth.groups, self._mutual(model, places))
+        found = assess(self.repeats(model), len(self.truth.actual), self.truth.groups, self.mutual(model, places))
         self._compared[model, places] = found.headlines | self._figures(model, places, depend_on_rule=True)
         return found
 
@@ -141,7 +141,7 @@ class Comparison:
         keys = sorted((key for key in own if key in other), key=lambda key: list(METRICS).index(key[0]))
         if self.populations.get(model) != self.populations.get(baseline):
             keys = [key for key in keys if METRICS[key[0]].ignores_prevalence]
-        mutual = self._mutual(model, places)
+        mutual = self.mutual(model, places)
         return {key: difference(own[key], other[key], mutual) for key in keys}
 
     def gain(self, model: str, constants: Mapping[Place, np.ndarray]) -> tuple[str, Difference]:
@@ -151,7 +151,7 @@ class Comparison:
         answers = {place: self.truth.constant_answers(rows, constants[place]) for place, (rows, _, _) in splits.items()}
         metrics = [metric for metric in self.truth.outcome.metrics if metric.name == name]
         constant = self._sample(answers, self.populations.get(model), metrics)[name, None]
-        return name, difference(own[name, None], constant, self._mutual(model, frozenset(splits)))
+        return name, difference(own[name, None], constant, self.mutual(model))
 
     def _figures(self, model: str, places: frozenset[Place], depend_on_rule: bool) -> dict[Key, Sampled]:
         headlines = (metric for metric in self.truth.outcome.metrics if metric.is_headline)
@@ -172,8 +172,9 @@ class Comparison:
             for folds, answers in pool(splits).values()
         ]
 
-    def _mutual(self, model: str, places: frozenset[Place]) -> float:
+    def mutual(self, model: str, places: frozenset[Place] | None = None) -> float:
+        """`mutual_training`, of these splits or of all that the model has."""
         sizes: dict[int, list[int]] = {}
-        for place in sorted(places):
+        for place in sorted(self.models[model] if places is None else places):
             sizes.setdefault(place[0], []).append(len(self.models[model][place].rows))
         return mutual_training(list(sizes.values()), self.resampled_rows) if self.resampled_rows else 0.0

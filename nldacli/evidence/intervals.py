@@ -36,15 +36,15 @@ def interval(metric: Metric, figure: Sampled, factor: float = 1.0) -> Interval:
     is_share, is_grouped = scale in ("wilson", "delong", "logit"), figure.groups is not None
     if is_share and not _NEAR < value < 1 - _NEAR:
         # No row erred, so no variance shows. Count each group as one row, the most that the groups can cost.
-        scale, reach, size = "wilson", _quantile(math.inf), min(figure.rows, figure.units) / factor
+        scale, reach, size = "wilson", t_quantile(math.inf), min(figure.rows, figure.units) / factor
     elif figure.has_too_few_cases and (is_grouped or scale != "wilson"):
         return Interval(value, math.nan, math.nan, ", ".join(filter(None, [TOO_FEW_CASES, figure.remark])))
     else:
         if scale in _NAMES and not is_grouped and not figure.is_jackknifed:
-            reach = _quantile(math.inf)
+            reach = t_quantile(math.inf)
         else:
             degrees = figure.units - 1 if is_share else _degrees(figure.case_influences, figure.units)
-            reach = _quantile(degrees) * math.sqrt(figure.units / (figure.units - 1))
+            reach = t_quantile(degrees) * math.sqrt(figure.units / (figure.units - 1))
         size = value * (1 - value) / variance if variance > _NEAR**2 else figure.rows
         if not figure.has_fixed_classes:  # with given shares of the classes, a share can be surer than its rows
             size = min(size, figure.rows)
@@ -83,11 +83,11 @@ def difference(figure: Sampled, baseline: Sampled, mutual: float = 0.0) -> Diffe
         return Difference(gap, math.nan, math.nan, math.nan)
     variance *= overlap_factor(mutual, paired.standard_errors_above(0))
     error = math.sqrt(variance * units / (units - 1))
-    margin = _quantile(units - 1) * error
+    margin = t_quantile(units - 1) * error
     return Difference(gap, gap - margin, gap + margin, float(2 * stdtr(units - 1, -abs(gap) / error)))
 
 
-def _quantile(degrees: float) -> float:
+def t_quantile(degrees: float) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(degrees, _UPPER_TAIL))

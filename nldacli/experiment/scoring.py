@@ -21,6 +21,7 @@ from nldacli.evidence.comparison import (
 )
 from nldacli.experiment.description import characteristics, flow
 from nldacli.experiment.runs import Draw, truth_of
+from nldacli.experiment.subgroups import subgroup_tables
 from nldacli.results.columns import Cells, Coded, Texts, write_columns
 from nldacli.results.files import Row
 from nldacli.results.folder import TABLES
@@ -84,6 +85,7 @@ def score_tables(results: Iterable[Result], data: Dataset, baseline: str | None 
         is_tested[split.rows] = True
     if cutoffs := list(_cutoff_rows(assessments, data)):
         tables["cutoffs"] = cutoffs
+    tables |= subgroup_tables(comparison, assessments, data, is_tested)
     return tables | {
         "flow": list(flow(data, is_tested, comparison.populations)),
         "characteristics": list(characteristics(data)),

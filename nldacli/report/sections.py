@@ -11,9 +11,11 @@ from nldacli.report.figures.learning import learning_plots
 from nldacli.report.figures.ranks import rank_plots
 from nldacli.report.figures.scores import confusion_plots, fit_plots, row_plots
 from nldacli.report.figures.selection import choice_plots
+from nldacli.report.figures.subgroups import forest_plots
 from nldacli.report.prose.method import method_sheet
 from nldacli.report.prose.summary import summary_sheets
 from nldacli.report.prose.tripod import tripod_sheet
+from nldacli.report.prose.verdict import verdict_of
 from nldacli.report.tables.cutoffs import cutoff_sheets
 from nldacli.report.tables.data import data_sheets
 from nldacli.report.tables.explanation import explanation_sheets, is_explanation
@@ -22,6 +24,7 @@ from nldacli.report.tables.scores import confusion_sheets, spread_sheet, trainin
 from nldacli.report.tables.selection import finding_sheets, step_sheets
 from nldacli.report.tables.sheets import Sheet
 from nldacli.report.tables.study import study_details, study_sheets
+from nldacli.report.tables.subgroups import subgroup_sheets
 from nldacli.results.reading import Results
 
 _MOST_CLASSES_OPEN = 8  # with more, the tables by class are long, and only the first is shown without a click
@@ -81,7 +84,7 @@ def folder_section(
     is_short = len(results.classes) <= _MOST_CLASSES_OPEN and len(confusions) <= _MOST_CONFUSIONS_OPEN
     shown, folded = (by_class[:1] + confusions, by_class[1:]) if is_short else (by_class[:1], by_class[1:] + confusions)
     details = [*contrasts, *detail_sheets(intervals), *window_sheets(results)]
-    cutoffs = list(cutoff_sheets(intervals))
+    cutoffs, chosen = list(cutoff_sheets(intervals)), verdict_of(intervals).model
     runs = [] if results.evaluation["split"] == "external" else [training_sheet(results)]
     if intervals.models and len(results.table("runs")) > len(results.models):
         runs.append(spread_sheet(results))
@@ -91,6 +94,9 @@ def folder_section(
         ),
         Section("Results", details, drawn(curve_plots, fit_plots)),
         Section("Cut-offs", cutoffs[:1], (), cutoffs[1:], "More tables of cut-offs"),
+        Section(
+            "Subgroups", list(subgroup_sheets(intervals, chosen)), drawn(lambda _: forest_plots(intervals, chosen))
+        ),
         Section("By class", shown, drawn(confusion_plots), folded, "More tables by class"),
     ]
     if for_paper and intervals.models:

@@ -33,6 +33,8 @@ TABLES: dict[str, tuple[str, ...]] = {
     "cutoffs": ("model", "class", "cutoff", "metric", "estimate", "low", "high"),
     "differences": ("model", "baseline", "metric", "class", "estimate", "low", "high", "p_value", "splits"),
     "gains": ("model", "metric", "estimate", "low", "high", "p_value"),
+    "subgroups": ("model", "column", "level", "metric", "rows", "events", "estimate", "low", "high", "note"),
+    "heterogeneity": ("model", "column", "metric", "levels", "estimate", "low", "high", "i_squared"),
     "characteristics": ("input", "level", "part", "class", "rows", "described", "missing", "count", "median"),
     "flow": ("part", "class", "rows", "share", "groups"),
     "shifts": ("input", "moved_share", "p_value", "has_moved"),
@@ -71,7 +73,7 @@ STUDY_TABLES: dict[str, tuple[str, ...]] = {
 NAME_COLUMNS = (
     *("dataset", "split", "design"),
     *("model", "baseline", "metric", "input", "level", "column", "cluster", "first", "second", "against", "id"),
-    *("status", "error", "method", "curve", "part", "measure", "verdict", "direction", "hessian"),
+    *("status", "error", "method", "curve", "part", "measure", "verdict", "direction", "hessian", "note"),
 )
 # Labels in some results and numbers in others. The report takes them as they are written.
 LABEL_COLUMNS = ("class", "against_class", "actual", "predicted", "prediction", "target")

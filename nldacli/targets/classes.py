@@ -269,6 +269,11 @@ class Classes(Outcome):
         return totals / totals.sum()
 
     @property
+    def subgroup_metrics(self) -> Sequence[str]:
+        at_cutoff = ("sensitivity", "specificity") if self.size == 2 else ("accuracy", "log_loss")
+        return "roc_auc", "observed_expected", "calibration_slope", *at_cutoff
+
+    @property
     def leading_metrics(self) -> Sequence[str]:
         """A proper score, which no cut-off affects, and then one for models that give no probabilities."""
         return self.loss_name, "balanced_accuracy"
@@ -286,6 +291,11 @@ class Classes(Outcome):
         likeliest = rows.predicted if probabilities is None else probabilities.argmax(axis=1)
         largest = None if probabilities is None else probabilities.max(axis=1)
         return EventRows(likeliest == rows.actual, np.ones(len(likeliest), bool), largest, rows.weights, rows.folds)
+
+    def count_events(self, target: np.ndarray, label: int | None, positive: int | None) -> int:
+        """Without a class of interest, those of the rarest."""
+        counts, label = np.bincount(target, minlength=self.size), positive if label is None else label
+        return int(counts.min() if label is None else counts[label])
 
     def event_names(self, classes: Sequence[str]) -> Sequence[str]:
         return classes

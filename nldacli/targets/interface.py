@@ -202,6 +202,11 @@ class Outcome(ABC):
         return [metric for metric in self.metrics if metric.scope == scope]
 
     @property
+    def subgroup_metrics(self) -> Sequence[str]:
+        """The names of those that describe a subgroup, the most telling first."""
+        return self.window_metrics
+
+    @property
     def leading_metrics(self) -> Sequence[str]:
         """Models are ranked by the first of these that they all have."""
         return (self.loss_name,)
@@ -218,6 +223,10 @@ class Outcome(ABC):
 
     def event(self, rows: AnsweredRows, label: int | None) -> EventRows:
         raise NotImplementedError
+
+    def count_events(self, target: np.ndarray, label: int | None, positive: int | None) -> int | None:
+        """The rows with the event that a figure is about, where those and not all rows set how sure it is."""
+        return None
 
     def event_names(self, classes: Sequence[str]) -> Sequence[str]:
         return ()

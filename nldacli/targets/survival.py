@@ -216,6 +216,13 @@ class Survival(Outcome):
         place = -1 if label is None else label
         return HorizonRows.of(rows, self.horizons[place], rows.predicted[:, place])
 
+    def count_events(self, target: np.ndarray, label: int | None, positive: int | None) -> int:
+        return int(target[target[:, 0] <= (np.inf if label is None else self.horizons[label]), 1].sum())
+
+    @property
+    def subgroup_metrics(self) -> Sequence[str]:
+        return "concordance", "observed_expected", "calibration_slope", "roc_auc", "brier"
+
     def event_names(self, classes: Sequence[str]) -> Sequence[str]:
         return [time_text(horizon) for horizon in self.horizons]
 

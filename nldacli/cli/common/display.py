@@ -13,6 +13,7 @@ from rich.table import Table
 
 from nldacli.experiment.execution.progress import Display, Progress
 from nldacli.report.prose.summary import summary_sheets, warning_lines
+from nldacli.report.prose.verdict import verdict_of
 from nldacli.report.tables.cutoffs import cutoff_sheets
 from nldacli.report.tables.differences import contrast_sheets
 from nldacli.report.tables.explanation import explanation_sheets, is_explanation
@@ -21,6 +22,7 @@ from nldacli.report.tables.scores import confusion_sheets, spread_sheet, trainin
 from nldacli.report.tables.selection import finding_sheets, step_sheets
 from nldacli.report.tables.sheets import Sheet, visible
 from nldacli.report.tables.study import study_details, study_sheets
+from nldacli.report.tables.subgroups import subgroup_sheets
 from nldacli.report.tables.verdicts import comparison_sheet
 from nldacli.report.terminal import show
 from nldacli.results.reading import Results
@@ -110,7 +112,7 @@ def print_results(results: Results, baseline: str | None = None, with_details: b
     sheets += finding_sheets(results)
     if with_details or not intervals.models:
         sheets += [spread_sheet(results), *class_sheets(intervals), *detail_sheets(intervals), *window_sheets(results)]
-        sheets += cutoff_sheets(intervals)
+        sheets += [*cutoff_sheets(intervals), *subgroup_sheets(intervals, verdict_of(intervals).model)]
     if with_details or baseline or not intervals.models:
         sheets += contrast_sheets([results], baseline)
     print_sheets([*sheets, *(summary_sheets(results) if intervals.models else ())])

@@ -27,7 +27,8 @@ def assign_roles(table: Table, source: DataSource) -> Roles:
     special = set(source.role_columns.values())
     if source.time in source.features:
         special.remove(source.time)
-    dropped = set(source.drop) | table.ignored.difference(source.named_columns, table.target)
+    asked_for = source.model_copy(update={"subgroups": {}}).named_columns  # to be a subgroup makes no column an input
+    dropped = set(source.drop) | table.ignored.difference(asked_for, table.target)
     remaining = [name for name in table.names if name not in special and name not in dropped]
     target = tuple(dict.fromkeys(source.target or table.target or remaining[-1:]))
     if source.event is not None:
@@ -120,6 +121,7 @@ def _check_names(table: Table, source: DataSource) -> None:
             "categorical",
             "numeric",
             "several_answers",
+            "subgroups",
             *source.role_columns,
         )
     }

@@ -9,7 +9,7 @@ from nldacli.report.tables.data import missing_or_new
 from nldacli.report.tables.intervals import CUTOFF_GOALS, Intervals, has_groups, pools_rankings
 from nldacli.report.tables.sheets import Sheet
 from nldacli.results.predictions import read_populations
-from nldacli.results.reading import Results, number
+from nldacli.results.reading import Results, grouped, number
 from nldacli.selection.answer import MAY_BE_CHANCE, STANDS_IN
 from nldacli.selection.methods.table import METHODS
 
@@ -24,7 +24,7 @@ _PRUNINGS = {"obd": "optimal brain damage", "obs": "optimal brain surgeon"}
 
 
 def method_sheet(results: Results) -> Sheet:
-    parts = (_rows, _models, _selection, _validation, _decisions, _statistics)
+    parts = (_rows, _models, _selection, _validation, _decisions, _statistics, _subgroups)
     software = f"The software was nlda {results.manifest['versions']['nldacli']}."
     return Sheet.prose("method", "", [" ".join([*(text for part in parts for text in part(results)), software])])
 
@@ -173,6 +173,16 @@ def _decisions(results: Results) -> Iterator[str]:
     ):
         which = "The other cut-offs" if goals else "Cut-offs"
         yield f"{which} followed from each model's decision rule, and were not tuned on the tested rows."
+
+
+def _subgroups(results: Results) -> Iterator[str]:
+    if columns := list(grouped(results.table("subgroups"), "column")):
+        yield f"The same figures were computed in each level of {_joined(columns)}, with missing values as a level."
+    for column in grouped(results.table("heterogeneity"), "column"):
+        yield (
+            f"Across {column} they were combined by a random-effects model, on the logit scale for shares and the log "
+            "scale for ratios and losses, with Paule and Mandel's estimator and t intervals."
+        )
 
 
 def _statistics(results: Results) -> Iterator[str]:

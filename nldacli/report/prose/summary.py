@@ -7,6 +7,7 @@ from nldacli.data.readers.table import counted
 from nldacli.report.prose.verdict import Verdict, verdict_of
 from nldacli.report.tables.intervals import Intervals, summary_sheet
 from nldacli.report.tables.sheets import WARNING, Sheet, with_interval
+from nldacli.report.tables.subgroups import subgroup_lines
 from nldacli.results.folder import MODELS
 from nldacli.results.reading import Results, grouped, mean_and_sd, number
 from nldacli.targets.table import METRICS
@@ -20,7 +21,12 @@ def summary_sheets(results: Results, for_page: bool = False) -> list[Sheet]:
     """In a terminal, what a case is stands in the opening lines, and the commands to run next follow."""
     intervals = Intervals(results)
     verdict = verdict_of(intervals)
-    lines = [*_model_lines(intervals, verdict.model), *_weight_lines(results), verdict.text]
+    lines = [
+        *_model_lines(intervals, verdict.model),
+        *subgroup_lines(intervals, verdict.model),
+        *_weight_lines(results),
+        verdict.text,
+    ]
     sheets = [
         Sheet.prose("data", "", [_data_line(results), case_line(results) if for_page else "", *warning_lines(results)]),
         summary_sheet(intervals),
@@ -79,8 +85,7 @@ def _model_lines(intervals: Intervals, model: str | None) -> Iterator[str]:
         return
 
     def listed(*metrics: str) -> str:
-        headings = {name: METRICS[name].heading for name in metrics if said(name)}
-        return ", ".join(f"{text if text.isupper() else text.lower()} {said(name)}" for name, text in headings.items())
+        return ", ".join(f"{METRICS[name].words} {said(name)}" for name in metrics if said(name))
 
     saved = results.manifest.get("final_models", {}).get(model, {})
     cutoff = saved.get("threshold")

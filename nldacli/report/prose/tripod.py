@@ -14,6 +14,9 @@ def tripod_sheet(results: Results) -> Sheet:
         to_compare = f"The outcome's distribution in training. {to_compare}"
     performance = "Results" if results.evaluation["split"] != "train" else ""
     in_training = "See the page of the training run" if is_external else ""
+    subgroups = "Subgroups" if results.table("subgroups") else ""
+    centres = "Subgroups" if results.table("heterogeneity") else ""
+    by_subgroup = "" if subgroups else "Key subgroups: set data.subgroups"
     items = [
         ("1–4", "Title, abstract, background, objectives", "", "All of them"),
         ("5–6", "Data and participants", "", "Sources, dates, setting, eligibility and treatments"),
@@ -25,10 +28,10 @@ def tripod_sheet(results: Results) -> Sheet:
         ("12a–c", "Splits, model and tuning", in_training or "Method", "The reasons for these choices"),
         ("12e", "Measures of performance", "Method", "Why these suit the intended use"),
         ("12g", "How predictions were made", "Method" if is_external else "Run nlda evaluate on new rows", ""),
-        ("12d, 23b", "Differences between centres", "", "Run nlda evaluate on each centre's rows"),
+        ("12d, 23b", "Differences between centres", centres, "" if centres else "With three or more, set data.group"),
         ("12f, 24", "Model updating", "None was done", ""),
         ("13", "Class imbalance", in_training or "Method" if has_classes else "Does not apply", ""),
-        ("14", "Fairness", "", "The approach, and results by subgroup"),
+        ("14", "Fairness", subgroups, "The approach" if subgroups else "The approach. Set data.subgroups for results"),
         ("15", "Output and cut-offs", "Method, and Results", "The reason for any cut-off" if has_classes else ""),
         ("16, 20c", "Training and evaluation data compared", compared, to_compare),
         ("17–19", "Ethics, open science, public involvement", "manifest.json has the spec", "All the rest"),
@@ -43,8 +46,8 @@ def tripod_sheet(results: Results) -> Sheet:
         (
             "23a",
             "Performance, with intervals",
-            performance,
-            "Key subgroups, from predictions.csv" if performance else "Figures on held-out rows",
+            ", and ".join(filter(None, [performance, performance and subgroups])),
+            by_subgroup if performance else "Figures on held-out rows",
         ),
         ("25–27", "Interpretation, limitations, use", "", "All of them"),
     ]

@@ -218,6 +218,11 @@ class Metric:
     def title(self) -> str:
         return f"{self.heading} %" if self.format == "share" else self.heading
 
+    @property
+    def words(self) -> str:
+        """Its heading, within a sentence."""
+        return self.heading if self.heading.isupper() or self.heading.startswith("Brier") else self.heading.lower()
+
     def value(self, rows: AnsweredRows | EventRows) -> float | None:
         found = None if self.function is None else self.function(rows)
         if isinstance(found, Estimate):
