@@ -12,6 +12,7 @@ import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,14 +31,24 @@ def write_table(path: Path, rows: int) -> None:
     frame.to_csv(path, index=False)
 
 
-def nlda(*arguments: object, **environment: str) -> tuple[float, float]:
-    """Seconds, and peak megabytes. A fresh parent, because a child's peak starts from its parent's size."""
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # at the peak
+    cpu_seconds: float
+
+
+def measure(*command: object, **environment: str) -> Cost:
+    """A fresh parent runs the command, because a child's peak starts from its parent's size."""
     report = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL); "
-    report += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-    command = [sys.executable, "-c", report, sys.executable, "-m", "nldacli", *map(str, arguments)]
-    started = time.perf_counter()
-    kibibytes = int(subprocess.run(command, check=True, capture_output=True, env=os.environ | environment).stdout)
-    return time.perf_counter() - started, kibibytes * 1024 / 1e6
+    report += "used = r.getrusage(r.RUSAGE_CHILDREN); print(used.ru_maxrss, used.ru_utime + used.ru_stime)"
+    started, parent = time.perf_counter(), [sys.executable, "-c", report, *map(str, command)]
+    done = subprocess.run(parent, check=True, capture_output=True, env=os.environ | environment)
+    kibibytes, cpu_seconds = map(float, done.stdout.split())
+    return Cost(time.perf_counter() - started, kibibytes * 1024 / 1e6, cpu_seconds)
+
+
+def nlda(*arguments: object, **environment: str) -> Cost:
+    return measure(sys.executable, "-m", "nldacli", *arguments, **environment)
 
 
 def epoch_seconds(table: Path, jobs: int) -> float:

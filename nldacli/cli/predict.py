@@ -27,6 +27,12 @@ level_option = click.option(
     "--keep", multiple=True, metavar="COLUMN", help="Copy this column of TABLE to the output. Can be repeated."
 )
 @click.option("--transform", is_flag=True, help="Write the discriminant projection y1, y2, … in place of predictions.")
+@click.option(
+    "--reasons",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Add the N inputs that weigh most in each answer, with their values and effects. It is far slower.",
+)
 @level_option
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="How to read TABLE: data.sheet=March.")
 def predict(
@@ -35,6 +41,7 @@ def predict(
     output: Path | None,
     keep: tuple[str, ...],
     transform: bool,
+    reasons: int | None,
     level: float | None,
     settings: tuple[str, ...],
 ) -> None:
@@ -45,7 +52,7 @@ def predict(
     each class or, for a quantity, an interval from low to high. The prediction follows the model's own cut-off or
     decision rule. A row in which no input is known keeps its line, and gets no answer.
     """
-    from nldacli.cli.common.display import say, say_notes
+    from nldacli.cli.common.display import say, say_notes, share_done
     from nldacli.cli.common.output import check_output, send_text
     from nldacli.data.new_rows import load_new_rows
     from nldacli.data.readers.formats import NON_CSV_SUFFIXES
@@ -62,11 +69,21 @@ def predict(
         raise InputError(
             f"{model} has no discriminant projection. --transform needs a model of kind nlda, fisher or mlp."
         )
+    if transform and reasons:
+        raise InputError("Reasons explain a prediction, and --transform writes none. Give one of the two.")
     rows = load_new_rows(table, saved, given, keep)
     say_notes(rows.notices)
     if rows.id_name is None and (trained_id := saved.read_options.get("id")):
         say(f"Note: {table} has no column '{trained_id}', so the predictions have no id. Name one with --keep.")
-    send_text(output, answers_as_csv(saved, rows, transform, level))
+    columns = {}
+    if reasons:
+        from nldacli.experiment.execution.workers import core_count
+        from nldacli.explain.cases import top_reasons
+
+        with share_done("Reasons") as progress:
+            columns, meaning = top_reasons(saved, rows, reasons, core_count(), progress)
+        say_notes([f"An effect is what an input adds to the {meaning}."])
+    send_text(output, answers_as_csv(saved, rows, transform, level, columns))
 
 
 def tables_read(table: Path, given: "DataSource") -> list[Path]:

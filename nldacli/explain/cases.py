@@ -6,11 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from nldacli.data.new_rows import NewRows
 from nldacli.data.readers.table import counted
 from nldacli.data.reference import reference_rows
 from nldacli.errors import InputError, suggest
 from nldacli.explain.formulas.scorer import Scorer
 from nldacli.explain.reasons import Reasons, reasons_for
+from nldacli.explain.tables import cell
 from nldacli.models.archive import SavedModel
 
 FEWEST_ROWS = 10  # from which anything is said about a table as a whole
@@ -73,6 +75,36 @@ class Cases:
         values = dict(zip(names, self.reasons.values.T, strict=True))
         leading = zip(distinct_names(first, own | values, "id"), first.values(), strict=True)
         return {name: texts[self.rows] for name, texts in leading} | own | values
+
+
+def top_reasons(
+    model: SavedModel, new: NewRows, count: int, threads: int, progress: Callable[[float], None]
+) -> tuple[dict[str, np.ndarray], str]:
+    """Columns for each row's largest reasons, of either sign: the input, its value and its effect. Also on what."""
+    rows, outcome, columns = np.flatnonzero(new.has_input), model.outcome, {}
+    if model.reference is None and len(rows) < FEWEST_ROWS:
+        raise InputError(
+            "Reasons compare a row with reference rows. This model, from an earlier release, holds none, and fewer "
+            f"than {FEWEST_ROWS} rows cannot serve as their own. Use nlda explain with --reference."
+        )
+    reference = usual_reference(model, new.inputs[rows], "--reference")
+    positive = positive_class(model, reference)
+    outputs = [""] if outcome.has_classes else outcome.output_names(model.target_names, ())
+    effects = np.zeros((len(new.inputs), len(outputs), len(model.columns)))
+    if len(rows):
+        cases = Cases.of(Scorer(model.predictor), new.inputs, rows, reference, positive, threads, progress)
+        effects[rows] = cases.reasons.values.reshape(len(rows), -1, len(model.columns))[:, : len(outputs)]
+    names = np.array([column.name for column in model.columns], object)
+    for output, own in zip(outputs, effects.transpose(1, 0, 2), strict=True):
+        for rank, inputs in enumerate(np.argsort(-abs(own), axis=1, kind="stable").T[:count], 1):
+            effect, ending = own[np.arange(len(own)), inputs], f"{rank}_{output}" if outputs[1:] else rank
+            values = [cell(model.columns[index], row[index]) for row, index in zip(new.inputs, inputs, strict=True)]
+            columns[f"reason_{ending}"] = np.where(effect != 0, names[inputs], "")
+            columns[f"value_{ending}"] = np.where(effect != 0, np.array(values, object), "")
+            columns[f"effect_{ending}"] = np.where(effect != 0, effect, np.nan)
+    words = outcome.explained_words(model.target_names, None if positive is None else (model.classes or ())[positive])
+    rows_compared = "this table's rows" if model.reference is None else "the training rows"
+    return columns, f"{words}, against {rows_compared}"
 
 
 def distinct_names(names: Iterable[str], reserved: Iterable[str], role: str) -> list[str]:

@@ -1,19 +1,25 @@
 """A saved model's answers for a table, as CSV."""
 
-from collections.abc import Iterator
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
 from nldacli.data.new_rows import NewRows
 from nldacli.models.archive import SavedModel
 from nldacli.models.network.shape import row_blocks
-from nldacli.results.columns import Cells, Coded, Texts, csv_parts
+from nldacli.results.columns import Cells, Coded, Texts, csv_lines, csv_parts
 from nldacli.results.predictions import free_name
 
-_ROWS_AT_ONCE = 65_536
+_ROWS_AT_ONCE = 16_384
+_MOST_THREADS = 4  # more would wait for the interpreter
 
 
-def answers_as_csv(model: SavedModel, new: NewRows, transform: bool, level: float) -> Iterator[bytes]:
+def answers_as_csv(
+    model: SavedModel, new: NewRows, transform: bool, level: float, reasons: Mapping[str, np.ndarray]
+) -> Iterator[bytes]:
     """The id and the kept columns come first, as typed. A row with no known input has only those."""
     inputs, kept = new.inputs, new.texts
     predictor, outcome, classes = model.predictor, model.outcome, model.classes or ()
@@ -34,7 +40,22 @@ def answers_as_csv(model: SavedModel, new: NewRows, transform: bool, level: floa
             return [Coded(labels, np.where(is_unknown, len(classes), values)), *shares]
         return [*np.where(is_unknown, np.nan, values.T), *shares]
 
-    blocks = (
-        [*(cells[part] for cells in kept.values()), *answers(part)] for part in row_blocks(len(inputs), _ROWS_AT_ONCE)
-    )
-    return csv_parts([*(free_name(name, header) for name in kept), *header], blocks)
+    def lines(part: slice) -> bytes:
+        first, last = ([cells[part] for cells in columns.values()] for columns in (kept, reasons))
+        return b"".join(csv_lines([*first, *answers(part), *last]))
+
+    header += reasons
+    yield from csv_parts([*(free_name(name, header) for name in kept), *header], ())
+    yield from _in_threads(lines, row_blocks(len(inputs), _ROWS_AT_ONCE))
+
+
+def _in_threads(make: Callable[[slice], bytes], parts: Iterable[slice]) -> Iterator[bytes]:
+    """In order, and only a few ahead, so that a slow reader of a pipe does not fill the memory."""
+    threads, ahead = min(os.cpu_count() or 1, _MOST_THREADS), deque[Future[bytes]]()
+    with ThreadPoolExecutor(threads) as pool:
+        for part in parts:
+            ahead.append(pool.submit(make, part))
+            if len(ahead) > threads:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()

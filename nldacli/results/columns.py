@@ -45,22 +45,26 @@ def write_columns(path: Path, header: Sequence[str], blocks: Iterable[Sequence[C
 
 def csv_parts(header: Sequence[str], blocks: Iterable[Sequence[Cells]]) -> Iterator[bytes]:
     """Some whole lines at a time. Each block has the cells of every column for some rows."""
+    yield f"{','.join(map(_as_cell, header))}\n".encode(errors="replace")
+    for block in blocks:
+        yield from csv_lines(block)
+
+
+def csv_lines(block: Sequence[Cells]) -> Iterator[bytes]:
     from pyarrow import compute
 
-    yield f"{','.join(map(_as_cell, header))}\n".encode(errors="replace")
     # Arrow's own writer quotes every text or none, so the cells are joined here.
     comma, newline, nothing, quotes = _arrow_strings([",", "\n", "", '""'])
-    for block in blocks:
-        arrays = (cells.positions if isinstance(cells, Coded) else cells for cells in block)
-        count = next(len(array) for array in arrays if isinstance(array, np.ndarray))
-        step = max(_CELLS_AT_ONCE // len(block), 256)
-        for start in range(0, count, step):
-            columns = [_formatted(cells, start, min(step, count - start)) for cells in block]
-            lines = compute.binary_join_element_wise(*columns, comma, null_handling="replace")
-            if len(block) == 1:  # readers skip a line that has nothing in it
-                lines = compute.if_else(compute.equal(lines, nothing), quotes, lines)
-            _, ends, text = compute.binary_join_element_wise(lines, nothing, newline).buffers()
-            yield text[: np.frombuffer(ends, np.int64)[len(lines)]].to_pybytes()
+    arrays = (cells.positions if isinstance(cells, Coded) else cells for cells in block)
+    count = next(len(array) for array in arrays if isinstance(array, np.ndarray))
+    step = max(_CELLS_AT_ONCE // len(block), 256)
+    for start in range(0, count, step):
+        columns = [_formatted(cells, start, min(step, count - start)) for cells in block]
+        lines = compute.binary_join_element_wise(*columns, comma, null_handling="replace")
+        if len(block) == 1:  # readers skip a line that has nothing in it
+            lines = compute.if_else(compute.equal(lines, nothing), quotes, lines)
+        _, ends, text = compute.binary_join_element_wise(lines, nothing, newline).buffers()
+        yield text[: np.frombuffer(ends, np.int64)[len(lines)]].to_pybytes()
 
 
 def _as_cell(value: object) -> str:

@@ -66,4 +66,6 @@ def _is_file(stream: IO[bytes]) -> bool:
 
 def _without_escapes(lines: bytes) -> bytes:
     """Spells out control characters. A pipe needs that as a terminal does, since it often ends in one."""
+    if lines.replace(b"\n", b"").decode().isprintable():  # as nearly all are
+        return lines
     return "\n".join(map(visible, lines.decode().split("\n"))).encode()

@@ -76,10 +76,13 @@ def limits(columns: Sequence[Column], widths: float = _FARTHEST) -> tuple[np.nda
     return low - widths * width, high + widths * width
 
 
+def _tenths(columns: Sequence[Column]) -> np.ndarray:
+    return np.array([max(0.0, column.range[0]) / 10 if column.range else 0.0 for column in columns])
+
+
 def _in_smaller_units(matrix: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
     """Values a tenth of the least in training, where that is the rule in a column. Widths of the range miss these."""
-    least = np.array([max(0.0, column.range[0]) if column.range else 0.0 for column in columns])
-    is_small = (matrix > 0) & (matrix < least / 10)
+    is_small = (matrix > 0) & (matrix < _tenths(columns))
     return is_small & (4 * np.count_nonzero(is_small, axis=0) > len(matrix))
 
 
@@ -105,9 +108,12 @@ def _without_unseen_codes(matrix: np.ndarray, columns: Sequence[Column], label: 
 def bounded(matrix: np.ndarray, columns: Sequence[Column], label: str) -> tuple[np.ndarray, list[str]]:
     """New rows without codes for a gap and values so large that a model would overflow. Notices on what lies far."""
     low, high = limits(columns, _FAR)
+    least, greatest = np.fmin.reduce(matrix, initial=np.inf), np.fmax.reduce(matrix, initial=-np.inf)
     notices: list[str] = []
-    if ((matrix < low) | (matrix > high)).any():
+    if ((least < low) | (greatest > high)).any():
         matrix, notices = _without_unseen_codes(matrix, columns, label)
+    elif not ((least < _tenths(columns)) & (_tenths(columns) > 0)).any():
+        return matrix, notices
     is_far = (matrix < low) | (matrix > high) | _in_smaller_units(matrix, columns)
     if not is_far.any():
         return matrix, notices

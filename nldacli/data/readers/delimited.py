@@ -2,7 +2,9 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
 
@@ -13,6 +15,7 @@ from nldacli.data.readers.text import Text
 from nldacli.data.source import DELIMITERS, DataSource
 from nldacli.errors import InputError
 
+_BLOCKS_AHEAD = 2
 _LINES_EXAMINED = 50
 _CHARACTERS_EXAMINED = 1 << 22
 _QUOTED = re.compile(r'"[^"]*"')
@@ -44,16 +47,40 @@ def read_delimited(label: str, text: Text, lines: list[str], source: DataSource,
     word = next((word for word, mark in DELIMITERS.items() if mark == delimiter), f"'{delimiter}'")
 
     def rest(notation: Notation, numeric: set[int]) -> Iterator[Block]:
-        while lines := text.block():
+        def split_plain(lines: list[str], first_line: int) -> Block | None:
             from nldacli.data.readers.arrow import split_plain_lines  # a small file never gets here
 
-            if not all(map(str.isspace, lines)):
-                first_line, width = text.lines_read - len(lines) + 1, len(table.names)
-                plain = split_plain_lines(lines, first_line, delimiter, '"', width, notation, numeric)
-                yield plain or to_block(label, _rows(text, lines, delimiter), width)
+            return split_plain_lines(lines, first_line, delimiter, '"', len(table.names), notation, numeric)
+
+        for lines, plain in _blocks(text, split_plain):
+            if plain is not None or not all(map(str.isspace, lines)):
+                yield plain or to_block(label, _rows(text, lines, delimiter), len(table.names))
 
     form = f"{word}-separated, {table.form}"
     return replace(table, form=form, rest=rest, row_word="line", delimiter=delimiter, empty_lines=text.empty_lines)
+
+
+def _blocks(
+    text: Text, split_plain: Callable[[list[str], int], Block | None]
+) -> Iterator[tuple[list[str], Block | None]]:
+    """The further blocks of lines, each with its cells if it is plain. Other threads split the next ones meanwhile.
+
+    A block that is not plain is the last that was read, since a quoted cell may run on from it.
+    """
+    ahead = deque[tuple[list[str], Future[Block | None]]]()
+    with ThreadPoolExecutor(_BLOCKS_AHEAD) as pool:
+        most = 1
+        while True:
+            while len(ahead) < most and (lines := text.block()):
+                ahead.append((lines, pool.submit(split_plain, lines, text.lines_read - len(lines) + 1)))
+            if not ahead:
+                return
+            lines, splitting = ahead.popleft()
+            plain = splitting.result()
+            most = 1 if plain is None else 1 + _BLOCKS_AHEAD
+            while plain is None and ahead:
+                text.put_back(ahead.pop()[0])
+            yield lines, plain
 
 
 def _split(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[list[str]]:

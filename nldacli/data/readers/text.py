@@ -43,6 +43,11 @@ class Text:
         self.lines_read += len(lines)
         return lines
 
+    def put_back(self, lines: list[str]) -> None:
+        """Undo the reading of the last lines."""
+        self._waiting.extendleft(reversed(lines))
+        self.lines_read -= len(lines)
+
     def continuing(self, lines: Iterable[str]) -> Iterator[str]:
         """These lines, and then further ones from the file for as long as they are asked for."""
         yield from lines
