@@ -20,7 +20,7 @@ from sklearn.base import (
     RegressorMixin,
     TransformerMixin,
 )
-from sklearn.utils import check_random_state
+from sklearn.utils import Bunch, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
@@ -28,6 +28,7 @@ from nldacli.api.arguments import TrainingRows, as_pandas, by_name, new_inputs, 
 from nldacli.api.lost_levels import restore_levels
 from nldacli.api.sparse import checked_matrix, is_large_and_sparse, sparse_to_dense, summarised_rows
 from nldacli.api.wrappers import WrapperLabels, are_codes, find_wrapper_labels
+from nldacli.data.cases.overlap import lasting_hashes
 from nldacli.data.readers.table import counted
 from nldacli.data.reference import reference_rows
 from nldacli.data.settings import explain
@@ -329,6 +330,46 @@ class Projecting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier):
         """The discriminant projection: at most one column fewer than there are classes."""
         inputs = self._inputs(X)
         return self._predictor.transform(inputs)
+
+    def canonical_analysis(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Bunch:
+        """How well each discriminant axis parts the classes, where they lie on it, and what it is made of.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (rows, inputs)
+            All the training rows, which give the textbook figures, or else rows that the model has never seen.
+        y : array of shape (rows,)
+            Their classes.
+        sample_weight : array of shape (rows,), optional
+            As in `fit`.
+        groups : array of shape (rows,) or "independent", optional
+            As in `fit`.
+
+        Returns
+        -------
+        sklearn.utils.Bunch
+            The data frames `axes`, `centroids`, `loadings` and `projection`, like the files of `nlda train`.
+        """
+        from nldacli.experiment.axes import axis_tables, fold_axes, new_row_tables, saved_axes
+
+        inputs, model, predictor = self._inputs(X), self._model, self._predictor
+        given = training_rows(type(self)(), inputs if model.sparse else sparse_to_dense(X), y, sample_weight, groups)
+        labels = pd.Index(self.classes_).get_indexer(given.y)
+        if (labels < 0).any():
+            raise InputError(f"y has the class {given.y[labels.argmin()]}, which the model does not know.")
+        data, rows = given.dataset(labels, model.classes)
+        kept = np.arange(len(inputs)) if sample_weight is None else np.flatnonzero(sample_weight)
+        kept = kept[data.row_numbers - 1]
+        data = replace(data, inputs=inputs[kept], columns=model.columns, row_numbers=kept + 1)
+        if model.training is not None and model.training.is_of(lasting_hashes(data.inputs)):
+            saved = saved_axes(predictor, data, rows, (model.options or {}).get("kind", ""))
+            tables = axis_tables("", data, saved, [fold_axes(predictor, data, rows, rows)])
+        else:
+            tables = new_row_tables("", predictor, data, rows)
+        frames = {name: pd.DataFrame(table).drop(columns="model") for name, table in tables.items()}
+        for frame in (frame for frame in frames.values() if "class" in frame):
+            frame["class"] = self.classes_[pd.Index(model.classes).get_indexer(frame["class"])]
+        return Bunch(**frames)
 
     @property
     def _n_features_out(self) -> int:

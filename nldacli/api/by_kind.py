@@ -48,7 +48,7 @@ class SpecClassifier(Projecting):
 
 
 # Not in the class's body, where the wrapper for set_output would hide the condition.
-for _method in "transform", "fit_transform":
+for _method in "transform", "canonical_analysis", "fit_transform":
     setattr(SpecClassifier, _method, available_if(_projects)(getattr(Projecting, _method)))
 
 

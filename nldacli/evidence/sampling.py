@@ -120,10 +120,10 @@ class Sampler:
         influences /= len(estimates)
         units = rows_in_effect = float(np.count_nonzero(among))
         if self._is_weighted:
-            rows_in_effect = _number_in_effect(self._weights[among])
+            rows_in_effect = number_in_effect(self._weights[among])
         if self._groups is not None:
             sizes = np.bincount(self._groups[among])
-            units = max(_number_in_effect(sizes), min(int(np.count_nonzero(sizes)), FEWEST_GROUPS))
+            units = max(number_in_effect(sizes), min(int(np.count_nonzero(sizes)), FEWEST_GROUPS))
         value = float(np.mean([estimate.value for _, estimate in estimates]))
         (_, answered), first = estimates[0]
         figure = Sampled(value, influences, units, rows_in_effect, self._groups, first.remark)
@@ -149,7 +149,7 @@ class Sampler:
         return Sampled(mean, influences, count, int(is_answered.sum()), self._groups, is_jackknifed=True)
 
 
-def _number_in_effect(sizes: np.ndarray) -> float:
+def number_in_effect(sizes: np.ndarray) -> float:
     """How many equal parts would give a mean as steady as these unequal ones do (Kish)."""
     return float(sizes.sum() ** 2 / (sizes @ sizes))
 

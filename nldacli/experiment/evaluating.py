@@ -13,6 +13,7 @@ from nldacli.data.readers.table import counted, quoted
 from nldacli.data.source import DataSource
 from nldacli.data.splits import Split
 from nldacli.errors import InputError, TrainingError
+from nldacli.experiment.axes import has_axes, new_row_tables
 from nldacli.experiment.description import data_facts
 from nldacli.experiment.new_cases import load_new_cases
 from nldacli.experiment.runs import Draw, drawn_points, score_fit
@@ -64,6 +65,8 @@ class Evaluating:
         scores["figures"]["train_rows"] = saved.training and saved.training.count
         tables = score_tables([Result(name, Draw("test", 0, 0.0, 0, 0, 0), scores)], data)
         tables["projection"] = [{"model": name} | point for point in drawn_points(saved.predictor, data, rows)]
+        if has_axes(saved.predictor):
+            tables |= new_row_tables(name, saved.predictor, data, rows)
         keys = {key: saved.read_options.get(key) for key in ("weight", "group")} | self.settings
         digest = hashlib.sha256(
             data.target.tobytes() + (b"" if data.cases.units is None else data.cases.units.tobytes())

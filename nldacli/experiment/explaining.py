@@ -1,7 +1,7 @@
 """The work of `nlda explain`: from a saved model and a table to a results folder."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
@@ -14,13 +14,23 @@ from nldacli.data.readers.table import counted, quoted
 from nldacli.data.reference import reference_rows
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, TrainingError
+from nldacli.evidence.canonical import ClassPoints
+from nldacli.experiment.axes import (
+    AxisTables,
+    axis_tables,
+    description_tables,
+    fold_axes,
+    has_axes,
+    new_row_tables,
+    saved_axes,
+)
 from nldacli.experiment.importance import ImportanceTest
 from nldacli.explain import tables
-from nldacli.explain.axes import projection_of
-from nldacli.explain.cases import FEWEST_ROWS, Cases, distinct_names, positive_class, usual_reference
+from nldacli.explain.cases import FEWEST_ROWS, Cases, positive_class, usual_reference
 from nldacli.explain.formulas.scorer import Scorer
 from nldacli.explain.tables import Row, cell, output_names
 from nldacli.models.archive import SavedModel
+from nldacli.models.predictor import Predictor
 from nldacli.results.columns import write_columns
 from nldacli.results.writing import Content, write_results
 
@@ -28,6 +38,7 @@ _ROWS_DRAWN = 600
 _INPUTS_DRAWN = 15
 _PAIRS_DRAWN = 3
 _EXAMPLES = 3
+_LEAST_SPREAD = 1e-9  # of the first principal axis's
 
 
 @dataclass(frozen=True)
@@ -134,22 +145,22 @@ class Explaining:
         files: dict[str, Content] = {"reasons.csv": partial(self._write_reasons, cases)} if self.every_row else {}
         if coefficients := list(tables.coefficient_rows(model, self.positive)):
             found["coefficients"] = coefficients
-        notes = []
+        notes, tested_model, projected_rows = [], None, None
         if self.importance is not None:
             try:
-                found["importance"] = self.importance.rows(self.scorer, threads)
+                tested_model = self.importance.predictor(model.predictor, threads)
+                found["importance"] = tables.importance_rows(Scorer(tested_model), self.importance.tested)
             except (InputError, TrainingError) as error:
                 notes.append(
                     f"Importance is left out, since the model could not be fitted to part of the rows: {error}"
                 )
         if len(inputs) >= FEWEST_ROWS:
             outputs = range(self.scorer.outputs) if self.positive is None else [self.positive]
-            projection = projection_of(self.scorer, inputs)
             found["effects"] = tables.effect_rows(model, self.scorer, inputs, outputs)
             found["interactions"] = list(tables.interaction_rows(model, self.scorer, inputs))
-            found["loadings"] = tables.loading_rows(model, projection, inputs)
             found["points"] = self._points(cases, drawn, order[:_INPUTS_DRAWN], found["interactions"][:_PAIRS_DRAWN])
-            files["projection.csv"] = partial(self._write_projection, projection, drawn)
+            axes, projected_rows = self._axes(tested_model)
+            found |= axes
         manifest = {
             "command": "explain",
             "data": {
@@ -172,20 +183,52 @@ class Explaining:
                 "has_target": self.labelled is not None,
                 "has_groups": self.importance is not None and self.importance.tested.cases.units is not None,
                 "has_own_axes": model.predictor.projects,
+                "projected_rows": projected_rows,
             },
         }
         return notes + write_results(folder, manifest, found, files, inputs=sources)
 
-    @cached_property
-    def _classes(self) -> np.ndarray:
-        """Each row's class, or −1 where it is unknown. Without a target, the predicted one. 0 for a quantity."""
+    def _axes(self, tested_model: Predictor | None) -> tuple[AxisTables, str]:
+        """The tables, and what their points are. `tested_model` has not seen the rows that importance is tested on."""
+        name, predictor, test = Path(self.model_name).stem, self.model.predictor, self.importance
+        if test is not None and tested_model is not None and has_axes(predictor) and has_axes(tested_model):
+            if test.refit is None:
+                return new_row_tables(name, predictor, test.tested, np.arange(len(test.tested.inputs))), "new rows"
+            options, data, split = test.refit
+            saved = saved_axes(predictor, data, np.arange(len(data.inputs)), options.kind)
+            fold = fold_axes(tested_model, data, split.train, split.test)
+            return axis_tables(name, data, saved, [fold]), "held-out third of the training table"
+        data, which = self.labelled, "rows of the table"
+        if data is None or not data.classes:
+            data = self._as_predicted()
+            which += ", by predicted class" if data.classes else ""
+        elif test is not None and test.refit is not None:
+            which = "training rows, not held out"
+        rows, weights = np.arange(len(data.inputs)), np.ones(len(data.inputs)) if data.weights is None else data.weights
+        labels, count = (data.target, len(data.classes or ())) if data is self.labelled else (np.zeros_like(rows), 1)
+        points = ClassPoints(self._projection(data.inputs), labels, weights, count)
+        return description_tables(name, data, rows, points), which
+
+    def _as_predicted(self) -> Dataset:
+        """The rows, with the model's answers for a target."""
+        model, rows, ids = self.model, self._answered, self.new.texts.get(self.new.id_name or "")
+        inputs = self.new.inputs[rows]
+        data = Dataset("", inputs, model.columns, model.predictor.predict(inputs).values, (), model.classes)
+        return replace(data, row_numbers=rows + 1, id_name=self.new.id_name, ids=None if ids is None else ids[rows])
+
+    def _projection(self, inputs: np.ndarray) -> np.ndarray:
+        """For a model without axes of its own: its outputs, or the principal axes of its class scores."""
+        if has_axes(self.model.predictor):
+            return self.model.predictor.transform(inputs)
+        scores = self.scorer.scores(inputs)
         if not self.model.outcome.has_classes:
-            return np.zeros(len(self.new.inputs), int)
-        if self.labelled is None:
-            return self.model.predictor.predict(self.new.inputs).values
-        classes = np.full(len(self.new.inputs), -1)
-        classes[self.labelled.row_numbers - 1] = self.labelled.target
-        return classes
+            return scores
+        if self.scorer.outputs == 2:
+            return np.diff(scores)
+        scores = scores - scores.mean(axis=1, keepdims=True)
+        _, spreads, axes = np.linalg.svd(scores - scores.mean(axis=0), full_matrices=False)
+        axes = axes[spreads >= _LEAST_SPREAD * spreads[0]][: self.scorer.outputs - 1]
+        return scores @ (axes.T * np.where(axes[:, 0] > 0, -1, 1))  # the first class lies on the negative side
 
     def _rows_to_draw(self) -> np.ndarray:
         return np.sort(np.random.default_rng(0).permutation(self._answered)[:_ROWS_DRAWN])
@@ -223,17 +266,4 @@ class Explaining:
 
     def _write_reasons(self, cases: Cases, path: Path) -> None:
         columns = cases.columns(self.model, np.array(output_names(self.model), object), self.new.texts)
-        write_columns(path, list(columns), [list(columns.values())])
-
-    def _write_projection(self, projection: np.ndarray, drawn: np.ndarray, path: Path) -> None:
-        """A rare class is drawn whole, or as far as it has room."""
-        classes, labels = self._classes, [*(self.model.classes or [""]), ""]
-        share = _ROWS_DRAWN // (2 * len(labels))
-        by_class = [np.flatnonzero(self.new.has_input & (classes == label))[:share] for label in np.unique(classes)]
-        rows = np.union1d(drawn, np.concatenate(by_class))
-        projection = projection[np.searchsorted(self._answered, rows)]
-        own = {"model": np.full(len(rows), self.model_name), "row": rows + 1, "class": np.array(labels)[classes[rows]]}
-        own |= {f"y{number}": axis for number, axis in enumerate(projection.T, 1)}
-        ids = zip(distinct_names(self.new.texts, own, "id"), self.new.texts.values(), strict=True)
-        columns = {name: texts[rows] for name, texts in ids} | own
         write_columns(path, list(columns), [list(columns.values())])

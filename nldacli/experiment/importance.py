@@ -16,11 +16,10 @@ from nldacli.experiment.new_cases import load_new_cases
 from nldacli.experiment.runs import timed_fit
 from nldacli.experiment.selection_run import PRUNED, SELECTED
 from nldacli.explain.cases import FEWEST_ROWS
-from nldacli.explain.formulas.scorer import Scorer
-from nldacli.explain.tables import Row, importance_rows
 from nldacli.models.archive import SavedModel
 from nldacli.models.kinds import KINDS
 from nldacli.models.options import ModelOptions
+from nldacli.models.predictor import Predictor
 from nldacli.results.folder import read_manifest
 
 _WINDOWS = 2  # of a series: the last of them is its last third
@@ -62,12 +61,9 @@ class ImportanceTest:
             raise InputError(f"It needs {FEWEST_ROWS} new rows with a target, and has {count}.")
         return test
 
-    def rows(self, scorer: Scorer, threads: int) -> list[Row]:
-        """`scorer` is that of the saved model."""
-        if self.refit is not None:
-            fit, _ = timed_fit(*self.refit, seed=0, threads=threads)
-            scorer = Scorer(fit.model)
-        return importance_rows(scorer, self.tested)
+    def predictor(self, saved: Predictor, threads: int) -> Predictor:
+        """The model to which the tested rows are new."""
+        return saved if self.refit is None else timed_fit(*self.refit, seed=0, threads=threads)[0].model
 
 
 def _third_held_out(data: Dataset) -> Split:

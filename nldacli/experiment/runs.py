@@ -13,6 +13,7 @@ from nldacli.data.splits import Split, SplitKind, make_split, sklearn_split
 from nldacli.errors import InputError, TrainingError
 from nldacli.evidence.assessment import figures_of
 from nldacli.evidence.comparison import Answers, Population, Truth
+from nldacli.experiment.axes import fold_axes, has_axes, saved_axes
 from nldacli.models.archive import SavedModel, model_bytes
 from nldacli.models.interface import Fit
 from nldacli.models.kinds import kind_of
@@ -95,13 +96,18 @@ class Run:
         results = {"": score_fit(fit, data, split, seconds)} if self.is_tested else {}
         if self.is_tested and fit.best_member is not None:
             results[BEST_MEMBER] = score_fit(fit.best_member, data, split, None)
+        record: dict[str, Any] = {"results": results}
+        if has_axes(fit.model) and self.is_tested and self.draw.repeat == 0:
+            record["fold_axes"] = fold_axes(fit.model, data, split.train, split.test)
         if not self.is_final:
-            return RunResult({"results": results})
+            return RunResult(record)
+        if has_axes(fit.model):
+            record["saved_axes"] = saved_axes(fit.model, data, split.train, self.options.kind)
         can_save = kind_of(self.options).archive is not None
         model = model_bytes(SavedModel.of(fit.model, data, self.options)) if can_save else None
         details = fit.details | _threshold(fit.model, data)
         points = drawn_points(fit.model, data, split.test)
-        return RunResult({"results": results, "details": details, "points": points}, model)
+        return RunResult(record | {"details": details, "points": points}, model)
 
 
 def timed_fit(
@@ -209,14 +215,13 @@ def shown_rows(data: Dataset, rows: np.ndarray) -> np.ndarray:
 
 
 def drawn_points(predictor: Predictor, data: Dataset, rows: np.ndarray) -> list[dict[str, Any]]:
-    rows = shown_rows(data, rows)
-    actual = data.outcome.shown_target(data.target[rows], data.classes or ())
-    if not data.outcome.events:
-        columns = {"actual": actual, "predicted": predictor.predict(data.inputs, rows).values[:, 0]}
-    elif predictor.projects:
-        y = predictor.transform(data.inputs, rows)[:, :2]
-        columns = {"class": actual} | dict(zip(("y1", "y2"), y.T, strict=False))
-    else:
+    """Predictions beside the truth, for an outcome that has no events."""
+    if data.outcome.events:
         return []
-    columns = {"row": data.row_numbers[rows]} | columns
+    rows = shown_rows(data, rows)
+    columns = {
+        "row": data.row_numbers[rows],
+        "actual": data.outcome.shown_target(data.target[rows], data.classes or ()),
+        "predicted": predictor.predict(data.inputs, rows).values[:, 0],
+    }
     return [dict(zip(columns, row, strict=True)) for row in zip(*(c.tolist() for c in columns.values()), strict=True)]

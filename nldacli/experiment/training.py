@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from nldacli.evidence.comparison import RESAMPLED_SPLITS
+from nldacli.experiment.axes import AxisTables, FoldAxes, SavedAxes, axis_tables
 from nldacli.experiment.choosing import Chooser, RunAfterChoice
 from nldacli.experiment.definition import USUAL_REPEATS, Experiment
 from nldacli.experiment.execution.scheduling import Execution
@@ -13,6 +15,7 @@ from nldacli.experiment.selection_run import PRUNED, PruningRun
 from nldacli.experiment.tables import resolved_spec, scatter_table, write_folder
 from nldacli.models.kinds import kind_of
 from nldacli.models.network.history import HistoryOptions
+from nldacli.results.store import RunResult
 from nldacli.selection.options import SelectionOptions
 
 _CHOSEN_ANEW = (
@@ -94,11 +97,16 @@ class Training:
         """Run what is missing and write the folder. Returns a message for each failure."""
         experiment, outcomes = self.experiment, execution.outcomes(self.jobs)
         finals = {name: next(outcomes) for name in self.finals}
-        results = [result for name, run in self.tests for result in results_of(name, run.draw, next(outcomes))]
+        tested = [(name, run.draw, next(outcomes)) for name, run in self.tests]
+        results = [result for test in tested for result in results_of(*test)]
         tables = score_tables(results, experiment.data, experiment.evaluation.baseline)
         tables["projection"] = [
             {"model": name} | point for name, final in finals.items() for point in final.record.get("points", ())
         ]
+        for name, final in finals.items():
+            folds = [outcome for model, _, outcome in tested if model == name]
+            for table, rows in self._axis_tables(name, final, folds).items():
+                tables.setdefault(table, []).extend(rows)
         tables["scatter"] = scatter_table(experiment)
         models = {name: finals[name].model if name in finals else None for name in self.runs_by_model}
         history = experiment.spec.section("history", HistoryOptions).model_dump()
@@ -115,3 +123,12 @@ class Training:
         if experiment.split in ("cv", "holdout", "time"):
             failures += [f"{name}, on all rows: {final.error}" for name, final in finals.items() if final.error]
         return failures
+
+    def _axis_tables(self, name: str, final: RunResult, tests: list[RunResult]) -> AxisTables:
+        data, stored = self.experiment.data, final.record.get("saved_axes")
+        saved = None if stored is None else SavedAxes(*stored)
+        if saved is not None and self.chooser is not None:
+            saved = saved._replace(tests=[])  # the inputs were chosen for parting these very rows
+        folds = [FoldAxes(*test.record["fold_axes"]) for test in tests if "fold_axes" in test.record]
+        resampled_rows = len(data.inputs[: data.test_start]) if self.experiment.split in RESAMPLED_SPLITS else 0
+        return axis_tables(name, data, saved, folds, resampled_rows)

@@ -7,7 +7,6 @@ import numpy as np
 
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.notation import format_number
-from nldacli.explain.axes import has_direction, loadings_of
 from nldacli.explain.coefficients import GAP, coefficients_of
 from nldacli.explain.effects import effects_of
 from nldacli.explain.formulas.scorer import Scorer
@@ -58,15 +57,6 @@ def interaction_rows(model: SavedModel, scorer: Scorer, rows: np.ndarray) -> Ite
     for first, second, strength, share in interactions_of(scorer, rows):
         names = {"first": model.columns[first].name, "second": model.columns[second].name}
         yield names | {"strength": strength, "share": share}
-
-
-def loading_rows(model: SavedModel, projection: np.ndarray, rows: np.ndarray) -> Iterator[Row]:
-    for column, loadings in zip(model.columns, loadings_of(projection, rows, model.columns).tolist(), strict=True):
-        measure = {"measure": "correlation" if has_direction(column) else "correlation ratio"}
-        if column.categories and has_direction(column):
-            measure["level"] = column.categories[-1]
-        for number, loading in enumerate(loadings, 1):
-            yield {"input": column.name, "axis": f"y{number}", "loading": loading} | measure
 
 
 def coefficient_rows(model: SavedModel, positive: int | None) -> Iterator[Row]:

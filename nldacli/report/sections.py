@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from nldacli.report.figures.axes import axis_plots
 from nldacli.report.figures.canvas import Picture, Plot, label, render, styled
 from nldacli.report.figures.curves import curve_plots
 from nldacli.report.figures.explanation import explanation_plots
@@ -16,6 +17,7 @@ from nldacli.report.prose.method import method_sheet
 from nldacli.report.prose.summary import summary_sheets
 from nldacli.report.prose.tripod import tripod_sheet
 from nldacli.report.prose.verdict import verdict_of
+from nldacli.report.tables.axes import axis_sheets
 from nldacli.report.tables.cutoffs import cutoff_sheets
 from nldacli.report.tables.data import data_sheets
 from nldacli.report.tables.explanation import explanation_sheets, is_explanation
@@ -39,6 +41,7 @@ class Section(NamedTuple):
     folded: Sequence[Sheet] = ()  # shown on a click
     folded_title: str = ""
     parts: Sequence["Section"] = ()
+    opens_with_pictures: bool = False
 
 
 def study_section(study: Results, baseline: str | None) -> Section:
@@ -76,9 +79,12 @@ def folder_section(
         with styled():
             return [finish(plot) for draw in plots for plot in draw(results)]
 
+    axis_tables = list(axis_sheets(results, _MOST_INPUTS_EXPLAINED))
+    axes = Section("Discriminant axes", axis_tables, drawn(axis_plots), opens_with_pictures=True)
     if is_explanation(results):
         sheets = list(explanation_sheets(results, _MOST_INPUTS_EXPLAINED))[::-1]
-        return Section(results.label, sheets, drawn(explanation_plots))
+        inputs = Section("Inputs and reasons", sheets, drawn(explanation_plots))
+        return Section(results.label, [], parts=[axes, inputs] if axes.sheets or axes.pictures else [inputs])
     intervals = Intervals(results)
     by_class, confusions = list(class_sheets(intervals)), list(confusion_sheets(results))
     is_short = len(results.classes) <= _MOST_CLASSES_OPEN and len(confusions) <= _MOST_CONFUSIONS_OPEN
@@ -98,6 +104,7 @@ def folder_section(
             "Subgroups", list(subgroup_sheets(intervals, chosen)), drawn(lambda _: forest_plots(intervals, chosen))
         ),
         Section("By class", shown, drawn(confusion_plots), folded, "More tables by class"),
+        axes,
     ]
     if for_paper and intervals.models:
         parts += [Section("Data", list(data_sheets(results))), Section("Method", [method_sheet(results)])]

@@ -73,7 +73,7 @@ def test_a_labelled_table_gets_every_part_and_a_page(nlda, models):
     np.testing.assert_allclose(totals(reasons), logit(pd.read_csv("why-not.csv")["p_ill"]), rtol=0, atol=1e-9)
     assert list(importance["input"]) == ["dose [mg]", "ward", "base"] and importance["low"][0] > 0
     assert set(read("effects").query("input == 'ward'")["value"]) == {"'=east", "<b>", "west"}
-    assert len(read("loadings")) == 3 and read("projection").columns[0] == "patient"
+    assert set(read("loadings")["input"]) == set(importance["input"]) and read("projection").columns[0] == "patient"
     assert "highest at <b>" in shown and "rises" in shown and "0016 " in shown and "training rows" not in shown
     text = Path("why/report.html").read_text("utf-8")
     assert "highest at &lt;b&gt;" in text and "<b>" not in text

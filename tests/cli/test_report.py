@@ -40,7 +40,7 @@ def test_the_page_needs_no_other_file_and_its_parts_are_saved(nlda):
     sources = re.findall(r'(?:src|href)="(.{1,10})', Path("page.html").read_text("utf-8"))
     assert sum(source == "data:image" for source in sources) == 5
     assert all(source.startswith(("data:", "#")) for source in sources)
-    for name in ("learning", "learning-accuracy", "projection", "curves", "calibration"):
+    for name in ("learning", "learning-accuracy", "axes", "curves", "calibration"):
         assert Path(f"page-files/figures/{name}.png").read_bytes().startswith(b"\x89PNG")
         assert Path(f"page-files/figures/{name}.pdf").read_bytes().startswith(b"%PDF")
     assert r"$\pm$" in Path("page-files/tables/spread.tex").read_text("utf-8")

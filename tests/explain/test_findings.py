@@ -1,9 +1,8 @@
-"""Effects, interactions, importance, loadings and coefficients, on tables whose truth is known."""
+"""Effects, interactions, importance and coefficients, on tables whose truth is known."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 import pytest
 from explained import fitted, log_odds
 from scipy.special import expit
@@ -12,7 +11,6 @@ from tables import fit, table_of
 
 from nldacli.data.columns.encoding import Encoder
 from nldacli.data.dataset import Column
-from nldacli.explain.axes import loadings_of, projection_of
 from nldacli.explain.coefficients import GAP, coefficients_of
 from nldacli.explain.effects import effects_of
 from nldacli.explain.formulas.scorer import Scorer
@@ -150,13 +148,3 @@ def test_a_linear_models_effects_are_its_coefficients_for_levels_and_gaps_too():
         assert np.isnan(effect.values[-1]) and effect.rows.sum() == 60
         np.testing.assert_allclose(np.diff(effect.effects, axis=0), np.diff(log_odds(saved.predictor, rows), axis=0))
     assert ward.rows @ ward.effects[:, 1] == pytest.approx(0, abs=1e-9) and constant.spread == 0
-
-
-@pytest.mark.parametrize("case", ["fisher-3", "op-elm"])
-def test_loadings_are_correlations_and_correlation_ratios(case):
-    saved, new = fitted(case)
-    projection, frame = projection_of(Scorer(saved.predictor), new.inputs), pd.DataFrame(new.inputs)
-    loadings, second = loadings_of(projection, new.inputs, new.columns), pd.Series(projection[:, 1])
-    assert loadings.shape == (6, 2) and np.isnan(loadings[5]).all()
-    assert loadings[0, 1] == pytest.approx(frame[0].corr(second))
-    assert loadings[1, 1] == pytest.approx(second.groupby(frame[1]).transform("mean").corr(second))

@@ -14,6 +14,7 @@ from rich.table import Table
 from nldacli.experiment.execution.progress import Display, Progress
 from nldacli.report.prose.summary import summary_sheets, warning_lines
 from nldacli.report.prose.verdict import verdict_of
+from nldacli.report.tables.axes import axis_sheets
 from nldacli.report.tables.cutoffs import cutoff_sheets
 from nldacli.report.tables.differences import contrast_sheets
 from nldacli.report.tables.explanation import explanation_sheets, is_explanation
@@ -95,7 +96,7 @@ def print_results(results: Results, baseline: str | None = None, with_details: b
     if results.is_study:
         return print_sheets([*(study_details(results) if with_details else ()), *study_sheets(results, baseline)])
     if is_explanation(results):
-        return print_sheets(explanation_sheets(results, _MOST_INPUTS))
+        return print_sheets([*axis_sheets(results, _MOST_INPUTS), *explanation_sheets(results, _MOST_INPUTS)])
     if results.table("verdicts") and not (with_details or baseline):
         screen = [*finding_sheets(results, _MOST_VERDICTS), comparison_sheet(results)]
         warnings = Sheet.prose("warnings", "", warning_lines(results))
@@ -106,7 +107,7 @@ def print_results(results: Results, baseline: str | None = None, with_details: b
         if len(confusions) > _MOST_CONFUSIONS:
             say(f"The confusion matrices are too many to print. They are in {results.folder / 'confusion.csv'}.")
             confusions = []
-        sheets = [*step_sheets(results), *confusions, training_sheet(results)]
+        sheets = [*step_sheets(results), *confusions, training_sheet(results), *axis_sheets(results, _MOST_INPUTS)]
     else:
         sheets = list(step_sheets(results))  # of a stepwise selection, whose steps are its answer
     sheets += finding_sheets(results)

@@ -8,13 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, line_style, panels, point_style
-from nldacli.report.figures.scores import column, points_by_class
+from nldacli.report.figures.scores import column
 from nldacli.report.tables.explanation import (
     MISSING,
-    UNSIGNED,
     facts,
     importance_basis,
-    loading_name,
     notable_pairs,
     ranked_inputs,
     scale,
@@ -27,7 +25,6 @@ _MOST_LEVELS = 12
 _MOST_CURVES = 4
 _MOST_POINTS_UNCUT = 8
 _MOST_PAIRS = 3
-_MOST_LOADINGS = 15
 _SHADES = "viridis"
 
 
@@ -42,8 +39,6 @@ def explanation_plots(results: Results) -> Iterator[Plot]:
         yield _reasons(results, points)
         if pairs := notable_pairs(results)[:_MOST_PAIRS]:
             yield _interactions(results, pairs, points)
-    if results.table("loadings") and results.classes:
-        yield _axes(results, names[:_MOST_LOADINGS])
 
 
 def _is_category(results: Results, name: str) -> bool:
@@ -213,26 +208,3 @@ def _interactions(results: Results, pairs: list[Row], points: dict[str, list[Row
         panel.set(xlabel=label(across), ylabel="Its reason")
     caption = "The strongest interactions. Where the colours part, one input's reason depends on the other input."
     return Plot("interactions", caption, figure)
-
-
-def _axes(results: Results, names: list[str]) -> Plot:
-    rows, loadings = results.table("projection"), grouped(results.table("loadings"), "input")
-    second = "y2" if "y2" in rows[0] else None
-    figure, (left, right) = panels(2, height=4.2)
-    figure.set_figwidth(10)
-    handles = points_by_class(results, left, grouped(rows, "class"), "y1", second)
-    left.set(xlabel="y1", ylabel=second or "Density")
-    left.locator_params(nbins=5)
-    legend_below(figure, list(handles.values()), list(handles))
-    axes = ["y1", "y2"] if second else ["y1"]
-    for index, axis in enumerate(axes):
-        values = column([loadings[name][index] for name in names], "loading")
-        places = np.arange(len(names)) + 0.35 * (index - (len(axes) - 1) / 2)
-        right.barh(places, values, 0.35, color=["0.25", "0.7"][index], label=axis)
-    named = [loading_name(loadings[name][0]) for name in names]
-    _name_rows(right, named)
-    right.set(xlim=(-1, 1), xlabel="Loading")
-    right.legend()
-    which = "their class" if facts(results)["has_target"] else "their predicted class"
-    caption = f"A sample of rows on the discriminant axes, by {which}, and the inputs' loadings."
-    return Plot("axes", f"{caption} {UNSIGNED}" if any(name.endswith("*") for name in named) else caption, figure)

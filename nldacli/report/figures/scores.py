@@ -1,4 +1,4 @@
-"""Figures of what models do with rows: projections, fits and confusions."""
+"""Figures of what models do with rows: fits and confusions."""
 
 import math
 from collections.abc import Iterator
@@ -9,12 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
-from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, line_style, panels, point_style
+from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, panels, point_style
 from nldacli.report.tables.intervals import Intervals, rows_tested
 from nldacli.results.predictions import read_predictions
 from nldacli.results.reading import Results, Row, grouped, number
 
-_MOST_MODELS_PROJECTED = 3
 _MOST_CLASSES_WITHOUT_A_MAP = 8
 _POINTS_SHOWN = 1500
 _MOST_CLASSES_NAMED = 30
@@ -27,8 +26,6 @@ def column(rows: list[Row], name: str) -> np.ndarray:
 def row_plots(results: Results) -> Iterator[Plot]:
     if results.table("scatter") and len(results.manifest["data"]["inputs"]) > 1 and results.classes:
         yield _scatter(results)
-    if results.table("projection") and results.classes:
-        yield _projection(results)
 
 
 def fit_plots(results: Results) -> Iterator[Plot]:
@@ -46,20 +43,12 @@ def some(names: list[str], most: int) -> list[str]:
     return [names[index] for index in sorted({round(place) for place in np.linspace(0, len(names) - 1, most)})]
 
 
-def points_by_class(results: Results, panel: Axes, rows: dict[str, list[Row]], x: str, y: str | None) -> dict[str, Any]:
-    """Points or, along one axis, histograms. The commonest class goes first, and so underneath."""
-    edges = np.histogram_bin_edges(np.concatenate([column(part, x) for part in rows.values()]), 30)
+def _points_by_class(results: Results, panel: Axes, rows: dict[str, list[Row]], x: str, y: str) -> dict[str, Any]:
+    """A commoner class lies underneath."""
     handles: dict[str, Any] = {}
-    for index, name in enumerate([name for name in results.classes if name in rows][:_MOST_CLASSES_NAMED]):
-        if y is None:
-            handles[name] = panel.stairs(
-                np.histogram(column(rows[name], x), edges, density=True)[0], edges, **line_style(index)
-            )
-        else:
-            depth = 2 + 1 / len(rows[name])
-            handles[name] = panel.plot(
-                column(rows[name], x), column(rows[name], str(y)), **point_style(index), zorder=depth
-            )[0]
+    for index, name in enumerate(results.classes[:_MOST_CLASSES_NAMED]):
+        if own := rows.get(name):
+            handles[name] = panel.plot(column(own, x), column(own, y), **point_style(index), zorder=2 + 1 / len(own))[0]
     if len(rows) > _MOST_CLASSES_NAMED:  # more would share their colours and markers
         panel.set_title(f"{_MOST_CLASSES_NAMED} of {len(rows)} classes", loc="right", fontsize=8)
     return handles
@@ -70,7 +59,7 @@ def _scatter(results: Results) -> Plot:
     pairs = list(combinations(range(len(names)), 2))
     figure, axes = panels(len(pairs), height=3.8)
     for panel, (first, second) in zip(axes, pairs, strict=True):
-        handles = points_by_class(results, panel, rows, f"x{first + 1}", f"x{second + 1}")
+        handles = _points_by_class(results, panel, rows, f"x{first + 1}", f"x{second + 1}")
         panel.set(xlabel=label(names[first]), ylabel=label(names[second]))
     legend_below(figure, list(handles.values()), list(handles))
     return Plot("data", "The rows themselves, by class.", figure)
@@ -81,21 +70,6 @@ def _rows_shown(results: Results) -> str:
     return (
         rows_tested(results) if results.evaluation["split"] in ("test", "external") else "training rows, not held out"
     )
-
-
-def _projection(results: Results) -> Plot:
-    models = grouped(results.table("projection"), "model")
-    shown = some(list(models), _MOST_MODELS_PROJECTED)
-    figure, axes = panels(len(shown), height=3.8)
-    for panel, model in zip(axes, shown, strict=True):
-        second = "y2" if models[model][0].get("y2") is not None else None
-        handles = points_by_class(results, panel, grouped(models[model], "class"), "y1", second)
-        panel.set(title=label(model), xlabel="y1", ylabel=second or "Density")
-        panel.locator_params(nbins=5)
-    legend_below(figure, list(handles.values()), list(handles))
-    figure.suptitle(_rows_shown(results).capitalize(), fontsize=10)
-    caption = f"The saved model's discriminant projection of the {_rows_shown(results)}. Large classes are thinned."
-    return Plot("projection", caption, figure)
 
 
 def _fit(results: Results) -> Plot:

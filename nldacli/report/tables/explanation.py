@@ -7,14 +7,12 @@ from typing import Any
 
 from nldacli.data.readers.table import counted
 from nldacli.report.tables.sheets import Sheet
-from nldacli.results.reading import Results, Row, grouped, mean_and_sd, number
+from nldacli.results.reading import Results, Row, grouped, number
 
 MISSING = "(missing)"
-UNSIGNED = "* A category of several levels has its correlation ratio, which has no sign."
 _PAIRS = 5
 _LEAST_SHARE = 0.001  # of the variance; a weaker interaction is not worth a line
 _REASONS_A_ROW = 5
-_AXES = 3
 _FLAT = 0.25  # of an effect's range; a smaller turn does not count as one
 
 
@@ -44,8 +42,6 @@ def explanation_sheets(results: Results, most_inputs: int) -> Iterator[Sheet]:
     names = ranked_inputs(results)[:most_inputs]
     if results.table("coefficients"):
         yield _coefficients(results, names)
-    if results.table("loadings") and results.classes:
-        yield _loadings(results, names)
     yield _examples(results)
     if results.table("effects"):
         if len(results.manifest["data"]["inputs"]) > 1:
@@ -148,52 +144,25 @@ def _interactions(results: Results) -> Sheet:
     )
 
 
-def loading_name(row: Row) -> str:
-    if row["measure"] != "correlation":
-        return f"{row['input']} *"
-    return f"{row['input']}: {row['level']}" if row.get("level") else row["input"]
-
-
-def _loadings(results: Results, names: list[str]) -> Sheet:
-    loadings = grouped(results.table("loadings"), "input")
-    rows = [
-        [loading_name(own[0]), *(_digits(number(row, "loading"), 1.0) for row in own[:_AXES])]
-        for own in map(loadings.__getitem__, names)
-    ]
-    note = "Each input's correlation with the axis."
-    classes = grouped([row for row in results.table("projection") if row["class"]], "class")
-    if len(means := {name: mean_and_sd(part, "y1")[0] for name, part in classes.items()}) > 1:
-        note += f" y1 is highest for {max(means, key=means.__getitem__)}."
-    if any(loadings[name][0]["measure"] != "correlation" for name in names):
-        note += f" {UNSIGNED}"
-    if not facts(results)["has_own_axes"]:
-        note += "\nThis kind of model has no axes of its own: these are the principal axes of its log-odds."
-    header = ["Input", *(row["axis"] for row in loadings[names[0]][:_AXES])]
-    return Sheet("loadings", "Loadings on the discriminant axes", header, rows, note)
-
-
 def _coefficients(results: Results, names: list[str]) -> Sheet:
     terms, rows = grouped(results.table("coefficients"), "input"), []
     first = results.table("coefficients")[0]
     is_binary = len(results.classes) == 2
-    axes = [axis for axis in ("y1", "y2") if axis in first]
     for name in names:
         for term in terms.get(name, ()):
             change = f"{term['value']} against {term['against']}" if term["value"] else "one unit more"
-            figures = [f"{number(term, key):.4g}" for key in ("coefficient", *axes)]
+            figures = [f"{number(term, 'coefficient'):.4g}"]
             ratio = number(term, "odds_ratio")
             figures.insert(1, f"{ratio:.6f}" if abs(ratio - 1) < 0.01 else f"{ratio:.4g}")  # a small unit is near 1
             rows.append([name, change, *([] if is_binary else [term["class"]]), *figures])
     labels = ["Input", "Change", *([] if is_binary else ["Class"])]
     note = "The change in the log-odds, and the factor on the odds, with the other inputs held fixed."
-    if axes:
-        note += f" {' and '.join(axes)}: the change along the discriminant."
-    else:
+    if "y1" not in first:  # which Fisher's discriminant has
         note += " The penalty shrinks them, so they have no intervals."
     most = 3 * len(names)
     note += "\ncoefficients.csv has all." if len(rows) > most else _some_of(len(names), results, "coefficients.csv")
     title = f"Coefficients, for {first['class'] if is_binary else 'each class'} against {first['against_class']}"
-    return Sheet("coefficients", title, [*labels, "Coefficient", "Odds ratio", *axes], rows[:most], note, len(labels))
+    return Sheet("coefficients", title, [*labels, "Coefficient", "Odds ratio"], rows[:most], note, len(labels))
 
 
 def _examples(results: Results) -> Sheet:
