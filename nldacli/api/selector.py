@@ -36,6 +36,9 @@ class InputSelector(SelectorMixin, BaseEstimator):
         and fail too.
     fdr : float, optional
         Keep the inputs whose q-value is at most this, in place of `alpha`. Use it on a table with many inputs.
+    size : int, optional
+        Keep a signature of exactly this many inputs, chosen to predict together, in place of any test. A category
+        counts as one input. To learn how well it predicts, cross-validate a pipeline that holds the selector.
     test : {"auto", "conditional", "marginal"}, default="auto"
         "conditional" asks whether an input adds to the others, and "marginal" whether it is related to y when taken
         alone. "auto" is "marginal" with more inputs than rows or than 500, and otherwise "conditional".
@@ -58,12 +61,14 @@ class InputSelector(SelectorMixin, BaseEstimator):
         One that gives several inputs, such as a flag for each answer in its cells, has the least of theirs.
     q_values_ : ndarray of shape (n_features_in_,)
         Benjamini and Hochberg's adjustment of the p-values, in which a cluster counts once.
+    stability_ : ndarray of shape (n_features_in_,)
+        With `size`, in place of the two above: the share of random halves of the cases that choose each column.
     support_ : ndarray of bool, of shape (n_features_in_,)
         Which columns are kept. It can be none.
     verdicts_ : DataFrame
         A row for each input, with the columns of verdicts.csv: its verdict, and its effect on held-out loss.
     test_ : str
-        The test that was used, "conditional" or "marginal".
+        The test that was used, "conditional" or "marginal". With `size`, "none".
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -82,12 +87,14 @@ class InputSelector(SelectorMixin, BaseEstimator):
     """
 
     _reads_labels = False
+    size: int | None = None  # for a pickle from before this parameter
 
     def __init__(
         self,
         alpha: float = 0.05,
         fdr: float | None = None,
         *,
+        size: int | None = None,
         test: str = "auto",
         clusters: str | Mapping[str, Sequence[str | int]] | None = None,
         kind: str | None = None,
@@ -97,6 +104,7 @@ class InputSelector(SelectorMixin, BaseEstimator):
     ) -> None:
         self.alpha = alpha
         self.fdr = fdr
+        self.size = size
         self.test = test
         self.clusters = clusters
         self.kind = kind
@@ -118,9 +126,10 @@ class InputSelector(SelectorMixin, BaseEstimator):
             By default the cases are found as the commands find them; "independent" says that each row is one.
         """
         from nldacli.selection.procedure import problem_of, select
+        from nldacli.selection.signature.choice import Signatures
 
-        if hasattr(self, "support_"):
-            delattr(self, "support_")
+        for name in ("support_", "p_values_", "q_values_", "stability_"):
+            vars(self).pop(name, None)
         _check_choice("test", self.test, ["auto", "conditional", "marginal"])
         _check_choice("task", self.task, [None, "classification", "regression"])
         _check_choice("kind", self.kind, [None, *(name for name, kind in KINDS.items() if kind.archive)])
@@ -128,20 +137,26 @@ class InputSelector(SelectorMixin, BaseEstimator):
         data, rows = training.dataset(*_target_and_classes(training.y, self.task))
         kind = self.kind or data.outcome.default_kind
         model = KINDS[kind].options(kind=kind)
-        test = self.test if self.test != "auto" else "marginal" if is_wide(data) else "conditional"
+        test = self.test
+        if test == "auto" and self.size is None:
+            test = "marginal" if is_wide(data) else "conditional"
         options = settle_options(self._options(test, training.names), data, model)
         if options.inputs == "conditional":
             check_model(model, data)
         seed = int(check_random_state(self.random_state).randint(2**31))
-        selection = select(problem_of(data, rows, model, options, seed, effective_n_jobs(self.n_jobs)), options, 0)
+        problem = problem_of(data, rows, model, options, seed, effective_n_jobs(self.n_jobs))
+        answer = select(problem, options, 0).answer if self.size is None else Signatures(problem, self.size).answer()
 
         position_of = {name: position for position, name in enumerate(training.names)}
         positions = [position_of[column.source] for column in data.columns]
-        self.test_, self.verdicts_ = options.inputs, pd.DataFrame(selection.answer, index=positions)
-        by_column = self.verdicts_[["p_value", "q_value"]].groupby(level=0).min()
-        whole = by_column.reindex(range(self.n_features_in_), fill_value=1.0)
-        self.p_values_, self.q_values_ = whole.to_numpy().T.copy()
-        self.support_ = np.isin(np.arange(self.n_features_in_), np.array(positions)[list(selection.columns)])
+        self.test_, self.verdicts_ = options.inputs, pd.DataFrame(answer, index=positions)
+        by_column, columns = self.verdicts_.groupby(level=0), np.arange(self.n_features_in_)
+        if self.size is None:
+            whole = by_column[["p_value", "q_value"]].min().reindex(columns, fill_value=1.0)
+            self.p_values_, self.q_values_ = whole.to_numpy().T.copy()
+        else:
+            self.stability_ = by_column["stability"].max().reindex(columns, fill_value=0.0).to_numpy()
+        self.support_ = np.isin(columns, self.verdicts_.index[self.verdicts_["selected"]])
         self._reads_labels = any(column.reads_labels for column in data.columns)
         return self
 
@@ -171,7 +186,9 @@ class InputSelector(SelectorMixin, BaseEstimator):
         if isinstance(clusters, Mapping):
             clusters = {name: [name_of(member) for member in members] for name, members in clusters.items()}
         try:
-            return SelectionOptions(inputs=test, units="none", alpha=self.alpha, fdr=self.fdr, clusters=clusters)
+            return SelectionOptions(
+                size=self.size, inputs=test, units="none", alpha=self.alpha, fdr=self.fdr, clusters=clusters
+            )
         except ValidationError as error:
             raise InputError(f"InputSelector: {explain(error)}.") from None
 

@@ -25,7 +25,13 @@ def train(**options: Any) -> None:
 
 @click.command("select-architecture")
 @experiment_options
-def select_architecture(**options: Any) -> None:
+@click.option(
+    "--size",
+    type=int,
+    metavar="N",
+    help="Choose a signature of exactly N inputs that predict together, in place of the tests. Sets selection.size.",
+)
+def select_architecture(size: int | None, **options: Any) -> None:
     """Test which inputs matter and how many units are needed.
 
     SOURCE is a spec (.yaml), a table, or the name of a built-in data set. Each input gets a verdict, with p and q, on
@@ -36,4 +42,6 @@ def select_architecture(**options: Any) -> None:
     """
     from nldacli.experiment.selecting import Selecting
 
+    if size is not None:
+        options["settings"] += (f"selection.size={size}",)
     run_experiment(Selecting, **options)

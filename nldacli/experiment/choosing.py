@@ -12,7 +12,7 @@ from nldacli.data.dataset import Dataset
 from nldacli.errors import suggest
 from nldacli.experiment.definition import Experiment
 from nldacli.experiment.runs import Draw, Run
-from nldacli.experiment.selection_run import SELECTED, PruningRun, SelectionRun, selected_model
+from nldacli.experiment.selection_run import SELECTED, PruningRun, SelectionRun, SignatureRun, selected_model
 from nldacli.experiment.spec.parsing import Model
 from nldacli.models.kinds import kind_of
 from nldacli.models.network.options import NldaOptions
@@ -83,6 +83,8 @@ class Chooser:
     @property
     def sets_width(self) -> bool:
         given = self.given
+        if given.size is not None:
+            return False
         asks_for_network = given.weights != "none" or ("units" in given.model_fields_set and given.units != "none")
         return isinstance(self.model, NldaOptions) and (asks_for_network or not self.model.is_blend)
 
@@ -103,8 +105,11 @@ class Chooser:
             return None
         return choice if choice.digest in (None, self._digest(choice)) else None
 
-    def after_choice(self, name: str, run: Run | PruningRun, choice: Choice | None) -> RunAfterChoice:
+    def after_choice(self, name: str, run: Run | PruningRun, choice: Choice | None) -> RunAfterChoice | SignatureRun:
         """The run of the model `name`. `choice` is of all training rows, so a run on fewer makes its own."""
+        is_by_hand = choice is not None and choice.digest is None and run.draw == self.experiment.final_draw
+        if self.options.size is not None and name == self.name and isinstance(run, Run) and not is_by_hand:
+            return SignatureRun(run, self.options)  # its model needs the whole search, which gives the same choice
         takes_width = name == self.name or isinstance(run, PruningRun)
         if choice is not None and run.draw == self.experiment.final_draw:
             return RunAfterChoice(choice, run, takes_width)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol
 
 from nldacli.experiment.definition import Experiment, open_experiment
 from nldacli.experiment.execution.progress import Display
@@ -19,7 +19,7 @@ class Plan(Protocol):
     COMMAND: ClassVar[str]
 
     @classmethod
-    def plan(cls, experiment: Experiment) -> Self: ...
+    def plan(cls, experiment: Experiment) -> "Plan": ...
 
     @property
     def experiment(self) -> Experiment: ...

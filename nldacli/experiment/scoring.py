@@ -52,7 +52,7 @@ def score_tables(results: Iterable[Result], data: Dataset, baseline: str | None 
     for result in results:
         by_model[result.model].append(result)
     finished = {model: [run for run in runs if "error" not in run.scores] for model, runs in by_model.items()}
-    comparison = _comparison({model: runs for model, runs in finished.items() if runs}, data)
+    comparison = comparison_of({model: runs for model, runs in finished.items() if runs}, data)
     answers = comparison.models
     assessments = {model: comparison.assessment(model) for model in answers}
     tables: dict[str, Any] = {name: [] for name in ("runs", "summary", "history", "classes", "intervals", "gains")}
@@ -96,7 +96,7 @@ def score_tables(results: Iterable[Result], data: Dataset, baseline: str | None 
     }
 
 
-def _comparison(finished: Mapping[str, Sequence[Result]], data: Dataset) -> Comparison:
+def comparison_of(finished: Mapping[str, Sequence[Result]], data: Dataset) -> Comparison:
     answers = {
         model: {(draw.repeat, draw.fold): Answers(*scores["answers"]) for _, draw, scores in runs}
         for model, runs in finished.items()

@@ -15,11 +15,12 @@ from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.runs import Job, Run
 from nldacli.experiment.scoring import Result, results_of, score_tables
 from nldacli.experiment.selection_run import PRUNED, SELECTED, PruningRun, SelectionRun
+from nldacli.experiment.signature import SignatureSelecting
 from nldacli.experiment.tables import Tables, resolved_spec, write_folder
 from nldacli.results.files import Row
 from nldacli.results.folder import SELECTED_SPEC
 from nldacli.selection.methods.table import METHODS
-from nldacli.selection.options import Choice
+from nldacli.selection.options import Choice, SelectionOptions
 from nldacli.selection.thesis.r_curve import knee
 
 _TABLES = ("inputs", "units", "steps", "widths", "weights", "survival", "verdicts", "findings")
@@ -36,7 +37,9 @@ class Selecting:
     deciding: SelectionRun | None  # the run on all training rows, for a test that has one
 
     @classmethod
-    def plan(cls, experiment: Experiment) -> Self:
+    def plan(cls, experiment: Experiment) -> Self | SignatureSelecting:
+        if experiment.spec.section("selection", SelectionOptions).size is not None:
+            return SignatureSelecting.plan(experiment)
         chooser = Chooser.of(experiment)
         model, options = chooser.model, chooser.options
         count = experiment.evaluation.repeats or USUAL_REPEATS

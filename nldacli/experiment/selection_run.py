@@ -1,5 +1,6 @@
 """One repeat of `select-architecture`: a selection on the training rows and, only then, a look at the test rows."""
 
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -26,8 +27,9 @@ from nldacli.selection.elimination import Elimination, Snapshot
 from nldacli.selection.options import Choice, SelectionOptions
 from nldacli.selection.problem import Problem, TooFewCasesError
 from nldacli.selection.procedure import Selection, problem_of, select
+from nldacli.selection.signature.choice import Signatures
 
-SELECTED, PRUNED = "selected", "pruned"  # the names of the models
+FULL, SELECTED, PRUNED = "full", "selected", "pruned"  # the names of the models
 
 Rows = list[dict[str, Any]]
 
@@ -93,6 +95,47 @@ class SelectionRun:
 
 
 @dataclass(frozen=True)
+class SignatureRun:
+    """A run whose model is that of a signature, which is chosen on its training rows."""
+
+    run: Run
+    selection: SelectionOptions
+    sizes: tuple[int, ...] = ()  # of a curve. With them, a final run also describes each input
+
+    @property
+    def draw(self) -> Draw:
+        return self.run.draw
+
+    def settings(self) -> Any:
+        return [self.run.settings(), self.selection.model_dump(exclude={"model"}), self.sizes]
+
+    def perform(self, data: Dataset, threads: int) -> RunResult:
+        run, size, split = self.run, self.selection.size or 0, self.draw.split(data)
+        warm_up([run.options])
+        started = time.perf_counter()
+        problem = problem_of(data, split.train, run.options, self.selection, self.draw.seed, threads)
+        signatures = Signatures(problem, size)
+        fit, inputs = signatures.fit(size), signatures.of_size(size).inputs
+        seconds = time.perf_counter() - started
+
+        def scores(count: int) -> dict[str, Any]:
+            table = problem.on_columns(signatures.of_size(count).inputs)
+            found = score_fit(fit if count == size else signatures.fit(count), table, split, seconds)
+            return found | {"figures": found["figures"] | {"inputs": count}}
+
+        names = [data.columns[column].name for column in inputs]
+        record: dict[str, Any] = {"choice": {"inputs": names, "hidden": [], "is_line": signatures.is_line(size)}}
+        record |= {"results": {"": scores(size)} if run.is_tested else {}, "details": fit.details}
+        if run.is_tested:
+            record["by_size"] = [scores(count) for count in self.sizes]
+        if run.is_final and self.sizes:
+            record["answer"] = signatures.answer()
+        if not run.is_final or kind_of(run.options).archive is None:
+            return RunResult(record)
+        return RunResult(record, model_bytes(SavedModel.of(fit.model, problem.on_columns(inputs), run.options)))
+
+
+@dataclass(frozen=True)
 class PruningRun:
     """One network on all of the table's inputs, with its least salient weights removed."""
 
@@ -125,7 +168,7 @@ def _compare_on_test_rows(selection: Selection, hidden: Sequence[int], split: Sp
     """The results of the full and of the selected model on the test rows."""
     problem, data, results = selection.problem, selection.problem.data, {}
     chosen = selected_model(problem.model, data, len(selection.columns), hidden)
-    models = {"full": (problem.model, tuple(range(len(data.columns)))), "selected": (chosen, selection.columns)}
+    models = {FULL: (problem.model, tuple(range(len(data.columns)))), SELECTED: (chosen, selection.columns)}
     for name, (model, columns) in models.items():
         table = problem.on_columns(columns) if columns else data
         if model == problem.model:

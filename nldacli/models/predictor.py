@@ -12,7 +12,7 @@ from nldacli.errors import InputError
 from nldacli.models.baselines import Peer
 from nldacli.models.cutoffs import Cutoff, ScoredRows, choose_cutoff, holds_out_enough, with_held_out
 from nldacli.models.decisions import Decision
-from nldacli.models.interface import Fit, FitContext, HeldOut, Sample
+from nldacli.models.interface import Fit, FitContext, HeldOut, Kind, Sample
 from nldacli.models.kinds import kind_of
 from nldacli.models.level_scores import fit_scores, score_count, unexplained
 from nldacli.models.network.history import History, HistoryOptions
@@ -151,10 +151,14 @@ def fit_predictor(
     tracing: HistoryOptions | None = None,
     test_accuracy: Callable[[Predictor], float] | None = None,
     progress: Callable[[float], None] | None = None,
+    kind: Kind | None = None,
 ) -> Fit:
-    """Fit on these rows and no others. The result's `model` is a Predictor, as is its best member's."""
+    """Fit on these rows and no others. The result's `model` is a Predictor, as is its best member's.
+
+    `kind` takes the place of the options' own.
+    """
     encoder, sample = _sample_for(options, data, rows)
-    kind, goal, classes = kind_of(options), options.cutoff_goal, data.classes or ()
+    kind, goal, classes = kind or kind_of(options), options.cutoff_goal, data.classes or ()
     unfitted = Predictor(encoder, None, sample.outcome)
     if sample.outcome.has_classes:
         decision = options.decision(classes, sample.priors)

@@ -42,6 +42,7 @@ TABLES: dict[str, tuple[str, ...]] = {
     "scatter": ("row", "target"),
     "inputs": ("repeat", "step", "input", "statistic", "p_value", "dropped"),
     "verdicts": ("input", "cluster", "verdict", "reason", "selected", "p_value", "q_value"),
+    "sizes": ("size", "metric", "estimate", "low", "high"),
     "units": ("repeat", "step", "layer", "unit", "statistic", "p_value", "dropped"),
     "steps": ("repeat", "part", "step", "inputs", "hidden"),
     "survival": ("input", "survived", "selected"),

@@ -136,6 +136,15 @@ class Results:
         return self.manifest["spec"].get("selection")
 
     @property
+    def is_signature(self) -> bool:
+        return bool((self.selection or {}).get("size"))
+
+    @property
+    def tests_one_fold(self) -> bool:
+        """Whether each repeat tests only one of the folds."""
+        return bool(self.selection) and not self.is_signature
+
+    @property
     def models(self) -> list[str]:
         return [row["model"] for row in self.table("summary")]
 
@@ -154,8 +163,8 @@ class Results:
         """How rows were set apart for testing, in a few words."""
         settings = self.evaluation
         split = {
-            "cv": "one of {folds} folds" if self.selection else "{folds}-fold cross-validation",
-            "time": "one of {folds} windows in time" if self.selection else "{folds} windows in order of time",
+            "cv": "one of {folds} folds" if self.tests_one_fold else "{folds}-fold cross-validation",
+            "time": "one of {folds} windows in time" if self.tests_one_fold else "{folds} windows in order of time",
             "holdout": "{test_percent:g} % held out",
             "test": "the data's own test set",
             "train": "tested on the training rows",

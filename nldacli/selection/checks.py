@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nldacli.data.dataset import Dataset
+from nldacli.data.readers.table import counted
 from nldacli.errors import InputError, suggest
 from nldacli.models.kinds import kind_of
 from nldacli.models.network.options import MOST_MATRIX_WEIGHTS, NldaOptions
@@ -30,6 +31,8 @@ def is_wide(data: Dataset) -> bool:
 
 def settle_options(options: SelectionOptions, data: Dataset, model: ModelOptions) -> SelectionOptions:
     """With `inputs` and `clusters` decided. Raises a SelectionError that names the remedy."""
+    if options.size is not None:
+        return _settle_signature(options, options.size, data, model)
     family, changes = _family_of_tests(model, data), dict[str, Any]()
     if options.inputs == "auto":
         changes["inputs"] = "marginal" if is_wide(data) else "wilks" if family == "linear" else "conditional"
@@ -61,6 +64,21 @@ def settle_options(options: SelectionOptions, data: Dataset, model: ModelOptions
 def _family_of_tests(model: ModelOptions, data: Dataset) -> str | None:
     """Wald's and Wilks's tests are about the separation of classes."""
     return kind_of(model).selection if data.outcome.has_classes else None
+
+
+def _settle_signature(options: SelectionOptions, size: int, data: Dataset, model: ModelOptions) -> SelectionOptions:
+    """A signature needs no test, so the settings of one would be ignored."""
+    idle = {"inputs": "none", "units": "none", "clusters": "none"}
+    for key, value in options.model_dump(exclude_defaults=True, exclude={"model", "size", "keep", "chosen"}).items():
+        if value != idle.get(key):
+            raise SelectionError(key, f"{key} cannot go with size, which chooses inputs without a test. Remove one.")
+    options = options.model_copy(update=idle | {"keep": _with_flags(options.keep, data)})
+    _check_inputs(options, data, model)
+    if size > len(data.columns):
+        raise SelectionError("size", f"size is {size}, and the table has only {counted(len(data.columns), 'input')}.")
+    if size < len(options.keep):
+        raise SelectionError("size", f"size is {size}, and counts the {len(options.keep)} inputs in keep. Raise it.")
+    return options
 
 
 def _with_flags(names: Sequence[str], data: Dataset) -> tuple[str, ...]:

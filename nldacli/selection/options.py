@@ -4,11 +4,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, WrapValidator, field_validator, model_validator
 
-from nldacli.data.settings import AS_IT_IS, NonNegative, Settings, Share
+from nldacli.data.settings import AS_IT_IS, Count, NonNegative, Settings, Share
 from nldacli.data.source import Names
 from nldacli.models.network.options import MOST_UNITS
 from nldacli.selection.methods.table import METHODS
 
+ROWS_AN_INPUT = 10  # in a table with fewer, chance has a large part in the choice of a signature
 _TESTS = [name for name, method in METHODS.items() if method.test]
 
 
@@ -33,6 +34,7 @@ class Choice(Settings):
 
 class SelectionOptions(Settings):
     model: str | None = None
+    size: Count | None = None
     inputs: Literal[("auto", *_TESTS, "none")] = "auto"  # type: ignore[valid-type]
     units: Literal["holdout-wilks", "wilks", "r-curve", "none"] = "holdout-wilks"
     weights: Literal["obd", "obs", "none"] = "none"

@@ -13,6 +13,7 @@ from nldacli.selection.elimination import Elimination, add_q_values, choose_at_o
 from nldacli.selection.methods.table import METHODS
 from nldacli.selection.options import SelectionOptions
 from nldacli.selection.problem import Problem, TooFewCasesError
+from nldacli.selection.signature.choice import Signatures
 
 
 @dataclass
@@ -37,6 +38,8 @@ def problem_of(
 
 def select(problem: Problem, options: SelectionOptions, fewest: int = 1) -> Selection:
     """`options` have been through `checks.settle_options`. Without `fdr`, at least `fewest` parts are selected."""
+    if options.size is not None:
+        return Selection(problem, tuple(sorted(Signatures(problem, options.size).of_size(options.size).inputs)))
     selection = Selection(problem, tuple(range(len(problem.data.columns))))
     if (method := METHODS.get(options.inputs)) is not None:
         if problem.data.cases.count(problem.rows) < 2:

@@ -6,10 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from nldacli.report.figures.canvas import COLOURS, Plot, label, panels
+from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, panels
+from nldacli.report.tables.signature import curve_metrics, curve_points
 from nldacli.results.reading import Results, Row, grouped, mean_and_sd, number
 
 _MOST_INPUTS_DRAWN = 40
+_MOST_OTHERS_DRAWN = 8
 _LEAST_P = 1e-10
 _BY_WIDTH = {
     "log_mean": "Mean of log10 of the units' statistics",
@@ -21,12 +23,58 @@ _BY_WIDTH = {
 
 
 def choice_plots(results: Results) -> Iterator[Plot]:
+    if results.is_signature and results.table("verdicts"):
+        if results.table("sizes"):
+            yield _sizes(results)
+        yield _stability(results)
     if results.table("inputs"):
         yield _inputs(results)
     if results.table("units"):
         yield _units(results)
     if results.table("widths"):
         yield _widths(results)
+
+
+def _sizes(results: Results) -> Plot:
+    metrics, asked = curve_metrics(results), len(results.manifest["choice"]["inputs"])
+    figure, axes = panels(len(metrics), height=3.0)
+    for panel, metric in zip(axes, metrics, strict=True):
+        scale = 100 if metric.format == "share" else 1
+        points = {
+            size: [scale * number(row, column) for column in ("estimate", "low", "high")]
+            for size, row in curve_points(results, metric).items()
+        }
+        sizes = [size for size in points if size is not None]
+        estimates, lows, highs = np.array([points[size] for size in sizes]).T
+        panel.fill_between(sizes, lows, highs, color=COLOURS[0], alpha=0.15, linewidth=0)
+        panel.plot(sizes, estimates, "o-", color=COLOURS[0], markersize=3.5, label="Signatures")
+        if asked in points:
+            panel.plot(asked, points[asked][0], "D", color=COLOURS[1], label=f"The selected {asked}")
+        if None in points:
+            panel.axhline(points[None][0], color="0.3", linestyle="--", linewidth=1, label="All inputs")
+        panel.set(xscale="log", xlabel="Inputs", ylabel=metric.title)
+        # A tick too near the chosen size would run into its label.
+        ticks = [size for size in sizes if size == asked or abs(np.log(size / asked)) > 0.25]
+        panel.set_xticks(ticks, list(map(str, ticks)))
+        panel.minorticks_off()
+    legend_below(figure, *axes[0].get_legend_handles_labels())
+    caption = "Performance on the tested rows against size, with 95 % intervals. Each split chose its own inputs."
+    return Plot("sizes", caption, figure)
+
+
+def _stability(results: Results) -> Plot:
+    rows, size = results.table("verdicts"), len(results.manifest["choice"]["inputs"])
+    others = [row for row in rows[size:][:_MOST_OTHERS_DRAWN] if row["stability"]]
+    rows = [*rows[: min(size, _MOST_INPUTS_DRAWN)], *others]
+    figure, (panel,) = panels(1, height=1.2 + 0.2 * max(len(rows), 6))
+    for is_selected, colour, name in ((True, COLOURS[0], "In the signature"), (False, "0.7", "The most stable others")):
+        if places := [place for place, row in enumerate(rows) if row["selected"] == is_selected]:
+            panel.barh(places, [100 * rows[place]["stability"] for place in places], color=colour, label=name)
+    panel.set_yticks(range(len(rows)), [label(row["input"]) for row in rows])
+    panel.set(xlabel="Halves of the cases that chose it, %", xlim=(0, 100), ylim=(len(rows) - 0.4, -0.6))
+    legend_below(figure, *panel.get_legend_handles_labels())
+    caption = "The stability of the signature. Inputs that can replace each other share their votes."
+    return Plot("stability", caption, figure)
 
 
 def _evidence(p_values: list[float]) -> np.ndarray:

@@ -75,6 +75,8 @@ def _models(results: Results) -> Iterator[str]:
         described.append(f"{len(more)} more, which manifest.json lists")
     if results.evaluation["split"] == "external":
         yield f"We applied {described[0]}, as saved in {results.manifest['model_file']}, with no refitting."
+    elif (results.manifest.get("choice") or {}).get("is_line") and results.selection:
+        yield f"We fitted {described[0]} on all inputs (full), and a linear model on the selected ones (selected)."
     elif results.selection:
         yield f"We fitted {described[0]} on all inputs (full) and on the selected ones (selected)."
     else:
@@ -87,6 +89,16 @@ def _selection(results: Results) -> Iterator[str]:
     if not (options := results.selection or results.manifest["spec"].get("repeated_selection")):
         return
     choice = results.manifest.get("choice") or {}
+    if options.get("size"):
+        including = f", including {_joined(options['keep'])}," if options["keep"] else ""
+        yield (
+            f"A signature of {counted(options['size'], 'input')}{including} was chosen by a stepwise search, in which "
+            "each effect was shrunk by how little it stood out from noise."
+        )
+        if choice.get("is_line"):
+            yield "Its model was linear, with those effects, scaled on inner folds that repeated the choice."
+        if results.selection:
+            yield "An input's stability is the share of random halves of the cases that chose it."
     if method := METHODS.get(options["inputs"]):
         covariates = options["keep"] if options["inputs"] == "marginal" else ()
         allowing = f", allowing for {_joined(covariates)}" if covariates else ""
@@ -133,16 +145,17 @@ def _validation(results: Results) -> Iterator[str]:
         yield "The models were tested on their own training rows, so the figures are apparent performance."
         return
     order = f"the column {keys['time']}" if keys.get("time") else "time"
-    windows = f"{'one of ' if results.selection else ''}{settings['folds']} consecutive windows"
+    windows = f"{'one of ' if results.tests_one_fold else ''}{settings['folds']} consecutive windows"
+    one_fold = "one fold of " if results.tests_one_fold else ""
     design = {
-        "cv": f"{'one fold of ' if results.selection else ''}{settings['folds']}-fold cross-validation{stratified}",
+        "cv": f"{one_fold}{settings['folds']}-fold cross-validation{stratified}",
         "holdout": f"{100 * settings['test_share']:g} % of the rows, held out at random{stratified}",
         "test": "test rows that were set apart beforehand",
         "time": f"{windows} of {order}, each predicted from earlier rows only",
     }[split]
     yield f"Performance was estimated on {design}."
     if settings["repeats"] > 1:
-        what = "splits" if split in ("cv", "holdout") or (split == "time" and results.selection) else "seeds"
+        what = "splits" if split in ("cv", "holdout") or (split == "time" and results.tests_one_fold) else "seeds"
         yield f"This was repeated with {settings['repeats']} {what}, and figures are means over the repeats."
     keeps_groups = bool(keys.get("group")) if split == "time" else has_groups(results)
     if split != "test" and keeps_groups:

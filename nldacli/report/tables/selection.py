@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from nldacli.report.tables.sheets import Sheet, figure, p_value, spread
+from nldacli.report.tables.signature import signature_sheets
 from nldacli.report.tables.verdicts import loss_warning, repeated_choice_sheet, verdict_sheet, width_notes
 from nldacli.results.reading import Results, Row, grouped, number
 from nldacli.selection.methods.table import METHODS
@@ -50,6 +51,10 @@ def finding_sheets(results: Results, most_verdicts: int = _MOST_VERDICTS) -> Ite
         return
     if not options:
         yield repeated_choice_sheet(results)
+        return
+    if results.is_signature:
+        *first, last = signature_sheets(results, most_verdicts)
+        yield from [*first, replace(last, note="\n".join(filter(None, [last.note, loss_warning(results)])))]
         return
     if options["exhaustive"] and results.table("inputs"):
         yield _order_sheet(results)

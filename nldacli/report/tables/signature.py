@@ -1,0 +1,87 @@
+"""A signature on one screen: its inputs with their stability, and held-out performance against size."""
+
+from collections.abc import Iterator
+
+from nldacli.data.readers.table import counted
+from nldacli.report.tables.sheets import Sheet, with_interval
+from nldacli.results.reading import Results, Row, grouped
+from nldacli.targets.metrics.interface import Metric
+
+_RUNNERS_UP = 3
+_MOST_METRICS = 3
+_STABLE = 0.5
+
+
+def signature_sheets(results: Results, most_rows: int) -> Iterator[Sheet]:
+    yield _inputs_sheet(results, most_rows)
+    if results.table("sizes"):
+        yield _sizes_sheet(results)
+
+
+def curve_metrics(results: Results) -> list[Metric]:
+    """ROC AUC, for an outcome that has one, and its usual figures."""
+    outcome, present = results.outcome, {row["metric"] for row in results.table("sizes")}
+    others = [name for name in outcome.window_metrics if name not in ("roc_auc", outcome.loss_name)]
+    names = [name for name in dict.fromkeys(["roc_auc", *others[:1], outcome.loss_name, *others]) if name in present]
+    by_name = {metric.name: metric for metric in outcome.metrics}
+    return [by_name[name] for name in names[:_MOST_METRICS]]
+
+
+def curve_points(results: Results, metric: Metric) -> dict[int | None, Row]:
+    """By size. None stands for the model on all inputs."""
+    event = results.outcome.event_column
+    full = [row for row in results.table("intervals") if row["model"] == "full" and not row[event]]
+    return {row.get("size"): row for row in [*results.table("sizes"), *full] if row["metric"] == metric.name}
+
+
+def _inputs_sheet(results: Results, most_rows: int) -> Sheet:
+    rows, choice = results.table("verdicts"), results.manifest["choice"]
+    size = len(choice["inputs"])
+    chosen, next_best = rows[: min(size, most_rows)], [row for row in rows[size:][:_RUNNERS_UP] if row["stability"]]
+    cells = [
+        [row["input"], row.get("direction") or "", _percent(row["stability"]), _percent(row["survived"])]
+        for row in chosen
+    ]
+    notes = [f"And {size - len(chosen)} more, in verdicts.csv."] if size > len(chosen) else []
+    notes.append("Stability: chosen from a random half of the cases. Kept: chosen in a split.")
+    if any(row.get("direction") for row in chosen):
+        higher = f"higher in '{results.positive}'" if results.positive else "it rises with the outcome"
+        notes.append(f"Up: taken alone, {higher}.")
+    if next_best:
+        named = [
+            f"{row['input']} {', '.join(filter(None, [_percent(row['stability']), row['reason']]))}"
+            for row in next_best
+        ]
+        notes.append(f"The most stable of the others: {'; '.join(named)}.")
+    if 2 * sum(row["stability"] < _STABLE for row in rows[:size]) > size:
+        notes.append("Other cases would give another list: it predicts, and does not name causes.")
+    title = f"A signature of {size} of {counted(len(rows), 'input')}, the clearest first"
+    return Sheet.filled("signature", title, ["Input", "Direction", "Stability %", "Kept %"], cells, "\n".join(notes))
+
+
+def _sizes_sheet(results: Results) -> Sheet:
+    metrics, asked = curve_metrics(results), len(results.manifest["choice"]["inputs"])
+    points = [curve_points(results, metric) for metric in metrics]
+    names: dict[int | None, str] = {size: str(size) for size in grouped(results.table("sizes"), "size")}
+    names |= {asked: f"{asked}: selected", None: "all: full"}
+    cells = [
+        [
+            name,
+            *(
+                with_interval(own.get(size, {}), metric, brief=True)
+                for own, metric in zip(points, metrics, strict=True)
+            ),
+        ]
+        for size, name in names.items()
+    ]
+    notes = ["Each split chose its own inputs. The best of these sizes is flattered by luck."]
+    if results.evaluation["split"] == "train":
+        notes = ["These are the rows that chose the inputs, so the figures are far too good."]
+    if results.manifest["choice"]["is_line"]:
+        notes.append("With so few rows an input, the selected model is a shrunken line.")
+    header = ["Inputs", *(metric.title for metric in metrics)]
+    return Sheet("sizes", f"{results.description}, with 95 % intervals", header, cells, "\n".join(notes))
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{100 * share:.0f}"

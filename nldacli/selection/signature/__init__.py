@@ -1,0 +1,1 @@
+"""A signature: a given number of inputs, chosen to predict together."""
