@@ -62,7 +62,8 @@ class InputSelector(SelectorMixin, BaseEstimator):
     q_values_ : ndarray of shape (n_features_in_,)
         Benjamini and Hochberg's adjustment of the p-values, in which a cluster counts once.
     stability_ : ndarray of shape (n_features_in_,)
-        With `size`, in place of the two above: the share of random halves of the cases that choose each column.
+        The share of random halves of the cases that choose each column. It is NaN without `size`, and the two above
+        are NaN with it.
     support_ : ndarray of bool, of shape (n_features_in_,)
         Which columns are kept. It can be none.
     verdicts_ : DataFrame
@@ -128,8 +129,8 @@ class InputSelector(SelectorMixin, BaseEstimator):
         from nldacli.selection.procedure import problem_of, select
         from nldacli.selection.signature.choice import Signatures
 
-        for name in ("support_", "p_values_", "q_values_", "stability_"):
-            vars(self).pop(name, None)
+        if hasattr(self, "support_"):
+            delattr(self, "support_")
         _check_choice("test", self.test, ["auto", "conditional", "marginal"])
         _check_choice("task", self.task, [None, "classification", "regression"])
         _check_choice("kind", self.kind, [None, *(name for name, kind in KINDS.items() if kind.archive)])
@@ -151,6 +152,7 @@ class InputSelector(SelectorMixin, BaseEstimator):
         positions = [position_of[column.source] for column in data.columns]
         self.test_, self.verdicts_ = options.inputs, pd.DataFrame(answer, index=positions)
         by_column, columns = self.verdicts_.groupby(level=0), np.arange(self.n_features_in_)
+        self.p_values_, self.q_values_, self.stability_ = np.full((3, len(columns)), np.nan)
         if self.size is None:
             whole = by_column[["p_value", "q_value"]].min().reindex(columns, fill_value=1.0)
             self.p_values_, self.q_values_ = whole.to_numpy().T.copy()

@@ -11,7 +11,7 @@ from nldacli.experiment.definition import USUAL_REPEATS, Experiment
 from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.runs import Job, Run
 from nldacli.experiment.scoring import results_of, score_tables
-from nldacli.experiment.selection_run import PRUNED, PruningRun
+from nldacli.experiment.selection_run import PRUNED, PruningRun, SignatureRun
 from nldacli.experiment.tables import resolved_spec, scatter_table, write_folder
 from nldacli.models.kinds import kind_of
 from nldacli.models.network.history import HistoryOptions
@@ -30,9 +30,9 @@ class Training:
 
     experiment: Experiment
     repeats: int
-    tests: list[tuple[str, Run | RunAfterChoice]]
-    finals: dict[str, Run | RunAfterChoice]
-    chooser: Chooser | None = None  # for a spec that records a choice of inputs
+    tests: list[tuple[str, Run | RunAfterChoice | SignatureRun]]
+    finals: dict[str, Run | RunAfterChoice | SignatureRun]
+    chooser: Chooser | None = None  # for a spec that records a choice of inputs, or asks for a signature
     notices: tuple[str, ...] = ()
 
     @classmethod
@@ -51,7 +51,8 @@ class Training:
             tests += [(name, Run(options, draw, tracing, draw == experiment.final_draw)) for draw in draws]
             if kind_of(options).archive is not None:
                 finals[name] = Run(options, experiment.final_draw, tracing, True, experiment.final_draw in draws)
-        if experiment.spec.section("selection", SelectionOptions).chosen is None:
+        selection = experiment.spec.section("selection", SelectionOptions)
+        if selection.chosen is None and selection.size is None:
             return cls(experiment, repeats, [*tests], {**finals})
         return cls._plan_with_choice(experiment, repeats, tests, finals)
 
@@ -63,7 +64,7 @@ class Training:
         chooser = Chooser.of(experiment)
         choice = chooser.recorded_choice
 
-        def after_choice(name: str, run: Run | PruningRun) -> Run | RunAfterChoice:
+        def after_choice(name: str, run: Run | PruningRun) -> Run | RunAfterChoice | SignatureRun:
             if isinstance(run, Run) and kind_of(run.options).is_constant:
                 return run
             return chooser.after_choice(name, run, choice)
@@ -80,7 +81,8 @@ class Training:
             for draw in (run.draw for name, run in tests if name == chooser.name):
                 on_split = replace(pruning, draw=draw, is_final=draw == experiment.final_draw)
                 own_tests.append((PRUNED, after_choice(PRUNED, on_split)))
-        return cls(experiment, repeats, own_tests, own_finals, chooser, () if choice else (_CHOSEN_ANEW,))
+        is_outdated = choice is None and chooser.given.chosen is not None
+        return cls(experiment, repeats, own_tests, own_finals, chooser, (_CHOSEN_ANEW,) if is_outdated else ())
 
     @property
     def jobs(self) -> list[Job]:

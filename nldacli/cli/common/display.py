@@ -98,7 +98,8 @@ def print_results(results: Results, baseline: str | None = None, with_details: b
     if is_explanation(results):
         return print_sheets([*axis_sheets(results, _MOST_INPUTS), *explanation_sheets(results, _MOST_INPUTS)])
     if results.table("verdicts") and not (with_details or baseline):
-        screen = [*finding_sheets(results, _MOST_VERDICTS), comparison_sheet(results)]
+        screen = [*finding_sheets(results, _MOST_VERDICTS)]
+        screen += [] if results.is_signature else [comparison_sheet(results)]  # a signature's curve has both models
         warnings = Sheet.prose("warnings", "", warning_lines(results))
         return print_sheets([*screen, warnings] if warnings.note else screen)
     intervals, sheets = Intervals(results), []

@@ -136,13 +136,15 @@ class _Search:
         gains = np.einsum("fo,fo->f", useful, useful) / (variances + distances)
         # Trusted correlations are noisy ones, and their noise grows with what the chosen inputs already explain.
         squares = distances if self.trusts_all else np.einsum("fo,fo->f", shifts, shifts)
-        statistics = candidates.cases * np.log1p(squares / variances) + 1e-12
-        gain_per_unit = candidates.by_term(gains + 1e-12 * self.ridge) / candidates.by_term(statistics)
+        information = np.log1p(squares / variances) + 1e-12
+        # Evidence is worth less in a direction that is already explained, such as a class that is already set apart.
+        worth = candidates.by_term(gains + 1e-12) / candidates.by_term(information)
+        statistics = candidates.cases * information
         if self.entries:  # what shrinking leaves of an input's effect is no reason to take its copy
             overlaps = np.max([self._overlaps_with(term) for term in self.entries], axis=0)
             statistics *= np.clip((1 - overlaps**2) / (variances + distances - self.ridge / 2), 1e-12, 1)
         statistics = candidates.by_term(statistics)
-        return gain_per_unit * (statistics - _LENIENCE * self.bars), statistics, variances
+        return worth * (statistics - _LENIENCE * self.bars), statistics, variances
 
     def _state(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The features in the model, their covariances with all features, and the inverse of their penalised own."""
