@@ -193,11 +193,12 @@ class Explaining:
         name, predictor, test = Path(self.model_name).stem, self.model.predictor, self.importance
         if test is not None and tested_model is not None and has_axes(predictor) and has_axes(tested_model):
             if test.refit is None:
-                return new_row_tables(name, predictor, test.tested, np.arange(len(test.tested.inputs))), "new rows"
+                data = self._with_ids(test.tested)
+                return new_row_tables(name, predictor, data, np.arange(len(data.inputs))), "new rows"
             options, data, split = test.refit
             saved = saved_axes(predictor, data, np.arange(len(data.inputs)), options.kind)
             fold = fold_axes(tested_model, data, split.train, split.test)
-            return axis_tables(name, data, saved, [fold]), "held-out third of the training table"
+            return axis_tables(name, self._with_ids(data), saved, [fold]), "held-out third of the training table"
         data, which = self.labelled, "rows of the table"
         if data is None or not data.classes:
             data = self._as_predicted()
@@ -207,14 +208,17 @@ class Explaining:
         rows, weights = np.arange(len(data.inputs)), np.ones(len(data.inputs)) if data.weights is None else data.weights
         labels, count = (data.target, len(data.classes or ())) if data is self.labelled else (np.zeros_like(rows), 1)
         points = ClassPoints(self._projection(data.inputs), labels, weights, count)
-        return description_tables(name, data, rows, points), which
+        return description_tables(name, self._with_ids(data), rows, points), which
 
     def _as_predicted(self) -> Dataset:
         """The rows, with the model's answers for a target."""
-        model, rows, ids = self.model, self._answered, self.new.texts.get(self.new.id_name or "")
-        inputs = self.new.inputs[rows]
-        data = Dataset("", inputs, model.columns, model.predictor.predict(inputs).values, (), model.classes)
-        return replace(data, row_numbers=rows + 1, id_name=self.new.id_name, ids=None if ids is None else ids[rows])
+        model, inputs = self.model, self.new.inputs[self._answered]
+        answers = model.predictor.predict(inputs).values
+        return Dataset("", inputs, model.columns, answers, (), model.classes, row_numbers=self._answered + 1)
+
+    def _with_ids(self, data: Dataset) -> Dataset:
+        ids = self.new.texts.get(self.new.id_name or "")
+        return data if ids is None else replace(data, id_name=self.new.id_name, ids=ids[data.row_numbers - 1])
 
     def _projection(self, inputs: np.ndarray) -> np.ndarray:
         """For a model without axes of its own: its outputs, or the principal axes of its class scores."""
