@@ -14,13 +14,20 @@ _BESIDE_RESULTS = "*"
     metavar="[FILE]",
     is_flag=False,
     flag_value=_BESIDE_RESULTS,
-    help="Also write a page with figures, and PNG, PDF, Markdown and LaTeX files.  [default: DIR/report.html]",
+    help="Also write a page with figures, and PNG, PDF, SVG, Markdown and LaTeX files.  [default: DIR/report.html]",
 )
 @click.option(
     "--details",
     "with_details",
     is_flag=True,
-    help="Print every table: confusion, calibration, differences and training.",
+    help="Print every table: confusion, discriminant axes, calibration, cut-offs, differences and training.",
+)
+@click.option(
+    "--axes",
+    nargs=2,
+    type=click.IntRange(1),
+    metavar="I J",
+    help="Write the page, with the rows also on this pair of discriminant axes.",
 )
 @click.option("--baseline", metavar="MODEL", help="The model to compare the others with.  [default: the first]")
 @click.option(
@@ -31,7 +38,12 @@ _BESIDE_RESULTS = "*"
     "beside NAME.csv, are tested into DIR/claims.csv.",
 )
 def report(
-    folders: tuple[Path, ...], html: str | None, with_details: bool, baseline: str | None, published: Path | None
+    folders: tuple[Path, ...],
+    html: str | None,
+    with_details: bool,
+    axes: tuple[int, int] | None,
+    baseline: str | None,
+    published: Path | None,
 ) -> None:
     """Show results again, without training.
 
@@ -48,6 +60,9 @@ def report(
     from nldacli.results.reading import find_results
 
     folders = folders or (Path("results"),)
+    if axes and axes[0] == axes[1]:
+        raise InputError("--axes takes two different axes, such as 1 3.")
+    html = html or (_BESIDE_RESULTS if axes else None)
     page = None if html is None else folders[0] / PAGE if html == _BESIDE_RESULTS else _named_page(Path(html))
     every = find_results(folders)
     studies = [results for results in every if results.is_study]
@@ -84,6 +99,8 @@ def report(
             leading.append(Section("Comparison", shown, (), folded, "All models, and their differences"))
         leading += [study_section(study, baseline) for study in studies]
         shown_folders = [*found, *explanations, *([] if published else members)]
+        for results in shown_folders:
+            results.asked_axes = axes
         say_notes(write_page(page, leading, shown_folders, [] if overview or studies else contrasts))
         say(f"The page is {page}; its figures and tables are in {parts_folder(page)}.")
 

@@ -39,6 +39,8 @@ TABLES: dict[str, tuple[str, ...]] = {
     "flow": ("part", "class", "rows", "share", "groups"),
     "shifts": ("input", "moved_share", "p_value", "has_moved"),
     "projection": ("model", "row"),
+    "axes": ("model", "axis", "rows", "eigenvalue", "share", "canonical_correlation", "wilks_lambda"),
+    "centroids": ("model", "class", "axis"),
     "scatter": ("row", "target"),
     "inputs": ("repeat", "step", "input", "statistic", "p_value", "dropped"),
     "verdicts": ("input", "cluster", "verdict", "reason", "selected", "p_value", "q_value"),

@@ -79,6 +79,7 @@ class Results:
     folder: Path
     label: str
     manifest: dict[str, Any]
+    asked_axes: tuple[int, int] | None = None  # a pair of discriminant axes to draw, from 1
     _tables: dict[str, list[Row]] = field(default_factory=dict)
 
     def table(self, name: str) -> list[Row]:

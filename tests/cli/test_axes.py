@@ -107,6 +107,16 @@ def test_noise_parts_the_training_rows_and_not_the_held_out_ones():
     assert set(tested_on_training.axes.rows) == {"training"}
 
 
+def test_the_report_shows_the_tables_and_any_pair_of_axes(nlda, iris, monkeypatch):
+    monkeypatch.setattr("nldacli.report.sections.curve_plots", lambda results: ())
+    shown = nlda("report", iris[0], "--details").stdout
+    assert all(text in shown for text in ("32.19", "199.15 (8, 288)", "-7.61", "0.706", "0.947"))
+    assert "two different axes" in nlda("report", iris[0], "--axes", 1, 1, status=2).stderr
+    assert "has an axis 3" in nlda("report", iris[0], "--axes", 1, 3, status=2).stderr
+    nlda("report", iris[0], "--html", "page.html", "--axes", 2, 1)
+    assert Path("page-files/figures/axes-2-1.svg").exists() and Path("page-files/tables/centroids-fisher.tex").exists()
+
+
 def test_explain_and_evaluate_measure_the_axes_on_unseen_rows(nlda, monkeypatch):
     table = load_iris(as_frame=True).frame
     table[::2].to_csv("old.csv", index=False)

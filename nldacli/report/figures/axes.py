@@ -50,6 +50,8 @@ class _Cloud(NamedTuple):
 
 def axis_plots(results: Results) -> Iterator[Plot]:
     """Any pair that was asked for, and the first two axes or the only one."""
+    if results.asked_axes is not None:
+        yield from _plot(results, results.asked_axes)
     yield from _plot(results, None)
 
 
