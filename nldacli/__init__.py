@@ -15,10 +15,12 @@ __all__ = [
     "LogisticClassifier",
     "NLDAClassifier",
     "NLDARegressor",
+    "NLDASurvival",
     "OPELMClassifier",
     "OPELMRegressor",
     "SpecClassifier",
     "SpecRegressor",
+    "SpecSurvival",
     "load",
     "run",
 ]
@@ -37,8 +39,9 @@ if TYPE_CHECKING:
     from nldacli.api.linear import FisherDiscriminant, LogisticClassifier
     from nldacli.api.loading import load
     from nldacli.api.selector import InputSelector
+    from nldacli.api.survival import NLDASurvival, SpecSurvival
 
-_MODULES = ("estimators", "linear", "by_kind", "selector", "loading", "experiments")
+_MODULES = ("estimators", "linear", "by_kind", "survival", "selector", "loading", "experiments")
 
 
 def __getattr__(name: str) -> Any:

@@ -14,17 +14,19 @@ from sklearn.utils.validation import check_X_y, validate_data
 from nldacli.data.cases.finding import CaseSearch
 from nldacli.data.cases.structure import Cases
 from nldacli.data.cases.tags import Tags
+from nldacli.data.columns.events import event_codes
 from nldacli.data.columns.gap_codes import find_gap_codes, without_gap_codes
 from nldacli.data.columns.matching import respelt
 from nldacli.data.columns.ranges import bounded, with_ranges
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.loading import choose_inputs
 from nldacli.data.new_rows import known_inputs
-from nldacli.data.notation import is_number
+from nldacli.data.notation import cell_text, is_number
 from nldacli.data.readers.frames import read_frame
 from nldacli.data.readers.table import quoted
 from nldacli.data.source import DataSource
 from nldacli.errors import DataWarning, InputError, suggest
+from nldacli.targets.interface import Outcome
 
 _MOST_MEAN_REPEATS = 20  # larger whole-number weights stay weights, to spare memory
 _AS_MATRIX: dict[str, Any] = {"dtype": np.float64, "order": "C", "ensure_all_finite": "allow-nan"}
@@ -52,6 +54,7 @@ class TrainingRows:
     tags: Tags
     are_independent: bool
     is_frame: bool
+    outcome: Outcome | None = None  # where the target alone does not tell it
 
     def dataset(
         self, target: np.ndarray, classes: tuple[str, ...] | None, positive: int | None = None
@@ -60,7 +63,7 @@ class TrainingRows:
         columns = with_ranges(self.columns, self.inputs)
         cases = Cases(self.groups)
         data = Dataset("X", self.inputs, columns, target, ("y",), classes, weights=self.weights, cases=cases)
-        data = self._with_cases(replace(data, positive=positive, file_columns=self.names))
+        data = self._with_cases(replace(data, positive=positive, file_columns=self.names, stated_outcome=self.outcome))
         rows, groups, weights = _canonical_order(data.inputs, data.target), data.cases.units, data.weights
         if weights is not None and (weights == weights.round()).all() and weights.mean() <= _MOST_MEAN_REPEATS:
             if groups is None and weights.max() > 1:
@@ -155,6 +158,32 @@ def new_inputs(
     inputs, far = bounded(inputs, columns, "X")
     _warn([*notices, *far])
     return inputs
+
+
+def follow_up_target(y: Any) -> np.ndarray | None:
+    """(rows, 2) times and events, from a frame that names them or scikit-survival's array. None for any other y."""
+    frame = as_pandas(y)
+    if isinstance(y, np.ndarray) and y.dtype.names:
+        frame = pd.DataFrame(y)
+        if [y.dtype[name].kind == "b" for name in y.dtype.names] == [True, False]:
+            frame.columns = ["event", "time"]
+    if frame is None or not {"time", "event"} <= set(frame.columns):
+        return None
+    if frame["time"].dtype.kind not in "iuf":
+        raise InputError("The time in y must be numbers: how long each row was followed, in one unit.")
+    times, (places, labels) = frame["time"].to_numpy(float, na_value=np.nan), pd.factorize(frame["event"])
+    for faults, problem in (
+        (~np.isfinite(times), "The time in y is missing"),
+        (times < 0, "The time in y is negative"),
+        (places < 0, "The event in y is missing"),
+    ):
+        if faults.any():
+            raise InputError(f"{problem} at position {faults.argmax()}. Correct it, or drop the row.")
+    try:
+        codes = event_codes([cell_text(label) for label in labels.tolist()], "event")
+    except InputError as error:
+        raise InputError(f"{error} In Python, give the event as True or False.") from None
+    return np.column_stack([times, np.array(list(codes.values()))[places]])
 
 
 def by_name(X: Any, names: Iterable[str]) -> Any:

@@ -35,6 +35,36 @@ positive : label, optional
 random_state : int, RandomState or None, default=None
     Seeds the fit. With a number, the same rows give the same model, in whatever order they come.
 """,
+    "blend": """
+hidden : int, sequence of int or "auto", optional
+    The widths of the networks' hidden layers.
+parts : sequence of str, optional
+    Those of `NLDAClassifier`. The default is all of them, or the network alone if `hidden` has widths or the
+    penalty is 0.
+activation : {"tanh", "logistic"}, default="tanh"
+    The hidden units' function.
+penalty : float or "auto", optional
+    The strength of the penalty on the networks' weights. By default it is chosen on held-out training rows.
+scaling : {"auto", "standard", "none"}, optional
+    "standard" gives each input unit variance, "auto" also evens out skewed inputs, and "none" only centres.
+precision : {"float64", "float32"}, optional
+    Of the networks' training passes. The default is "float32" beside other parts, and otherwise "float64".
+epochs : int, optional
+    The most epochs at each penalty.
+max_seconds : float, optional
+    Stop training the networks after this time.
+n_jobs : int, optional
+    Threads that share one large fit, with the same result. −1 uses every core.
+""",
+    "horizons": """
+horizons : float or sequence of float, optional
+    The usual times of `predict_risk`. `predict`, `score` and `explain` are about the last. The default is a few
+    round numbers within the follow-up.
+""",
+    "fitted_horizons": """
+horizons_ : ndarray of shape (n_horizons,)
+    The horizons, rising.
+""",
     "neurons": """
 neurons : int, default=100
     How many random neurons a network draws, before it is pruned.

@@ -12,6 +12,7 @@ import numpy as np
 from nldacli.api import estimators, linear
 from nldacli.api.base import Estimator
 from nldacli.api.by_kind import SpecClassifier, SpecRegressor
+from nldacli.api.survival import NLDASurvival, SpecSurvival
 from nldacli.data.dataset import source_names
 from nldacli.data.readers.layout import positions
 from nldacli.explain.coefficients import linear_form
@@ -21,14 +22,17 @@ from nldacli.models.elm.model import ElmModel
 from nldacli.models.linear.discriminant import Discriminant
 from nldacli.results.reading import open_model
 
-_CLASSIFIERS = (
+# In each family, the estimator for any kind comes first.
+_CLASSIFIERS: Sequence[Any] = (
+    SpecClassifier,
     estimators.NLDAClassifier,
     linear.FisherDiscriminant,
     linear.LogisticClassifier,
     estimators.OPELMClassifier,
     estimators.CommitteeClassifier,
 )
-_REGRESSORS = (estimators.NLDARegressor, estimators.OPELMRegressor, estimators.CommitteeRegressor)
+_SURVIVAL = (SpecSurvival, NLDASurvival)
+_REGRESSORS = (SpecRegressor, estimators.NLDARegressor, estimators.OPELMRegressor, estimators.CommitteeRegressor)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -44,8 +48,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     -------
     estimator
         Of the class for the model's kind, with the parameters that it was fitted with. A kind without a class of its
-        own gives a `SpecClassifier` or a `SpecRegressor`. A file of format 1 does not record its options, so the
-        parameters are then the defaults.
+        own gives a `SpecClassifier`, `SpecRegressor` or `SpecSurvival`. A file of format 1 does not record its
+        options, so the parameters are then the defaults.
 
     Notes
     -----
@@ -102,8 +106,9 @@ def typed_labels(names: Sequence[str], label_type: str | None = None) -> np.ndar
 
 def _unfitted(saved: SavedModel) -> Estimator:
     options = dict(saved.options or {"kind": _likeliest_kind(saved)})
-    kind, general = options.pop("kind"), SpecClassifier if saved.outcome.has_classes else SpecRegressor
-    own = {each._kind: each for each in (_CLASSIFIERS if saved.outcome.has_classes else _REGRESSORS)}.get(kind)
+    family = _CLASSIFIERS if saved.outcome.has_classes else _SURVIVAL if saved.outcome.horizons else _REGRESSORS
+    kind, (general, *named) = options.pop("kind"), family
+    own = {each._kind: each for each in named}.get(kind)
     if own is not None and (saved.python or {}).get("estimator") != general.__name__:
         return own(**{name: value for name, value in options.items() if name in signature(own).parameters})
     shared = {name: options.pop(name) for name in list(options) if name in signature(general).parameters}

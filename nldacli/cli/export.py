@@ -56,6 +56,8 @@ def export(model: Path, output: Path, level: float | None) -> None:
     if exported.bounds:
         interval = f"its {100 * level:g} % interval, {' and '.join(exported.bounds)}"
         lines.append(f"The outputs are prediction, of {quoted(saved.target_names)}, and {interval}.")
+    elif saved.outcome.horizons:
+        lines.append(f"The output is prediction, of {quoted(saved.outcome.prediction_columns(()), 12)}.")
     elif not saved.outcome.has_classes:
         lines.append(f"The output is prediction, of {quoted(saved.target_names)}.")
     else:

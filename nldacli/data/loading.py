@@ -103,6 +103,7 @@ def load_dataset(given: DataSource, default_task: Task | None = None) -> Dataset
         "subgroups": remembered_subgroups(data),
     }
     data = replace(data, file_columns=table.names, read_options=options)
+    data = replace(data, warnings=tuple(outcome.doubts(data.target[test_start:])))
     data = find_cases(data, gather_tags(parts, tag_names, source), given)
     return replace(data, summary=summary(data, fields))
 

@@ -31,14 +31,15 @@ def importance_of(
 
     count, inputs, rng = len(rows), np.arange(scorer.inputs), np.random.default_rng(0)
     weights = np.ones(count) if weights is None else weights / weights.mean()
-    losses = scorer.outcome.row_losses(scorer.scores(rows)[:, None], target)
+    losses_of = scorer.outcome.losses_among(target, weights)
+    losses = losses_of(scorer.scores(rows)[:, None], slice(None))
     shuffles = int(np.clip(_SWAPS_AN_INPUT // count, 1, _MOST_SHUFFLES))
     taking, giving = np.zeros(rows.shape), np.zeros(rows.shape)
     for _ in range(shuffles):
         ring, donors = rng.permutation(count), np.empty(count, int)
         donors[ring] = np.roll(ring, 1)  # no row is its own donor
         for part, scores in scorer.swapped(rows, rows[donors], inputs):
-            rises = (scorer.outcome.row_losses(scores, target[part]) - losses[part]) / shuffles
+            rises = (losses_of(scores, part) - losses[part]) / shuffles
             taking[part] += rises * weights[donors[part], None]
             giving[donors[part]] += rises * weights[part, None]
     estimate = weights @ taking / count

@@ -31,7 +31,9 @@ def interactions_of(scorer: Scorer, rows: np.ndarray) -> list[Interaction]:
     leading = np.argsort(own)[:, None, -2:]
 
     def contrasts(scores: np.ndarray, part: slice = slice(None)) -> np.ndarray:
-        return np.diff(np.take_along_axis(scores, leading[part], axis=-1)) if scorer.classifies else scores
+        if not scorer.classifies:
+            return scorer.outcome.each_explained(scores)
+        return np.diff(np.take_along_axis(scores, leading[part], axis=-1))
 
     def swapped(changed: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         return np.concatenate([contrasts(scores, part) for part, scores in scorer.swapped(changed, donors, inputs)])

@@ -1,6 +1,6 @@
 """A model of any kind together with its encoder, its steps and its decision: what is tested, saved and applied."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -44,6 +44,10 @@ class Predictor:
         blocks = self._by_blocks(lambda x: self._predict_encoded(x, level), inputs, rows)
         values, probabilities = zip(*blocks, strict=True)
         return Prediction(np.concatenate(values), None if probabilities[0] is None else np.concatenate(probabilities))
+
+    def at_horizons(self, horizons: Sequence[float]) -> "Predictor":
+        """For a time to an event: with risks by other times. Giving none leaves it as it is."""
+        return replace(self, outcome=self.outcome.with_horizons(horizons)) if horizons else self
 
     def transform(self, inputs: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         return np.concatenate(self._by_blocks(self.model.project, inputs, rows))

@@ -4,6 +4,7 @@ Where an event and a censoring tie, the event came first. So a row that is censo
 event by then.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -76,6 +77,11 @@ class FollowUp:
         reached = np.searchsorted(self.times, horizon)
         uncensored = np.append(1, np.cumprod(1 - self._censoring.hazards))[np.minimum(self.places, reached)]
         return np.where(self.has_event | (self.places >= reached), 1 / uncensored.clip(1e-300), 0)
+
+    def known_at(self, horizons: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
+        """Each (rows, horizons): whether the event had happened, and the censoring weight."""
+        happened = np.column_stack([self.happened_by(horizon) for horizon in horizons])
+        return happened, np.column_stack([self.censoring_weights(horizon) for horizon in horizons])
 
     def with_estimated_censoring(self, influences: np.ndarray, horizon: float) -> np.ndarray:
         """The rows' influences on a figure that uses `censoring_weights`, from those where the weights are known.

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from nldacli.errors import InputError
 from nldacli.targets.metrics.interface import AnsweredRows, EventRows, Metric
 
 Values = Any  # (rows, columns): an array, or what stands for one in reasons and in an ONNX graph
@@ -220,6 +221,13 @@ class Outcome(ABC):
     def horizons(self) -> tuple[float, ...]:
         """For a time to an event, the times by which it may have happened. These are its events."""
         return ()
+
+    def with_horizons(self, horizons: Sequence[float]) -> Self:
+        raise InputError(f"data.horizons is for a time to an event, and the target is {self.noun}.")
+
+    def doubts(self, target: np.ndarray) -> list[str]:
+        """Warnings about figures on these rows. Raises an InputError if there can be none."""
+        return []
 
     def event(self, rows: AnsweredRows, label: int | None) -> EventRows:
         raise NotImplementedError

@@ -23,8 +23,8 @@ MOST_HORIZONS = 12
 FEW_AT_RISK = 10
 
 _STEPS = 12
-_TREND = 1.0  # the size of an effect's change over time, beside its level; the smaller, the more it is penalised
-_EVENTS_PER_STRATUM, _MOST_EVENT_STRATA = 30, 3
+_FADING = 0.6  # an effect on the log hazard usually fades, since the frailest rows have their events first
+_EVENTS_PER_STRATUM, _MOST_EVENT_STRATA = 30, 2
 _USUAL_HORIZONS, _HORIZON_RATIO = 3, 0.61
 # The round numbers for a time whose name gives its unit.
 _ROUND_TIMES = {
@@ -126,8 +126,8 @@ class Survival(Outcome):
         """An input has two effects: on the level of the hazard, and on its trend from early events to late ones."""
         follow_up, edges = FollowUp.of(target, weights), np.array(self.edges)
         done = np.append(0, np.cumsum(follow_up.timeline.events))[np.append(0, follow_up.passed(edges))]
-        middles = (done[:-1] + done[1:]) / 2 / (done[-1] or 1)
-        return HazardLoss.of(follow_up, edges, np.column_stack([np.ones(self.size), _TREND * (middles - 0.5)]))
+        lateness = (done[:-1] + done[1:]) / 2 / (done[-1] or 1) - 0.5
+        return HazardLoss.of(follow_up, edges, np.column_stack([1 - _FADING * lateness, lateness]))
 
     def loss_of_scores(self, target: np.ndarray, weights: np.ndarray) -> HazardLoss:
         return HazardLoss.of(FollowUp.of(target, weights), np.array(self.edges), np.eye(self.size))
@@ -154,18 +154,12 @@ class Survival(Outcome):
         return self.losses_among(target, None)(scores, slice(None))
 
     def losses_among(self, target: np.ndarray, weights: np.ndarray | None) -> Callable[[np.ndarray, slice], np.ndarray]:
-        happened, trust = (each[:, None] for each in self.known(target, weights))
+        happened, trust = (each[:, None] for each in FollowUp.of(target, weights).known_at(self.horizons))
         return lambda scores, rows: (trust[rows] * (self.expected(scores) - happened[rows]) ** 2).mean(axis=-1)
-
-    def known(self, target: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """Each (rows, horizons): whether the event had happened, and the weight that makes up for censoring."""
-        follow_up = FollowUp.of(target, weights)
-        happened = np.column_stack([follow_up.happened_by(horizon) for horizon in self.horizons])
-        return happened, np.column_stack([follow_up.censoring_weights(horizon) for horizon in self.horizons])
 
     def as_numbers(self, target: np.ndarray) -> np.ndarray:
         """(rows, horizons), whose expectations are the risks."""
-        return np.multiply(*self.known(target, None))
+        return np.multiply(*FollowUp.of(target).known_at(self.horizons))
 
     def centred(self, target: np.ndarray) -> np.ndarray:
         """(rows, 1): each row's events, less those that its follow-up would usually bring."""
@@ -207,6 +201,20 @@ class Survival(Outcome):
     def expected_without_inputs(self, target: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         return FollowUp.of(target, weights).risks(np.array(self.horizons))
 
+    def doubts(self, target: np.ndarray) -> list[str]:
+        followed = {time_text(horizon): int(np.sum(target[:, 0] >= horizon)) for horizon in self.horizons}
+        doubts = [
+            f"At the horizon {name}, the rows still followed number only {count}, so its figures are rough."
+            for name, count in followed.items()
+            if 0 < count < FEW_AT_RISK
+        ]
+        if unreached := [name for name, count in followed.items() if not count]:
+            fault = f"The follow-up of these rows ends at {time_text(target[:, 0].max())}, before"
+            if len(unreached) == len(followed):
+                raise InputError(f"{fault} the first horizon, {unreached[0]}. Set earlier ones with data.horizons.")
+            doubts.append(f"{fault} the horizon {unreached[0]}. From that one on there are no figures.")
+        return doubts
+
     @property
     def events(self) -> int:
         return len(self.horizons)
@@ -233,6 +241,9 @@ class Survival(Outcome):
 
     def prediction_columns(self, targets: Sequence[str]) -> list[str]:
         return [f"risk_{name}" for name in self.event_names(())]
+
+    def shown_target(self, target: np.ndarray, classes: Sequence[str]) -> np.ndarray:
+        return np.where(target[:, 1] > 0, "event", "censored")
 
     def summarise(self, target: np.ndarray, targets: Sequence[str], classes: Sequence[str]) -> dict[str, float]:
         risks = self.expected_without_inputs(target, None).tolist()

@@ -1,5 +1,6 @@
 """What `train` and `select-architecture` share: their options, and the way from a source to a results folder."""
 
+import json
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +17,9 @@ _MOST_FAILURES_SHOWN = 10
 _OPTIONS = (
     click.argument("source", type=click.Path(path_type=Path)),
     click.option("--target", metavar="COLUMN", help="The column to predict.  [default: the last]"),
+    click.option(
+        "--event", metavar="COLUMN", help="The column that says whether an event happened. --target is then the time."
+    ),
     click.option(
         "--out",
         type=click.Path(path_type=Path),
@@ -75,6 +79,9 @@ def run_experiment(
     from nldacli.experiment.spec.studies import load_study
     from nldacli.results.store import Store
 
+    event = how.pop("event")
+    if event is not None:
+        settings = (f"data.event={json.dumps(event, ensure_ascii=False)}", *settings)
     study = load_study(source, target, settings)
     if study is not None:
         return _run_study(work, study, out, dry_run, how)

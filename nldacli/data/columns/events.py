@@ -125,7 +125,8 @@ def _event_labels(fields: Fields, column: str) -> Labels:
     kept = {_meaning(label) for label in used if not is_blank(label) or label.lower() == "none"}
     if not kept:
         raise InputError(f"{fields.table.label}: no row has a value for the event '{column}'. Check data.event.")
-    return labels.without([label for label in labels.names if _meaning(label) not in kept])
+    gaps = [label for label in labels.names if _meaning(label) not in kept]
+    return labels.without(gaps).select(np.arange(len(labels.codes)))
 
 
 def reading_words(column: str, codes: EventCodes) -> str:

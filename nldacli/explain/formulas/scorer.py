@@ -19,6 +19,7 @@ class Scorer:
     def __init__(self, predictor: Predictor) -> None:
         self.predictor, self.outcome, self.classifies = predictor, predictor.outcome, predictor.classifies
         self.inputs, self.outputs = len(predictor.encoder.codes), predictor.outcome.size
+        self.explained = self.outcome.each_explained(np.zeros((1, self.outputs))).shape[1]  # how many have reasons
         self._owners = np.repeat(np.arange(self.inputs), [len(span) for span in predictor.encoder.spans])
 
     def encode(self, rows: np.ndarray) -> np.ndarray:

@@ -47,7 +47,7 @@ def export_model(model: SavedModel, level: float = USUAL_LEVEL) -> Export:
     if predictor.classifies:
         outputs = _classes(predictor, x, expected, model.classes or ())
     else:
-        outputs = [_quantity(expected, predictor.outcome.size)]
+        outputs = [_quantity(expected, len(predictor.outcome.prediction_columns(model.target_names)))]
     limits_by_output = predictor.bounds(x, expected, level)
     for side, name in enumerate(bounds):
         limits = graph.side_by_side(limits_by_output[side::2])
@@ -121,6 +121,8 @@ def _metadata(model: SavedModel, columns: Mapping[str, Column]) -> dict[str, str
         "categories": {name: column.categories for name, column in columns.items() if column.categories},
         "answers": {name: column.answers for name, column in columns.items() if column.answers},
     }
+    if model.outcome.horizons:
+        facts["horizons"] = model.outcome.horizons
     if model.classes and decision is not None:
         facts["classes"] = model.classes
         if decision.cutoff is not None and decision.positive is not None:

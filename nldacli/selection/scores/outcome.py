@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from scipy.special import ndtri, stdtr, stdtrit
 
 from nldacli.data.dataset import Dataset
+from nldacli.targets.follow_up import FollowUp
 
 _SLOW_SHARE = 0.5  # of the cosines over a series' blocks, those that estimate a variance
 _FEWEST_COSINES = 4
@@ -84,13 +85,16 @@ class Response:
     weights: np.ndarray  # with mean 1
     cases: CaseSums | None  # None where each row is a case
 
-    @classmethod
-    def of(cls, data: Dataset, rows: np.ndarray) -> Self:
-        values = data.outcome.as_numbers(data.target[rows])
+    @staticmethod
+    def of(data: Dataset, rows: np.ndarray) -> "Response":
         weights = np.ones(len(rows)) if data.weights is None else data.weights[rows] / data.weights[rows].mean()
         units = data.cases.units
         cases = None if units is None else CaseSums.of(units[rows], data.cases.blocks is not None)
-        return cls(values, data.outcome.has_classes, weights, cases)
+        if horizons := data.outcome.horizons:
+            follow_up = FollowUp.of(data.target[rows], weights)
+            happened, trust = follow_up.known_at(horizons)
+            return CensoredResponse(happened * trust, False, weights, cases, follow_up, trust)
+        return Response(data.outcome.as_numbers(data.target[rows]), data.outcome.has_classes, weights, cases)
 
     @property
     def groups(self) -> np.ndarray | None:
@@ -117,6 +121,10 @@ class Response:
         totals = self.weights if self.cases is None else self.cases.totals(self.weights)
         return float(totals.sum() ** 2 / (totals @ totals))
 
+    def residuals(self, predictions: np.ndarray) -> np.ndarray:
+        """(rows, columns). Each has mean 0 if the predictions are right."""
+        return self.values - predictions
+
     def losses(self, predictions: np.ndarray) -> np.ndarray:
         """Log loss or squared error, for each row of predictions (..., rows, columns)."""
         if self.is_class:
@@ -140,3 +148,31 @@ class Response:
             freedom, variance = self.cases.freedom, self.cases.variance(terms)
         reach = float(stdtrit(freedom, 0.975) * np.sqrt(inflation * variance))
         return Interval(mean, mean - reach, mean + reach)
+
+
+@dataclass(frozen=True)
+class CensoredResponse(Response):
+    """A time to an event. Predictions are risks at horizons, and `values` the outcomes there, weighted for censoring.
+
+    The tests use martingale residuals. Their mean is 0 even where an input says who is censored, as the year of entry
+    does, and that of `values` less the risks is not.
+    """
+
+    follow_up: FollowUp
+    censoring_weights: np.ndarray  # (rows, horizons)
+
+    @cached_property
+    def tested(self) -> np.ndarray:
+        return np.arange(int(self.follow_up.has_event.any()))
+
+    def expected_events(self, predictions: np.ndarray) -> np.ndarray:
+        """(rows,) within each row's own follow-up."""
+        risks = predictions[:, -1].clip(SMALLEST_PROBABILITY, 1 - SMALLEST_PROBABILITY)
+        return self.follow_up.expected_events(-np.log1p(-risks))
+
+    def residuals(self, predictions: np.ndarray) -> np.ndarray:
+        return (self.follow_up.has_event - self.expected_events(predictions))[:, None]
+
+    def losses(self, predictions: np.ndarray) -> np.ndarray:
+        """The Brier score."""
+        return np.mean(self.censoring_weights * predictions**2 + self.values * (1 - 2 * predictions), axis=-1)

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import factorial
 
 from nldacli.selection.scores.features import principal_components, standardised
-from nldacli.selection.scores.outcome import SMALLEST_PROBABILITY, Response
+from nldacli.selection.scores.outcome import SMALLEST_PROBABILITY, CensoredResponse, Response
 from nldacli.selection.scores.summary import saddlepoint_z
 
 _NORMAL_UP_TO = 1.5  # a smaller z needs no correction of its tail
+_MOST_EVENTS = 6  # of a row, where Poisson's law is cut off
 _CELLS_AT_ONCE = 200_000
 _INVERSE_PENALTY = 100.0  # only enough to keep the fit finite where a covariate separates the classes
 
@@ -25,7 +27,7 @@ class Scores:
 
     @cached_property
     def residuals(self) -> np.ndarray:
-        return (self.outcome.values - self.predictions) * self.outcome.weights[:, None]
+        return self.outcome.residuals(self.predictions) * self.outcome.weights[:, None]
 
     def z(self, directions: np.ndarray, redrawn: np.ndarray | None = None, most: int | None = None) -> np.ndarray:
         """(directions, tested columns of the target), for directions (rows, directions).
@@ -91,10 +93,20 @@ class Scores:
     def _variances(self) -> np.ndarray:
         if self.outcome.is_class:
             return self.predictions * (1 - self.predictions) * self.outcome.weights[:, None] ** 2
+        if isinstance(self.outcome, CensoredResponse):
+            return (self.outcome.expected_events(self.predictions) * self.outcome.weights**2)[:, None]
         return self.residuals**2
 
     def _with_target_redrawn(self, directions: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each term's two values and their chances. A class is drawn by its probability; a residual flips its sign."""
+        """Each term's values and their chances.
+
+        A class is drawn by its probability, and a count of events from Poisson's law. A residual flips its sign.
+        """
+        if isinstance(self.outcome, CensoredResponse):
+            counts = np.arange(_MOST_EVENTS + 1)[:, None, None]
+            chances = self.outcome.expected_events(self.predictions) ** counts / factorial(counts)
+            chances /= chances.sum(axis=0)
+            return (counts - (chances * counts).sum(axis=0)) * directions * self.outcome.weights, chances
         if not self.outcome.is_class:
             terms = directions * self.residuals[:, columns].T
             return np.array([terms, -terms]), np.array(0.5)
