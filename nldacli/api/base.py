@@ -3,7 +3,7 @@
 import io
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from pathlib import Path
@@ -29,6 +29,7 @@ from nldacli.api.lost_levels import restore_levels
 from nldacli.api.sparse import checked_matrix, is_large_and_sparse, sparse_to_dense, summarised_rows
 from nldacli.api.wrappers import WrapperLabels, are_codes, find_wrapper_labels
 from nldacli.data.cases.overlap import lasting_hashes
+from nldacli.data.columns.order import check_order
 from nldacli.data.readers.table import counted
 from nldacli.data.reference import reference_rows
 from nldacli.data.settings import explain
@@ -42,6 +43,7 @@ from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor, fit_predictor
 from nldacli.results.files import write_whole
 from nldacli.targets.interface import USUAL_LEVEL
+from nldacli.targets.ordered import OrderedClasses
 
 Seed = int | np.random.RandomState | None
 Priors = Mapping[Any, float] | Sequence[float] | None
@@ -62,6 +64,7 @@ class Estimator(BaseEstimator):
     _model: SavedModel
     _positions: list[int] | None = None  # of the model's columns in X, where identifiers and the like were left out
     _wrapper: WrapperLabels | None = None
+    _places: list[int] | None = None  # of the model's classes in `classes_`, where they have an order of their own
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model as the file that `nldacli.load` and the commands read.
@@ -101,7 +104,7 @@ class Estimator(BaseEstimator):
         cases = Cases.of(Scorer(model.predictor), inputs, np.arange(len(inputs)), compared, positive, threads)
         frame, id_name = as_pandas(X), model.read_options.get("id")
         ids = {id_name: frame[id_name].to_numpy()} if id_name and frame is not None and id_name in frame else {}
-        columns = cases.columns(model, getattr(self, "classes_", np.array(model.target_names)), ids)
+        columns = cases.columns(model, self._output_labels(), ids)
         return pd.DataFrame(columns, None if frame is None else frame.index[cases.rows])
 
     @property
@@ -120,6 +123,9 @@ class Estimator(BaseEstimator):
             squares += (changes**2).sum(axis=(0, 2))
         sizes = np.sqrt(np.bincount(self._positions or inputs, squares, self.n_features_in_))
         return sizes / (sizes.sum() or 1.0)
+
+    def _output_labels(self) -> np.ndarray:
+        return np.array(self._model.target_names)
 
     @property
     def _predictor(self) -> Predictor:
@@ -165,6 +171,8 @@ class Estimator(BaseEstimator):
         given = self.get_params() | dict(named)
         state, threads = given.pop("random_state"), effective_n_jobs(given.pop("n_jobs", 1))
         data, rows = training.dataset(target, classes, given.pop("positive", None))
+        if given.pop("order", None) and len(classes or ()) > 2:
+            data = replace(data, stated_outcome=OrderedClasses.of(target, classes or ()))
         options = self._checked_options(given)
         position_of = {name: position for position, name in enumerate(training.names)}
         positions = [position_of[column.source] for column in data.columns]
@@ -207,6 +215,7 @@ class Estimator(BaseEstimator):
             python["is_flat"] = self._is_flat
         else:
             python["label_type"] = str(self._user_labels().dtype)
+            python["has_order"] = getattr(self, "order", None) is not None
             python["positive"] = None if self.positive is None else model.read_options["positive"]
         return replace(model, python=python)
 
@@ -244,6 +253,7 @@ class Classifier(ClassifierMixin, Estimator):
     sensitivity: float | None = None
     alert_share: float | None = None
     positive: Any = None
+    order: Sequence[Any] | None = None
     random_state: Seed = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -271,27 +281,61 @@ class Classifier(ClassifierMixin, Estimator):
             raise InputError(f"y has one class, {self.classes_[0]}, and a classifier needs two or more.")
         priors, costs = self._by_name(self.priors, "priors"), self._by_name(self.costs, "costs")
         costs = costs and {actual: self._by_name(row, "costs") for actual, row in costs.items()}
-        named = {"priors": priors, "costs": costs, "positive": self._positive_position()}
-        return self._fit(training, y, labels, tuple(map(str, self._user_labels())), named, sparse)
+        self._places = self._places_in_order(y)
+        places, positive = self._places or list(range(len(self.classes_))), self._positive_position()
+        if positive is None and len(self._places or ()) == 2:
+            positive = places[1]
+        named = {"priors": priors, "costs": costs, "order": self._places}
+        named["positive"] = None if positive is None else places.index(positive)
+        names = tuple(map(str, self._user_labels()[places]))
+        return self._fit(training, y, np.argsort(places)[labels], names, named, sparse)
+
+    @property
+    def order_(self) -> np.ndarray | None:
+        check_is_fitted(self)
+        return None if self._places is None else self._output_labels()
 
     def predict(self, X: Any) -> np.ndarray:
         """By the rule, priors and costs. Only `rule="bayes"` without costs always gives the likeliest class."""
         inputs = self._inputs(X)
-        return self.classes_[self._predictor.predict(inputs).values]
+        return self._output_labels()[self._predictor.predict(inputs).values]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """A column for each of `classes_`."""
         inputs = self._inputs(X)
-        return np.asarray(self._predictor.predict(inputs).probabilities)
+        return self._as_in_classes(np.asarray(self._predictor.predict(inputs).probabilities))
 
     def __sklearn_clone__(self) -> Self:
         twin: Self = super().__sklearn_clone__()
         about_classes = (self.positive, self.priors, self.costs, self.threshold, self.sensitivity, self.alert_share)
-        if any(value is not None for value in about_classes):
+        if any(value is not None for value in (*about_classes, self.order)):
             wrapper = find_wrapper_labels() or self._wrapper
             if wrapper is not None:
                 twin._wrapper = wrapper
         return twin
+
+    def _output_labels(self) -> np.ndarray:
+        return self.classes_[self._places or slice(None)]
+
+    def _as_in_classes(self, values: np.ndarray) -> np.ndarray:
+        """With a last axis in the order of `classes_`, which are sorted, as scikit-learn's scores assume."""
+        return values if self._places is None else values[..., np.argsort(self._places)]
+
+    def _places_in_order(self, y: Any) -> list[int] | None:
+        labels, dtype = self._user_labels().tolist(), getattr(y, "dtype", None)
+        if self.order is not None:
+            if isinstance(self.order, str | Set) or not np.iterable(self.order):
+                raise InputError(f"order must be a list of the classes, lowest first, and is {self.order!r}.")
+            order = list(self.order)
+            names = [str(labels[labels.index(label)]) if label in labels else str(label) for label in order]
+            check_order(names, list(map(str, labels)), "order")
+            if not all(label in labels for label in order):
+                raise InputError(f"order is {order}, and the classes of y are {labels}, of another type.")
+        elif isinstance(dtype, pd.CategoricalDtype) and dtype.ordered and len(labels) > 2:
+            order = [label for label in dtype.categories if label in labels]
+        else:
+            return None
+        return [labels.index(label) for label in order]
 
     def _user_labels(self) -> np.ndarray:
         """`classes_` as the user knows them, which a wrapper may have recoded."""

@@ -30,6 +30,9 @@ alert_share : float, optional
 positive : label, optional
     The class that these three are about. Of two, the default is the label that says yes, such as 1 or True, and
     otherwise the rarer.
+order : sequence of labels, optional
+    The classes from lowest to highest, if they have an order. By default, that of an ordered categorical y. Of two
+    classes, the higher is positive.
 """,
     "random_state": """
 random_state : int, RandomState or None, default=None
@@ -80,12 +83,16 @@ members : int, default=20
 """,
     "classes": """
 classes_ : ndarray of shape (n_classes,)
-    The labels, in the order of the columns of `predict_proba`.
+    The labels, in the order of the columns of `predict_proba`. They are sorted even with an `order`, since
+    scikit-learn's scores and wrappers assume so.
+order_ : ndarray of shape (n_classes,) or None
+    The labels from lowest to highest, if they have an order.
 """,
     "linear": """
 coef_ : ndarray of shape (1, n_terms) for two classes, else (n_classes, n_terms)
-    The log-odds of the second class, or the classes' scores, are `terms @ coef_.T + intercept_`.
-intercept_ : ndarray of shape (1,) or (n_classes,)
+    The log-odds of the second class, or the classes' scores, are `terms @ coef_.T + intercept_`. Proportional
+    odds has one row, and the sum is the log-odds of being above each class of `order_` but the last.
+intercept_ : ndarray of shape (1,), (n_classes,) or (n_classes - 1,)
     The constant of that sum.
 terms_ : ndarray of shape (n_terms,)
     The terms' names. A numeric column is one term, in its own units. If it had gaps in training, a gap counts as

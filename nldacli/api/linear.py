@@ -11,11 +11,13 @@ from nldacli.explain.coefficients import Coefficients, coefficients_of
 class _Linear(Classifier):
     @property
     def coef_(self) -> np.ndarray:
-        return _as_in_scikit_learn(self._coefficients().slopes).T
+        found = self._coefficients()
+        return (found.slopes[:, :1] if found.is_cumulative else self._as_in_scikit_learn(found.slopes)).T
 
     @property
     def intercept_(self) -> np.ndarray:
-        return _as_in_scikit_learn(self._coefficients().intercepts)
+        found = self._coefficients()
+        return found.intercepts if found.is_cumulative else self._as_in_scikit_learn(found.intercepts)
 
     @property
     def terms_(self) -> np.ndarray:
@@ -24,13 +26,14 @@ class _Linear(Classifier):
     def _coefficients(self) -> Coefficients:
         check_is_fitted(self)
         coefficients = coefficients_of(self._predictor, self._model.columns)
-        assert coefficients is not None
+        if coefficients is None:
+            raise AttributeError("Proportional odds that were recalibrated have no coefficients.")
         return coefficients
 
-
-def _as_in_scikit_learn(scores: np.ndarray) -> np.ndarray:
-    """Two classes have one score, the difference of theirs."""
-    return np.diff(scores) if scores.shape[-1] == 2 else scores
+    def _as_in_scikit_learn(self, scores: np.ndarray) -> np.ndarray:
+        """Two classes have one score, the difference of theirs."""
+        scores = self._as_in_classes(scores)
+        return np.diff(scores) if scores.shape[-1] == 2 else scores
 
 
 @public
@@ -73,6 +76,8 @@ class FisherDiscriminant(Projecting, _Linear):
 @public
 class LogisticClassifier(_Linear):
     """Ridge logistic regression, with its penalty chosen on inner folds. It is `kind: logistic` in a spec.
+
+    With ordered classes it is the proportional-odds model.
 
     Parameters
     ----------

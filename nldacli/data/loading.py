@@ -20,6 +20,7 @@ from nldacli.data.columns.fields import Fields, Labels, read_fields
 from nldacli.data.columns.gap_codes import find_gap_codes
 from nldacli.data.columns.inputs import Choice, choose_columns, input_matrix, redundancy_notices
 from nldacli.data.columns.matching import match_columns, read_like_training
+from nldacli.data.columns.order import asked_task, put_in_order
 from nldacli.data.columns.ranges import bounded, with_ranges
 from nldacli.data.columns.recoding import merged, remembered_recodings
 from nldacli.data.columns.roles import Roles, assign_roles, chosen_flags, without_flag_names
@@ -62,11 +63,12 @@ def load_dataset(given: DataSource, default_task: Task | None = None) -> Dataset
     finds_codes = source.gap_codes and {*source.numeric, *source.categorical}.isdisjoint(roles.target)
     fields = expanded(fields, source.count)
     undeclared = [name for name in roles.target if name not in (*source.categorical, source.event)]
-    fields, target_codes = without_target_gaps(fields, undeclared, finds_codes)
+    fields, target_codes = without_target_gaps(fields, undeclared, finds_codes, named=source.order)
     codes: EventCodes | None = None
     if source.event is None:
-        task = source.task or own_task or infer_task(fields, roles.target, default_task)
-        target = read_target(fields, roles.target, OUTCOMES[task].has_classes)
+        task = asked_task(source) or own_task or infer_task(fields, roles.target, default_task)
+        target = read_target(fields, roles.target, OUTCOMES[task].has_classes, named=source.order)
+        target, task = put_in_order(target, task, table, roles.target[0], source)
         outcome = OUTCOMES[task].of(target.values, target.classes or ())
     else:
         target, outcome, codes = read_training_follow_up(fields, roles.target, source)
@@ -88,6 +90,8 @@ def load_dataset(given: DataSource, default_task: Task | None = None) -> Dataset
         parts.append(labelled_part(expanded(test_fields, source.count), columns, meaning))
         test_start = len(target.rows)
     data = assemble(name, parts, columns, meaning, source, test_start)
+    if len(source.order) == 2 and source.positive is None:
+        data = replace(data, positive=1)
     if asks_about_weights:
         refuse_counts_as_weights(data, str(source.weight), table.label)
     options = {key: getattr(source, key) for key in SAVED_KEYS} | {
@@ -312,6 +316,8 @@ def summary(data: Dataset, fields: Fields) -> str:
     if categorical := sum(column.categories is not None for column in data.columns):
         inputs += f" ({categorical} categorical)"
     classes = f", {len(data.classes)} classes" if data.classes else ""
+    if data.outcome.is_ordered:
+        classes += f" from {quoted((data.classes or ())[:1])} up to {quoted((data.classes or ())[-1:])}"
     target = f"Target {quoted(data.target_names)}: {data.outcome.task}{classes}"
     if codes := data.read_options.get("event_codes"):
         target = f"Target '{data.target_names[0]}': time until {reading_words(data.target_names[1], codes)}"

@@ -60,6 +60,7 @@ class DataSource(BaseModel):
     independent: bool = False
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     positive: str | None = None
+    order: Names = ()
     task: Task | None = None
 
     header: bool | None = None
@@ -136,6 +137,8 @@ class DataSource(BaseModel):
     def _one_origin(self) -> Self:
         if sum(origin is not None for origin in (self.name, self.path, self.openml)) != 1:
             raise ValueError("give exactly one of name, path and openml")
+        if self.order and self.event is not None:
+            raise ValueError("order is for classes, and event for a time to an event. Remove one of them")
         for key in ("test_path", "detection_limit", *_FILE_KEYS):
             if self.path is None and getattr(self, key) is not None:
                 raise ValueError(f"{key} applies only to a file given with path")

@@ -10,7 +10,7 @@ from nldacli.data.dataset import Column
 from nldacli.models.linear.discriminant import Discriminant
 from nldacli.models.linear.likelihood import Inference, Regression
 from nldacli.models.predictor import Predictor
-from nldacli.models.steps import PriorShift, apply_steps
+from nldacli.models.steps import PriorShift, Thresholds, apply_steps
 from nldacli.models.terms import Line
 
 GAP = "(missing)"
@@ -22,6 +22,7 @@ class LinearForm(NamedTuple):
     slopes: np.ndarray
     intercepts: np.ndarray
     vectors: np.ndarray
+    is_cumulative: bool = False  # the scores are instead the log-odds of being above each class but the last
 
 
 def linear_form(predictor: Predictor) -> LinearForm | None:
@@ -31,6 +32,10 @@ def linear_form(predictor: Predictor) -> LinearForm | None:
     is_line = len(terms) == 1 and isinstance(terms[0], Line)
     only_shifts = all(isinstance(step, PriorShift) for step in predictor.steps)
     is_bent = any(isinstance(code, NumberEncoding) and code.knots is not None for code in predictor.encoder.codes)
+    links = [step for step in predictor.steps if not isinstance(step, PriorShift)]
+    if is_line and len(links) == 1 and isinstance(links[0], Thresholds):
+        thresholds, slopes = links[0].values, terms[0].slopes
+        return LinearForm(np.tile(slopes, len(thresholds)), model.intercepts - thresholds, slopes[:, :0], True)
     if is_bent or not (is_line and only_shifts):
         return None
     slopes, intercepts = terms[0].slopes, apply_steps(predictor.steps, model.intercepts)
@@ -57,6 +62,7 @@ class Coefficients(NamedTuple):
     intercepts: np.ndarray  # (classes,) where every number is 0 and every category has its first level
     vectors: np.ndarray  # (terms, axes)
     inference: Inference | None  # by term, and in the same units; None for a fit with a penalty
+    is_cumulative: bool = False
 
 
 def known_levels(code: CategoryEncoding | ScoreEncoding) -> np.ndarray:
@@ -93,4 +99,4 @@ def coefficients_of(predictor: Predictor, columns: Sequence[Column]) -> Coeffici
         inference = Inference(inference.errors[places] / np.c_[units], inference.faults[places], inference.cases)
     classes, table = len(form.intercepts), np.vstack(changes)
     intercepts = form.intercepts + origin[:classes]
-    return Coefficients(terms, table[:, :classes], intercepts, table[:, classes:], inference)
+    return Coefficients(terms, table[:, :classes], intercepts, table[:, classes:], inference, form.is_cumulative)

@@ -64,11 +64,17 @@ def coefficient_rows(model: SavedModel, positive: int | None) -> Iterator[Row]:
     if not model.classes or (found := coefficients_of(model.predictor, model.columns)) is None:
         return
     other = 0 if positive is None else 1 - positive
-    for label in np.delete(np.arange(len(model.classes)), other):
-        classes = {"class": model.classes[label], "against_class": model.classes[other]}
-        intercept = float(found.intercepts[label] - found.intercepts[other])
-        yield {"input": "(intercept)", "value": "", "against": ""} | classes | {"coefficient": intercept}
-        slopes = found.slopes[:, label] - found.slopes[:, other]
+    intercept = {"input": "(intercept)", "value": "", "against": ""}
+    if found.is_cumulative:
+        for name, value in zip(model.classes, found.intercepts.tolist(), strict=False):
+            yield intercept | {"class": f"above {name}", "against_class": f"up to {name}", "coefficient": value}
+    for label in [0] if found.is_cumulative else np.delete(np.arange(len(model.classes)), other):
+        if found.is_cumulative:
+            classes, slopes = {"class": "higher", "against_class": "lower"}, found.slopes[:, 0]
+        else:
+            classes = {"class": model.classes[label], "against_class": model.classes[other]}
+            yield intercept | classes | {"coefficient": float(found.intercepts[label] - found.intercepts[other])}
+            slopes = found.slopes[:, label] - found.slopes[:, other]
         with np.errstate(over="ignore"):
             ratios = np.exp(slopes).tolist()
         for term, slope, ratio, vector in zip(

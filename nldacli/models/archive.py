@@ -24,7 +24,7 @@ from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor
 from nldacli.models.provenance import TrainingRows
 from nldacli.models.spread import Spread
-from nldacli.models.steps import PriorShift
+from nldacli.models.steps import PriorShift, Thresholds
 from nldacli.targets.interface import Outcome
 from nldacli.targets.table import OUTCOMES
 
@@ -81,6 +81,7 @@ _PARTS: dict[str, Any] = {
     "reference-encoding": ReferenceEncoding,
     "decision": Decision,
     "prior-shift": PriorShift,
+    "thresholds": Thresholds,
     "spread": Spread,
     "sparse-summary": SparseSummary,
     "training-rows": TrainingRows,

@@ -33,7 +33,8 @@ def check_model(options: ModelOptions, data: Dataset) -> None:
     """Raise an InputError that names the remedy, unless the model suits the table."""
     kind, outcome, target = kind_of(options), data.outcome, ", ".join(data.target_names)
     usual = [model["kind"] for model in outcome.usual_models]
-    suited = [name for name, other in KINDS.items() if outcome.task in other.tasks or name in usual]
+    task = "classification" if outcome.has_classes else outcome.task
+    suited = [name for name, other in KINDS.items() if task in other.tasks or name in usual]
     if options.kind not in suited:
         remedy = f"Use one of {', '.join(suited)}"
         if outcome.has_classes:

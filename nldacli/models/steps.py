@@ -26,6 +26,20 @@ class PriorShift:
         return scores + np.log(self.ratios)
 
 
+@dataclass(frozen=True)
+class Thresholds:
+    """From one score to ordered classes: the log-odds of being above a cut are the score less its threshold."""
+
+    values: np.ndarray  # (classes − 1,) rising
+
+    def apply(self, scores: Values) -> Values:
+        """σ(a) − σ(b) is σ(a) · σ(−b) · (1 − exp(b − a)), whose logarithm loses no digits in the tails."""
+        cuts, excess = len(self.values), scores - self.values
+        log_below = -np.maximum(excess, 0.0) - np.log1p(np.exp(np.minimum(excess, -excess)))
+        log_gaps = np.pad(np.log(-np.expm1(-np.diff(self.values))), 1)
+        return log_below @ np.eye(cuts, cuts + 1) + (log_below + excess) @ np.eye(cuts, cuts + 1, 1) + log_gaps
+
+
 def apply_steps(steps: Sequence[Step], scores: Values) -> Values:
     for step in steps:
         scores = step.apply(scores)

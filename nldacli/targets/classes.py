@@ -35,13 +35,13 @@ class LogLoss(Loss):
         return logs - logs.mean()
 
     def evaluate(self, outputs: np.ndarray, weights: np.ndarray) -> float:
-        losses = self._turn_into_probabilities(outputs)
+        losses = self.turn_into_probabilities(outputs)
         outputs -= self.target
         return float((losses * weights).sum(dtype=float))
 
     def curvature(self, outputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
         probabilities = outputs.copy()
-        self._turn_into_probabilities(probabilities)
+        self.turn_into_probabilities(probabilities)
         return probabilities * (1 - probabilities)
 
     def usual_curvature(self, weights: np.ndarray) -> np.ndarray:
@@ -51,7 +51,7 @@ class LogLoss(Loss):
     def to_scores(self, values: np.ndarray) -> np.ndarray:
         return super().to_scores(np.concatenate([-values, values]) / 2 if self.outputs == 1 else values)
 
-    def _turn_into_probabilities(self, log_odds: np.ndarray) -> np.ndarray:
+    def turn_into_probabilities(self, log_odds: np.ndarray) -> np.ndarray:
         """In place. Returns the rows' losses."""
         if self.outputs == 1:
             np.clip(log_odds, -60, 60, out=log_odds)
@@ -219,7 +219,7 @@ class Classes(Outcome):
     def of(cls, target: np.ndarray, classes: Sequence[str]) -> Self:
         return cls(len(classes))
 
-    def loss(self, target: np.ndarray, weights: np.ndarray) -> LogLoss:
+    def loss(self, target: np.ndarray, weights: np.ndarray) -> Loss:
         labels = np.arange(1 if self.size == 2 else 0, self.size)
         return LogLoss((target == labels[:, None]).astype(np.float32))
 

@@ -90,6 +90,8 @@ class Outcome(ABC):
         Whether a prediction comes with an interval. Answers then have `interval_columns` after the predictions.
     has_classes
         Whether the target is read as labels, with a probability for each and a decision. Otherwise it is numbers.
+    is_ordered
+        Whether its classes run from the lowest to the highest.
     event_column
         The column of intervals.csv and differences.csv that names a figure's event.
     """
@@ -108,6 +110,7 @@ class Outcome(ABC):
     usual_models: ClassVar[Sequence[Mapping[str, object]]]
     has_intervals: ClassVar[bool] = False
     has_classes: ClassVar[bool] = False
+    is_ordered: ClassVar[bool] = False
     event_column: ClassVar[str] = "class"
 
     @classmethod

@@ -8,11 +8,13 @@ import numpy as np
 from nldacli.targets.classes import Classes
 from nldacli.targets.interface import Outcome
 from nldacli.targets.metrics.interface import Metric
+from nldacli.targets.ordered import OrderedClasses
 from nldacli.targets.quantities import Quantities
 from nldacli.targets.survival import Survival
 
 OUTCOMES: dict[str, type[Outcome]] = {
     Classes.task: Classes,
+    OrderedClasses.task: OrderedClasses,
     Quantities.task: Quantities,
     Survival.task: Survival,
 }

@@ -11,6 +11,7 @@ from nldacli.data.dataset import Column, Dataset
 from nldacli.models.archive import SavedModel, load_model, model_bytes
 from nldacli.models.predictor import fit_predictor
 from nldacli.targets.classes import Classes
+from nldacli.targets.ordered import OrderedClasses
 from nldacli.targets.quantities import Quantities
 from nldacli.targets.table import OUTCOMES
 
@@ -19,6 +20,7 @@ WEIGHTS = RNG.uniform(0.5, 2, 12)
 EXAMPLES = [
     (Classes(2), np.arange(12) % 2),
     (Classes(3), np.arange(12) % 3),
+    (OrderedClasses(4), np.arange(12) % 4),
     (Quantities(2), RNG.normal(size=(12, 2)) * [1, 50] + [0, 1e6]),
 ]
 every_example = pytest.mark.parametrize(("outcome", "target"), EXAMPLES)
@@ -54,7 +56,7 @@ def test_the_best_constant_predicts_the_weighted_mean(outcome, target):
     np.testing.assert_allclose(outcome.expected(scores[None])[0], mean, rtol=1e-12)
 
 
-@pytest.mark.parametrize(("outcome", "target"), EXAMPLES[:2])
+@pytest.mark.parametrize(("outcome", "target"), EXAMPLES[:3])
 def test_the_log_loss_is_scikit_learns(outcome, target):
     loss = outcome.loss(target, WEIGHTS)
     outputs = np.random.default_rng(1).normal(size=(loss.outputs, 12))

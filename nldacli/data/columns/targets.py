@@ -32,9 +32,9 @@ class Target:
 
 
 def without_target_gaps(
-    fields: Fields, names: Sequence[str], finds_codes: bool, known: Collection[str] = ()
+    fields: Fields, names: Sequence[str], finds_codes: bool, known: Collection[str] = (), named: Collection[str] = ()
 ) -> tuple[Fields, dict[str, dict[str, str]]]:
-    """With gaps for NA among numbers and for codes such as −999, unless they are `known` classes.
+    """With gaps for NA among numbers and for codes such as −999, unless they are `known` or `named` classes.
 
     Also the codes by column, as a recoding.
     """
@@ -42,7 +42,7 @@ def without_target_gaps(
     for name in names:
         field = fields[name]
         if isinstance(field, Labels):
-            field = gathered[name] = field.without(_marks_for_gaps(field.names, known))
+            field = gathered[name] = field.without(set(_marks_for_gaps(field.names, known)).difference(named))
             if not all(is_number(label) or is_blank(label) for label in field.names):
                 continue
         if not finds_codes:
@@ -50,7 +50,7 @@ def without_target_gaps(
         numbers = fields.numbers(name)
         # A class can well be called 9 or −1.
         codes = [code for code in codes_among(numbers) if code < -1 or code > 9 or not isinstance(field, Labels)]
-        codes = [code for code in codes if format_number(code) not in map(without_zero_fraction, known)]
+        codes = [code for code in codes if format_number(code) not in map(without_zero_fraction, (*known, *named))]
         if not codes:
             continue
         if isinstance(field, Labels):
@@ -109,8 +109,12 @@ def read_target(
     has_classes: bool,
     known: tuple[str, ...] | None = None,
     class_labels: Mapping[str, str] | None = None,
+    named: Collection[str] = (),
 ) -> Target:
-    """For test rows, `known` are the training table's classes, and `class_labels` their labels by code."""
+    """For test rows, `known` are the training table's classes, and `class_labels` their labels by code.
+
+    `named` are those that the user has called classes.
+    """
     label = fields.table.label
     if has_classes and len(names) > 1:
         raise InputError(f"{label}: classification takes one target, not {quoted(names)}. Change data.target.")
@@ -150,7 +154,7 @@ def read_target(
     notices += case_notices(names[0], labels.names)
     if merged := [name for name in typed.names if name not in labels.names and name != without_zero_fraction(name)]:
         notices.append(f"In '{names[0]}', {quoted(merged)} is read as the same class as the whole number.")
-    if marks := [name for name in labels.names if is_blank(name)]:
+    if marks := [name for name in labels.names if is_blank(name) and name not in named]:
         notices.append(f"{quoted(marks)} in '{names[0]}' is read as a class; if it is a gap, list it in data.missing.")
     return Target(rows, labels.codes, labels.names, notices)
 

@@ -73,6 +73,7 @@ def join_labels(table: Table, labels: Table, source: DataSource, elsewhere: Call
         fractions=table.fractions | labels.fractions.intersection(added),
         ignored=table.ignored.difference(added) | ({key} if is_unused else set()),
         value_labels={**table.value_labels, **labels.value_labels},
+        orders={**table.orders, **labels.orders},
         gap_codes={**table.gap_codes, **labels.gap_codes},
         target=labels.target,
         id=key,

@@ -1,6 +1,6 @@
 """Parquet: a file, or a folder of files whose subfolders are named column=value."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
@@ -13,7 +13,7 @@ import pyarrow.parquet
 from nldacli.data.readers.archives import File, with_random_access
 from nldacli.data.readers.arrow import arrow_cells
 from nldacli.data.readers.layout import check_size
-from nldacli.data.readers.table import Block, Table
+from nldacli.data.readers.table import Block, Table, as_text
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError
 
@@ -36,7 +36,8 @@ def read_parquet(label: str, file: File, source: DataSource, expected: Collectio
     )
     # pandas keeps a named index of evenly spaced numbers in the metadata alone.
     counters = {each["name"]: each for each in index if isinstance(each, dict) and each["name"] and not folder}
-    blocks = _blocks(label, batches, order, list(counters.values()))
+    orders: dict[str, tuple[str, ...]] = {}
+    blocks = _blocks(label, _noting_orders(batches, described, orders), order, list(counters.values()))
     return Table(
         label,
         "Parquet",
@@ -48,7 +49,23 @@ def read_parquet(label: str, file: File, source: DataSource, expected: Collectio
             for field in schema
             if pa.types.is_dictionary(field.type) or described.get(field.name, {}).get("pandas_type") == "categorical"
         ),
+        orders=orders,
     )
+
+
+def _noting_orders(
+    batches: Iterable[Any], described: Mapping[str, Any], orders: dict[str, tuple[str, ...]]
+) -> Iterator[Any]:
+    """Fill in `orders` as the batches are read, since the levels of a category are stored with its values."""
+    for batch in batches:
+        for field, column in zip(batch.schema, batch.columns, strict=True):
+            name = field.name.strip()
+            if pa.types.is_dictionary(field.type) and field.type.ordered:
+                levels = as_text(arrow_cells(column.dictionary))
+                orders[name] = tuple(dict.fromkeys([*orders.get(name, ()), *levels]))
+            elif (described.get(field.name, {}).get("metadata") or {}).get("ordered"):
+                orders[name] = ()  # Parquet keeps no levels that are numbers, so they are taken to rise
+        yield batch
 
 
 def _open_file(path: Path | BytesIO) -> tuple[Any, list[str], int, Iterable[Any]]:

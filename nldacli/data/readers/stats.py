@@ -71,12 +71,19 @@ def read_stats(label: str, file: File, source: DataSource, expected: Collection[
             f"Only some values of {quoted(partial)} have labels, so all count as values. If a labelled one means "
             "'no answer', list its number in data.missing."
         )
+    ordinal = [name for name, measure in about.variable_measure.items() if measure == "ordinal"]
+    orders = {
+        name: tuple(map(cell_text, sorted(frame[name].dropna().unique())))
+        for name in ordinal
+        if about.readstat_variable_types[name] != "string"
+    }
     return replace(
         read_frame(label, frame),
         form=program,
         categorical=complete,
         dates=frozenset(dates),
         value_labels=labels,
+        orders=orders,
         gap_codes=gap_codes,
         notices=tuple(notices),
     )

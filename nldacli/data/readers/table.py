@@ -38,6 +38,7 @@ class Table:
     fractions: frozenset[str] = frozenset()  # shown as percentages, so that 0.2 is 20%
     ignored: frozenset[str] = frozenset()  # not meant as inputs
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by column and code
+    orders: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of ordered categories, lowest first
     gap_codes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by column; the cells have gaps for them
     id: str | None = None  # the samples' names, in a table that was transposed or joined
     target: tuple[str, ...] = ()
@@ -69,6 +70,7 @@ class Table:
             fractions=follow(self.fractions),
             ignored=follow(self.ignored),
             value_labels={new: self.value_labels[old] for old, new in pairs if old in self.value_labels},
+            orders={new: self.orders[old] for old, new in pairs if old in self.orders},
             gap_codes={new: self.gap_codes[old] for old, new in pairs if old in self.gap_codes},
         )
 

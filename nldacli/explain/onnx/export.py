@@ -39,7 +39,7 @@ def export_model(model: SavedModel, level: float = USUAL_LEVEL) -> Export:
     if model.sparse is not None:
         raise InputError("A model of a large sparse matrix has no ONNX graph. Apply it from Python with nldacli.load.")
     splits_text = any(column.separator for column in model.columns)
-    bounds = [_output_name(name, names) for name in ("low", "high") if predictor.spreads]
+    bounds = _bound_names(names) if predictor.spreads else []
     graph = Graph(reserved=[*names, *bounds, PROBABILITIES, PREDICTION], splits_text=splits_text)
     raw = {column.source: Tensor(graph, name) for name, column in columns.items()}
     x = encoded_inputs(graph, raw, model.columns, predictor.encoder, model.gap_marks)
@@ -83,11 +83,12 @@ def _input_names(columns: Sequence[str]) -> list[str]:
     return names
 
 
-def _output_name(name: str, inputs: Sequence[str]) -> str:
+def _bound_names(inputs: Sequence[str]) -> list[str]:
     """Many tables have a column `low` or `high`, which keeps its name."""
-    while name in inputs:
-        name = f"{PREDICTION}_{name}"
-    return name
+    names = ["low", "high"]
+    while not set(names).isdisjoint(inputs):
+        names = [f"{PREDICTION}_{name}" for name in names]
+    return names
 
 
 def _described(name: str, element: int, *shape: int) -> Any:

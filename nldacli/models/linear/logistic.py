@@ -10,6 +10,7 @@ from nldacli.models.interface import Fit, FitContext, HeldOut, Kind, Sample
 from nldacli.models.linear import ridge
 from nldacli.models.linear.folds import Folds, best_stages
 from nldacli.models.linear.likelihood import ARCHIVE, Regression, RegressionOptions, maximise
+from nldacli.models.linear.ordinal import fit_proportional_odds
 from nldacli.models.options import DecisionOptions
 from nldacli.targets.classes import log_sum_exp, softmax
 from nldacli.targets.interface import Loss
@@ -75,6 +76,8 @@ def _model(coefficients: np.ndarray, loss: Loss) -> Blend:
 
 def _fit(options: LogisticOptions, sample: Sample, context: FitContext) -> Fit:
     """The penalty is λ in Σ log loss + λ‖coefficients‖²/2, which is scikit-learn's 1/C."""
+    if sample.outcome.is_ordered:
+        return fit_proportional_odds(sample, options.penalty, context.seed)
     if options.penalty == 0:
         return _fit_without_penalty(sample)
     folds, features = Folds.of(sample, np.random.default_rng(context.seed)), ridge.with_intercept(sample.x, np.float64)

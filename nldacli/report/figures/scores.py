@@ -13,9 +13,11 @@ from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, pa
 from nldacli.report.tables.intervals import Intervals, rows_tested
 from nldacli.results.predictions import read_predictions
 from nldacli.results.reading import Results, Row, grouped, number
+from nldacli.targets.quantities import interval_bounds
 
 _MOST_CLASSES_WITHOUT_A_MAP = 8
-_POINTS_SHOWN = 1500
+_POINTS_SHOWN, _INTERVALS_SHOWN = 1500, 250
+_MOST_TARGETS_SHOWN = 6
 _MOST_CLASSES_NAMED = 30
 
 
@@ -31,6 +33,9 @@ def row_plots(results: Results) -> Iterator[Plot]:
 def fit_plots(results: Results) -> Iterator[Plot]:
     if not results.outcome.events and results.table("projection"):
         yield _fit(results)
+    intervals = Intervals(results)
+    if covered := [model for model in intervals.models if intervals.row(model, "coverage")]:
+        yield _prediction_intervals(results, min(covered, key=intervals.ranking()[1].index))
 
 
 def confusion_plots(results: Results) -> Iterator[Plot]:
@@ -103,6 +108,28 @@ def _fit(results: Results) -> Plot:
             panel.set(title=label(model), xlabel=f"Actual {target}", ylabel="Predicted")
             panel.locator_params(nbins=5)
     return Plot("fit", f"Predictions for a sample of the {where}.", figure)
+
+
+def _prediction_intervals(results: Results, model: str) -> Plot:
+    tested = read_predictions(results).repeats(model)[0].answered
+    tested = tested.subset(np.random.default_rng(0).permutation(len(tested.actual))[:_INTERVALS_SHOWN])
+    bounds, targets, where = interval_bounds(tested), results.targets[:_MOST_TARGETS_SHOWN], rows_tested(results)
+    assert bounds is not None
+    figure, axes = panels(len(targets), height=3.8)
+    for panel, target, *columns in zip(
+        axes, targets, tested.actual.T, tested.predicted.T, bounds[0].T, bounds[1].T, strict=False
+    ):
+        actual, predicted, low, high = columns
+        is_inside = (low <= actual) & (actual <= high)
+        handles: list[Any] = [panel.vlines(predicted, low, high, color="0.75", linewidth=0.7)]
+        for index, rows in enumerate([is_inside, ~is_inside]):
+            handles += panel.plot(predicted[rows], actual[rows], **point_style(index) | {"markersize": 3})
+        panel.axline((predicted[0], predicted[0]), slope=1, color="0.3", linewidth=0.8)
+        panel.set(xlabel="Predicted", ylabel=f"Actual {label(target)}")
+        panel.locator_params(nbins=5)
+    legend_below(figure, handles, ["90 % interval", "within it", "outside it"])
+    figure.suptitle(f"{label(model)} on the {where}", fontsize=10)
+    return Plot("prediction-intervals", f"The 90 % intervals of {model}, for a sample of the {where}.", figure)
 
 
 def _confusion(results: Results) -> Plot:

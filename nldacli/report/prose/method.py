@@ -39,6 +39,8 @@ def _rows(results: Results) -> Iterator[str]:
     outcome = _joined(facts["target"])
     if results.classes:
         outcome += f", with {len(results.classes)} classes"
+    if results.outcome.is_ordered:
+        outcome += f" in the order {' < '.join(results.classes)}"
     if results.positive is not None:
         outcome += f", of which '{results.positive}' was the positive one"
     inputs = counted(len(facts["inputs"]), "input")
@@ -70,7 +72,10 @@ def _models(results: Results) -> Iterator[str]:
         given = {key: value for key, value in entry.items() if key not in ("name", "kind", *CUTOFF_GOALS)}
         options = "".join(f", {key}: {value}" for key, value in given.items())
         kind = results.kind(entry["name"])
-        described.append(f"{kind.description if kind else 'a model'} ({entry['name']}{options})")
+        description = kind.description if kind else "a model"
+        if results.outcome.is_ordered and entry.get("kind") == "logistic":
+            description = f"proportional-odds {description}"
+        described.append(f"{description} ({entry['name']}{options})")
     if more := entries[_MOST_MODELS_DESCRIBED:]:
         described.append(f"{len(more)} more, which manifest.json lists")
     if results.evaluation["split"] == "external":

@@ -41,7 +41,7 @@ def _data_line(results: Results) -> str:
     if not results.outcome.has_classes:
         return f"{line}, predicting {', '.join(facts['target'])}."
     if results.positive is None:
-        return f"{line}, {len(results.classes)} classes of {facts['target'][0]}."
+        return f"{line}, {len(results.classes)} {results.outcome.noun} of {facts['target'][0]}."
     events = next(row["rows"] for row in results.table("flow") if row["class"] == results.positive)
     return f"{line}. The positive class, '{results.positive}', has {counted(events, 'row')}."
 
@@ -80,7 +80,8 @@ def _model_lines(intervals: Intervals, model: str | None) -> Iterator[str]:
         return cell.replace(" (", " % (", 1) if METRICS[metric].format == "share" else cell
 
     if said("coverage"):
-        yield f"90 % intervals of {model} cover {said('coverage')}, and their mean width is {said('interval_width')}."
+        width = said("interval_width").partition(" ")[0]
+        yield f"90 % intervals of {model} cover {said('coverage')}, at a mean width of {width}."
     if not results.outcome.has_classes:
         return
 
@@ -101,7 +102,8 @@ def _model_lines(intervals: Intervals, model: str | None) -> Iterator[str]:
         yield f"{model}{above}{where}: {listed('sensitivity', 'specificity')}."
     else:
         found = [name for name in results.classes if intervals.row(model, "sensitivity", name)]
-        found.sort(key=lambda name: number(intervals.row(model, "sensitivity", name), "estimate"))
+        if len(found) > _MOST_CLASSES_NAMED or not results.outcome.is_ordered:
+            found.sort(key=lambda name: number(intervals.row(model, "sensitivity", name), "estimate"))
         words, shown = ("by class", found) if len(found) <= _MOST_CLASSES_NAMED else ("in its worst classes", found[:3])
         figures = ", ".join(f"{name} {said('sensitivity', name)}" for name in shown)
         yield f"Sensitivity of {model} {words}{where}: {figures}."

@@ -147,7 +147,9 @@ def summary_sheet(intervals: Intervals) -> Sheet:
     notes = [coverage_note(results), *population_notes(results), *_gap_notes(intervals)]
     if not goals and _have_different_cutoffs(results):
         notes.append("Accuracy and Balanced follow each model's own cut-off, so compare by the others.")
-    has_ranks = any(intervals.cell(model, "average_precision") for model in results.models)
+    has_ranks = "average_precision" in names and any(
+        intervals.cell(model, "average_precision") for model in results.models
+    )
     if has_ranks and results.positive is not None:
         share = percent(class_share(results, results.positive))
         which = "Avg prec. is that" if len(results.classes) == 2 else "ROC AUC and avg prec. are those"
