@@ -33,6 +33,7 @@ from nldacli.selection.problem import Problem
 from nldacli.selection.procedure import problem_of
 from nldacli.selection.retraining import EncodedInputs
 from nldacli.selection.scores.crossfit import CrossFit
+from nldacli.targets.ordered import OrderedClasses
 
 ALPHA, FDR, SEED = 0.05, 0.1, 2004
 PUBLISHED = {"kind": "nlda", "hidden": [4], "penalty": 0, "members": 1}
@@ -51,8 +52,9 @@ def problem(table: Table, seed: int, test: str = "auto", model: dict | None = No
     if table.blocks is not None:
         gap = len(table.x) / (table.blocks.max() + 1) / 2
         cases = Cases(times=np.arange(len(table.x), dtype=float), blocks=table.blocks, gap=gap)
-    data = Dataset("simulated", table.x, columns, target, ("y",), classes, cases=cases)
-    model = model or {"kind": "nlda" if classes else "committee"}
+    outcome = OrderedClasses(len(classes)) if table.is_ordered else None
+    data = Dataset("simulated", table.x, columns, target, ("y",), classes, cases=cases, stated_outcome=outcome)
+    model = model or {"kind": "nlda"}
     options = KINDS[model["kind"]].options.model_validate(model)
     return problem_of(
         data, np.arange(len(table.x)), options, settle_options(SelectionOptions(inputs=test), data, options), seed

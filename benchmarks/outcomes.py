@@ -32,6 +32,7 @@ class Protocol(NamedTuple):
     score: Callable[[Any, np.ndarray], float]  # from the whole target and the pooled answers
     target_columns: int = 1
     is_stratified: bool = False  # by the last column
+    target_type: Any = None
 
 
 def catboost_regressor(categories: list[str]) -> Any:
@@ -40,7 +41,21 @@ def catboost_regressor(categories: list[str]) -> Any:
     return CatBoostRegressor(cat_features=categories, thread_count=1, verbose=0, allow_writing_files=False)
 
 
+def ranked_probability_score(target: Any, probabilities: np.ndarray) -> float:
+    is_below = target.to_numpy()[:, None] <= np.unique(target)[:-1]
+    return float(np.mean((probabilities.cumsum(axis=1)[:, :-1] - is_below) ** 2))
+
+
 PROTOCOLS = {
+    "ordered": Protocol(
+        "RPS",
+        ("nlda-b6bce8d", "proportional-odds", "catboost"),
+        {"nlda": lambda categories: nldacli.NLDAClassifier(random_state=0)},
+        answer=lambda model, x, target: model.predict_proba(x),
+        score=ranked_probability_score,
+        is_stratified=True,
+        target_type=pd.CategoricalDtype(ordered=True),
+    ),
     "quantities": Protocol(
         "RMSE",
         ("catboost", "lightgbm", "ridge"),
@@ -54,6 +69,7 @@ PROTOCOLS = {
 def measure(outcome: str, model: str, path: Path) -> dict[str, float]:
     protocol, table = PROTOCOLS[outcome], pd.read_csv(path)
     x, target = table.iloc[:, : -protocol.target_columns].copy(), table.iloc[:, -protocol.target_columns :].squeeze()
+    target = target if protocol.target_type is None else target.astype(protocol.target_type)
     categories = list(x.select_dtypes(exclude="number"))
     x[categories] = x[categories].fillna("missing").astype(str).astype("category")
     folds = (StratifiedKFold if protocol.is_stratified else KFold)(3, shuffle=True, random_state=0)

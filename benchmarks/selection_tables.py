@@ -18,6 +18,7 @@ class Table(NamedTuple):
     names: tuple[str, ...]  # those in USEFUL matter
     groups: np.ndarray | None = None
     blocks: np.ndarray | None = None  # of a series, whose rows are in order of time
+    is_ordered: bool = False
 
 
 def _table(useful: list[np.ndarray], irrelevant: dict[str, np.ndarray], y: np.ndarray, groups=None) -> Table:
@@ -107,6 +108,16 @@ def no_signal(rng: np.random.Generator) -> Table:
     return _table([], _irrelevant(a, b, noise), rng.integers(2, size=200))
 
 
+def graded(rng: np.random.Generator) -> Table:
+    table = nonlinear(200, "a quantity", rng)
+    return table._replace(y=np.digitize(table.y, np.quantile(table.y, [0.2, 0.5, 0.85])), is_ordered=True)
+
+
+def skewed_visits(rng: np.random.Generator) -> Table:
+    table = visits(60, rng)
+    return table._replace(y=rng.lognormal(size=60)[table.groups] + 0.3 * rng.normal(size=len(table.x)))
+
+
 def wide(correlation: float, is_shifted: bool, rng: np.random.Generator) -> Table:
     """Blocks of correlated inputs. Ten inputs, anywhere, are shifted by 0.8 sd in one class, or else cause it."""
     shared = np.repeat(rng.normal(size=(WIDE_ROWS, WIDE_INPUTS // BLOCK)), BLOCK, axis=1)
@@ -140,6 +151,8 @@ NARROW: dict[str, Simulation] = {
     "series of 600 rows in 30 blocks, no signal": partial(series, 600, 0.9, 30, 0),
     "series of 600 rows in 10 blocks, one effect": partial(series, 600, 0.98, 10, 1),
     "series of 2000 rows in 30 blocks, one effect": partial(series, 2000, 0.95, 30, 0.5),
+    "200 rows, ordered classes": graded,
+    "visits of 60 patients, a skewed quantity, no signal": skewed_visits,
 }
 WIDE: dict[str, Simulation] = {
     "wide, shifted": partial(wide, 0.0, True),

@@ -29,7 +29,12 @@ def test_scikit_learns_own_checks(name):
 
 def test_the_parameters_are_the_spec_options_with_their_defaults():
     options = NldaOptions(kind="nlda").model_dump(exclude={"kind"})
-    assert NLDAClassifier().get_params() == options | {"positive": None, "order": None, "n_jobs": None, "random_state": None}
+    assert NLDAClassifier().get_params() == options | {
+        "positive": None,
+        "order": None,
+        "n_jobs": None,
+        "random_state": None,
+    }
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from scipy.optimize import approx_fprime, minimize
 from scipy.special import expit
 from sklearn.metrics import brier_score_loss, cohen_kappa_score, log_loss
 from sklearn.model_selection import cross_val_predict
+from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 from nldacli import FisherDiscriminant, LogisticClassifier, NLDAClassifier, load
 from nldacli.models.interface import Sample
@@ -62,8 +63,7 @@ def test_proportional_odds_is_the_penalised_maximum_of_the_likelihood():
 
 
 def test_without_a_penalty_the_slopes_and_their_errors_are_those_of_statsmodels():
-    ordinal = pytest.importorskip("statsmodels.miscmodels.ordinal_model")
-    expected = ordinal.OrderedModel(RANKS, X, distr="logit").fit(method="newton", disp=False)
+    expected = OrderedModel(RANKS, X, distr="logit").fit(method="newton", disp=False)
     fit = fit_proportional_odds(Sample(X, RANKS, OrderedClasses(4)), 0, 0)
     np.testing.assert_allclose(fit.model.terms[0].slopes[:, 0], expected.params[:3], rtol=1e-5)
     np.testing.assert_allclose(fit.model.inference.errors[:, 0], expected.bse[:3], rtol=1e-4)
