@@ -4,7 +4,7 @@ data:
 evaluation: {folds: 3, splitter: sklearn, baseline: catboost}
 models:
   - {kind: nlda}
-  - {name: catboost, kind: sklearn, estimator: catboost.CatBoostClassifier}
+  - {name: catboost, kind: sklearn, estimator: catboost.CatBoostClassifier, params: {random_state: 0}}
   - {name: lightgbm, kind: sklearn, estimator: lightgbm.LGBMClassifier}
   - name: logistic
     kind: sklearn

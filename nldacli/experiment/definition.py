@@ -96,7 +96,8 @@ def open_experiment(spec: Spec, default_task: Task | None = None) -> Experiment:
             check_sklearn_split(data, split, evaluation.folds, evaluation.seed)
     except InputError as error:
         raise document.error(("evaluation", "split"), str(error)) from None
-    names, unsuited = [model.name for model in models], {}
+    names = [model.name for model in models]
+    unsuited: dict[str, str] = {}
     for model in models:
         try:
             check_model(model.options, data)

@@ -93,7 +93,8 @@ def comparison_tables(tables: Sequence[TableScores], baseline: str | None) -> di
     """scores.csv, and for each metric the rows of ranks.csv, pairs.csv and friedman.csv."""
     found: dict[str, list[Row]] = {"ranks": [], "pairs": [], "friedman": []}
     leading = list(dict.fromkeys(table.leading for table in tables))
-    others = [name for name, metric in METRICS.items() if metric.is_headline and metric.better and name not in leading]
+    measured = dict.fromkeys(name for table in tables for own in table.figures.values() for name in own)
+    others = [name for name in measured if METRICS[name].better and name not in leading]
     ranks: dict[tuple[str, str, str], float] = {}
     for metric in [*leading, *([LEADING] if len(leading) > 1 else []), *others]:
         by_table = {table.name: table.losses(metric) for table in tables}

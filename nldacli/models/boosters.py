@@ -4,7 +4,8 @@ Each gets numbers as they are, NaN for a gap, and for a category the position of
 threads that it is given, and writes no file.
 """
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -36,10 +37,16 @@ class Booster:
         raise NotImplementedError
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return self.estimator.predict(x)
+        return self._quietly(self.estimator.predict, x)
 
     def predict_proba(self, x: np.ndarray) -> np.ndarray:
-        return self.estimator.predict_proba(x)
+        return self._quietly(self.estimator.predict_proba, x)
+
+    @staticmethod
+    def _quietly(answer: Callable[[np.ndarray], np.ndarray], x: np.ndarray) -> np.ndarray:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "X does not have valid feature names")  # LightGBM 4.6 makes some up
+            return answer(x)
 
 
 class LightGBM(Booster):

@@ -49,6 +49,7 @@ def experiment(models, *settings):
     return open_experiment(load_spec(Path("s.yaml"), None, settings))
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("role", ["Classifier", "Regressor"])
 @pytest.mark.parametrize(
     ("package", "prefix", "told", "threads"),

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nldacli.data.columns.answers import read_answers
-from nldacli.data.columns.encoding import CategoryEncoding, Encoder, NumberEncoding
+from nldacli.data.columns.encoding import CategoryEncoding, Encoder, NumberEncoding, ScoreEncoding
 from nldacli.data.columns.gap_codes import USUAL_CODES, recoded_numbers
 from nldacli.data.columns.ranges import limits, unseen_codes
 from nldacli.data.dataset import Column
@@ -39,6 +39,7 @@ def encoded_inputs(
         elif isinstance(code, CategoryEncoding):
             categories.append((_level_numbers(tensor, column, known_levels(code)), code, span))
         else:  # −1 picks the last row of scores, which is that of a gap
+            assert isinstance(code, ScoreEncoding)
             found = graph.add("Gather", code.scores, _level_numbers(tensor, column, known_levels(code)))
             pieces.append(_Piece(found, np.array(span)))
     pieces += _numbers(graph, gap_marks, *zip(*numbers, strict=True)) if numbers else []

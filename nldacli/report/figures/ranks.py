@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from nldacli.data.readers.table import counted
 from nldacli.evidence.ranks import LEVEL, runs_without_difference
 from nldacli.report.figures.canvas import COLOURS, Plot, label
+from nldacli.report.tables.sheets import visible
 from nldacli.report.tables.study import Ranking, leading_metrics, rankings_of
 from nldacli.results.reading import Results, number
 
@@ -34,7 +35,8 @@ def _diagram(ranking: Ranking, title: str) -> Figure:
     models, count = list(ranking.rows), len(ranking.rows)
     ranks = [number(row, "mean_rank") for row in ranking.rows.values()]
     bars = list(runs_without_difference(np.array([[ranking.differ(a, b) for b in models] for a in models])))
-    names = [f"{label(model)} ({rank:.2f})" for model, rank in zip(models, ranks, strict=True)]
+    shown = label if len(set(map(label, models))) == count else visible  # a grid's names may differ only in the middle
+    names = [f"{shown(model)} ({rank:.2f})" for model, rank in zip(models, ranks, strict=True)]
     on_left, first_name = math.ceil(count / 2), _BAR_STEP * len(bars) + 0.28
     depth, margin = first_name + _NAME_STEP * (on_left - 0.3), 0.35 + _CHARACTER_WIDTH * max(map(len, names))
     inch = (count - 1) / _SCALE_WIDTH  # in ranks

@@ -29,8 +29,8 @@ class Ranking:
     def heading(self) -> str:
         if self.metric == LEADING:
             return "each data set's leading metric"
-        heading = METRICS[self.metric].heading
-        return heading if heading.isupper() else self.metric.replace("_", " ")
+        heading, words = METRICS[self.metric].heading, self.metric.replace("_", " ")
+        return heading if heading.isupper() or heading.lower().startswith(f"{words} ") else words  # as Brier score
 
     @property
     def has_all_pairs(self) -> bool:
@@ -77,7 +77,7 @@ def study_details(study: Results) -> Iterator[Sheet]:
         yield _data_sheet(study)
     yield from (_pair_sheet(study, ranking) for ranking in rankings_of(study, leading))
     for metric in grouped(study.table("scores"), "metric"):
-        if metric in METRICS and METRICS[metric].is_headline and metric not in leading:
+        if metric not in (*leading, "seconds"):
             yield _score_sheet(study, metric)
             yield from (_rank_sheet(study, ranking, None) for ranking in rankings_of(study, [metric]))
 
