@@ -164,7 +164,8 @@ def axis_tables(
     if not frame.size:
         return {}
     tested = _held_out(data, folds, frame, resampled_rows) if folds else None
-    held_out = tested if folds and folds[0].is_held_out else None
+    is_telling = tested is not None and folds[0].is_held_out and np.count_nonzero(tested.points.priors) > 1
+    held_out = tested if is_telling else None
     tables = {
         "axes": list(_axis_rows(saved, held_out)),
         "centroids": list(_centroid_rows(data, frame.shape[1], saved, held_out)),
