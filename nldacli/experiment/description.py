@@ -69,6 +69,16 @@ def flow(data: Dataset, is_tested: np.ndarray, populations: Mapping[str, Sequenc
             yield {"part": "population", "class": name, "share": share, "model": model}
 
 
+def sample_size_rows(data: Dataset, model: str | None, figures: Mapping[str, float]) -> Iterator[Row]:
+    """The cases that each of Riley's criteria asks for. `figures` are those of a linear model, if there is one."""
+    rows = np.arange(len(data.inputs))[: data.test_start]
+    weights, parameters = None if data.weights is None else data.weights[rows], max(data.parameter_count, 1)
+    if (size := data.outcome.sample_size(data.target[rows], weights, parameters, figures)) is not None:
+        about = {"cases": data.cases.count(rows), "rows": len(rows), "parameters": parameters, "r2": size.r2}
+        for criterion, needed in size.needed.items():
+            yield {"criterion": criterion, "needed": needed, **about, "model": None if size.is_assumed else model}
+
+
 def characteristics(data: Dataset) -> Iterator[Row]:
     """The quartiles of each number and the shares of each category's commonest levels, unweighted."""
     columns, everything = data.columns[:_MOST_INPUTS_DESCRIBED], np.arange(len(data.inputs))

@@ -1,5 +1,6 @@
 """The work of `nlda train`: every model on every split, and each once more on all training rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -8,6 +9,7 @@ from nldacli.evidence.comparison import RESAMPLED_SPLITS
 from nldacli.experiment.axes import AxisTables, FoldAxes, SavedAxes, axis_tables
 from nldacli.experiment.choosing import Chooser, RunAfterChoice
 from nldacli.experiment.definition import USUAL_REPEATS, Experiment
+from nldacli.experiment.description import sample_size_rows
 from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.runs import Job, Run
 from nldacli.experiment.scoring import results_of, score_tables
@@ -109,6 +111,9 @@ class Training:
             folds = [outcome for model, _, outcome in tested if model == name]
             for table, rows in self._axis_tables(name, final, folds).items():
                 tables.setdefault(table, []).extend(rows)
+
+        if sizes := list(sample_size_rows(experiment.data, *self._linear_figures(tables))):
+            tables["sample_size"] = sizes
         tables["scatter"] = scatter_table(experiment)
         models = {name: finals[name].model if name in finals else None for name in self.runs_by_model}
         history = experiment.spec.section("history", HistoryOptions).model_dump()
@@ -134,3 +139,17 @@ class Training:
         folds = [FoldAxes(*test.record["fold_axes"]) for test in tests if "fold_axes" in test.record]
         resampled_rows = len(data.inputs[: data.test_start]) if self.experiment.split in RESAMPLED_SPLITS else 0
         return axis_tables(name, data, saved, folds, resampled_rows)
+
+    def _linear_figures(self, tables: Mapping[str, Any]) -> tuple[str | None, dict[str, float]]:
+        """The held-out figures of the linear model that beats a constant most clearly, if any does."""
+        experiment, linear = self.experiment, set()
+        for name, options, _ in experiment.models:
+            settings = options.model_dump()
+            if kind_of(options).is_linear(settings) and not settings.get("priors") and experiment.split != "train":
+                linear.add(name)
+        gains = [row for row in tables["gains"] if row["model"] in linear and row["high"] < 0]  # of a loss
+        if not gains:
+            return None, {}
+        model, event = min(gains, key=lambda row: row["high"])["model"], experiment.data.outcome.event_column
+        own = (row for row in tables["intervals"] if row["model"] == model and row[event] is None)
+        return model, {row["metric"]: row["estimate"] for row in own}

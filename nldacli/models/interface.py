@@ -141,8 +141,8 @@ class Kind:
         What it is, as the methods of a paper would name it.
     has_ratios
         Whether its coefficients are odds or hazard ratios, which a training folder then lists.
-    is_linear
-        Given its options as a spec has them, whether it is a linear model. A report prefers one that is as good.
+    is_linear, is_additive
+        Given its options as a spec has them, whether it is a line, or a sum of curves. The verdict prefers the simpler.
     """
 
     options: type[ModelOptions]
@@ -158,3 +158,4 @@ class Kind:
     description: str = "a model"
     has_ratios: bool = False
     is_linear: Callable[[Mapping[str, Any]], bool] = lambda options: False
+    is_additive: Callable[[Mapping[str, Any]], bool] = lambda options: False

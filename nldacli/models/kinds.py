@@ -3,6 +3,7 @@
 from nldacli.data.dataset import Dataset
 from nldacli.errors import InputError, UnsuitedModelError
 from nldacli.models import baselines
+from nldacli.models.blend import additive
 from nldacli.models.elm import model as elm
 from nldacli.models.interface import Kind
 from nldacli.models.linear import cox, fisher, logistic
@@ -14,6 +15,7 @@ KINDS: dict[str, Kind] = {
     "fisher": fisher.FISHER,
     "logistic": logistic.LOGISTIC,
     "cox": cox.COX,
+    "additive": additive.ADDITIVE,
     "mlp": network.MLP,
     "elm": elm.ELM,
     "op-elm": elm.OP_ELM,

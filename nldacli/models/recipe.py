@@ -124,12 +124,18 @@ def blend_widths(rows: int, classes: int) -> tuple[int, ...]:
     return tuple(min(width, _MOST_USUAL_UNITS) for width in usual_widths(rows, classes, is_plain=False))
 
 
+def is_wide(rows: int, inputs: int) -> bool:
+    """Whether a line for each input is all that can be estimated."""
+    return inputs > max(rows, 1000)
+
+
 def make_recipe(table: TableShape, network: Shape, parts: Collection[str], may_leave_out: bool) -> Recipe:
     cells = table.sampled_rows * table.inputs
-    is_wide = table.inputs > max(table.sampled_rows, 1000)  # a line for each input is then all that can be estimated
+    has_only_lines = is_wide(table.sampled_rows, table.inputs)
     is_idle = {
-        "additive": is_wide or cells * table.outputs > 5e6,  # the networks and the products learn the curves for less
-        "radial": is_wide or not table.tests_every_row or cells > 2e6,  # the networks do as well
+        "additive": has_only_lines
+        or cells * table.outputs > 5e6,  # the networks and the products learn the curves for less
+        "radial": has_only_lines or not table.tests_every_row or cells > 2e6,  # the networks do as well
     }
     # Rising from a weak penalty finds pure interactions, which a strong one never lets begin. Falling from a strong one
     # keeps a weak signal from being drowned in memorised rows.

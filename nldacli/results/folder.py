@@ -36,6 +36,7 @@ TABLES: dict[str, tuple[str, ...]] = {
     "subgroups": ("model", "column", "level", "metric", "rows", "events", "estimate", "low", "high", "note"),
     "heterogeneity": ("model", "column", "metric", "levels", "estimate", "low", "high", "i_squared"),
     "characteristics": ("input", "level", "part", "class", "rows", "described", "missing", "count", "median"),
+    "sample_size": ("criterion", "needed", "cases", "rows", "parameters", "r2", "model"),
     "flow": ("part", "class", "rows", "share", "groups"),
     "shifts": ("input", "moved_share", "p_value", "has_moved"),
     "projection": ("model", "row"),
@@ -76,7 +77,7 @@ STUDY_TABLES: dict[str, tuple[str, ...]] = {
 NAME_COLUMNS = (
     *("dataset", "split", "design"),
     *("model", "baseline", "metric", "input", "level", "column", "cluster", "first", "second", "against", "id"),
-    *("status", "error", "method", "curve", "part", "measure", "verdict", "direction", "hessian", "note"),
+    *("status", "error", "method", "curve", "part", "measure", "verdict", "direction", "hessian", "note", "criterion"),
 )
 # Labels in some results and numbers in others. The report takes them as they are written.
 LABEL_COLUMNS = ("class", "against_class", "actual", "predicted", "prediction", "target")

@@ -1,6 +1,6 @@
 """Classes without an order. A target is (rows,) labels, and scores are log-probabilities up to a constant a row."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +10,7 @@ from nldacli.targets.interface import Loss, Outcome, Values
 from nldacli.targets.metrics.calibration import calibration_in_the_large, slope_within_folds
 from nldacli.targets.metrics.interface import AnsweredRows, Estimate, EventRows, Metric, weighted_mean
 from nldacli.targets.metrics.ranking import average_precision, roc_auc
+from nldacli.targets.sample_size import SampleSize, for_two_classes
 
 LEAST_PROBABILITY = 1e-15
 
@@ -212,7 +213,13 @@ class Classes(Outcome):
         "the Brier score, and calibration by a smoothed curve and by the slope and intercept of a logistic fit on the "
         "predicted log-odds."
     )
-    usual_models = ({"kind": "fisher"}, {"kind": "logistic"}, {"kind": "nlda"}, {"kind": "majority"})
+    usual_models = (
+        {"kind": "fisher"},
+        {"kind": "logistic"},
+        {"kind": "additive"},
+        {"kind": "nlda"},
+        {"kind": "majority"},
+    )
     has_classes = True
 
     @classmethod
@@ -291,6 +298,13 @@ class Classes(Outcome):
         likeliest = rows.predicted if probabilities is None else probabilities.argmax(axis=1)
         largest = None if probabilities is None else probabilities.max(axis=1)
         return EventRows(likeliest == rows.actual, np.ones(len(likeliest), bool), largest, rows.weights, rows.folds)
+
+    def sample_size(
+        self, target: np.ndarray, weights: np.ndarray | None, parameters: int, figures: Mapping[str, float]
+    ) -> SampleSize | None:
+        """The criteria are for two classes."""
+        share = float(self.expected_without_inputs(target, weights)[0])
+        return for_two_classes(parameters, share, figures.get("log_loss")) if self.size == 2 else None
 
     def count_events(self, target: np.ndarray, label: int | None, positive: int | None) -> int:
         """Without a class of interest, those of the rarest."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from nldacli.errors import InputError
 from nldacli.targets.metrics.interface import AnsweredRows, EventRows, Metric
+from nldacli.targets.sample_size import SampleSize
 
 Values = Any  # (rows, columns): an array, or what stands for one in reasons and in an ONNX graph
 
@@ -92,6 +93,8 @@ class Outcome(ABC):
         Whether the target is read as labels, with a probability for each and a decision. Otherwise it is numbers.
     is_ordered
         Whether its classes run from the lowest to the highest.
+    ratio_name
+        What the exponential of a linear model's coefficient is called.
     event_column
         The column of intervals.csv and differences.csv that names a figure's event.
     """
@@ -111,6 +114,7 @@ class Outcome(ABC):
     has_intervals: ClassVar[bool] = False
     has_classes: ClassVar[bool] = False
     is_ordered: ClassVar[bool] = False
+    ratio_name: ClassVar[str] = "odds ratio"
     event_column: ClassVar[str] = "class"
 
     @classmethod
@@ -234,6 +238,12 @@ class Outcome(ABC):
 
     def event(self, rows: AnsweredRows, label: int | None) -> EventRows:
         raise NotImplementedError
+
+    def sample_size(
+        self, target: np.ndarray, weights: np.ndarray | None, parameters: int, figures: Mapping[str, float]
+    ) -> SampleSize | None:
+        """The cases that a line through the inputs needs. `figures` are such a model's on held-out rows, or none."""
+        return None
 
     def count_events(self, target: np.ndarray, label: int | None, positive: int | None) -> int | None:
         """The rows with the event that a figure is about, where those and not all rows set how sure it is."""

@@ -119,5 +119,9 @@ class OrderedClasses(Classes):
         return super().loss(target, weights)
 
     @property
+    def subgroup_metrics(self) -> tuple[str, ...]:
+        return "weighted_kappa", "ranked_probability_score", "mean_step_error", "accuracy"
+
+    @property
     def leading_metrics(self) -> tuple[str, ...]:
         return "ranked_probability_score", "mean_step_error"

@@ -1,11 +1,13 @@
 """One quantity or several. A target is (rows, outputs) numbers, and scores are predictions in the same units."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from nldacli.targets.interface import Loss, Outcome, Values
 from nldacli.targets.metrics.interface import AnsweredRows, Estimate, Metric, weighted_mean
+from nldacli.targets.sample_size import SampleSize, for_quantity
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,7 @@ class Quantities(Outcome):
     has_intervals = True
     usual_models = (
         {"name": "linear", "kind": "elm", "neuron_types": ["linear"]},
+        {"kind": "additive"},
         {"kind": "nlda"},
         {"kind": "mean"},
     )
@@ -134,6 +137,11 @@ class Quantities(Outcome):
 
     def expected(self, scores: Values) -> Values:
         return scores
+
+    def sample_size(
+        self, target: np.ndarray, weights: np.ndarray | None, parameters: int, figures: Mapping[str, float]
+    ) -> SampleSize:
+        return for_quantity(parameters, figures.get("r2"))
 
     def row_losses(self, scores: np.ndarray, target: np.ndarray) -> np.ndarray:
         return ((scores - target[:, None]) ** 2).mean(axis=-1)

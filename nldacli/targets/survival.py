@@ -5,7 +5,7 @@ the event by each horizon.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -18,6 +18,7 @@ from nldacli.targets.interface import Outcome, Values
 from nldacli.targets.metrics import censored
 from nldacli.targets.metrics.censored import HorizonRows
 from nldacli.targets.metrics.interface import AnsweredRows, Metric
+from nldacli.targets.sample_size import SampleSize, for_survival, r2_of_concordance
 
 MOST_HORIZONS = 12
 FEW_AT_RISK = 10
@@ -91,7 +92,8 @@ class Survival(Outcome):
         "Kaplan–Meier's probability of remaining uncensored. Calibration and decision curves have the same weights, "
         "and the observed risk is Kaplan–Meier's."
     )
-    usual_models = ({"kind": "cox"}, {"kind": "nlda"}, {"kind": "kaplan-meier"})
+    usual_models = ({"kind": "cox"}, {"kind": "additive"}, {"kind": "nlda"}, {"kind": "kaplan-meier"})
+    ratio_name = "hazard ratio"
     event_column = "horizon"
 
     @classmethod
@@ -223,6 +225,13 @@ class Survival(Outcome):
         """Having had the event by one of the horizons or, without one, by the last."""
         place = -1 if label is None else label
         return HorizonRows.of(rows, self.horizons[place], rows.predicted[:, place])
+
+    def sample_size(
+        self, target: np.ndarray, weights: np.ndarray | None, parameters: int, figures: Mapping[str, float]
+    ) -> SampleSize:
+        follow_up, share = np.average(target, axis=0, weights=weights).tolist()
+        r2 = r2_of_concordance(figures["concordance"], share) if "concordance" in figures else None
+        return for_survival(parameters, share, share / follow_up * self.horizons[-1], r2)
 
     def count_events(self, target: np.ndarray, label: int | None, positive: int | None) -> int:
         return int(target[target[:, 0] <= (np.inf if label is None else self.horizons[label]), 1].sum())

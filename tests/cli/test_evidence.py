@@ -145,6 +145,25 @@ def test_the_summary_fits_one_screen_and_gives_a_verdict(nlda, risk, verdict):
     assert "Next: nlda report results/s --html" in lines
 
 
+def test_a_bare_run_fits_one_screen_and_recommends_curves_where_they_are_enough(nlda):
+    patients(risk=lambda t: 2 * t.marker**2 - 3)
+    result = train(nlda, "evaluation: {folds: 3}")
+    assert len(result.stdout.splitlines()) <= 23
+    assert "additive is a simpler model, and" in flat(result)
+    assert "Sample size: enough, at 400 cases" in flat(result)
+    sizes = read("results/s", "sample_size")
+    assert set(zip(sizes.parameters, sizes.model.isna(), strict=True)) == {(2, True)}  # no line beats a constant
+
+
+def test_the_sample_size_counts_cases_and_takes_the_r2_of_a_line(nlda):
+    patients(rows=300).assign(ward=np.arange(300) // 3).to_csv("t.csv", index=False)
+    assert "cases. There are 100, of 300 rows." in flat(train(nlda, data=", group: ward"))
+    rows, r2 = read("results/s", "predictions").query("model == 'fisher'"), read("results/s", "sample_size").r2[0]
+    is_ill = rows.actual == "ill"
+    gain = metrics.log_loss(is_ill, np.full(300, is_ill.mean())) - metrics.log_loss(is_ill, rows.p_ill)
+    assert r2 == pytest.approx(1 - np.exp(-2 * gain))
+
+
 @pytest.mark.parametrize(("table", "key"), [("falling-share", "time=week"), ("sites", "group=site")])
 def test_folds_with_different_shares_of_events_show_no_skill(nlda, table, key):
     settings = ("--set", f"data.{key}", "--set", "models=[{kind: logistic}]")

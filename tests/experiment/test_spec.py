@@ -30,7 +30,7 @@ def options_by_name(spec):
 
 def test_only_the_data_is_required(spec_of):
     spec = spec_of("data: iris")
-    assert (spec.name, list(options_by_name(spec))) == ("study", ["fisher", "logistic", "nlda", "majority"])
+    assert (spec.name, list(options_by_name(spec))) == ("study", ["fisher", "logistic", "additive", "nlda", "majority"])
 
 
 def test_a_grid_is_a_product_in_which_a_double_key_pairs_its_values(spec_of):

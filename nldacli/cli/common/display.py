@@ -84,11 +84,13 @@ def duration(seconds: float) -> str:
 
 
 def print_sheets(sheets: Iterable[Sheet]) -> None:
-    console = Console()
-    for position, sheet in enumerate(sheets):
-        if position:
+    """With a blank line between them, but for prose that leads into a table."""
+    console, earlier = Console(), None
+    for sheet in sheets:
+        if earlier is not None and (earlier.header or not sheet.header):
             console.print()
         show(console, sheet)
+        earlier = sheet
 
 
 def print_results(results: Results, baseline: str | None = None, with_details: bool = False) -> None:

@@ -40,6 +40,7 @@ NLDA = Kind(
     selection="network",
     description="nonlinear discriminant analysis",
     is_linear=lambda options: options.get("parts") == ["linear"],
+    is_additive=lambda options: set(options.get("parts") or PARTS) <= {"linear", "additive"},
 )
 MLP = Kind(
     MlpOptions,

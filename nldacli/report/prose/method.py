@@ -24,7 +24,7 @@ _PRUNINGS = {"obd": "optimal brain damage", "obs": "optimal brain surgeon"}
 
 
 def method_sheet(results: Results) -> Sheet:
-    parts = (_rows, _models, _selection, _validation, _decisions, _statistics, _subgroups)
+    parts = (_rows, _sample_size, _models, _selection, _validation, _decisions, _statistics, _subgroups)
     software = f"The software was nlda {results.manifest['versions']['nldacli']}."
     return Sheet.prose("method", "", [" ".join([*(text for part in parts for text in part(results)), software])])
 
@@ -62,6 +62,17 @@ def _rows(results: Results) -> Iterator[str]:
         )
         if own := [entry["name"] for entry in results.manifest["spec"]["models"] if handles_gaps(entry)]:
             yield f"These models were instead given the gaps, to handle in their own ways: {', '.join(own)}."
+
+
+def _sample_size(results: Results) -> Iterator[str]:
+    if criteria := results.table("sample_size"):
+        row = max(criteria, key=lambda row: row["needed"])
+        source = f"that of {row['model']} on held-out rows" if row["model"] else "taken as 15 % of the most it can be"
+        yield (
+            f"For a regression with {counted(row['parameters'], 'parameter')} and a Cox–Snell R² of {row['r2']:.2g} "
+            f"({source}), the criteria of Riley and others (2020) ask for {row['needed']} cases, and training had "
+            f"{row['cases']}. Models with curves or interactions need more."
+        )
 
 
 def _models(results: Results) -> Iterator[str]:

@@ -24,12 +24,13 @@ def summary_sheets(results: Results, for_page: bool = False) -> list[Sheet]:
     lines = [
         *_model_lines(intervals, verdict.model),
         *subgroup_lines(intervals, verdict.model),
-        *_weight_lines(results),
+        *_sample_size_lines(results),
+        *_weight_lines(results, None if for_page else verdict.model),
         verdict.text,
     ]
     sheets = [
         Sheet.prose("data", "", [_data_line(results), case_line(results) if for_page else "", *warning_lines(results)]),
-        summary_sheet(intervals),
+        summary_sheet(intervals, is_brief=not for_page),
         Sheet.prose("verdict", "", [*lines, *(() if for_page else _next_lines(results, verdict))]),
     ]
     return [sheet for sheet in sheets if sheet.rows or sheet.note]
@@ -43,7 +44,7 @@ def _data_line(results: Results) -> str:
     if results.positive is None:
         return f"{line}, {len(results.classes)} {results.outcome.noun} of {facts['target'][0]}."
     events = next(row["rows"] for row in results.table("flow") if row["class"] == results.positive)
-    return f"{line}. The positive class, '{results.positive}', has {counted(events, 'row')}."
+    return f"{line}. Positive class: '{results.positive}' ({counted(events, 'row')})."
 
 
 def case_line(results: Results, in_past: bool = False) -> str:
@@ -128,6 +129,17 @@ def _calibration_fault(intervals: Intervals, model: str) -> str:
     return ""
 
 
+def _sample_size_lines(results: Results) -> Iterator[str]:
+    if not (criteria := results.table("sample_size")):
+        return
+    cases, rows, needed = criteria[0]["cases"], criteria[0]["rows"], max(row["needed"] for row in criteria)
+    if cases < needed <= rows:  # a few large centres, say, whose rows are worth more than one case each
+        yield f"Sample size: Riley's criteria ask for {needed} cases. There are {cases}, of {rows} rows."
+    else:
+        judged = "enough" if cases >= needed else "too small"
+        yield f"Sample size: {judged}, at {counted(cases, 'case')}. Riley's criteria ask for {needed}."
+
+
 def part_weights(results: Results) -> tuple[str, dict[str, float]] | None:
     """The first model that has several parts, and the mean weight of each over its runs."""
     for model, runs in grouped(results.table("runs"), "model").items():
@@ -138,8 +150,8 @@ def part_weights(results: Results) -> tuple[str, dict[str, float]] | None:
     return None
 
 
-def _weight_lines(results: Results) -> Iterator[str]:
-    if found := part_weights(results):
+def _weight_lines(results: Results, only_of: str | None) -> Iterator[str]:
+    if (found := part_weights(results)) and only_of in (None, found[0]):
         model, weights = found
         shares = ", ".join(f"{part} {100 * weight:.0f}" for part, weight in weights.items())
         yield f"Weights in {model}, %: {shares}."

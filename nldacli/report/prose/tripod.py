@@ -17,13 +17,14 @@ def tripod_sheet(results: Results) -> Sheet:
     subgroups = "Subgroups" if results.table("subgroups") else ""
     centres = "Subgroups" if results.table("heterogeneity") else ""
     by_subgroup = "" if subgroups else "Key subgroups: set data.subgroups"
+    size = "Riley's criteria, in Method" if results.table("sample_size") else "The numbers, in the flow"
     items = [
         ("1–4", "Title, abstract, background, objectives", "", "All of them"),
         ("5–6", "Data and participants", "", "Sources, dates, setting, eligibility and treatments"),
         ("7", "Data preparation", "Notes under the flow of the rows", "What was done before the table was made"),
         ("8", "Outcome", "Its column, in Method", "Definition, time horizon, assessors and blinding"),
         ("9", "Predictors", "Listed in the characteristics", "How they were chosen, and how and when measured"),
-        ("10", "Sample size", "The numbers, in the flow", "Why that size is enough"),
+        ("10", "Sample size", size, "Why that size is enough, as planned beforehand"),
         ("11", "Missing data", "Characteristics, and Method", "Why values are missing"),
         ("12a–c", "Splits, model and tuning", in_training or "Method", "The reasons for these choices"),
         ("12e", "Measures of performance", "Method", "Why these suit the intended use"),

@@ -112,13 +112,13 @@ def _among_models(results: Results, metric: Metric, ranked: list[str], useful: l
     if best not in useful:
         return f"{best} leads, but of the two only {useful[0]} is clearly better than a constant.", useful[0]
     tied = [model for model in ranked if not gaps.is_clearly_worse(model)]
-    flexible = [model for model in ranked if not results.is_constant(model) and not _is_linear(results, model)]
     as_good = [model for model in tied if not results.is_constant(model) and not ranks.is_clearly_worse(model)]
-    if flexible and (simple := next((model for model in as_good if model in useful and model not in flexible), None)):
-        rival = flexible[0]
+    flexibility = {model: _flexibility(results, model) for model in ranked if not results.is_constant(model)}
+    simple = min((model for model in as_good if model in useful), key=flexibility.__getitem__, default=best)
+    rival = max(flexibility, key=flexibility.__getitem__) if simple == best else best
+    if flexibility.get(simple, 0) < flexibility[rival]:
         claim = f"as good as {rival}, as far as these rows can tell" if rival in tied else f"better than {rival}"
-        if best in (simple, rival):
-            return f"{simple} is a simpler model, and {claim}: its {gaps.between(simple, rival)}.", simple
+        return f"{simple} is a simpler model, and {claim}: its {gaps.between(simple, rival)}.", simple
     if len(as_good) > 1:
         more = f" and {len(as_good) - 2} more" if len(as_good) > 2 else ""
         text = f"{best} leads, but these rows cannot tell it from {as_good[1]}{more}."
@@ -134,5 +134,7 @@ def _with_cutoff(intervals: Intervals, models: list[str]) -> str:
     return next(filter(intervals.cutoff_goal, models), models[0])
 
 
-def _is_linear(results: Results, model: str) -> bool:
-    return (kind := results.kind(model)) is not None and kind.is_linear(results.options(model))
+def _flexibility(results: Results, model: str) -> int:
+    """0 for a line, 1 for a sum of curves, and 2 for a model whose inputs can interact."""
+    kind, options = results.kind(model), results.options(model)
+    return 2 if kind is None else 0 if kind.is_linear(options) else 1 if kind.is_additive(options) else 2

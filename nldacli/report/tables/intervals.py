@@ -14,6 +14,7 @@ from nldacli.targets.table import METRICS
 
 CUTOFF_GOALS = ("threshold", "sensitivity", "alert_share")
 _MOST_MODELS_BY_CLASS = 4
+_OVER_ROWS = "Intervals cover the sampling of the tested rows."
 _SAME_CUTOFF = 0.02
 _LONGEST_CODE = 5  # a class called 1, Yes or False means nothing without its column's name
 _SOME_FOLDS = re.compile(r"within (\d+ of \d+) folds")  # in the method of an interval
@@ -107,7 +108,7 @@ def coverage_note(results: Results) -> str:
     if has_groups(results):
         cases = "cases" if results.evaluation["split"] == "time" else "groups"
         return f"Intervals cover the sampling of the tested {cases}, which number {tested_cases(results)}."
-    return "Intervals cover the sampling of the tested rows."
+    return _OVER_ROWS
 
 
 def population_notes(results: Results) -> Iterator[str]:
@@ -136,7 +137,8 @@ def _have_different_cutoffs(results: Results) -> bool:
     return bool(cutoffs) and max(cutoffs) - min(cutoffs) > _SAME_CUTOFF
 
 
-def summary_sheet(intervals: Intervals) -> Sheet:
+def summary_sheet(intervals: Intervals, is_brief: bool = False) -> Sheet:
+    """A brief one, for a screen, has no intervals for a constant, and says what they cover only if that is not rows."""
     results = intervals.results
     names = headlines(results)
     if goals := set(filter(None, map(intervals.cutoff_goal, intervals.models))):
@@ -144,7 +146,12 @@ def summary_sheet(intervals: Intervals) -> Sheet:
         at_cutoff = ["sensitivity", "ppv", "alert_share" if "alert_share" in goals else "specificity"]
         names = [name for name in names if METRICS[name].scope == "event"] + at_cutoff
     rows = [[model, *(intervals.cell(model, name) for name in names)] for model in results.models]
+    if is_brief and len(rows) > 1:
+        for cells in (cells for cells in rows if results.is_constant(cells[0])):
+            cells[1:] = (cell.partition(" (")[0] for cell in cells[1:])
     notes = [coverage_note(results), *population_notes(results), *_gap_notes(intervals)]
+    if is_brief and notes[0] == _OVER_ROWS:
+        del notes[0]
     if not goals and _have_different_cutoffs(results):
         notes.append("Accuracy and Balanced follow each model's own cut-off, so compare by the others.")
     has_ranks = "average_precision" in names and any(

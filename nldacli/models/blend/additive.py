@@ -1,0 +1,43 @@
+"""The additive baseline: the blend's line and curves alone, which is regression with a spline for each number."""
+
+from dataclasses import replace
+
+from nldacli.data.columns.encoding import Scaling
+from nldacli.models.blend.fitting import fit_blend
+from nldacli.models.blend.model import ARCHIVE, Blend
+from nldacli.models.interface import Fit, FitContext, Kind, Sample
+from nldacli.models.network.options import NldaOptions
+from nldacli.models.options import DecisionOptions
+from nldacli.models.recipe import is_wide
+
+_BOTH_PARTS = NldaOptions(kind="nlda", parts=["linear", "additive"])
+_LINE_ALONE = NldaOptions(kind="nlda", parts=["linear"])
+
+
+class AdditiveOptions(DecisionOptions):
+    @property
+    def chosen_scaling(self) -> Scaling:
+        return _BOTH_PARTS.chosen_scaling
+
+    @property
+    def most_flagged_levels(self) -> int:
+        return _BOTH_PARTS.most_flagged_levels
+
+    @property
+    def miniature(self) -> dict[str, object]:
+        return {}
+
+
+def _fit(options: AdditiveOptions, sample: Sample, context: FitContext) -> Fit:
+    fit = fit_blend(_LINE_ALONE if is_wide(*sample.x.shape) else _BOTH_PARTS, sample, context)
+    return replace(fit, model=Blend(fit.model.intercepts, fit.model.terms), details={})
+
+
+ADDITIVE = Kind(
+    AdditiveOptions,
+    _fit,
+    ARCHIVE,
+    tasks=("classification", "regression"),
+    description="an additive model, with a penalised linear spline for each number",
+    is_additive=lambda options: True,
+)
