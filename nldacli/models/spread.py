@@ -1,8 +1,9 @@
 """Prediction intervals whose width follows the noise, by locally weighted conformal prediction (Lei et al., 2018).
 
 A sum of curves, one for each input and one for the prediction, models the logarithm of the size of the held-out
-residuals. Each residual is divided by the size that a fit without its case foretells. The quantiles of these ratios,
-times a new row's size, bound its error. The two tails are taken apart, so an interval leans as skewed noise does.
+residuals. One more curve, of that sum, catches noise that needs several inputs at once. Each residual is divided by
+the size that a fit without its case foretells. The quantiles of these ratios, times a new row's size, bound its error.
+The two tails are taken apart, so an interval leans as skewed noise does.
 """
 
 from collections.abc import Sequence
@@ -51,13 +52,15 @@ class Spread:
 
     columns: np.ndarray  # the encoded inputs that `log_size` takes, before the prediction
     log_size: Blend
+    correction: Blend  # a curve of `log_size`, which is added to it
     ratios: np.ndarray  # rising quantiles of residual / size
     log_odds: np.ndarray  # that a new row's ratio is below each of them
     floor: float | None = None  # 0 for a quantity that was never negative
 
     def size(self, x: Values, predicted: Values) -> Values:
         """(rows, 1), as `predicted` is."""
-        return np.exp(self.log_size.scores(np.hstack([x[:, self.columns], predicted])))
+        log_size = self.log_size.scores(np.hstack([x[:, self.columns], predicted]))
+        return np.exp(log_size + self.correction.scores(log_size))
 
     def bounds(self, x: Values, predicted: Values, level: float) -> list[Values]:
         """Low and high, each (rows, 1). It is also exported, so it is a formula as a term's."""
@@ -96,13 +99,17 @@ def fit_spreads(sample: Sample, held_out: HeldOut, seed: int, uses_inputs: bool 
         if uses_inputs and count > 1 and residuals.any():
             columns = _likeliest_columns(held.x, predicted)
             log_size, held_sizes = _fit_sizes(np.column_stack([held.x[:, columns], predicted]), residuals, held, folds)
+            correction, factors = _fit_sizes(np.log(held_sizes)[:, None], residuals / held_sizes, held, folds)
+            held_sizes = held_sizes * factors
         else:
             held_sizes = np.abs(residuals).mean(keepdims=True).clip(1e-300)
-            columns, log_size = np.arange(0), Blend(np.log(held_sizes))
+            columns, log_size, correction = np.arange(0), Blend(np.log(held_sizes)), Blend(np.zeros(1))
         ratios = residuals / held_sizes
         ratios *= _gain_of_averaging(ratios, disagreements[:, output] / held_sizes[: len(disagreements)])
         quantiles = conformal_quantiles(ratios, held.row_weights, held.groups)
-        spreads.append(Spread(columns, log_size, *quantiles, 0.0 if sample.target[:, output].min() >= 0 else None))
+        spreads.append(
+            Spread(columns, log_size, correction, *quantiles, 0.0 if sample.target[:, output].min() >= 0 else None)
+        )
     return tuple(spreads)
 
 
@@ -138,7 +145,7 @@ def _fit_sizes(x: np.ndarray, residuals: np.ndarray, held: Sample, fold_of_row: 
     loss = SizeLoss((sizes[None] / unit + _LEAST_SIZE).astype(np.float32))
     folds = Folds(loss, np.zeros(len(x), int), held.row_weights, fold_of_row, fold_of_row.max() + 1, held.groups)
     path, as_model = curve_path(Rows(x, folds), _PIECES, _SHAPES)
-    stages = best_stages(path, _STAGES_KEPT, patience=1)
+    stages = best_stages(path, _STAGES_KEPT, patience=2)
     coefficients = np.mean([stage.coefficients for stage in stages], axis=(0, 1)).T
     coefficients[0] += np.log(unit)
     return as_model(coefficients), unit * np.exp(np.mean([stage.held_outputs[0] for stage in stages], axis=0))
