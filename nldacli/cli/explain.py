@@ -44,7 +44,7 @@ def explain(
     """Say what a saved model has learnt, and why it answers each row as it does.
 
     MODEL is a file in the models/ of a results folder. From the rows of TABLE come each input's effect, the strongest
-    interactions, the loadings on the discriminant axes, and each row's reasons. If TABLE has the target, each input
+    interactions, the analysis of the discriminant axes, and each row's reasons. If TABLE has the target, each input
     also gets its importance, on rows that are new to the model. For the training table, the model is fitted again
     without a third of its cases. The figures are in DIR/report.html.
     """

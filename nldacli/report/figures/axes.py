@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 
@@ -21,6 +22,8 @@ _MOST_CLASSES = 40
 _LONGEST_NAME = 14  # at a centroid
 _FEWEST_FOR_AN_ELLIPSE = 5
 _BINS = 40
+_PANEL_POINTS = np.array([470, 280])  # about the size of a panel of many classes
+_TURNS = np.radians([0, 180, 90, 270, 45, 135, 225, 315])
 _OUTER = 0.02  # of each class, which the axes' limits need not reach for
 
 
@@ -31,6 +34,7 @@ class _Cloud(NamedTuple):
     points: ClassPoints
     centroids: np.ndarray  # of all tested rows, of which `points` may be a sample
     titles: list[str]  # of the axes
+    styles: list[dict[str, Any]]  # of the classes
 
     def classes(self) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """Each label that has rows, with their values and weights."""
@@ -78,12 +82,15 @@ def _plot(results: Results, pair: AxisPair | None) -> Iterator[Plot]:
     if handles and not is_crowded:
         legend_below(figure, list(handles.values()), list(handles))
     where = projected_rows(results)
-    figure.suptitle(where[0].upper() + where[1:], fontsize=10)
+    if len(axes) == 1:
+        axes[0].set_title(f"{label(clouds[0].model)}: {where}")
+    else:
+        figure.suptitle(where[0].upper() + where[1:], fontsize=10)
     caption = f"Discriminant {'axis' if is_flat else 'axes'} of the {where}, with unit variance within the classes. "
     if is_flat:
         caption += "Each class has its histogram, its rows as ticks, and its centroid as a diamond."
     else:
-        caption += "Names stand at the centroids" if is_crowded else "Large markers are the centroids"
+        caption += f"{'Named dots' if is_crowded else 'Large markers'} are the centroids"
         caption += f", and an ellipse would hold {'half' if is_crowded else '95 %'} of a normal class."
     if where == "held-out rows" and results.manifest.get("spec") and results.evaluation["split"] in ("cv", "time"):
         caption += " Each row is placed by its own fold's model, and the folds' axes are turned to match."
@@ -103,11 +110,20 @@ def _cloud(results: Results, model: str, pair: AxisPair | None) -> _Cloud | None
     figures = {row["axis"]: row for row in rows_of(results, "axes", model) if row["rows"] == "held-out"}
     if not figures:
         points = points.on((values - points.mean) / np.nan_to_num(points.within_sd, nan=1.0))
-        return _Cloud(model, points, points.centroids, [f"y{axis}" for axis in axes])
+        return _Cloud(model, points, points.centroids, [f"y{axis}" for axis in axes], _class_styles(results))
     known = {(row["class"], row["axis"]): number(row, "held_out") for row in rows_of(results, "centroids", model)}
     centroids = np.array([[known[name, axis] for axis in axes] for name in results.classes])
     titles = [f"y{axis} (canonical correlation {figures[axis]['canonical_correlation']:z.2f})" for axis in axes]
-    return _Cloud(model, points, centroids, titles)
+    return _Cloud(model, points, centroids, [title.replace("-", "−") for title in titles], _class_styles(results))
+
+
+def _class_styles(results: Results) -> list[dict[str, Any]]:
+    """Ordered classes go from dark to light."""
+    styles = [point_style(index) for index in range(len(results.classes))]
+    if not results.outcome.is_ordered:
+        return styles
+    shades = colormaps["viridis"](np.linspace(0, 0.85, len(styles)))
+    return [style | {"color": tuple(shade)} for style, shade in zip(styles, shades, strict=True)]
 
 
 def _plane(panel: Axes, cloud: _Cloud, names: list[str], is_crowded: bool) -> dict[str, Any]:
@@ -115,7 +131,7 @@ def _plane(panel: Axes, cloud: _Cloud, names: list[str], is_crowded: bool) -> di
     circle = math.sqrt(-2 * math.log(0.5 if is_crowded else 0.05)) * np.array([np.cos(turn), np.sin(turn)])
     shown = [cloud.limits]
     for index, values, weights in cloud.classes():
-        style, centre = point_style(index), cloud.centroids[index]
+        style, centre = cloud.styles[index], cloud.centroids[index]
         faint: dict[str, Any] = {"alpha": 0.3, "markersize": 2.5} if is_crowded else {"alpha": 0.5, "markersize": 3}
         # A commoner class lies underneath.
         panel.plot(*values.T, **style | faint, zorder=1 + 1 / len(values))
@@ -125,10 +141,7 @@ def _plane(panel: Axes, cloud: _Cloud, names: list[str], is_crowded: bool) -> di
             panel.plot(*outline, color=style["color"], linewidth=0.5 if is_crowded else 1.1, zorder=3)
             shown.append(centre + 1.05 * (outline.T - centre))
         if is_crowded:
-            name = label(names[index])
-            name = name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
-            halo: dict[str, Any] = {"path_effects": [withStroke(linewidth=2.5, foreground="white")], "weight": "bold"}
-            panel.text(*centre, name, color=style["color"], ha="center", va="center", zorder=4, clip_on=True, **halo)
+            panel.plot(*centre, "o", color=style["color"], markersize=3.5, zorder=4)
         else:
             bold: dict[str, Any] = {"markersize": 8, "alpha": 1, "markeredgecolor": "black", "markeredgewidth": 0.9}
             panel.plot(*centre, **style | bold, zorder=4)
@@ -136,14 +149,32 @@ def _plane(panel: Axes, cloud: _Cloud, names: list[str], is_crowded: bool) -> di
     across, up = np.quantile(np.vstack(shown), [0, 1], axis=0).T
     panel.set(xlim=across, ylim=up, ylabel=cloud.titles[1])
     panel.locator_params(nbins=6)
+    if is_crowded:
+        _name_centroids(panel, cloud, names)
     return handles
+
+
+def _name_centroids(panel: Axes, cloud: _Cloud, names: list[str]) -> None:
+    """Each name takes the nearest place that is free, with a line to its centroid."""
+    scale = _PANEL_POINTS / np.ptp([panel.get_xlim(), panel.get_ylim()], axis=1)
+    offsets = [reach * np.array([math.sin(turn), math.cos(turn)]) for reach in (8, 17, 27, 38) for turn in _TURNS]
+    halo: dict[str, Any] = {"path_effects": [withStroke(linewidth=2.5, foreground="white")], "weight": "bold"}
+    taken: list[tuple[np.ndarray, np.ndarray]] = []  # the middle of each name and half its size, in points
+    for index, _, _ in cloud.classes():
+        name, centre, colour = label(names[index], _LONGEST_NAME), cloud.centroids[index], cloud.styles[index]["color"]
+        half, place = np.array([3.3 * len(name) + 1, 5]), centre * scale
+        free = (way for way in offsets if all((abs(place + way - at) > half + size).any() for at, size in taken))
+        offset = next(free, offsets[0])
+        taken.append((place + offset, half))
+        panel.plot(*np.transpose([centre, centre + offset / scale]), color=colour, linewidth=0.7, zorder=4)
+        panel.text(*(centre + offset / scale), name, color=colour, size=8, ha="center", va="center", zorder=5, **halo)
 
 
 def _ridges(panel: Axes, cloud: _Cloud, names: list[str]) -> None:
     """A line for each class. Every histogram has the same height, so that a rare class is seen."""
     (limits,), shown = cloud.limits.T, []
     for place, (index, values, weights) in enumerate(cloud.classes()):
-        colour, base = point_style(index)["color"], -float(place)
+        colour, base = cloud.styles[index]["color"], -float(place)
         bins = int(np.clip(2 * math.sqrt(len(cloud.points.labels)), 10, _BINS))
         heights, edges = np.histogram(values[:, 0], bins, tuple(limits), weights=weights)
         panel.stairs(base + 0.7 * heights / heights.max(), edges, baseline=base, fill=True, color=colour, alpha=0.55)

@@ -118,9 +118,9 @@ def point_style(index: int) -> dict[str, Any]:
     }
 
 
-def label(text: str) -> str:
-    text, half = visible(text), _LONGEST_LABEL // 2
-    return text if len(text) <= _LONGEST_LABEL else f"{text[:half]}…{text[1 - half :]}"
+def label(text: str, longest: int = _LONGEST_LABEL) -> str:
+    text, half = visible(text), longest // 2
+    return text if len(text) <= longest else f"{text[:half]}…{text[1 - half :]}"
 
 
 def legend_below(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:

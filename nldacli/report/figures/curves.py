@@ -66,7 +66,9 @@ class _Curves:
         return next((float(shares[-1]) for _, shares in risks), class_share(self.results, event or None))
 
     def draw(self, panel: Axes, curve: str, event: str) -> dict[str, Any]:
-        return {model: panel.plot(*points, **self.styles[model])[0] for model, points in self.of(curve, event).items()}
+        start = np.zeros((2, 1 if curve == "roc" else 0))  # the stored curve starts with all that no false alarm finds
+        lines = {model: np.hstack([start, points]) for model, points in self.of(curve, event).items()}
+        return {model: panel.plot(*points, **self.styles[model])[0] for model, points in lines.items()}
 
     def file_name(self, curve: str, event: str) -> str:
         return curve if len(self.events(curve)) == 1 else f"{curve}-{event}"

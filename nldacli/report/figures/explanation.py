@@ -22,6 +22,7 @@ from nldacli.results.reading import Results, Row, grouped
 _MOST_BARS = 20
 _MOST_EFFECTS = 12
 _MOST_LEVELS = 12
+_LONGEST_LEVEL = 18
 _MOST_CURVES = 4
 _MOST_POINTS_UNCUT = 8
 _MOST_PAIRS = 3
@@ -69,7 +70,7 @@ def _importance(results: Results) -> Plot:
 def _effects(results: Results, names: list[str]) -> Plot:
     effects, handles = grouped(results.table("effects"), "input"), dict[str, Any]()
     outputs = list(grouped(effects[names[0]], "class"))
-    figure, axes = panels(len(names), height=2.6)
+    figure, axes = panels(len(names), height=2.8)
     for panel, name in zip(axes, names, strict=True):
         curves = grouped(effects[name], "class")
         sizes = {output: column(rows, "rows") @ column(rows, "effect") ** 2 for output, rows in curves.items()}
@@ -110,7 +111,7 @@ def _curve(panel: Axes, rows: list[Row], index: int) -> Any:
         values = column(known, "value")
     (line,) = panel.plot(values, column(known, "effect"), **style)
     panel.plot(values, np.zeros(len(values)), "|", color="0.4", transform=panel.get_xaxis_transform(), markersize=9)
-    panel.locator_params(nbins=5)
+    panel.locator_params(nbins=4)
     if len(known) == 2:
         panel.set_xticks(values)
     for effect in column([row for row in rows if row["value"] == MISSING], "effect"):
@@ -131,10 +132,10 @@ def _levels(panel: Axes, rows: list[Row], index: int, shift: float) -> Any:
 
 
 def _name_levels(panel: Axes, levels: list[str]) -> None:
-    names = [label(level) for level in levels]
-    is_crowded = len(names) * max(map(len, names)) > 40
-    slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-    panel.set_xticks(range(len(names)), names, **slant)
+    names = [label(level, _LONGEST_LEVEL) for level in levels]
+    is_crowded = len(names) * max(map(len, names)) > 28
+    slant: dict[str, Any] = {"rotation": 55, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    panel.set_xticks(range(len(names)), names, fontsize=7, **slant)
     panel.set_xlim(-0.5, len(names) - 0.5)
 
 

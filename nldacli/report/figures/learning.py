@@ -44,7 +44,7 @@ def learning_plots(results: Results) -> Iterator[Plot]:
                 _fit_criterion_axis(panel, np.concatenate([line.get_ydata() for line in lines]))
             panel.minorticks_off()
             names = [label(model) for model in models]
-            across_page = 2 if max(map(len, names)) < 20 else 1
+            across_page = 2 if max(map(len, names)) < (14 if len(groups) < 3 else 6) else 1
             panel.legend(
                 lines, names, handlelength=3, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=across_page
             )
