@@ -20,6 +20,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from threadpoolctl import threadpool_limits
 
 import nldacli
+from nldacli.targets.follow_up import FollowUp
 
 
 class Protocol(NamedTuple):
@@ -46,7 +47,52 @@ def ranked_probability_score(target: Any, probabilities: np.ndarray) -> float:
     return float(np.mean((probabilities.cumsum(axis=1)[:, :-1] - is_below) ** 2))
 
 
+def survival_forest(categories: list[str]) -> Any:
+    from sklearn.compose import make_column_transformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder
+    from sksurv.ensemble import RandomSurvivalForest
+
+    class Forest(RandomSurvivalForest):
+        def fit(self, x: Any, y: pd.DataFrame) -> Any:
+            return super().fit(x, y[["event", "time"]].astype({"event": bool}).to_records(index=False))
+
+    flags = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    columns = make_column_transformer((flags, categories), remainder=SimpleImputer(strategy="median"))
+    return make_pipeline(columns, Forest(200, min_samples_leaf=15, random_state=0))
+
+
+def deciles_of_events(target: pd.DataFrame) -> np.ndarray:
+    return np.unique(np.quantile(target["time"][target["event"] > 0], np.arange(1, 9) / 10))
+
+
+def risks(model: Any, x: pd.DataFrame, target: pd.DataFrame) -> np.ndarray:
+    horizons = deciles_of_events(target)
+    if hasattr(model, "predict_risk"):
+        return model.predict_risk(x, horizons)
+    return 1 - np.array([curve(horizons) for curve in model.predict_survival_function(x)])
+
+
+def brier_score(target: pd.DataFrame, predicted: np.ndarray) -> float:
+    """Graf's, as the peers were scored: the censoring's distribution is Kaplan–Meier's with the two endings swapped."""
+    (times, events), horizons = target.to_numpy(float).T, deciles_of_events(target)
+    censoring = FollowUp.of(np.column_stack([times, 1 - events]))
+    uncensored, has_ended = 1 - np.append(0, censoring.timeline.risks), times[:, None] <= horizons
+    at_end, at_horizon = events / uncensored[censoring.places], 1 / uncensored[censoring.passed(horizons)]
+    return float(np.mean(np.where(has_ended, at_end[:, None], at_horizon) * (has_ended - predicted) ** 2))
+
+
 PROTOCOLS = {
+    "survival": Protocol(
+        "Brier score",
+        ("cox", "forest", "xgboost", "kaplan-meier"),
+        {"nlda": lambda categories: nldacli.NLDASurvival(random_state=0), "forest": survival_forest},
+        answer=risks,
+        score=brier_score,
+        target_columns=2,
+        is_stratified=True,
+    ),
     "ordered": Protocol(
         "RPS",
         ("nlda-b6bce8d", "proportional-odds", "catboost"),

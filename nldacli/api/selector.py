@@ -1,6 +1,7 @@
 """The tests of inputs as a scikit-learn selector."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nldacli.api.arguments import as_pandas, training_rows
+from nldacli.api.arguments import as_pandas, follow_up_target, training_rows
 from nldacli.api.base import Seed
 from nldacli.api.docstrings import public
 from nldacli.api.sparse import sparse_to_dense
@@ -21,6 +22,7 @@ from nldacli.errors import InputError, suggest
 from nldacli.models.kinds import KINDS, check_model
 from nldacli.selection.checks import is_wide, settle_options
 from nldacli.selection.options import SelectionOptions
+from nldacli.targets.survival import Survival
 
 _MOST_WHOLE_CLASSES = 20
 
@@ -121,7 +123,7 @@ class InputSelector(SelectorMixin, BaseEstimator):
         X : array, sparse matrix or data frame of shape (rows, inputs)
             May hold NaN. A pandas or Polars frame is read as the commands read a file, and so may hold text.
         y : array of shape (rows,) or (rows, outputs)
-            The classes, or the quantities.
+            The classes, the quantities, or a time to an event as `NLDASurvival` takes it.
         groups : array of shape (rows,) or "independent", optional
             A label for each row, such as its patient. A group stays in one fold, and counts once as evidence.
             By default the cases are found as the commands find them; "independent" says that each row is one.
@@ -134,7 +136,12 @@ class InputSelector(SelectorMixin, BaseEstimator):
         _check_choice("test", self.test, ["auto", "conditional", "marginal"])
         _check_choice("task", self.task, [None, "classification", "regression"])
         _check_choice("kind", self.kind, [None, *(name for name, kind in KINDS.items() if kind.archive)])
-        training = training_rows(self, sparse_to_dense(X), y, None, groups, multi_output=True)
+        follow_up = follow_up_target(y) if self.task is None else None
+        training = training_rows(
+            self, sparse_to_dense(X), y if follow_up is None else follow_up, None, groups, multi_output=True
+        )
+        if follow_up is not None:
+            training = replace(training, outcome=Survival.of(follow_up, ()))
         data, rows = training.dataset(*_target_and_classes(training.y, self.task))
         kind = self.kind or data.outcome.default_kind
         model = KINDS[kind].options(kind=kind)

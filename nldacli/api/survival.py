@@ -90,6 +90,9 @@ class SurvivalEstimator(Estimator):
         tags.target_tags.required = True
         return tags
 
+    def _output_labels(self) -> np.ndarray:
+        return np.array(self._model.outcome.output_names(self._model.target_names, ()))
+
     def _checked_options(self, given: dict[str, Any]) -> ModelOptions:
         return super()._checked_options({name: value for name, value in given.items() if name != "horizons"})
 

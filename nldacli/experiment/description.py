@@ -29,6 +29,7 @@ def data_facts(data: Dataset) -> dict[str, Any]:
         "inputs": [column.name for column in data.columns],
         "target": data.target_names,
         "outcome": data.outcome.record,
+        "follow_up": data.outcome.describe_follow_up(data.target),
         "classes": data.classes,
         "positive": data.positive_name,
         "is_weighted": data.weights is not None,

@@ -155,7 +155,7 @@ class Explaining:
                     f"Importance is left out, since the model could not be fitted to part of the rows: {error}"
                 )
         if len(inputs) >= FEWEST_ROWS:
-            outputs = range(self.scorer.outputs) if self.positive is None else [self.positive]
+            outputs = range(self.scorer.explained) if self.positive is None else [self.positive]
             found["effects"] = tables.effect_rows(model, self.scorer, inputs, outputs)
             found["interactions"] = list(tables.interaction_rows(model, self.scorer, inputs))
             found["points"] = self._points(cases, drawn, order[:_INPUTS_DRAWN], found["interactions"][:_PAIRS_DRAWN])
@@ -226,7 +226,7 @@ class Explaining:
             return self.model.predictor.transform(inputs)
         scores = self.scorer.scores(inputs)
         if not self.model.outcome.has_classes:
-            return scores
+            return self.model.outcome.each_explained(scores)
         if self.scorer.outputs == 2:
             return np.diff(scores)
         scores = scores - scores.mean(axis=1, keepdims=True)

@@ -61,7 +61,7 @@ class Cases:
         progress: Callable[[float], None] = lambda share: None,
     ) -> Self:
         if not scorer.classifies:
-            rows, outputs = rows.repeat(scorer.outputs), np.tile(np.arange(scorer.outputs), len(rows))
+            rows, outputs = rows.repeat(scorer.explained), np.tile(np.arange(scorer.explained), len(rows))
         elif positive is None:
             outputs = scorer.predictor.predict(inputs, rows).values
         else:

@@ -275,6 +275,10 @@ class Outcome(ABC):
         """(rows,): the one value of each row that a figure shows."""
         return target[:, 0]
 
+    def describe_follow_up(self, target: np.ndarray) -> dict[str, Any] | None:
+        """For a manifest, where the outcome has horizons."""
+        return None
+
     def summarise(self, target: np.ndarray, targets: Sequence[str], classes: Sequence[str]) -> dict[str, float]:
         """A few named numbers, by which new rows are compared with the training rows."""
         return dict(zip(targets, np.median(target, axis=0).tolist(), strict=False))

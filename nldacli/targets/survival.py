@@ -7,7 +7,7 @@ the event by each horizon.
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -119,7 +119,7 @@ class Survival(Outcome):
         return cls(len(edges), tuple(edges.tolist())).with_horizons(horizons)
 
     def with_horizons(self, horizons: Sequence[float]) -> Self:
-        self._shares(horizons)
+        self._shares(horizons)  # which refuses one past the follow-up
         return replace(self, horizons=tuple(sorted(set(map(float, horizons)))))
 
     # Fitting
@@ -253,6 +253,16 @@ class Survival(Outcome):
 
     def shown_target(self, target: np.ndarray, classes: Sequence[str]) -> np.ndarray:
         return np.where(target[:, 1] > 0, "event", "censored")
+
+    def describe_follow_up(self, target: np.ndarray) -> dict[str, Any]:
+        """The median is that of the time to censoring, by Kaplan–Meier. At a horizon: events, censored, the rest."""
+        censoring = FollowUp.of(np.column_stack([target[:, 0], 1 - target[:, 1]]))
+        happened, weights = FollowUp.of(target).known_at(self.horizons)
+        return {
+            "events": int(target[:, 1].sum()),
+            "median": next(iter(censoring.times[censoring.timeline.risks >= 0.5].tolist()), None),
+            "at_horizons": np.sum([happened, weights == 0, ~happened & (weights > 0)], axis=1).T.tolist(),
+        }
 
     def summarise(self, target: np.ndarray, targets: Sequence[str], classes: Sequence[str]) -> dict[str, float]:
         risks = self.expected_without_inputs(target, None).tolist()

@@ -33,6 +33,8 @@ def test_each_parameter_has_an_entry(name):
 def test_each_fitted_attribute_has_an_entry(name):
     X, y = rings(60)
     model = getattr(nldacli, name)()
+    if hasattr(model, "predict_risk"):
+        y = pd.DataFrame({"time": abs(X[:, 0]), "event": y == 1})
     model.fit(pd.DataFrame(X, columns=["a", "b"]), X[:, 0] if is_regressor(model) else y)
     fitted = {key for key in dir(model) if re.fullmatch(r"[a-z]\w*_", key) and hasattr(model, key)}
     assert entries(type(model), "Attributes") == fitted

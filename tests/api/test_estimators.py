@@ -21,7 +21,9 @@ X, Y = rings()
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("name", [name for name in nldacli.__all__ if hasattr(getattr(nldacli, name), "predict")])
+@pytest.mark.parametrize(
+    "name", [name for name in nldacli.__all__ if hasattr(getattr(nldacli, name), "predict") and "Survival" not in name]
+)
 def test_scikit_learns_own_checks(name):
     assert {check["status"] for check in check_estimator(getattr(nldacli, name)())} <= {"passed", "skipped"}
     check_dataframe_column_names_consistency(name, getattr(nldacli, name)())

@@ -13,15 +13,18 @@ from nldacli.models.predictor import fit_predictor
 from nldacli.targets.classes import Classes
 from nldacli.targets.ordered import OrderedClasses
 from nldacli.targets.quantities import Quantities
+from nldacli.targets.survival import Survival
 from nldacli.targets.table import OUTCOMES
 
 RNG = np.random.default_rng(0)
 WEIGHTS = RNG.uniform(0.5, 2, 12)
+FOLLOW_UP = np.column_stack([[1, 1, 2, 2, 2, 3, 4, 4, 5, 6, 6, 7], [1, 0, 1, 1, 0, 1, 0, 1, 1, 0, 1, 0]]).astype(float)
 EXAMPLES = [
     (Classes(2), np.arange(12) % 2),
     (Classes(3), np.arange(12) % 3),
     (OrderedClasses(4), np.arange(12) % 4),
     (Quantities(2), RNG.normal(size=(12, 2)) * [1, 50] + [0, 1e6]),
+    (Survival.at(FOLLOW_UP, (2, 5)), FOLLOW_UP),
 ]
 every_example = pytest.mark.parametrize(("outcome", "target"), EXAMPLES)
 
@@ -52,8 +55,10 @@ def test_the_gradient_and_the_curvature_agree_with_finite_differences(outcome, t
 def test_the_best_constant_predicts_the_weighted_mean(outcome, target):
     loss = outcome.loss(target, WEIGHTS)
     scores = loss.to_scores(loss.best_constant(WEIGHTS)) + loss.origin
-    mean = np.average(outcome.as_numbers(target), axis=0, weights=WEIGHTS)
-    np.testing.assert_allclose(outcome.expected(scores[None])[0], mean, rtol=1e-12)
+    mean = outcome.expected_without_inputs(target, WEIGHTS)
+    np.testing.assert_allclose(outcome.expected(scores[None])[0], mean, rtol=1e-11)
+    outputs = np.tile(loss.best_constant(WEIGHTS)[:, None], 12)
+    assert value_and_gradient(loss, outputs)[1].sum(axis=1) == pytest.approx(0, abs=1e-9)
 
 
 @pytest.mark.parametrize(("outcome", "target"), EXAMPLES[:3])

@@ -19,7 +19,7 @@ class Verdict(NamedTuple):
 
 
 def _name_of(metric: Metric) -> str:
-    return metric.heading if metric.heading.isupper() else metric.name.replace("_", " ")
+    return metric.heading if metric.heading.isupper() or metric.name == "brier" else metric.name.replace("_", " ")
 
 
 def _differs_by(row: Row, metric: Metric, sign: int = 1) -> str:
@@ -41,6 +41,7 @@ class _Gaps:
         self._best, self._metric = best, metric
         self.name = _name_of(metric)
         own = [row for row in results.table("differences") if (row["baseline"], row["metric"]) == (best, metric.name)]
+        own = [row for row in own if not row.get("horizon")]
         self.rows: dict[str, Row] = {row["model"]: row for row in sorted(own, key=lambda row: bool(row["class"]))}
 
     def is_clearly_worse(self, model: str) -> bool:

@@ -104,7 +104,9 @@ def _paired_sheet(members: Mapping[str, Member], base: str) -> Sheet:
     rows = []
     for name, found in by_model.items():
         # The positive class's figure comes last, and so stands where there is one.
-        by_metric = {row["metric"]: row for row in sorted(found, key=lambda row: bool(row["class"]))}
+        by_metric = {
+            row["metric"]: row for row in sorted(found, key=lambda row: (not row.get("horizon"), bool(row["class"])))
+        }
         if any(member.results.is_constant(member.model) for member in (members[name], members[base])):
             by_metric = {metric: row for metric, row in by_metric.items() if not METRICS[metric].is_averaged}
         rows.append([name, *(with_interval(by_metric.get(m.name, {}), m, signed=True) for m in metrics)])

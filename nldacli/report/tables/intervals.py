@@ -15,6 +15,7 @@ from nldacli.targets.table import METRICS
 CUTOFF_GOALS = ("threshold", "sensitivity", "alert_share")
 _MOST_MODELS_BY_CLASS = 4
 _OVER_ROWS = "Intervals cover the sampling of the tested rows."
+_OF_ORDER = ("calibration_", "concordance")  # other figures that a constant has not
 _SAME_CUTOFF = 0.02
 _LONGEST_CODE = 5  # a class called 1, Yes or False means nothing without its column's name
 _SOME_FOLDS = re.compile(r"within (\d+ of \d+) folds")  # in the method of an interval
@@ -36,7 +37,7 @@ class Intervals:
         return next((self._rows[key] for name in labels if (key := (model, metric, name)) in self._rows), {})
 
     def cell(self, model: str, metric: str, label: str | None = None) -> str:
-        if self.results.is_constant(model) and (METRICS[metric].is_averaged or metric.startswith("calibration_")):
+        if self.results.is_constant(model) and (METRICS[metric].is_averaged or metric.startswith(_OF_ORDER)):
             return ""  # it ranks nothing
         return with_interval(self.row(model, metric, label), METRICS[metric])
 
@@ -72,6 +73,8 @@ def rows_tested(results: Results) -> str:
 
 def event_title(results: Results, event: str) -> str:
     """What a figure or a table calls one of the outcome's events."""
+    if results.outcome.horizons:
+        return f"event by {event}"
     return event if len(event) > _LONGEST_CODE else f"{results.targets[0]} = {event}"
 
 
@@ -163,6 +166,8 @@ def summary_sheet(intervals: Intervals, is_brief: bool = False) -> Sheet:
         notes.append(f"{which} of '{results.positive}', whose share is {share}.")
     elif has_ranks:
         notes.append("ROC AUC and average precision are means over the classes.")
+    if results.outcome.horizons:
+        notes.append("ROC AUC and Brier score are means over the horizons.")
     design = "" if results.evaluation["split"] in ("train", "external") else f" ({results.design})"
     title = f"{rows_tested(results).capitalize()}{design}, with 95 % intervals"
     return Sheet.filled("summary", title, ["Model", *(METRICS[name].title for name in names)], rows, "\n".join(notes))

@@ -45,7 +45,8 @@ def _inputs_sheet(results: Results, most_rows: int) -> Sheet:
     notes = [f"And {size - len(chosen)} more, in verdicts.csv."] if size > len(chosen) else []
     notes.append("Stability: chosen from a random half of the cases. Kept: chosen in a split.")
     if any(row.get("direction") for row in chosen):
-        higher = f"higher in '{results.positive}'" if results.positive else "it rises with the outcome"
+        rising = f"it rises with the {'risk' if results.outcome.horizons else 'outcome'}"
+        higher = f"higher in '{results.positive}'" if results.positive else rising
         notes.append(f"Up: taken alone, {higher}.")
     if next_best:
         named = [

@@ -144,7 +144,8 @@ def _marginal_notes(results: Results, shown: list[Row]) -> Iterator[str]:
     else:
         yield "To allow for a batch, age or the like, name it in selection.keep."
     if any(row.get("direction") for row in shown):
-        yield f"Up: higher in '{results.positive}'." if results.outcome.has_classes else "Up: it rises with the target."
+        rising = f"Up: it rises with the {'risk' if results.outcome.horizons else 'target'}."
+        yield f"Up: higher in '{results.positive}'." if results.outcome.has_classes else rising
 
 
 def _cluster_notes(rows: list[Row], shown: list[Row]) -> Iterator[str]:
