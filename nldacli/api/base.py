@@ -35,6 +35,7 @@ from nldacli.data.reference import reference_rows
 from nldacli.data.settings import explain
 from nldacli.errors import DataWarning, InputError, suggest
 from nldacli.explain.cases import Cases, distinct_names, positive_class, usual_reference
+from nldacli.explain.coefficients import fault_messages
 from nldacli.explain.formulas.scorer import Scorer
 from nldacli.models.archive import SavedModel, load_model, model_bytes
 from nldacli.models.kinds import KINDS, check_model
@@ -183,6 +184,8 @@ class Estimator(BaseEstimator):
         fit = fit_predictor(options, data, rows, int(check_random_state(state).randint(2**31)), threads=threads)
         names = target_names(y, 1 if classes else target.shape[1], training.names)
         data = replace(data, target_names=names, read_options={"positive": data.positive_name})
+        for message in fault_messages(fit.model, data.columns):
+            warnings.warn(f"{type(self).__name__}: {message}", DataWarning, stacklevel=3)
         self.details_ = fit.details
         self._model = self._with_description(replace(SavedModel.of(fit.model, data, options), sparse=sparse))
         return self

@@ -1,11 +1,15 @@
 """The linear models as scikit-learn estimators, with their coefficients in the data's own units."""
 
+from collections.abc import Mapping
+
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from nldacli.api.base import Classifier, Projecting
+from nldacli.api.base import Classifier, Projecting, parameters
 from nldacli.api.docstrings import public
 from nldacli.explain.coefficients import Coefficients, coefficients_of
+from nldacli.explain.tables import coefficient_rows
 
 
 class _Linear(Classifier):
@@ -74,13 +78,18 @@ class FisherDiscriminant(Projecting, _Linear):
 
 
 @public
+@parameters
 class LogisticClassifier(_Linear):
-    """Ridge logistic regression, with its penalty chosen on inner folds. It is `kind: logistic` in a spec.
+    """Logistic regression, by default with a ridge that is chosen on inner folds. It is `kind: logistic` in a spec.
 
     With ordered classes it is the proportional-odds model.
 
     Parameters
     ----------
+    penalty : float, optional
+        The ridge on standardised inputs, which is scikit-learn's 1/C. 0 is plain maximum likelihood.
+    reference : mapping, optional
+        With `penalty=0`, the level of a category that the others are compared with, by the column's name.
     {decision}
     {random_state}
 
@@ -105,3 +114,17 @@ class LogisticClassifier(_Linear):
     """
 
     _kind = "logistic"
+
+    penalty: float | None = None
+    reference: Mapping[str, str] | None = None
+
+    def ratios(self) -> pd.DataFrame:
+        """The odds ratios, as in coefficients.csv. With `penalty=0` they have 95 % intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each intercept, and for each term and class but the one that the others are set against.
+        """
+        check_is_fitted(self)
+        return pd.DataFrame(coefficient_rows(self._model, None))

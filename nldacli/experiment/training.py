@@ -1,7 +1,8 @@
 """The work of `nlda train`: every model on every split, and each once more on all training rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from io import BytesIO
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -15,7 +16,10 @@ from nldacli.experiment.runs import Job, Run
 from nldacli.experiment.scoring import results_of, score_tables
 from nldacli.experiment.selection_run import PRUNED, PruningRun, SignatureRun
 from nldacli.experiment.tables import resolved_spec, scatter_table, write_folder
+from nldacli.explain.tables import Row, coefficient_rows
+from nldacli.models.archive import load_model
 from nldacli.models.kinds import kind_of
+from nldacli.models.linear.likelihood import MOST_COEFFICIENTS
 from nldacli.models.network.history import HistoryOptions
 from nldacli.results.store import RunResult
 from nldacli.selection.options import SelectionOptions
@@ -116,6 +120,8 @@ class Training:
             tables["sample_size"] = sizes
         tables["scatter"] = scatter_table(experiment)
         models = {name: finals[name].model if name in finals else None for name in self.runs_by_model}
+        if coefficients := list(self._coefficient_rows(models)):
+            tables["coefficients"] = coefficients
         history = experiment.spec.section("history", HistoryOptions).model_dump()
         spec = resolved_spec(experiment, folder, self.repeats) | {"history": history}
         details = {name: final.record["details"] for name, final in finals.items() if not final.error}
@@ -139,6 +145,15 @@ class Training:
         folds = [FoldAxes(*test.record["fold_axes"]) for test in tests if "fold_axes" in test.record]
         resampled_rows = len(data.inputs[: data.test_start]) if self.experiment.split in RESAMPLED_SPLITS else 0
         return axis_tables(name, data, saved, folds, resampled_rows)
+
+    def _coefficient_rows(self, files: Mapping[str, bytes | None]) -> Iterator[Row]:
+        data = self.experiment.data
+        for name, options, _ in self.experiment.models:
+            is_few = data.parameter_count * data.outcome.contrasts.shape[1] <= MOST_COEFFICIENTS
+            if kind_of(options).has_ratios and is_few and (content := files[name]):
+                yield from (
+                    {"model": name} | row for row in coefficient_rows(load_model(BytesIO(content)), data.positive)
+                )
 
     def _linear_figures(self, tables: Mapping[str, Any]) -> tuple[str | None, dict[str, float]]:
         """The held-out figures of the linear model that beats a constant most clearly, if any does."""

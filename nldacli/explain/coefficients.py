@@ -1,14 +1,15 @@
 """A linear model's coefficients, in the units of the table's own columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from nldacli.data.columns.encoding import CategoryEncoding, NumberEncoding, ReferenceEncoding, ScoreEncoding
 from nldacli.data.dataset import Column
+from nldacli.data.readers.table import quoted
 from nldacli.models.linear.discriminant import Discriminant
-from nldacli.models.linear.likelihood import Inference, Regression
+from nldacli.models.linear.likelihood import FAULT_MESSAGES, FAULT_NAMES, Inference, Regression
 from nldacli.models.predictor import Predictor
 from nldacli.models.steps import PriorShift, Thresholds, apply_steps
 from nldacli.models.terms import Line
@@ -94,9 +95,19 @@ def coefficients_of(predictor: Predictor, columns: Sequence[Column]) -> Coeffici
             origin += of_levels[0]
             units += [1.0] * len(others)
         places += span[: len(changes[-1])]
-    inference = predictor.model.inference if isinstance(predictor.model, Regression) else None
+    is_as_fitted = all(isinstance(step, PriorShift | Thresholds) for step in predictor.steps)
+    inference = predictor.model.inference if isinstance(predictor.model, Regression) and is_as_fitted else None
     if inference is not None:  # then each term is one encoded input
         inference = Inference(inference.errors[places] / np.c_[units], inference.faults[places], inference.cases)
     classes, table = len(form.intercepts), np.vstack(changes)
     intercepts = form.intercepts + origin[:classes]
     return Coefficients(terms, table[:, :classes], intercepts, table[:, classes:], inference, form.is_cumulative)
+
+
+def fault_messages(predictor: Predictor, columns: Sequence[Column]) -> Iterator[str]:
+    """On the terms that a fit without a penalty could not estimate."""
+    found = coefficients_of(predictor, columns) if isinstance(predictor.model, Regression) else None
+    if found is not None and found.inference is not None:
+        for fault, name in FAULT_NAMES.items():
+            if places := np.flatnonzero((found.inference.faults == fault).any(axis=1)).tolist():
+                yield FAULT_MESSAGES[name].format(quoted(found.terms[place].name for place in places))

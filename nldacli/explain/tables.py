@@ -7,12 +7,14 @@ import numpy as np
 
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.notation import format_number
-from nldacli.explain.coefficients import GAP, coefficients_of
+from nldacli.data.readers.table import counted
+from nldacli.explain.coefficients import GAP, Coefficients, coefficients_of
 from nldacli.explain.effects import effects_of
 from nldacli.explain.formulas.scorer import Scorer
 from nldacli.explain.importance import importance_of
 from nldacli.explain.interactions import interactions_of
 from nldacli.models.archive import SavedModel
+from nldacli.models.linear.likelihood import FAULT_NAMES, SEPARATED
 
 Row = dict[str, Any]
 
@@ -60,28 +62,46 @@ def interaction_rows(model: SavedModel, scorer: Scorer, rows: np.ndarray) -> Ite
 
 
 def coefficient_rows(model: SavedModel, positive: int | None) -> Iterator[Row]:
-    """The log-odds of each class against one other: the negative one of two, else the first."""
-    if not model.classes or (found := coefficients_of(model.predictor, model.columns)) is None:
+    """A linear model's odds or hazard ratios. Classes are set against the negative one of two, or else the first."""
+    classes = model.classes or ()
+    if not (classes or model.outcome.horizons) or (found := coefficients_of(model.predictor, model.columns)) is None:
         return
-    other = 0 if positive is None else 1 - positive
+    # Under separation an intercept may have run off with the slopes.
+    is_separated = found.inference is not None and (found.inference.faults == SEPARATED).any()
+    intercepts = np.full(len(found.intercepts), np.nan) if is_separated else found.intercepts
     intercept = {"input": "(intercept)", "value": "", "against": ""}
     if found.is_cumulative:
-        for name, value in zip(model.classes, found.intercepts.tolist(), strict=False):
+        for name, value in zip(classes, intercepts.tolist(), strict=False):
             yield intercept | {"class": f"above {name}", "against_class": f"up to {name}", "coefficient": value}
-    for label in [0] if found.is_cumulative else np.delete(np.arange(len(model.classes)), other):
-        if found.is_cumulative:
-            classes, slopes = {"class": "higher", "against_class": "lower"}, found.slopes[:, 0]
-        else:
-            classes = {"class": model.classes[label], "against_class": model.classes[other]}
-            yield intercept | classes | {"coefficient": float(found.intercepts[label] - found.intercepts[other])}
-            slopes = found.slopes[:, label] - found.slopes[:, other]
-        with np.errstate(over="ignore"):
-            ratios = np.exp(slopes).tolist()
-        for term, slope, ratio, vector in zip(
-            found.terms, slopes.tolist(), ratios, found.vectors.tolist(), strict=True
-        ):
-            scalings = {f"y{number}": scaling for number, scaling in enumerate(vector, 1)}
-            yield term._asdict() | classes | {"coefficient": slope, "odds_ratio": ratio} | scalings
+        yield from _ratio_rows(found, found.slopes[:, 0], 0, {"class": "higher", "against_class": "lower"})
+    elif classes:
+        other = 1 - positive if positive is not None and len(classes) == 2 else 0
+        for contrast, label in enumerate(np.delete(np.arange(len(classes)), other)):
+            pair = {"class": classes[label], "against_class": classes[other]}
+            yield intercept | pair | {"coefficient": float(intercepts[label] - intercepts[other])}
+            yield from _ratio_rows(found, found.slopes[:, label] - found.slopes[:, other], contrast, pair)
+    elif np.allclose(found.slopes, found.slopes[:, :1], atol=0):  # the hazards are proportional
+        yield from _ratio_rows(found, found.slopes[:, 0], 0, {})
+
+
+def _ratio_rows(found: Coefficients, slopes: np.ndarray, contrast: int, pair: Row) -> Iterator[Row]:
+    from scipy.special import stdtr, stdtrit
+
+    errors, faults, degrees, method = np.full(len(slopes), np.nan), np.zeros(len(slopes)), np.inf, ""
+    if (inference := found.inference) is not None:
+        errors, faults, method = inference.errors[:, contrast], inference.faults[:, contrast], "Wald"
+        if inference.cases is not None:
+            degrees, method = inference.cases - 1, f"Wald, with sandwich errors over {counted(inference.cases, 'case')}"
+    slopes, margins = np.where(faults, np.nan, slopes), stdtrit(degrees, 0.975) * errors
+    with np.errstate(over="ignore"):
+        ratios, lows, highs = np.exp([slopes, slopes - margins, slopes + margins])
+    columns = {"coefficient": slopes, "ratio": ratios, "low": lows, "high": highs, "standard_error": errors}
+    columns["p_value"] = 2 * stdtr(degrees, -abs(slopes / errors))
+    columns |= {"odds_ratio": ratios} if pair else {}
+    columns |= {f"y{number}": scalings for number, scalings in enumerate(found.vectors.T, 1)}
+    for place, term in enumerate(found.terms):
+        figures = {name: float(values[place]) for name, values in columns.items()}
+        yield term._asdict() | pair | figures | {"method": method, "note": FAULT_NAMES.get(faults[place])}
 
 
 def reference_table(model: SavedModel, reference: np.ndarray) -> Iterator[Row]:

@@ -18,6 +18,7 @@ from nldacli.report.prose.summary import summary_sheets
 from nldacli.report.prose.tripod import tripod_sheet
 from nldacli.report.prose.verdict import verdict_of
 from nldacli.report.tables.axes import axis_sheets
+from nldacli.report.tables.coefficients import ratio_sheets
 from nldacli.report.tables.cutoffs import cutoff_sheets
 from nldacli.report.tables.data import data_sheets
 from nldacli.report.tables.explanation import explanation_sheets, is_explanation
@@ -103,6 +104,7 @@ def folder_section(
         Section(
             "Subgroups", list(subgroup_sheets(intervals, chosen)), drawn(lambda _: forest_plots(intervals, chosen))
         ),
+        Section("Ratios", list(ratio_sheets(results))),
         Section("By class", shown, drawn(confusion_plots), folded, "More tables by class"),
         axes,
     ]

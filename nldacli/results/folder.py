@@ -57,7 +57,7 @@ TABLES: dict[str, tuple[str, ...]] = {
     "effects": ("input", "value", "class", "effect", "rows"),
     "interactions": ("first", "second", "strength", "share"),
     "loadings": ("input", "axis", "loading"),
-    "coefficients": ("input", "value", "against", "class", "against_class", "coefficient", "odds_ratio"),
+    "coefficients": ("input", "value", "against", "class", "against_class", "coefficient"),
     "reasons": ("row", "class", "base"),
     "examples": ("row", "id", "class", "base", "input", "value", "reason"),
     "points": ("input", "row", "value", "reason"),

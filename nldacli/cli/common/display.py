@@ -15,6 +15,7 @@ from nldacli.experiment.execution.progress import Display, Progress
 from nldacli.report.prose.summary import summary_sheets, warning_lines
 from nldacli.report.prose.verdict import verdict_of
 from nldacli.report.tables.axes import axis_sheets
+from nldacli.report.tables.coefficients import ratio_sheets
 from nldacli.report.tables.cutoffs import cutoff_sheets
 from nldacli.report.tables.differences import contrast_sheets
 from nldacli.report.tables.explanation import explanation_sheets, is_explanation
@@ -117,6 +118,7 @@ def print_results(results: Results, baseline: str | None = None, with_details: b
     if with_details or not intervals.models:
         sheets += [spread_sheet(results), *class_sheets(intervals), *detail_sheets(intervals), *window_sheets(results)]
         sheets += [*cutoff_sheets(intervals), *subgroup_sheets(intervals, verdict_of(intervals).model)]
+        sheets += ratio_sheets(results)
     if with_details or baseline or not intervals.models:
         sheets += contrast_sheets([results], baseline)
     print_sheets([*sheets, *(summary_sheets(results) if intervals.models else ())])

@@ -16,8 +16,14 @@ from nldacli.models.interface import Sample
 from nldacli.models.options import ModelOptions
 
 COLLINEAR, SEPARATED = 1, 2
+FAULT_NAMES = {COLLINEAR: "collinear", SEPARATED: "separation"}
+FAULT_MESSAGES = {  # by those names, for the terms that have the fault
+    "collinear": "left out {} as collinear: the inputs before it say the same, and their ratios take it in.",
+    "separation": "separation leaves no finite ratio for {}: in some rows the outcome is foretold perfectly. Join rare "
+    "levels, drop the input, or use a penalty.",
+}
 
-_MOST_COEFFICIENTS = 1000
+MOST_COEFFICIENTS = 1000
 _MOST_STEPS, _MOST_HALVINGS = 100, 30
 _OWN_SHARE = 1e-6  # of an input's variance. With less that the earlier inputs do not predict, it is collinear.
 _FLAT = 1e4  # a variance that the fit has raised by so much belongs to a coefficient that has no finite best value
@@ -55,10 +61,10 @@ class RegressionOptions(ModelOptions):
             if level not in categories[name]:
                 raise InputError(f"reference: '{name}' has no level '{level}'. {suggest(level, categories[name])}")
         count, rows = data.parameter_count, len(data.inputs[: data.test_start])
-        if self.penalty == 0 and (count >= rows or count * data.outcome.contrasts.shape[1] > _MOST_COEFFICIENTS):
+        if self.penalty == 0 and (count >= rows or count * data.outcome.contrasts.shape[1] > MOST_COEFFICIENTS):
             raise InputError(
                 f"the inputs have {count} coefficients for {rows} rows. Without a penalty they must be fewer than the "
-                f"rows, and at most {_MOST_COEFFICIENTS} over all classes. Remove penalty, or some inputs."
+                f"rows, and at most {MOST_COEFFICIENTS} over all classes. Remove penalty, or some inputs."
             )
 
 

@@ -97,6 +97,11 @@ def _models(results: Results) -> Iterator[str]:
         yield f"We fitted {described[0]} on all inputs (full) and on the selected ones (selected)."
     else:
         yield f"We fitted {_joined(described, ';')}."
+    for model, rows in grouped(results.table("coefficients"), "model").items():
+        if method := rows[-1]["method"]:
+            yield f"The model '{model}' was fitted by maximum likelihood, and its ratios have intervals by {method}."
+        else:
+            yield f"The model '{model}' had a ridge penalty."
     if parts := part_weights(results):
         yield f"The model '{parts[0]}' combined its {_joined(list(parts[1]))} parts, weighted on inner held-out rows."
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from nldacli.data.readers.table import counted
 from nldacli.report.prose.verdict import Verdict, verdict_of
+from nldacli.report.tables.coefficients import fault_warnings
 from nldacli.report.tables.intervals import Intervals, summary_sheet
 from nldacli.report.tables.sheets import WARNING, Sheet, with_interval
 from nldacli.report.tables.subgroups import subgroup_lines
@@ -60,6 +61,8 @@ def case_line(results: Results, in_past: bool = False) -> str:
 def warning_lines(results: Results) -> Iterator[str]:
     for warning in results.manifest["data"].get("warnings", ()):
         yield WARNING + warning
+    for model, rows in grouped(results.table("coefficients"), "model").items():
+        yield from fault_warnings(rows, model)
     failed = [
         f"{count} of {len(runs)} for {model}"
         for model, runs in grouped(results.table("runs"), "model").items()

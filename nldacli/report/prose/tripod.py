@@ -41,7 +41,7 @@ def tripod_sheet(results: Results) -> Sheet:
         (
             "22",
             "The full model",
-            "The model's file" if is_external else "The files in models/",
+            "The model's file" if is_external else "The files in models/, and any Ratios",
             "Where readers can get it",
         ),
         (

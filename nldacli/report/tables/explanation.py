@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from nldacli.data.readers.table import counted
+from nldacli.report.tables.coefficients import coefficient_sheet
 from nldacli.report.tables.sheets import Sheet
 from nldacli.results.reading import Results, Row, grouped, number
 
@@ -40,8 +41,8 @@ def notable_pairs(results: Results) -> list[Row]:
 def explanation_sheets(results: Results, most_inputs: int) -> Iterator[Sheet]:
     """The details first, so that in a terminal the overview is what stays on the screen."""
     names = ranked_inputs(results)[:most_inputs]
-    if results.table("coefficients"):
-        yield _coefficients(results, names)
+    if coefficients := results.table("coefficients"):
+        yield coefficient_sheet(results, coefficients, names, 3 * most_inputs, facts(results)["model"])
     yield _examples(results)
     if results.table("effects"):
         if len(results.manifest["data"]["inputs"]) > 1:
@@ -142,27 +143,6 @@ def _interactions(results: Results) -> Sheet:
     return Sheet(
         "interactions", "Strongest interactions", ["Input", "With", "Strength", "% of variance"], rows, note, 2
     )
-
-
-def _coefficients(results: Results, names: list[str]) -> Sheet:
-    terms, rows = grouped(results.table("coefficients"), "input"), []
-    first = results.table("coefficients")[0]
-    is_binary = len(results.classes) == 2
-    for name in names:
-        for term in terms.get(name, ()):
-            change = f"{term['value']} against {term['against']}" if term["value"] else "one unit more"
-            figures = [f"{number(term, 'coefficient'):.4g}"]
-            ratio = number(term, "odds_ratio")
-            figures.insert(1, f"{ratio:.6f}" if abs(ratio - 1) < 0.01 else f"{ratio:.4g}")  # a small unit is near 1
-            rows.append([name, change, *([] if is_binary else [term["class"]]), *figures])
-    labels = ["Input", "Change", *([] if is_binary else ["Class"])]
-    note = "The change in the log-odds, and the factor on the odds, with the other inputs held fixed."
-    if "y1" not in first:  # which Fisher's discriminant has
-        note += " The penalty shrinks them, so they have no intervals."
-    most = 3 * len(names)
-    note += "\ncoefficients.csv has all." if len(rows) > most else _some_of(len(names), results, "coefficients.csv")
-    title = f"Coefficients, for {first['class'] if is_binary else 'each class'} against {first['against_class']}"
-    return Sheet("coefficients", title, [*labels, "Coefficient", "Odds ratio"], rows[:most], note, len(labels))
 
 
 def _examples(results: Results) -> Sheet:
