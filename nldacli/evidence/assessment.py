@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nldacli.evidence.curves import Curve, probability_curves, ranking_curves
-from nldacli.evidence.cutoffs import AtCutoff, cutoff_figures
+from nldacli.evidence.cutoffs import AtCutoff, at_or_above, cutoff_figures
 from nldacli.evidence.intervals import Interval, interval
 from nldacli.evidence.risk_groups import risk_group_curves
 from nldacli.evidence.sampling import Repeat, Sampled, Sampler, overlap_factor
@@ -86,6 +86,9 @@ def assess(
         found.curves |= _mean_curves(drawn, label)
         if label is not None:
             found.cutoffs += cutoff_figures(sampler, events, label)
+    if outcome.is_ordered and wholes[0].positive is None:
+        for label in range(1, outcome.events):
+            found.cutoffs += cutoff_figures(sampler, [at_or_above(whole, label) for whole in wholes], label)
     if outcome.horizons:
         times, first = np.array(outcome.horizons), repeats[0]
         curves = risk_group_curves(first.answered, times, None if groups is None else groups[first.rows])

@@ -8,7 +8,7 @@ import numpy as np
 
 from nldacli.evidence.intervals import Interval, interval
 from nldacli.evidence.sampling import Sampler
-from nldacli.targets.metrics.interface import EventRows, Metric
+from nldacli.targets.metrics.interface import AnsweredRows, EventRows, Metric
 from nldacli.targets.table import METRICS
 
 CUTOFF_METRICS = ("sensitivity", "specificity", "ppv", "npv", "alert_share")
@@ -28,6 +28,12 @@ def round_cutoffs(share: float) -> list[float]:
     """The tenths, and finer steps towards the end at which the rarer side lies. No model has a say in them."""
     small = [cutoff for cutoff in _SMALL if cutoff * _REACH >= min(share, 1 - share)]
     return sorted([*_TENTHS, *(small if share <= 0.5 else (round(1 - cutoff, 4) for cutoff in small))])
+
+
+def at_or_above(rows: AnsweredRows, label: int) -> EventRows:
+    """Of ordered classes: the event of being in this one or a higher one."""
+    probabilities = None if rows.probabilities is None else rows.probabilities[:, label:].sum(axis=1)
+    return EventRows(rows.actual >= label, rows.predicted >= label, probabilities, rows.weights, rows.folds)
 
 
 def _of_all_rows(metric: Metric) -> Metric:

@@ -196,8 +196,8 @@ def _axis_rows(saved: SavedAxes | None, held_out: _HeldOut | None) -> Iterator[R
     def rows_of(which: str, correlations: np.ndarray, tests: Sequence[Row]) -> Iterator[Row]:
         figures = axis_figures(correlations)
         for axis in range(min(len(correlations), MOST_AXES)):
-            row = {"axis": axis + 1, "rows": which} | {name: float(values[axis]) for name, values in figures.items()}
-            yield row | (tests[axis] if axis < len(tests) else {})
+            own = {name: float(values[axis]) for name, values in figures.items()}
+            yield {"axis": axis + 1, "rows": which, **own, **(tests[axis] if axis < len(tests) else {})}
 
     if saved is not None:
         yield from rows_of("training", saved.correlations, saved.tests)

@@ -199,12 +199,11 @@ class Explaining:
             saved = saved_axes(predictor, data, np.arange(len(data.inputs)), options.kind)
             fold = fold_axes(tested_model, data, split.train, split.test)
             return axis_tables(name, self._with_ids(data), saved, [fold]), "held-out third of the training table"
-        data, which = self.labelled, "rows of the table"
-        if data is None or not data.classes:
-            data = self._as_predicted()
-            which += ", by predicted class" if data.classes else ""
-        elif test is not None and test.refit is not None:
-            which = "training rows, not held out"
+        if self.labelled is None or not self.labelled.classes:
+            data, which = self._as_predicted(), "rows of the table, by predicted class"
+        else:
+            is_training = test is not None and test.refit is not None
+            data, which = self.labelled, "training rows, not held out" if is_training else "rows of the table"
         rows, weights = np.arange(len(data.inputs)), np.ones(len(data.inputs)) if data.weights is None else data.weights
         labels, count = (data.target, len(data.classes or ())) if data is self.labelled else (np.zeros_like(rows), 1)
         points = ClassPoints(self._projection(data.inputs), labels, weights, count)

@@ -12,6 +12,7 @@ from nldacli.evidence.cutoffs import round_cutoffs
 from nldacli.evidence.sampling import Repeat
 from nldacli.targets.classes import Classes
 from nldacli.targets.metrics.interface import AnsweredRows, EventRows
+from nldacli.targets.table import OUTCOMES
 
 RNG = np.random.default_rng(0)
 RISKS = expit(RNG.normal(-1, 1.5, 300))
@@ -40,6 +41,15 @@ def test_intervals_are_wilsons_and_copies_of_a_case_do_not_narrow_them():
     expected = binomtest(int(ACTUAL[RISKS > 0.3].sum()), int((RISKS > 0.3).sum())).proportion_ci(method="wilson")
     assert cutoffs(np.ones(300))[0.3, "ppv"][1:3] == pytest.approx(tuple(expected), abs=0.005)
     assert cutoffs(np.ones(300), copies=4)[0.3, "ppv"][1:3] == pytest.approx(tuple(expected), abs=0.01)
+
+
+def test_ordered_classes_are_flagged_at_or_above_each_class():
+    probabilities = np.random.default_rng(0).dirichlet([1, 1, 1], 300)
+    actual = (probabilities.cumsum(axis=1) < np.random.default_rng(1).random((300, 1))).sum(axis=1)
+    rows = AnsweredRows(OUTCOMES["ordinal"](3), actual, actual, probabilities, np.ones(300))
+    found = {each[:3]: each.interval.estimate for each in assess([Repeat(np.arange(300), rows)], 300).cutoffs}
+    assert found[1, 0.6, "sensitivity"] == pytest.approx(np.mean(probabilities[actual > 0, 0] < 0.4))
+    assert found[2, 0.3, "ppv"] == pytest.approx(np.mean(actual[probabilities[:, 2] > 0.3] == 2))
 
 
 def test_the_ladder_reaches_below_a_rare_share_and_above_a_common_one():

@@ -9,7 +9,7 @@ from nldacli.report.tables.sheets import Sheet, with_interval
 from nldacli.results.reading import Row, grouped, number
 from nldacli.targets.table import METRICS
 
-_MOST_MODELS = 4
+_MOST_SHEETS = 6  # but the best model has all of its own
 
 
 def cutoff_sheets(intervals: Intervals) -> Iterator[Sheet]:
@@ -18,7 +18,8 @@ def cutoff_sheets(intervals: Intervals) -> Iterator[Sheet]:
     if not by_model:
         return
     ranked = dict.fromkeys([*intervals.ranking()[1], *by_model])
-    for model in [name for name in ranked if name in by_model and not results.is_constant(name)][:_MOST_MODELS]:
+    most = max(_MOST_SHEETS // len(grouped(results.table("cutoffs"), results.outcome.event_column)), 1)
+    for model in [name for name in ranked if name in by_model and not results.is_constant(name)][:most]:
         events = grouped(by_model[model], results.outcome.event_column)
         for event, rows in events.items():
             name = f"cutoffs-{model}" if len(events) == 1 else f"cutoffs-{model}-{event}"
@@ -36,6 +37,8 @@ def _sheet(intervals: Intervals, name: str, model: str, event: str, rows: list[R
         own_cells = (with_interval(intervals.row(model, each), METRICS[each], brief=True) for each in CUTOFF_METRICS)
         lines.append((chosen, [f"{chosen:.3g} *", *own_cells]))
         notes.append("* The model's own cut-off, as its mean over the runs.")
-    title = f"{model}: cut-offs for '{event_title(results, event)}' on the {rows_tested(results)}, with 95 % intervals"
+    or_higher = " or higher" if results.outcome.is_ordered and results.positive is None else ""
+    flagged = f"'{event_title(results, event)}'{or_higher}"
+    title = f"{model}: cut-offs for {flagged} on the {rows_tested(results)}, with 95 % intervals"
     header = ["Cut-off", *(METRICS[metric].title for metric in CUTOFF_METRICS)]
     return Sheet.filled(name, title, header, [cells for _, cells in sorted(lines)], "\n".join(notes))
