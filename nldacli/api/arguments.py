@@ -1,7 +1,7 @@
 """From scikit-learn's X, y, weights and groups to a Dataset, through the readers and checks that files go through."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -54,7 +54,7 @@ class TrainingRows:
     tags: Tags
     are_independent: bool
     is_frame: bool
-    outcome: Outcome | None = None  # where the target alone does not tell it
+    outcome_of: Callable[[np.ndarray], Outcome | None] = lambda target: None  # where the target alone does not tell it
 
     def dataset(
         self, target: np.ndarray, classes: tuple[str, ...] | None, positive: int | None = None
@@ -63,7 +63,9 @@ class TrainingRows:
         columns = with_ranges(self.columns, self.inputs)
         cases = Cases(self.groups)
         data = Dataset("X", self.inputs, columns, target, ("y",), classes, weights=self.weights, cases=cases)
-        data = self._with_cases(replace(data, positive=positive, file_columns=self.names, stated_outcome=self.outcome))
+        data = self._with_cases(
+            replace(data, positive=positive, file_columns=self.names, stated_outcome=self.outcome_of(target))
+        )
         rows, groups, weights = _canonical_order(data.inputs, data.target), data.cases.units, data.weights
         if weights is not None and (weights == weights.round()).all() and weights.mean() <= _MOST_MEAN_REPEATS:
             if groups is None and weights.max() > 1:
@@ -74,7 +76,7 @@ class TrainingRows:
             numbers[rows] = pd.factorize(groups[rows])[0]
             groups = numbers
         cases = Cases(groups) if data.cases.blocks is None else data.cases  # blocks are in order of time already
-        return replace(data, weights=weights, cases=cases), rows
+        return replace(data, weights=weights, cases=cases, stated_outcome=self.outcome_of(data.target[rows])), rows
 
     def _with_cases(self, data: Dataset) -> Dataset:
         """As a command finds them. Nothing stops a fit, since it reports no figure that could mislead."""

@@ -141,7 +141,7 @@ class InputSelector(SelectorMixin, BaseEstimator):
             self, sparse_to_dense(X), y if follow_up is None else follow_up, None, groups, multi_output=True
         )
         if follow_up is not None:
-            training = replace(training, outcome=Survival.of(follow_up, ()))
+            training = replace(training, outcome_of=lambda target: Survival.of(target, ()))
         data, rows = training.dataset(*_target_and_classes(training.y, self.task))
         kind = self.kind or data.outcome.default_kind
         model = KINDS[kind].options(kind=kind)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -43,10 +44,9 @@ class SurvivalEstimator(Estimator):
         """
         target = _checked_target(y)
         training = self._training_rows(X, target, sample_weight, groups, multi_output=True)
-        outcome = Survival.at(training.y, () if self.horizons is None else _checked_times(self.horizons))
-        return self._fit(
-            replace(training, outcome=outcome), pd.DataFrame(columns=["time", "event"]), training.y, None, {}
-        )
+        horizons = () if self.horizons is None else _checked_times(self.horizons)
+        training = replace(training, outcome_of=partial(Survival.at, horizons=horizons))
+        return self._fit(training, pd.DataFrame(columns=["time", "event"]), training.y, None, {})
 
     @property
     def horizons_(self) -> np.ndarray:

@@ -27,7 +27,7 @@ def test_the_blend_learns_a_curve_that_cox_misses(model):
     cox = SpecSurvival(random_state=0).fit(X[:600], Y[:600])
     own, other = (abs(each.predict_risk(X[600:], [0.5, 1, 3]) - truth).mean() for each in (model, cox))
     assert own < 0.06 < 0.15 < other
-    harrell = concordance_index_censored(Y["event"][600:], Y["time"][600:], model.predict(X[600:]))[0]
+    harrell = concordance_index_censored(Y["event"][600:], Y["time"][600:], model.predict(X[600:]), tied_tol=0)[0]
     assert model.score(X[600:], Y[600:]) == pytest.approx(harrell)
 
 
@@ -87,7 +87,7 @@ def as_follow_up(y):
     return None if y is None else pd.DataFrame({"time": 1 + abs(np.asarray(y, float).ravel()), "event": True})
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning", "ignore:Casting complex")
 def test_scikit_learns_own_checks():
     checks = check_estimator(OnPlainTargets(parts=["linear"]), on_fail=None)
     assert [(check["check_name"], check["exception"]) for check in checks if check["status"] == "failed"] == []
