@@ -203,9 +203,9 @@ def _time_windows(data: Dataset, folds: int) -> np.ndarray:
         )
     first_seen = [moment_of_row[members].min() for members in _rows_by_class(labels)]
     if max(first_seen) >= len(sizes) - folds:
-        late = (data.classes or ())[int(np.argmax(first_seen))]
+        late = f"The class '{data.classes[int(np.argmax(first_seen))]}'" if data.classes else "An event, or censoring,"
         raise InputError(
-            f"The class '{late}' first occurs too late to be trained on before {folds} windows of test rows. "
+            f"{late} first occurs too late to be trained on before {folds} windows of test rows. "
             "Lower evaluation.folds, or check data.time."
         )
     rows_until, ends = np.cumsum(sizes), []  # `ends` are the windows' last moments

@@ -54,6 +54,8 @@ def score_tables(results: Iterable[Result], data: Dataset, baseline: str | None 
     finished = {model: [run for run in runs if "error" not in run.scores] for model, runs in by_model.items()}
     comparison = comparison_of({model: runs for model, runs in finished.items() if runs}, data)
     answers = comparison.models
+    for splits in answers.values():  # a split may hold no row that is followed to a horizon, which is an error
+        data.outcome.doubts(data.target[np.concatenate([split.rows for split in splits.values()])])
     assessments = {model: comparison.assessment(model) for model in answers}
     tables: dict[str, Any] = {name: [] for name in ("runs", "summary", "history", "classes", "intervals", "gains")}
     for model, runs in by_model.items():

@@ -9,6 +9,7 @@ from nldacli.models.interface import Kind
 from nldacli.models.linear import cox, fisher, logistic
 from nldacli.models.network import kinds as network
 from nldacli.models.options import ModelOptions
+from nldacli.targets.survival import Survival
 
 KINDS: dict[str, Kind] = {
     "nlda": network.NLDA,
@@ -39,6 +40,10 @@ def check_model(options: ModelOptions, data: Dataset) -> None:
     suited = [name for name, other in KINDS.items() if task in other.tasks or name in usual]
     if options.kind not in suited:
         remedy = f"Use one of {', '.join(suited)}"
+        if outcome.horizons:
+            raise UnsuitedModelError(f"kind {options.kind} cannot predict {outcome.noun}. {remedy}.")
+        if kind.tasks == (Survival.task,):
+            raise UnsuitedModelError(f"kind {options.kind} is for {Survival.noun}. Name the event with data.event.")
         if outcome.has_classes:
             raise UnsuitedModelError(
                 f"kind {options.kind} predicts a quantity, and '{target}' holds classes. {remedy}."

@@ -204,17 +204,22 @@ class Survival(Outcome):
         return FollowUp.of(target, weights).risks(np.array(self.horizons))
 
     def doubts(self, target: np.ndarray) -> list[str]:
-        followed = {time_text(horizon): int(np.sum(target[:, 0] >= horizon)) for horizon in self.horizons}
-        doubts = [
-            f"At the horizon {name}, the rows still followed number only {count}, so its figures are rough."
-            for name, count in followed.items()
-            if 0 < count < FEW_AT_RISK
-        ]
-        if unreached := [name for name, count in followed.items() if not count]:
-            fault = f"The follow-up of these rows ends at {time_text(target[:, 0].max())}, before"
-            if len(unreached) == len(followed):
-                raise InputError(f"{fault} the first horizon, {unreached[0]}. Set earlier ones with data.horizons.")
-            doubts.append(f"{fault} the horizon {unreached[0]}. From that one on there are no figures.")
+        longest = target[:, 0].max()
+        if longest < self.horizons[0]:
+            raise InputError(
+                f"The follow-up of the tested rows ends at {time_text(longest)}, before the first horizon, "
+                f"{time_text(self.horizons[0])}. Set earlier ones with data.horizons."
+            )
+        doubts = []
+        for label, horizon in enumerate(self.horizons):
+            name, followed = time_text(horizon), int(np.sum(target[:, 0] >= horizon))
+            events = self.count_events(target, label, None)
+            if not followed:
+                return [*doubts, f"The follow-up ends at {time_text(longest)}, before the horizon {name}."]
+            if min(followed, 2 * events) < FEW_AT_RISK:
+                doubts.append(
+                    f"The figures at the horizon {name} are rough: events by then {events}, rows still followed {followed}."
+                )
         return doubts
 
     @property

@@ -168,6 +168,9 @@ def summary_sheet(intervals: Intervals, is_brief: bool = False) -> Sheet:
         notes.append("ROC AUC and average precision are means over the classes.")
     if results.outcome.horizons:
         notes.append("ROC AUC and Brier score are means over the horizons.")
+        horizons = results.outcome.event_names(())
+        if lost := [name for name in horizons if not any(intervals.row(m, "brier", name) for m in intervals.models)]:
+            notes.append(f"No tested row is followed to {' or '.join(lost)}, which has no figures.")
     design = "" if results.evaluation["split"] in ("train", "external") else f" ({results.design})"
     title = f"{rows_tested(results).capitalize()}{design}, with 95 % intervals"
     return Sheet.filled("summary", title, ["Model", *(METRICS[name].title for name in names)], rows, "\n".join(notes))
