@@ -27,7 +27,7 @@ def cell(column: Column, value: float, gap: str = GAP) -> str:
 
 
 def output_names(model: SavedModel) -> Sequence[str]:
-    return model.classes or model.target_names
+    return model.outcome.output_names(model.target_names, model.classes or ())
 
 
 def importance_rows(scorer: Scorer, data: Dataset) -> list[Row]:

@@ -10,6 +10,7 @@ from nldacli.report.figures.curves import curve_plots
 from nldacli.report.figures.explanation import explanation_plots
 from nldacli.report.figures.learning import learning_plots
 from nldacli.report.figures.ranks import rank_plots
+from nldacli.report.figures.risk_groups import risk_group_plots
 from nldacli.report.figures.scores import confusion_plots, fit_plots, row_plots
 from nldacli.report.figures.selection import choice_plots
 from nldacli.report.figures.subgroups import forest_plots
@@ -22,6 +23,7 @@ from nldacli.report.tables.coefficients import ratio_sheets
 from nldacli.report.tables.cutoffs import cutoff_sheets
 from nldacli.report.tables.data import data_sheets
 from nldacli.report.tables.explanation import explanation_sheets, is_explanation
+from nldacli.report.tables.horizons import horizon_sheets
 from nldacli.report.tables.intervals import Intervals, class_sheets, detail_sheets
 from nldacli.report.tables.scores import confusion_sheets, spread_sheet, training_sheet, window_sheets
 from nldacli.report.tables.selection import finding_sheets, step_sheets
@@ -90,7 +92,7 @@ def folder_section(
     by_class, confusions = list(class_sheets(intervals)), list(confusion_sheets(results))
     is_short = len(results.classes) <= _MOST_CLASSES_OPEN and len(confusions) <= _MOST_CONFUSIONS_OPEN
     shown, folded = (by_class[:1] + confusions, by_class[1:]) if is_short else (by_class[:1], by_class[1:] + confusions)
-    details = [*contrasts, *detail_sheets(intervals), *window_sheets(results)]
+    details = [*contrasts, *horizon_sheets(intervals), *detail_sheets(intervals), *window_sheets(results)]
     cutoffs, chosen = list(cutoff_sheets(intervals)), verdict_of(intervals).model
     runs = [] if results.evaluation["split"] == "external" else [training_sheet(results)]
     if intervals.models and len(results.table("runs")) > len(results.models):
@@ -99,7 +101,7 @@ def folder_section(
         Section(
             "Selection", list(finding_sheets(results)), drawn(choice_plots), list(step_sheets(results)), "Each step"
         ),
-        Section("Results", details, drawn(curve_plots, fit_plots)),
+        Section("Results", details, drawn(risk_group_plots, curve_plots, fit_plots)),
         Section("Cut-offs", cutoffs[:1], (), cutoffs[1:], "More tables of cut-offs"),
         Section(
             "Subgroups", list(subgroup_sheets(intervals, chosen)), drawn(lambda _: forest_plots(intervals, chosen))

@@ -217,9 +217,8 @@ class Survival(Outcome):
             if not followed:
                 return [*doubts, f"The follow-up ends at {time_text(longest)}, before the horizon {name}."]
             if min(followed, 2 * events) < FEW_AT_RISK:
-                doubts.append(
-                    f"The figures at the horizon {name} are rough: events by then {events}, rows still followed {followed}."
-                )
+                counts = f"events by then: {events}; rows still followed: {followed}"
+                doubts.append(f"The figures at the horizon {name} are rough ({counts}).")
         return doubts
 
     @property

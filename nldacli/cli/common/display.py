@@ -19,6 +19,7 @@ from nldacli.report.tables.coefficients import ratio_sheets
 from nldacli.report.tables.cutoffs import cutoff_sheets
 from nldacli.report.tables.differences import contrast_sheets
 from nldacli.report.tables.explanation import explanation_sheets, is_explanation
+from nldacli.report.tables.horizons import horizon_sheets
 from nldacli.report.tables.intervals import Intervals, class_sheets, detail_sheets
 from nldacli.report.tables.scores import confusion_sheets, spread_sheet, training_sheet, window_sheets
 from nldacli.report.tables.selection import finding_sheets, step_sheets
@@ -116,7 +117,8 @@ def print_results(results: Results, baseline: str | None = None, with_details: b
         sheets = list(step_sheets(results))  # of a stepwise selection, whose steps are its answer
     sheets += finding_sheets(results)
     if with_details or not intervals.models:
-        sheets += [spread_sheet(results), *class_sheets(intervals), *detail_sheets(intervals), *window_sheets(results)]
+        sheets += [spread_sheet(results), *class_sheets(intervals), *horizon_sheets(intervals)]
+        sheets += [*detail_sheets(intervals), *window_sheets(results)]
         sheets += [*cutoff_sheets(intervals), *subgroup_sheets(intervals, verdict_of(intervals).model)]
         sheets += ratio_sheets(results)
     if with_details or baseline or not intervals.models:

@@ -6,6 +6,7 @@ from nldacli.data.readers.table import counted
 from nldacli.models.boosters import handles_gaps
 from nldacli.report.prose.summary import case_line, part_weights
 from nldacli.report.tables.data import missing_or_new
+from nldacli.report.tables.horizons import follow_up_words
 from nldacli.report.tables.intervals import CUTOFF_GOALS, Intervals, has_groups, pools_rankings
 from nldacli.report.tables.sheets import Sheet
 from nldacli.results.predictions import read_populations
@@ -37,6 +38,10 @@ def _joined(items: Sequence[str], sign: str = ",") -> str:
 def _rows(results: Results) -> Iterator[str]:
     facts, keys = results.manifest["data"], results.manifest["spec"]["data"]
     outcome = _joined(facts["target"])
+    if results.outcome.horizons:
+        time, event = facts["target"]
+        outcome = f"the time ({time}) to an event ({event}), which was censored on the right, with "
+        outcome += f"{follow_up_words(results)}. Risks were judged at {_joined(results.outcome.event_names(()))}"
     if results.classes:
         outcome += f", with {len(results.classes)} classes"
     if results.outcome.is_ordered:
@@ -158,7 +163,9 @@ def _selection(results: Results) -> Iterator[str]:
 
 def _validation(results: Results) -> Iterator[str]:
     settings, keys = results.evaluation, results.manifest["spec"]["data"]
-    stratified = ", stratified by class" if results.classes else ""
+    stratified = (
+        ", stratified by class" if results.classes else ", stratified by event" if results.outcome.horizons else ""
+    )
     split = settings["split"]
     if split == "external":
         return

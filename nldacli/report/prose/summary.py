@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from nldacli.data.readers.table import counted
 from nldacli.report.prose.verdict import Verdict, verdict_of
 from nldacli.report.tables.coefficients import fault_warnings
+from nldacli.report.tables.horizons import follow_up_words, horizon_lines
 from nldacli.report.tables.intervals import Intervals, summary_sheet
 from nldacli.report.tables.sheets import WARNING, Sheet, with_interval
 from nldacli.report.tables.subgroups import subgroup_lines
@@ -40,6 +41,8 @@ def summary_sheets(results: Results, for_page: bool = False) -> list[Sheet]:
 def _data_line(results: Results) -> str:
     facts = results.manifest["data"]
     line = f"{facts['name']}: {counted(facts['rows'], 'row')}, {counted(len(facts['inputs']), 'input')}"
+    if results.outcome.horizons:
+        return f"{line}, {follow_up_words(results)}."
     if not results.outcome.has_classes:
         return f"{line}, predicting {', '.join(facts['target'])}."
     if results.positive is None:
@@ -86,6 +89,9 @@ def _model_lines(intervals: Intervals, model: str | None) -> Iterator[str]:
     if said("coverage"):
         width = said("interval_width").partition(" ")[0]
         yield f"90 % intervals of {model} cover {said('coverage')}, at a mean width of {width}."
+    if results.outcome.horizons:
+        yield from horizon_lines(intervals, model)
+        yield from filter(None, [_calibration_fault(intervals, model, results.outcome.event_names(())[-1]).strip()])
     if not results.outcome.has_classes:
         return
 
@@ -120,13 +126,15 @@ def _model_lines(intervals: Intervals, model: str | None) -> Iterator[str]:
         yield f"{text[0].upper()}{text[1:]}.{_calibration_fault(intervals, model)}"
 
 
-def _calibration_fault(intervals: Intervals, model: str) -> str:
+def _calibration_fault(intervals: Intervals, model: str, event: str | None = None) -> str:
     """Only a fault that is both certain and large enough to matter."""
     for metric, if_below, if_above in (
         ("observed_expected", "high", "low"),
         ("calibration_slope", "extreme", "cautious"),
     ):
-        low, estimate, high = (number(intervals.row(model, metric), name) for name in ("low", "estimate", "high"))
+        low, estimate, high = (
+            number(intervals.row(model, metric, event), name) for name in ("low", "estimate", "high")
+        )
         if (high < 1 and estimate < 0.9) or (low > 1 and estimate > 1.1):
             return f" The probabilities are too {if_below if estimate < 1 else if_above}."
     return ""
