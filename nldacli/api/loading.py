@@ -109,7 +109,7 @@ def typed_labels(names: Sequence[str], label_type: str | None = None) -> np.ndar
 
 
 def _unfitted(saved: SavedModel) -> Estimator:
-    options = dict(saved.options or {"kind": _likeliest_kind(saved)})
+    options = {"kind": _likeliest_kind(saved), **(saved.options or {})}
     family = _CLASSIFIERS if saved.outcome.has_classes else _SURVIVAL if saved.outcome.horizons else _REGRESSORS
     kind, (general, *named) = options.pop("kind"), family
     own = {each._kind: each for each in named}.get(kind)

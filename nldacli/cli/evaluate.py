@@ -2,6 +2,8 @@ from pathlib import Path
 
 import click
 
+ABOUT_ROWS = ("id", "group", "time", "date_order", "independent", "weight", "count", "sampling_weights", "positive")
+
 
 @click.command()
 @click.argument("model", type=click.Path(path_type=Path))
@@ -20,26 +22,29 @@ import click
     help="How to read TABLE: data.sheet=March, data.group=patient, data.id=case.",
 )
 def evaluate(model: Path, table: Path, out: Path | None, settings: tuple[str, ...]) -> None:
-    """Test a saved model on new labelled rows.
+    """Test a saved model on new rows, or check them for drift.
 
-    MODEL is a file in the models/ of a results folder, and is used as it is, with its cut-off. TABLE has the model's
-    inputs and its target. The figures get 95 % intervals, and go into a results folder that nlda report opens. Rows
-    and subjects that trained the model are left out. You are warned if the distribution of an input has moved.
+    MODEL is a file in the models/ of a results folder, or one from nlda update, and is used as it is, with its cut-off.
+    The inputs of TABLE, and the model's answers for it, are compared with those of training. If TABLE also has the
+    target, the model is scored on the cases that it has not seen, with 95 % intervals. All goes into a results folder
+    that nlda report opens.
     """
     from nldacli.cli.common.display import print_results, say, say_notes
     from nldacli.cli.predict import reading
     from nldacli.data.cases.finding import case_line
     from nldacli.experiment.evaluating import Evaluating
+    from nldacli.experiment.shifts import ShiftCheck
     from nldacli.results.reading import find_results, open_model
     from nldacli.results.writing import check_folder
 
     saved = open_model(model)
     folder = out or Path("results") / f"{Path(table.name.removesuffix('.gz')).stem}-{model.stem}-evaluated"
-    about_rows = ("id", "group", "time", "date_order", "independent", "weight", "count", "sampling_weights", "positive")
-    given = reading(table, settings, "evaluate", (*about_rows, "subgroups", "categorical")) if settings else None
+    given = reading(table, settings, "evaluate", (*ABOUT_ROWS, "subgroups", "categorical")) if settings else None
     check_folder(folder, [model, table, *([given.labels] if given and given.labels else [])])
-    work = Evaluating.read(model, saved, table, given)
-    say(f"{work.data.summary}\n{case_line(work.data)}")
+    check = ShiftCheck.read(model, saved, table, given)
+    work = check if check.new.absent_targets else Evaluating.read(check, given)
+    if isinstance(work, Evaluating):
+        say(f"{work.data.summary}\n{case_line(work.data)}")
     say_notes(work.notices)
     say_notes(work.carry_out(folder))
     print_results(find_results([folder])[0])

@@ -19,6 +19,7 @@ from nldacli.cli.explain import explain
 from nldacli.cli.export import export
 from nldacli.cli.predict import predict
 from nldacli.cli.report import report
+from nldacli.cli.update import update
 from nldacli.errors import InputError
 
 
@@ -74,7 +75,7 @@ def commands() -> None:
     """
 
 
-for command in (train, select_architecture, explain, evaluate, report, predict, export, datasets):
+for command in (train, select_architecture, explain, evaluate, update, report, predict, export, datasets):
     command.short_help = (command.help or "").partition("\n")[0]  # click would cut it to fit one line
     commands.add_command(command)
 

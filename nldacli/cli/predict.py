@@ -6,6 +6,8 @@ import click
 from nldacli.errors import InputError, suggest
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from nldacli.data.source import DataSource
 
 level_option = click.option(
@@ -75,7 +77,7 @@ def predict(
     say_notes(rows.notices)
     if rows.id_name is None and (trained_id := saved.read_options.get("id")):
         say(f"Note: {table} has no column '{trained_id}', so the predictions have no id. Name one with --keep.")
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     if reasons:
         from nldacli.experiment.execution.workers import core_count
         from nldacli.explain.cases import top_reasons

@@ -56,6 +56,7 @@ def report(
     from nldacli.report.tables.explanation import is_explanation
     from nldacli.report.tables.scores import overview_sheet
     from nldacli.report.tables.sheets import Sheet
+    from nldacli.report.tables.shifts import lacks_outcome
     from nldacli.results.folder import PAGE
     from nldacli.results.reading import find_results
 
@@ -68,8 +69,8 @@ def report(
     studies = [results for results in every if results.is_study]
     members = [member for study in studies for member in study.members()]
     every = [results for results in every if not results.is_study] + (members if published else [])
-    explanations = [results for results in every if is_explanation(results)]
-    found = [results for results in every if not is_explanation(results)]  # those that have scores to compare
+    unscored = [results for results in every if is_explanation(results) or lacks_outcome(results)]
+    found = [results for results in every if results not in unscored]
     contrasts = list(contrast_sheets(found, baseline)) if found else []
     overview = [overview_sheet(found), *contrasts] if len(found) > 1 else []
     summary: list[Sheet] = []
@@ -84,7 +85,7 @@ def report(
     elif overview and not with_details:
         print_sheets(overview)
     else:
-        for results in found or explanations:
+        for results in found or unscored:
             if cases := case_line(results):
                 say(cases)
             print_results(results, None if overview else baseline, with_details)
@@ -98,7 +99,7 @@ def report(
             shown, folded = ([], overview) if summary else (overview, [])
             leading.append(Section("Comparison", shown, (), folded, "All models, and their differences"))
         leading += [study_section(study, baseline) for study in studies]
-        shown_folders = [*found, *explanations, *([] if published else members)]
+        shown_folders = [*found, *unscored, *([] if published else members)]
         for results in shown_folders:
             results.asked_axes = axes
         say_notes(write_page(page, leading, shown_folders, [] if overview or studies else contrasts))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from nldacli.data.cases.tags import Tags, unused_tags
 from nldacli.data.columns.aggregates import expanded, refuse_counts_as_weights
 from nldacli.data.columns.fields import Fields, Kind
 from nldacli.data.columns.inputs import input_matrix
-from nldacli.data.columns.matching import match_columns, read_like_training
+from nldacli.data.columns.matching import labels_as_trained, match_columns, read_like_training
 from nldacli.data.columns.ranges import bounded
 from nldacli.data.columns.recoding import merged
 from nldacli.data.dataset import Column, Dataset, source_names
@@ -54,7 +54,7 @@ class NewRows:
 
 def load_new_rows(path: Path, model: Trained, given: DataSource | None = None, keep: Sequence[str] = ()) -> NewRows:
     """The model's inputs from a file. The keys that are set in `given` override those of training."""
-    fields, source = _read(path, model, given, keep, with_target=False)
+    fields, source = _read(path, model, given, keep, "inputs")
     inputs, has_input, notices = input_matrix(model.columns, fields, np.arange(len(fields.lines)))
     table = fields.table
     inputs, far = bounded(inputs, model.columns, table.label)
@@ -83,7 +83,7 @@ def read_labelled(path: Path, model: Trained, given: DataSource | None = None) -
 
     A class may have no row. The id, group, weight and count columns of training are used where the file has them.
     """
-    fields, source = _read(path, model, given, (), with_target=True)
+    fields, source = _read(path, model, given, (), "target")
     options = model.read_options
     class_labels, finds_codes = options.get("class_labels", {}), options.get("target_codes", True)
     meaning = TargetMeaning(model.outcome, model.target_names, model.classes, class_labels, finds_codes)
@@ -97,6 +97,58 @@ def read_labelled(path: Path, model: Trained, given: DataSource | None = None) -
     return Labelled(data, gather_tags([part], list(fields.texts), source), source)
 
 
+@dataclass(frozen=True)
+class Unlabelled:
+    """The rows of a file that have an input, whatever is known of their target."""
+
+    inputs: np.ndarray  # a level that training had not is one position past its column's categories
+    new_levels: dict[str, list[str]]  # by input, the commonest first
+    tags: Tags
+    source: DataSource
+    absent_targets: list[str]  # those without a column, or with an empty one
+    positive: int | None
+    notices: tuple[str, ...]
+
+    def of_rows(self, rows: np.ndarray) -> "Unlabelled":
+        return replace(self, inputs=self.inputs[rows], tags={name: cells[rows] for name, cells in self.tags.items()})
+
+    def inputs_with_gaps(self, columns: Sequence[Column]) -> np.ndarray:
+        """As a Dataset has them, in which a new level is a gap."""
+        levels = [np.nan if column.categories is None else len(column.categories) for column in columns]
+        return np.where(self.inputs == levels, np.nan, self.inputs) if self.new_levels else self.inputs
+
+
+def read_unlabelled(path: Path, model: Trained, given: DataSource | None = None) -> Unlabelled:
+    fields, source = _read(path, model, given, (), "tags")
+    fields, label, classes = expanded(fields, source.count), fields.table.label, model.classes or ()
+    inputs, has_input, notices = input_matrix(model.columns, fields, np.arange(len(fields.lines)))
+    if not has_input.any():
+        raise InputError(f"No row of {label} has a known input. Check that it has the columns of the training table.")
+    inputs, far = bounded(inputs, model.columns, label)
+    new_levels = {}
+    for index, column in enumerate(model.columns):
+        if column.categories is not None:
+            labels = labels_as_trained(fields, column.source, column.categories, dict(column.value_labels))
+            is_new = (labels.positions_in(column.categories) < 0) & (labels.codes >= 0)
+            inputs[is_new, index] = len(column.categories)
+            if is_new.any():
+                counts = np.bincount(labels.codes[is_new])
+                commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+                new_levels[column.name] = [labels.names[code] for code in commonest.tolist()]
+
+    def has_values(name: str) -> bool:
+        return any(cell in classes or not fields.notation.is_missing(cell) for cell in fields.texts.get(name, ()))
+
+    absent = [name for name in model.target_names if not has_values(name)]
+    named = [name for name in (source.group, *fields.texts) if name is not None and name not in model.target_names]
+    positive = classes.index(source.positive) if source.positive in classes else None
+    tags, notices = {name: fields.tag(name) for name in named}, [*fields.table.notices, *notices, *far]
+    if has_input.all():
+        return Unlabelled(inputs, new_levels, tags, source, absent, positive, tuple(notices))
+    notices.append(f"Left out {counted(np.sum(~has_input), 'row')} of {label} with no known input.")
+    return Unlabelled(inputs, new_levels, tags, source, absent, positive, tuple(notices)).of_rows(has_input)
+
+
 def known_inputs(table: Table, columns: Sequence[Column], missing: Sequence[str] = ()) -> tuple[np.ndarray, list[str]]:
     """A model's inputs from an open table with a column for each, and notices on all but ordinary gaps."""
     table = replace(table, names=tuple(column.source for column in columns))
@@ -106,10 +158,17 @@ def known_inputs(table: Table, columns: Sequence[Column], missing: Sequence[str]
 
 
 def _read(
-    path: Path, model: Trained, given: DataSource | None, keep: Sequence[str], with_target: bool
+    path: Path,
+    model: Trained,
+    given: DataSource | None,
+    keep: Sequence[str],
+    wanted: Literal["inputs", "tags", "target"],
 ) -> tuple[Fields, DataSource]:
-    """The file's fields, and a source that names the id, group, weight and count columns which the file has."""
-    options = model.read_options
+    """The file's fields, and a source that names the id, group, weight and count columns which the file has.
+
+    With the inputs may come the tags, and then any target as text; or the tags and a target that must be there.
+    """
+    options, with_target = model.read_options, wanted == "target"
     asked = {} if given is None else given.model_dump(exclude_unset=True)
     inherited = {key: options[key] for key in SAVED_KEYS if options.get(key) is not None}
     source = DataSource.model_validate(inherited | asked | {"path": path})
@@ -125,7 +184,7 @@ def _read(
             kinds[model.target_names[1]] = "labels"
     needed = [*source_names(model.columns), *kinds]
     with open_table(path, source, model.file_columns or needed) as table:
-        table = table if with_target else with_empty_rows(table)
+        table = with_empty_rows(table) if wanted == "inputs" else table
         table = match_columns(table, needed, model.file_columns, () if with_target else model.target_names)
         named = (*keep, *asked_recodings, *source.new_levels, *source.subgroups)
         for name in (*named, *filter(None, map(asked.get, ROLE_KEYS))):
@@ -135,7 +194,9 @@ def _read(
         source = source.model_copy(update=dict.fromkeys(absent))
         source = source.model_copy(update={"id": source.id or table.id})
         texts = [name for name in (source.id, *keep) if name is not None]
-        if with_target:
+        if wanted == "tags":
+            texts += [name for name in model.target_names if name in table.names]
+        if wanted != "inputs":
             kinds |= source.role_kinds
             texts += [name for name in (source.time,) if name is not None]
             texts += unused_tags(table, {*needed, *kinds, *texts})

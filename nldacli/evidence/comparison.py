@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,16 @@ class Answers(NamedTuple):
     rows: np.ndarray  # positions in the table
     predicted: np.ndarray
     probabilities: np.ndarray | None
+
+
+class BeforeAndAfter(NamedTuple):
+    """A model and its update, on the same rows, in the same folds."""
+
+    intervals: list[dict[str, Any]]  # as in intervals.csv, of the models `before` and `after`
+    change: dict[str, Any]  # of the loss, as in differences.csv
+    rows: int
+    is_cross_validated: bool
+    is_weighted: bool  # to the priors
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,10 @@ from nldacli.experiment.description import data_facts
 from nldacli.experiment.new_cases import load_new_cases
 from nldacli.experiment.runs import Draw, drawn_points, score_fit
 from nldacli.experiment.scoring import Result, score_tables, split_tables
+from nldacli.experiment.shifts import ShiftCheck, shift_warnings
 from nldacli.models.archive import SavedModel
 from nldacli.models.interface import Fit
+from nldacli.models.provenance import descent
 from nldacli.results.files import Row
 from nldacli.results.writing import write_results
 
@@ -33,15 +35,13 @@ class Evaluating:
     saved: SavedModel
     data: Dataset
     settings: dict[str, Any]  # the keys of `data` that the user set
+    check: ShiftCheck
 
     @classmethod
-    def read(cls, model: Path, saved: SavedModel, table: Path, given: DataSource | None) -> Self:
-        data = load_new_cases(table, model, saved, given)
+    def read(cls, check: ShiftCheck, given: DataSource | None) -> Self:
+        data = load_new_cases(check.table, check.model, check.saved, given)
         settings = {} if given is None else given.model_dump(mode="json", exclude_unset=True, exclude={"path"})
-        decision = saved.predictor.decision
-        if decision is not None and decision.positive is not None and "positive" not in settings:
-            data = replace(data, positive=decision.positive)
-        return cls(model, table, saved, data, settings)
+        return cls(check.model, check.table, check.saved, data, settings, check)
 
     @property
     def notices(self) -> list[str]:
@@ -55,7 +55,7 @@ class Evaluating:
     def carry_out(self, folder: Path) -> list[str]:
         """Write the folder, and return the notes to show to the user."""
         saved, name, rows = self.saved, self.model.stem, np.arange(len(self.data.inputs))
-        shifts = list(self._shift_rows())
+        shifts = self.check.tables()
         data = replace(self.data, warnings=(*self._warnings(shifts), *self.data.warnings))
         try:
             priors = (saved.options or {}).get("priors")
@@ -74,6 +74,7 @@ class Evaluating:
         manifest = {
             "command": "evaluate",
             "model_file": self.model.as_posix(),
+            "updates": descent(saved.updates),
             "rows_hash": digest.hexdigest(),
             "training_outcome": saved.training and saved.training.outcome,
             "data": data_facts(data),
@@ -85,28 +86,10 @@ class Evaluating:
             },
             "final_models": {name: {"threshold": scores["figures"].get("threshold")}},
         }
-        return write_results(
-            folder, manifest, *split_tables(tables | {"shifts": shifts}), inputs=[self.model, self.table]
-        )
+        return write_results(folder, manifest, *split_tables(tables | shifts), inputs=[self.model, self.table])
 
-    def _shift_rows(self) -> Iterator[Row]:
-        if (training := self.saved.training) is None:
-            return
-        data = self.data
-        rows_per_unit = 1 if data.cases.units is None else len(data.cases.units) / len(np.unique(data.cases.units))
-        for column, shift in zip(data.columns, training.shifts(data.inputs, data.columns, rows_per_unit), strict=True):
-            row = {"input": column.name, "is_category": column.categories is not None, **shift._asdict()}
-            if levels := column.categories:
-                for side in ("training", "new"):
-                    row[side] = levels[int(row[side])] if 0 <= row[side] < len(levels) else None
-            yield row
-
-    def _warnings(self, shifts: list[Row]) -> Iterator[str]:
-        if moved := sorted((row for row in shifts if row["has_moved"]), key=lambda row: -row["moved_share"]):
-            yield (
-                f"The distribution of {quoted(row['input'] for row in moved)} has moved since training. Check units "
-                "and coding; shifts.csv has the details."
-            )
+    def _warnings(self, shifts: dict[str, list[Row]]) -> Iterator[str]:
+        yield from shift_warnings(shifts)
         if classes := self.data.classes:
             counts = np.bincount(self.data.target, minlength=len(classes))
             if absent := [name for name, count in zip(classes, counts, strict=True) if not count]:

@@ -43,7 +43,8 @@ class ImportanceTest:
     def plan(cls, table: Path, model_path: Path, saved: SavedModel, given: DataSource) -> "ImportanceTest":
         """An InputError says why importance cannot be measured on this table."""
         data, tags, source = read_labelled(table, saved, given)
-        if saved.training is None or not saved.training.is_of(lasting_hashes(data.inputs)) or not saved.options:
+        given_options = saved.options or {}
+        if not (saved.training and saved.training.is_of(lasting_hashes(data.inputs)) and "kind" in given_options):
             test = cls(load_new_cases(table, model_path, saved, given))
         elif _has_chosen_inputs(model_path):
             raise InputError(
@@ -54,7 +55,8 @@ class ImportanceTest:
             names = [column.name for column in data.columns]
             search = CaseSearch(data, tags, source.model_copy(update={"features": names}))
             search.find_cases()
-            options = KINDS[saved.options["kind"]].options.model_validate(saved.options)
+            kind = KINDS[given_options["kind"]].options  # an update can give a cut-off to a kind that takes none
+            options = kind.model_validate({key: given_options[key] for key in given_options.keys() & kind.model_fields})
             split = _third_held_out(search.data)
             test = cls(search.data.of_rows(split.test), Refit(options, search.data, split))
         if (count := len(test.tested.inputs)) < FEWEST_ROWS:

@@ -1,21 +1,27 @@
 """The rows of a labelled table on which a saved model may be judged: those of cases that it never saw."""
 
 import io
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from zipfile import BadZipFile
+from typing import NamedTuple
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
 
 from nldacli.data.cases.finding import CaseSearch
-from nldacli.data.cases.overlap import SeenRows, lasting_hashes, without_seen_rows
+from nldacli.data.cases.overlap import TRAINING_ROWS, SeenRows, lasting_hashes, without_seen_rows
 from nldacli.data.dataset import Dataset
-from nldacli.data.new_rows import read_labelled
+from nldacli.data.new_rows import Labelled, read_labelled
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError
 from nldacli.models.archive import SavedModel, load_model
+from nldacli.models.provenance import Fingerprint
+from nldacli.results.folder import MODELS, is_results_folder
+from nldacli.results.replacing import write_output
 
 SEEN_ROWS = "training-rows.npz"  # in a results folder, and not in its models/, which people send on
+_UPDATED_ROWS = ".seen-rows"  # after the name of an updated model
 
 
 def seen_rows_file(data: Dataset, first_model: bytes) -> bytes:
@@ -26,33 +32,91 @@ def seen_rows_file(data: Dataset, first_model: bytes) -> bytes:
 
 
 def load_new_cases(table: Path, model_path: Path, saved: SavedModel, given: DataSource | None) -> Dataset:
-    data, tags, source = read_labelled(table, saved, given)
+    data, tags, source = find_cases_of(table, saved, given)
     if source.independent:
         return data
+    known = known_rows(model_path, saved, lasting_hashes(data.inputs))
+    data = without_seen_rows(data, tags, known.records)
+    return replace(data, notices=(*data.notices, *known.notices))
+
+
+def find_cases_of(table: Path, saved: SavedModel, given: DataSource | None) -> Labelled:
+    """All labelled rows of a table, with their cases and the model's class of interest."""
+    data, tags, source = read_labelled(table, saved, given)
+    decision = saved.predictor.decision
+    if decision is not None and decision.positive is not None and (given is None or given.positive is None):
+        data = replace(data, positive=decision.positive)
+    if source.independent:
+        return Labelled(data, tags, source)
     search = CaseSearch(data, tags, source.model_copy(update={"features": [column.name for column in data.columns]}))
     search.find_cases()
-    seen = _seen_rows(model_path, saved, data)
-    if seen is not None:
-        return without_seen_rows(search.data, search.tags, seen)
-    notice = (
-        f"{model_path.name} holds no training rows, and {SEEN_ROWS} is not in a results folder around it. So these "
-        "rows are taken for new cases."
-    )
-    return replace(search.data, notices=(*search.data.notices, notice))
+    return Labelled(search.data, search.tags, source)
 
 
-def _seen_rows(model_path: Path, saved: SavedModel, data: Dataset) -> SeenRows | None:
-    """From the model's results folder or, failing that, from the little that its file says."""
-    training, path = saved.training, model_path.resolve().parent.parent / SEEN_ROWS
-    if training is None:
-        return None
-    if path.is_file():
+class KnownRows(NamedTuple):
+    records: dict[str, SeenRows]  # by what a message calls their rows
+    notices: list[str]  # on those that could not be found
+
+
+def known_rows(model_path: Path, saved: SavedModel, hashes: np.ndarray) -> KnownRows:
+    """What a model has seen: from the files around it or, failing that, from the little that its own file says.
+
+    `hashes` are those of the table that is being read.
+    """
+
+    def find(fingerprint: Fingerprint) -> SeenRows | None:
+        stored = next((seen for seen in _stored(model_path, fingerprint) if fingerprint.is_of(seen.hashes)), None)
+        return stored or (SeenRows.of_hashes(hashes) if fingerprint.is_of(hashes) else None)
+
+    known, training = KnownRows({}, []), saved.training
+    if training is not None and (seen := find(training)) is not None:
+        known.records[TRAINING_ROWS] = seen
+    elif training is not None and training.hashes is not None:
+        known.records[TRAINING_ROWS] = SeenRows.of_hashes(training.hashes)
+    else:
+        known.notices.append(
+            f"{model_path.name} holds no training rows, and {SEEN_ROWS} is not in a results folder around it. So these "
+            "rows are taken for new cases."
+        )
+    for number, update in enumerate(saved.updates, 1):
+        if (seen := find(update)) is not None:
+            known.records[f"rows of update {number} ({update.table})"] = seen
+        else:
+            known.notices.append(
+                f"{model_path.name} was updated on {update.table}, and its {_UPDATED_ROWS} file is not beside it. So "
+                "a part of that table would be taken for new cases."
+            )
+    return known
+
+
+def write_seen_rows(model_path: Path, records: Iterable[SeenRows]) -> list[str]:
+    """Beside an updated model, all that it has seen. Returns the notes to show to the user."""
+    folder, file = model_path.parent, io.BytesIO()
+    if folder.resolve().name == MODELS and is_results_folder(folder.resolve().parent):
+        folder = folder.resolve().parent
+    with ZipFile(file, "w") as archive:
+        for name, seen in {_member(Fingerprint(len(s.hashes), int(s.hashes.sum()))): s for s in records}.items():
+            archive.writestr(ZipInfo(name), seen.to_bytes())
+    path = folder / (model_path.stem + _UPDATED_ROWS)
+    note = f"{path} tells later commands which cases the model has seen. People can be recognised from it."
+    return [*write_output(path, {path.name: file.getvalue()}), note]
+
+
+def _member(fingerprint: Fingerprint) -> str:
+    return f"{fingerprint.count}_{fingerprint.checksum}.npz"
+
+
+def _stored(model_path: Path, fingerprint: Fingerprint) -> Iterator[SeenRows]:
+    """The records that may be of these rows. They are found by their content, since a model may be renamed."""
+    folder = model_path.resolve().parent
+    files = [path for each in (folder, folder.parent) for path in sorted(each.glob(f"*{_UPDATED_ROWS}"))]
+    for path in filter(Path.is_file, [folder.parent / SEEN_ROWS, *files]):
         try:
-            seen = SeenRows.read(path)
+            if path.name == SEEN_ROWS:
+                yield SeenRows.read(path)
+                continue
+            with ZipFile(path) as archive:
+                if _member(fingerprint) in archive.namelist():
+                    yield SeenRows.read(io.BytesIO(archive.read(_member(fingerprint))))
         except (BadZipFile, EOFError, KeyError, ValueError):
-            raise InputError(f"{path} is damaged. Run the training command again, which writes it anew.") from None
-        if training.is_of(seen.hashes):
-            return seen
-    if training.is_of(hashes := lasting_hashes(data.inputs)):
-        return SeenRows.of_hashes(hashes)
-    return None if training.hashes is None else SeenRows.of_hashes(training.hashes)
+            raise InputError(f"{path} is damaged. Run the command that wrote it again, or remove it.") from None

@@ -20,7 +20,7 @@ from nldacli.models.kinds import kind_of
 from nldacli.models.network.history import HistoryOptions
 from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor, fit_predictor
-from nldacli.models.steps import PriorShift
+from nldacli.models.steps import prior_ratios
 from nldacli.models.warming import warm_up
 from nldacli.results.store import RunResult
 from nldacli.targets.interface import USUAL_LEVEL
@@ -158,7 +158,7 @@ def score_fit(
         population = _population_of_fit(fit.model, constant)
     else:
         given = [priors.get(name, 0) for name in data.classes or ()] if priors else []
-        population = _population_of_new_rows(fit.model, constant, given)
+        population = population_of_new_rows(fit.model, constant, given)
     rows = truth.answered(answers, population=population)
     figures, by_event = figures_of(rows)
     sizes = {"seconds": seconds, "train_rows": len(split.train), "test_rows": len(split.test)}
@@ -176,11 +176,11 @@ def score_fit(
 
 def _population_of_fit(predictor: Predictor, training_shares: np.ndarray) -> Population | None:
     """The priors that the model was given, unless they are the shares of its training rows."""
-    ratios = _prior_ratios(predictor)
+    ratios = prior_ratios(predictor.steps)
     return None if np.allclose(ratios, 1) else _as_population(ratios * training_shares)
 
 
-def _population_of_new_rows(predictor: Predictor, shares: np.ndarray, priors: list[float]) -> Population | None:
+def population_of_new_rows(predictor: Predictor, shares: np.ndarray, priors: list[float]) -> Population | None:
     """The priors, if the new rows' classes are nearer to those of the training sample than to them.
 
     Otherwise the rows are a cohort, and weights would hide that the priors do not suit it.
@@ -188,12 +188,8 @@ def _population_of_new_rows(predictor: Predictor, shares: np.ndarray, priors: li
     if not priors or not all(priors) or not shares.all():
         return None
     from_priors = np.log(shares / priors)
-    from_training = from_priors + np.log(_prior_ratios(predictor))
+    from_training = from_priors + np.log(prior_ratios(predictor.steps))
     return _as_population(np.array(priors)) if from_training.var() < from_priors.var() - 1e-9 else None
-
-
-def _prior_ratios(predictor: Predictor) -> np.ndarray:
-    return next((step.ratios for step in predictor.steps if isinstance(step, PriorShift)), np.ones(1))
 
 
 def _as_population(sizes: np.ndarray) -> Population:

@@ -15,6 +15,7 @@ from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.runs import Job, Run
 from nldacli.experiment.scoring import Result, results_of, score_tables
 from nldacli.experiment.selection_run import PRUNED, SELECTED, PruningRun, SelectionRun
+from nldacli.experiment.shifts import with_held_out_answers
 from nldacli.experiment.signature import SignatureSelecting
 from nldacli.experiment.tables import Tables, resolved_spec, write_folder
 from nldacli.results.files import Row
@@ -95,6 +96,7 @@ class Selecting:
                 failures += [f"{name}, on all rows: {outcome.error}"] if outcome.error else []
             files[SELECTED_SPEC] = self.chooser.spec_text(folder, chosen)
         spec = resolved_spec(experiment, folder, len(self.repeats)) | {"selection": self.chooser.resolved}
+        models = with_held_out_answers(models, results, experiment.data)
         details = {"command": self.COMMAND, "spec": spec, "choice": choice}
         execution.note(
             write_folder(folder, experiment, score_tables(results, experiment.data) | found, models, details, files)

@@ -15,6 +15,7 @@ from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.runs import Job, Run
 from nldacli.experiment.scoring import results_of, score_tables
 from nldacli.experiment.selection_run import PRUNED, PruningRun, SignatureRun
+from nldacli.experiment.shifts import with_held_out_answers
 from nldacli.experiment.tables import resolved_spec, scatter_table, write_folder
 from nldacli.explain.tables import Row, coefficient_rows
 from nldacli.models.archive import load_model
@@ -122,6 +123,7 @@ class Training:
         models = {name: finals[name].model if name in finals else None for name in self.runs_by_model}
         if coefficients := list(self._coefficient_rows(models)):
             tables["coefficients"] = coefficients
+        models = with_held_out_answers(models, results, experiment.data)
         history = experiment.spec.section("history", HistoryOptions).model_dump()
         spec = resolved_spec(experiment, folder, self.repeats) | {"history": history}
         details = {name: final.record["details"] for name, final in finals.items() if not final.error}

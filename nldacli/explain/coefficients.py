@@ -11,7 +11,7 @@ from nldacli.data.readers.table import quoted
 from nldacli.models.linear.discriminant import Discriminant
 from nldacli.models.linear.likelihood import FAULT_MESSAGES, FAULT_NAMES, Inference, Regression
 from nldacli.models.predictor import Predictor
-from nldacli.models.steps import PriorShift, Thresholds, apply_steps
+from nldacli.models.steps import PriorShift, Recalibration, Thresholds, apply_steps
 from nldacli.models.terms import Line
 
 GAP = "(missing)"
@@ -31,18 +31,19 @@ def linear_form(predictor: Predictor) -> LinearForm | None:
     model = predictor.model
     terms: Sequence[Line] = getattr(model, "terms", ())
     is_line = len(terms) == 1 and isinstance(terms[0], Line)
-    only_shifts = all(isinstance(step, PriorShift) for step in predictor.steps)
+    stays_linear = all(isinstance(step, PriorShift | Recalibration) for step in predictor.steps)
     is_bent = any(isinstance(code, NumberEncoding) and code.knots is not None for code in predictor.encoder.codes)
     links = [step for step in predictor.steps if not isinstance(step, PriorShift)]
     if is_line and len(links) == 1 and isinstance(links[0], Thresholds):
         thresholds, slopes = links[0].values, terms[0].slopes
         return LinearForm(np.tile(slopes, len(thresholds)), model.intercepts - thresholds, slopes[:, :0], True)
-    if is_bent or not (is_line and only_shifts):
+    if is_bent or not (is_line and stays_linear):
         return None
+    gain = np.prod([step.slopes for step in predictor.steps if isinstance(step, Recalibration)], axis=0)
     slopes, intercepts = terms[0].slopes, apply_steps(predictor.steps, model.intercepts)
     if isinstance(model, Discriminant):
-        return LinearForm(slopes, intercepts, model.vectors)
-    return LinearForm(slopes, intercepts, slopes @ model.vectors if predictor.projects else slopes[:, :0])
+        return LinearForm(slopes * gain, intercepts, model.vectors)
+    return LinearForm(slopes * gain, intercepts, slopes @ model.vectors if predictor.projects else slopes[:, :0])
 
 
 class Term(NamedTuple):
@@ -99,6 +100,8 @@ def coefficients_of(predictor: Predictor, columns: Sequence[Column]) -> Coeffici
     inference = predictor.model.inference if isinstance(predictor.model, Regression) and is_as_fitted else None
     if inference is not None:  # then each term is one encoded input
         inference = Inference(inference.errors[places] / np.c_[units], inference.faults[places], inference.cases)
+        if any(isinstance(step, Recalibration) and (step.slopes != 1).any() for step in predictor.steps):
+            inference.errors[:] = np.nan  # they are those of the coefficients before a slope was fitted to them
     classes, table = len(form.intercepts), np.vstack(changes)
     intercepts = form.intercepts + origin[:classes]
     return Coefficients(terms, table[:, :classes], intercepts, table[:, classes:], inference, form.is_cumulative)

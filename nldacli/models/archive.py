@@ -22,9 +22,9 @@ from nldacli.models.linear.sparse import SparseSummary
 from nldacli.models.old_formats import convert_part
 from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor
-from nldacli.models.provenance import TrainingRows
+from nldacli.models.provenance import AnswerSummary, TrainingRows, Update
 from nldacli.models.spread import Spread
-from nldacli.models.steps import PriorShift, Thresholds
+from nldacli.models.steps import PriorShift, Recalibration, Thresholds
 from nldacli.targets.interface import Outcome
 from nldacli.targets.table import OUTCOMES
 
@@ -47,6 +47,9 @@ class SavedModel:
     options: Mapping[str, Any] | None = None  # the kind, and the options that were set, as a spec has them
     python: Mapping[str, Any] | None = None  # what else an estimator needs to come back as it was saved
     sparse: SparseSummary | None = None  # makes `columns` from a large sparse matrix
+    shares: np.ndarray | None = None  # of the classes, in the rows that it was last fitted to; None before format 3
+    answers: tuple[AnswerSummary, ...] = ()  # for held-out rows, or for those of the last update
+    updates: tuple[Update, ...] = ()  # the first one first
 
     @classmethod
     def of(cls, predictor: Predictor, data: Dataset, options: ModelOptions | None = None) -> Self:
@@ -56,7 +59,9 @@ class SavedModel:
         groups = None if data.cases.groups is None else data.cases.groups[: data.test_start]
         training, reference = TrainingRows.of(data), made_up_rows(inputs, data.columns, groups)
         chosen = None if options is None else options.model_dump(mode="json", exclude_defaults=True)
-        return cls(predictor, *names, data.read_options, training, reference, chosen)
+        weights = None if data.weights is None else data.weights[: data.test_start]
+        shares = data.outcome.expected_without_inputs(data.target[: data.test_start], weights) if data.classes else None
+        return cls(predictor, *names, data.read_options, training, reference, chosen, shares=shares)
 
     @property
     def outcome(self) -> Outcome:
@@ -82,9 +87,12 @@ _PARTS: dict[str, Any] = {
     "decision": Decision,
     "prior-shift": PriorShift,
     "thresholds": Thresholds,
+    "recalibration": Recalibration,
     "spread": Spread,
     "sparse-summary": SparseSummary,
     "training-rows": TrainingRows,
+    "answer-summary": AnswerSummary,
+    "update": Update,
     **OUTCOMES,
     **{name: part for kind in KINDS.values() for name, part in (kind.archive or {}).items()},
 }

@@ -28,26 +28,30 @@ class Goal(NamedTuple):
         """Of new scores, 1 / (n + 1) fall below the lowest of n, and as many above the highest."""
         return math.ceil(round(1 / min(self.value, 1 - self.value), 6)) - 1
 
-    def check(self, data: Dataset) -> None:
-        """Refuse a share that the training rows are too few to place a cut-off for."""
+    def counted_cases(self, data: Dataset) -> int:
+        """The independent training cases that it is a share of."""
+        rows = np.arange(len(data.target[: data.test_start]))
+        return independent_count(
+            data, rows[data.target[rows] == data.positive] if self.option == "sensitivity" else rows
+        )
+
+    def check(self, data: Dataset, rows: str = "the training rows") -> None:
+        """Refuse a share that these rows are too few to place a cut-off for."""
         if self.option == "threshold" or not data.classes or data.positive is None:
             return
-        labels = data.target[: data.test_start]
-        rows, noun = np.arange(len(labels)), "cases"
-        if self.option == "sensitivity":
-            rows, noun = rows[labels == data.positive], f"cases of '{data.classes[data.positive]}'"
-        count = _independent_count(data, rows)
+        noun = f"cases of '{data.classes[data.positive]}'" if self.option == "sensitivity" else "cases"
+        count = self.counted_cases(data)
         if count < self.cases_needed:
             least = math.ceil(1000 / (count + 1)) / 1000
             raise InputError(
-                f"{self.option} {self.value:g} needs {self.cases_needed} independent {noun}, and the training rows "
+                f"{self.option} {self.value:g} needs {self.cases_needed} independent {noun}, and {rows} "
                 f"hold {count}. They can promise from {least:g} to {1 - least:g}. Ask for that, or give threshold."
             )
 
 
-def _independent_count(data: Dataset, rows: np.ndarray) -> int:
+def independent_count(data: Dataset, rows: np.ndarray) -> int:
     """A group of rows counts once if their inputs are equal, and in full if they differ as much as any rows do."""
-    if data.cases.units is None:
+    if data.cases.units is None or not len(rows):
         return len(rows)
     _, groups, sizes = np.unique(data.cases.units[rows], return_inverse=True, return_counts=True)
     shares_within = []

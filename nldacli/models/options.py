@@ -13,7 +13,7 @@ from nldacli.errors import InputError
 from nldacli.models.decisions import Decision, Goal, Rule, priors_by_position
 from nldacli.models.steps import PriorShift, Step
 
-_CUTOFF_OPTIONS = ("threshold", "sensitivity", "alert_share")
+CUTOFF_OPTIONS = ("threshold", "sensitivity", "alert_share")
 
 
 class ModelOptions(Settings):
@@ -104,14 +104,14 @@ class DecisionOptions(ModelOptions):
 
     @model_validator(mode="after")
     def _cutoff_stands_alone(self) -> Self:
-        given = [name for name in (*_CUTOFF_OPTIONS, "rule", "costs") if getattr(self, name)]
+        given = [name for name in (*CUTOFF_OPTIONS, "rule", "costs") if getattr(self, name)]
         if self.cutoff_goal and len(given) > 1:
             raise ValueError(f"{given[0]} and {given[1]} both say when a row is called positive. Give one of them")
         return self
 
     @property
     def cutoff_goal(self) -> Goal | None:
-        given = [name for name in _CUTOFF_OPTIONS if getattr(self, name) is not None]
+        given = [name for name in CUTOFF_OPTIONS if getattr(self, name) is not None]
         return Goal(given[0], getattr(self, given[0])) if given else None
 
     @property

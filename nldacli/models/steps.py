@@ -40,6 +40,25 @@ class Thresholds:
         return log_below @ np.eye(cuts, cuts + 1) + (log_below + excess) @ np.eye(cuts, cuts + 1, 1) + log_gaps
 
 
+@dataclass(frozen=True)
+class Recalibration:
+    """A line through the scores, fitted to new rows by `nlda update`."""
+
+    slopes: np.ndarray  # (scores,)
+    intercepts: np.ndarray
+
+    def apply(self, scores: Values) -> Values:
+        return scores * self.slopes + self.intercepts
+
+
+def prior_ratios(steps: Sequence[Step]) -> np.ndarray:
+    """The population's shares of the classes, over those of the rows that the scores were last fitted to."""
+    ratios = np.ones(1)
+    for step in steps:
+        ratios = ratios * step.ratios if isinstance(step, PriorShift) else np.ones(1)
+    return ratios
+
+
 def apply_steps(steps: Sequence[Step], scores: Values) -> Values:
     for step in steps:
         scores = step.apply(scores)

@@ -13,6 +13,7 @@ from nldacli.report.figures.ranks import rank_plots
 from nldacli.report.figures.risk_groups import risk_group_plots
 from nldacli.report.figures.scores import confusion_plots, fit_plots, row_plots
 from nldacli.report.figures.selection import choice_plots
+from nldacli.report.figures.shifts import shift_plots
 from nldacli.report.figures.subgroups import forest_plots
 from nldacli.report.prose.method import method_sheet
 from nldacli.report.prose.summary import summary_sheets
@@ -28,6 +29,7 @@ from nldacli.report.tables.intervals import Intervals, class_sheets, detail_shee
 from nldacli.report.tables.scores import confusion_sheets, spread_sheet, training_sheet, window_sheets
 from nldacli.report.tables.selection import finding_sheets, step_sheets
 from nldacli.report.tables.sheets import Sheet
+from nldacli.report.tables.shifts import answer_sheet, headline_sheet, input_sheet, lacks_outcome
 from nldacli.report.tables.study import study_details, study_sheets
 from nldacli.report.tables.subgroups import subgroup_sheets
 from nldacli.results.reading import Results
@@ -82,6 +84,10 @@ def folder_section(
         with styled():
             return [finish(plot) for draw in plots for plot in draw(results)]
 
+    if lacks_outcome(results):
+        notes = Sheet.prose("notes", "", results.manifest["data"]["notices"])
+        sheets = [headline_sheet(results), answer_sheet(results), input_sheet(results), notes]
+        return Section(results.label, sheets, drawn(shift_plots))
     axis_tables = list(axis_sheets(results, _MOST_INPUTS_EXPLAINED))
     axes = Section("Discriminant axes", axis_tables, drawn(axis_plots), opens_with_pictures=True)
     if is_explanation(results):
@@ -111,7 +117,10 @@ def folder_section(
         axes,
     ]
     if for_paper and intervals.models:
-        parts += [Section("Data", list(data_sheets(results))), Section("Method", [method_sheet(results)])]
+        parts += [
+            Section("Data", list(data_sheets(results)), drawn(shift_plots)),
+            Section("Method", [method_sheet(results)]),
+        ]
     parts.append(Section("The models", runs, drawn(learning_plots, row_plots)))
     if for_paper and intervals.models:
         parts.append(Section("TRIPOD+AI checklist", [tripod_sheet(results)]))

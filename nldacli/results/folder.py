@@ -39,6 +39,7 @@ TABLES: dict[str, tuple[str, ...]] = {
     "sample_size": ("criterion", "needed", "cases", "rows", "parameters", "r2", "model"),
     "flow": ("part", "class", "rows", "share", "groups"),
     "shifts": ("input", "moved_share", "p_value", "has_moved"),
+    "answer_shifts": ("answer", "part", "estimate", "low", "high", "p_value", "has_moved"),
     "projection": ("model", "row"),
     "axes": ("model", "axis", "rows", "eigenvalue", "share", "canonical_correlation", "wilks_lambda"),
     "centroids": ("model", "class", "axis"),
@@ -75,6 +76,7 @@ STUDY_TABLES: dict[str, tuple[str, ...]] = {
 }
 # The types of the columns, in whichever table. Any that is not listed holds numbers, or true and false.
 NAME_COLUMNS = (
+    *("answer", "change", "new_levels"),
     *("dataset", "split", "design"),
     *("model", "baseline", "metric", "input", "level", "column", "cluster", "first", "second", "against", "id"),
     *("status", "error", "method", "curve", "part", "measure", "verdict", "direction", "hessian", "note", "criterion"),

@@ -248,6 +248,9 @@ class Classes(Outcome):
     def split_strata(self, target: np.ndarray) -> np.ndarray:
         return target
 
+    def is_informative(self, target: np.ndarray) -> np.ndarray:
+        return target != np.bincount(target).argmax()
+
     @property
     def contrasts(self) -> np.ndarray:
         return np.linalg.qr(np.ones((self.size, 1)), mode="complete")[0][:, 1:]

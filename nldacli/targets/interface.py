@@ -173,6 +173,10 @@ class Outcome(ABC):
         """(rows,) labels from 0, of which a test set or a sample of rows should have its share."""
         return np.zeros(len(target), np.int64)
 
+    def is_informative(self, target: np.ndarray) -> np.ndarray:
+        """(rows,): those whose number sets how much can be learnt, as that of the events does."""
+        return np.ones(len(target), bool)
+
     # Explaining
 
     @property

@@ -132,7 +132,13 @@ class Survival(Outcome):
         return HazardLoss.of(follow_up, edges, np.column_stack([1 - _FADING * lateness, lateness]))
 
     def loss_of_scores(self, target: np.ndarray, weights: np.ndarray) -> HazardLoss:
-        return HazardLoss.of(FollowUp.of(target, weights), np.array(self.edges), np.eye(self.size))
+        """In a step without events, or one in which the follow-up ends, time says how much these rows survived."""
+        loss = HazardLoss.of(FollowUp.of(target, weights), np.array(self.edges), np.eye(self.size))
+        passed = self._shares(np.minimum(target[:, 0], self.edges[-1]).tolist())
+        lines, is_empty = loss.target.copy(), ~loss.target[: self.size].any(axis=1)
+        lines[: self.size][is_empty] = passed[is_empty]
+        of_whole_steps = loss.log_hazards - np.log(passed.max(axis=1).clip(1e-12))
+        return replace(loss, target=lines, log_hazards=np.where(is_empty, 0.0, of_whole_steps))
 
     def expected(self, scores: Values) -> Values:
         return self.risks(scores, self.horizons)
@@ -177,6 +183,9 @@ class Survival(Outcome):
 
     def split_strata(self, target: np.ndarray) -> np.ndarray:
         return np.unique(target[:, 1], return_inverse=True)[1]
+
+    def is_informative(self, target: np.ndarray) -> np.ndarray:
+        return (target[:, 1] > 0) & (target[:, 0] <= self.edges[-1])
 
     # Explaining
 

@@ -9,7 +9,7 @@ from tables import built_in, table_of
 
 from nldacli.data.cases import likeness
 from nldacli.data.cases.finding import find_cases
-from nldacli.data.cases.overlap import SeenRows, without_seen_rows
+from nldacli.data.cases.overlap import TRAINING_ROWS, SeenRows, without_seen_rows
 from nldacli.data.loading import load_dataset
 from nldacli.data.source import DataSource
 from nldacli.data.splits import check_split, make_split, usual_split
@@ -271,15 +271,15 @@ def test_training_rows_are_known_again_in_any_order_and_after_rounding(rng):
     x, y = rng.normal(size=(900, 4)), np.arange(900) % 2
     x[::7, 0] = np.nan
     seen = SeenRows.of(table_of(x[:500], y[:500]))
-    assert len(without_seen_rows(table_of(x[:100:-1].round(13), y[:100:-1]), {}, seen).inputs) == 400
+    assert len(without_seen_rows(table_of(x[:100:-1].round(13), y[:100:-1]), {}, {TRAINING_ROWS: seen}).inputs) == 400
 
 
 @pytest.mark.parametrize("step", [2, 0.5, 0.2])
 def test_new_rows_that_equal_training_rows_by_chance_stay(rng, step):
     old, new = (table_of(rng.normal(size=(2000, 4)) // step, np.arange(2000) % 2) for _ in range(2))
-    assert without_seen_rows(new, {}, SeenRows.of(old)) is new
+    assert without_seen_rows(new, {}, {TRAINING_ROWS: SeenRows.of(old)}) is new
     with pytest.raises(InputError, match="2000 are training rows"):
-        without_seen_rows(old, {}, SeenRows.of(old))
+        without_seen_rows(old, {}, {TRAINING_ROWS: SeenRows.of(old)})
 
 
 def test_the_record_of_training_rows_is_read_as_written(tmp_path):

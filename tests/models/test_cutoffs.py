@@ -12,7 +12,6 @@ from nldacli.errors import InputError
 from nldacli.models.cutoffs import upper_quantile
 from nldacli.models.kinds import KINDS
 from nldacli.models.predictor import fit_predictor
-from nldacli.models.provenance import TrainingRows
 
 
 def table(rows, seed=0, inputs=4):
@@ -124,14 +123,3 @@ def test_an_estimator_applies_its_threshold_to_the_positive_class_and_keeps_it_i
 def test_a_cut_off_that_is_unclear_is_refused(options, message):
     with pytest.raises(InputError, match=message):
         CommitteeClassifier(**options).fit(table(30).inputs, np.arange(30) % 3)
-
-
-def test_only_the_inputs_that_have_moved_are_named():
-    columns = (*table(1).columns, Column("ward", ("a", "b", "c")))
-    old, new = (np.column_stack([table(rows, rows).inputs, np.arange(rows) % 3]) for rows in (2000, 500))
-    training = TrainingRows.of(replace(table(2000), inputs=old, columns=columns))
-    assert not any(shift.has_moved for shift in training.shifts(new, columns))
-    new[:, 0] += 0.6
-    new[::3, 2] = np.nan
-    new[:200, 4] = 1
-    assert [shift.has_moved for shift in training.shifts(new, columns)] == [True, False, True, False, True]

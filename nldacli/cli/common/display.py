@@ -24,6 +24,7 @@ from nldacli.report.tables.intervals import Intervals, class_sheets, detail_shee
 from nldacli.report.tables.scores import confusion_sheets, spread_sheet, training_sheet, window_sheets
 from nldacli.report.tables.selection import finding_sheets, step_sheets
 from nldacli.report.tables.sheets import Sheet, visible
+from nldacli.report.tables.shifts import lacks_outcome, screen_sheets
 from nldacli.report.tables.study import study_details, study_sheets
 from nldacli.report.tables.subgroups import subgroup_sheets
 from nldacli.report.tables.verdicts import comparison_sheet
@@ -99,6 +100,8 @@ def print_results(results: Results, baseline: str | None = None, with_details: b
     """Any details come first, so that the summary is what stays on the screen."""
     if results.is_study:
         return print_sheets([*(study_details(results) if with_details else ()), *study_sheets(results, baseline)])
+    if lacks_outcome(results):
+        return print_sheets(screen_sheets(results, with_details))
     if is_explanation(results):
         return print_sheets([*axis_sheets(results, _MOST_INPUTS), *explanation_sheets(results, _MOST_INPUTS)])
     if results.table("verdicts") and not (with_details or baseline):

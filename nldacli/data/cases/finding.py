@@ -9,13 +9,13 @@ from nldacli.data.cases.follow_up import other_endpoints, refuse_periods, refuse
 from nldacli.data.cases.giveaways import SortedInputs, running_numbers, target_copies
 from nldacli.data.cases.likeness import Axes, Outcome
 from nldacli.data.cases.near_copies import find_near_copies
-from nldacli.data.cases.overlap import SeenRows, without_seen_rows
+from nldacli.data.cases.overlap import TRAINING_ROWS, SeenRows, without_seen_rows
 from nldacli.data.cases.series import Series, blocks_and_gap, find_series, memory_in_order, stretches
-from nldacli.data.cases.structure import SubjectKey
-from nldacli.data.cases.subjects import Subjects, find_subjects, likeliest_name, named_as_people
+from nldacli.data.cases.structure import Cases, SubjectKey
+from nldacli.data.cases.subjects import Subjects, find_subjects, likeliest_name, named_as_people, names_a_person
 from nldacli.data.cases.synthetic import find_synthetic_rows
 from nldacli.data.cases.tags import Tags, as_typed, codes_of
-from nldacli.data.dataset import Dataset
+from nldacli.data.dataset import Column, Dataset
 from nldacli.data.readers.table import counted, quoted
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError
@@ -39,8 +39,24 @@ def find_cases(data: Dataset, tags: Tags, source: DataSource) -> Dataset:
     data = search.data
     if data.test_start is not None and not source.independent:
         seen = SeenRows.of(data.of_rows(np.arange(data.test_start)))
-        data = without_seen_rows(data, search.tags, seen, data.test_start)
+        data = without_seen_rows(data, search.tags, {TRAINING_ROWS: seen}, data.test_start)
     return data
+
+
+def named_cases(inputs: np.ndarray, columns: tuple[Column, ...], tags: Tags, source: DataSource) -> Cases:
+    """Of rows without a target. There are no groups unless the table says whose each row is."""
+    rows = np.arange(len(inputs))
+    if source.independent:
+        return Cases(rows)
+    if source.group is not None:
+        return Cases(codes_of(tags[source.group]))
+    # With noise for a target, only their names and the likeness of their inputs can show subjects.
+    data = Dataset("", inputs, columns, np.random.default_rng(0).random((len(rows), 1)), ("",), None)
+    kept = [column.name for column in columns]
+    if found := find_subjects(data, tags, SortedInputs.of(data, rows), kept):
+        return Cases(min((subjects.groups for subjects in found), key=np.max))
+    people = [codes_of(values) for name, values in tags.items() if names_a_person(name)]
+    return Cases(rows if any(codes.max() == rows[-1] for codes in people) else None)
 
 
 def case_line(data: Dataset) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -23,6 +24,13 @@ _CELLS_KEPT = 4_000_000
 _CHANCE_OF_FALSE_ALARM = 0.01
 _FEWEST_PAIRS = 8
 _PAIRS_TO_DISPROVE = 20
+TRAINING_ROWS = "training rows"
+
+
+class NoNewRowsError(InputError):
+    """A model has seen every case of a table."""
+
+    reasons = ""  # how many rows are not new for each reason
 
 
 @dataclass(frozen=True)
@@ -65,7 +73,7 @@ class SeenRows:
         return file.getvalue()
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path | io.BytesIO) -> Self:
         with np.load(path) as file:
             facts = json.loads(file["facts"].tobytes())
             names = np.array(facts["names"], object) if "names" in facts else file.get("names")
@@ -74,38 +82,50 @@ class SeenRows:
             return cls(file["hashes"], file["target"], axes, file["points"], key, names, facts["clock"], facts["span"])
 
 
-def without_seen_rows(data: Dataset, tags: Tags, seen: SeenRows, start: int = 0) -> Dataset:
-    """The data without those of its rows from `start` on that are not new. An error if none of them is."""
+def without_seen_rows(data: Dataset, tags: Tags, records: Mapping[str, SeenRows], start: int = 0) -> Dataset:
+    """The data without those of its rows from `start` on that are not new. An error if none of them is.
+
+    `records` are by what a message calls their rows.
+    """
     rows = np.arange(start, len(data.inputs))
     new, tags = data.of_rows(rows), {name: values[rows] for name, values in tags.items()}
-    points = seen.axes.points(new.inputs)
-    reasons = {"training rows": _equal_rows(seen.hashes, lasting_hashes(new.inputs))}
-    if (subjects := _same_subjects(seen, new, points, tags)) is not None and seen.key is not None:
-        reasons[f"rows of a '{seen.key.column}' that was trained on"] = subjects
-    elif seen.span is None:
-        reasons["nearly equal to training rows"] = _near_copies(seen, new, points, reasons["training rows"])
+    reasons = [reason for noun, seen in records.items() for reason in _reasons(seen, noun, new, tags).items()]
     if start and (groups := data.cases.groups) is not None:
-        reasons["of one case with training rows"] = np.isin(groups[start:], groups[:start])
-    if seen.span is not None and (times := _times(new, tags, seen.clock)) is not None:
-        reasons["within the time of the training series, or right beside it"] = (seen.span[0] < times) & (
-            times < seen.span[1]
-        )
+        reasons.append(("of one case with training rows", np.isin(groups[start:], groups[:start])))
     is_seen, counts = np.zeros(len(rows), bool), []
-    for reason, applies in reasons.items():
+    for reason, applies in reasons:
         if count := np.count_nonzero(applies & ~is_seen):
             counts.append(f"{count} {'is' if count == 1 else 'are'} {reason}")
         is_seen |= applies
     if not counts:
         return data
     if is_seen.all():
-        raise InputError(
+        error = NoNewRowsError(
             f"{data.name}: none of the {counted(len(rows), 'row')} to be tested is new to the model: "
             f"{', and '.join(counts)}. Test it on other cases, or use the held-out figures of nlda train. If these are "
             "other cases after all, set data.independent=true."
         )
+        error.reasons = ", and ".join(counts)
+        raise error
     notice = f"Left out {is_seen.sum()} of {counted(len(rows), 'test row')}, as no new cases: {', and '.join(counts)}."
     data = data.of_rows(np.concatenate([np.arange(start), rows[~is_seen]]))
     return replace(data, notices=(*data.notices, notice))
+
+
+def _reasons(seen: SeenRows, noun: str, new: Dataset, tags: Tags) -> dict[str, np.ndarray]:
+    """For each way of not being new, the rows that it applies to."""
+    points, reasons = seen.axes.points(new.inputs), {noun: equal_rows(seen.hashes, lasting_hashes(new.inputs))}
+    if (subjects := _same_subjects(seen, new, points, tags)) is not None and seen.key is not None:
+        source = "that was trained on" if noun == TRAINING_ROWS else f"among the {noun}"
+        reasons[f"rows of a '{seen.key.column}' {source}"] = subjects
+    elif seen.span is None:
+        reasons[f"nearly equal to {noun}"] = _near_copies(seen, new, points, reasons[noun])
+    if seen.span is not None and (times := _times(new, tags, seen.clock)) is not None:
+        series = "training series" if noun == TRAINING_ROWS else noun
+        reasons[f"within the time of the {series}, or right beside it"] = (seen.span[0] < times) & (
+            times < seen.span[1]
+        )
+    return reasons
 
 
 def _times(new: Dataset, tags: Tags, clock: str | None) -> np.ndarray | None:
@@ -114,7 +134,7 @@ def _times(new: Dataset, tags: Tags, clock: str | None) -> np.ndarray | None:
     return times_of(tags[clock]) if clock is not None and clock in tags else None
 
 
-def _equal_rows(seen: np.ndarray, new: np.ndarray) -> np.ndarray:
+def equal_rows(seen: np.ndarray, new: np.ndarray) -> np.ndarray:
     """Where inputs take few values, new rows equal training rows too, as often as training rows equal each other."""
     known, copies = np.unique(seen, return_counts=True)
     distinct, pattern = np.unique(new, return_inverse=True)

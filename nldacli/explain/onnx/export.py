@@ -14,6 +14,7 @@ from nldacli.explain.onnx.graph import Graph, Tensor
 from nldacli.explain.onnx.inputs import encoded_inputs
 from nldacli.models.archive import SavedModel
 from nldacli.models.predictor import Predictor
+from nldacli.models.provenance import descent
 from nldacli.targets.interface import USUAL_LEVEL
 
 PROBABILITIES, PREDICTION = "probabilities", "prediction"
@@ -124,6 +125,8 @@ def _metadata(model: SavedModel, columns: Mapping[str, Column]) -> dict[str, str
     }
     if model.outcome.horizons:
         facts["horizons"] = model.outcome.horizons
+    if model.updates:
+        facts["updates"] = descent(model.updates)
     if model.classes and decision is not None:
         facts["classes"] = model.classes
         if decision.cutoff is not None and decision.positive is not None:

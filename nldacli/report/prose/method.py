@@ -96,6 +96,8 @@ def _models(results: Results) -> Iterator[str]:
         described.append(f"{len(more)} more, which manifest.json lists")
     if results.evaluation["split"] == "external":
         yield f"We applied {described[0]}, as saved in {results.manifest['model_file']}, with no refitting."
+        for update in results.manifest.get("updates", ()):
+            yield f"It had been updated from {update['parent']}. {' '.join(update['account'])}"
     elif (results.manifest.get("choice") or {}).get("is_line") and results.selection:
         yield f"We fitted {described[0]} on all inputs (full), and a linear model on the selected ones (selected)."
     elif results.selection:

@@ -30,7 +30,7 @@ def tripod_sheet(results: Results) -> Sheet:
         ("12e", "Measures of performance", "Method", "Why these suit the intended use"),
         ("12g", "How predictions were made", "Method" if is_external else "Run nlda evaluate on new rows", ""),
         ("12d, 23b", "Differences between centres", centres, "" if centres else "With three or more, set data.group"),
-        ("12f, 24", "Model updating", "None was done", ""),
+        ("12f, 24", "Model updating", "Method" if results.manifest.get("updates") else "None was done", ""),
         ("13", "Class imbalance", in_training or "Method" if has_classes else "Does not apply", ""),
         ("14", "Fairness", subgroups, "The approach" if subgroups else "The approach. Set data.subgroups for results"),
         ("15", "Output and cut-offs", "Method, and Results", "The reason for any cut-off" if has_classes else ""),

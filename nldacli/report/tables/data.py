@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 
 from nldacli.report.tables.intervals import percent, pools_rankings
-from nldacli.report.tables.sheets import Sheet, p_value
+from nldacli.report.tables.sheets import Sheet, short
+from nldacli.report.tables.shifts import answer_sheet, input_sheet
 from nldacli.results.reading import Results, Row, grouped, number
 
 _MOST_CLASSES_COUNTED = 8
-_MOST_SHIFTS = 200
 _PARTS = {"all": "Analysed", "training": "Set apart for training", "tested": "Tested"}
 
 
@@ -18,7 +18,9 @@ def data_sheets(results: Results) -> Iterator[Sheet]:
     if results.table("characteristics"):
         yield _characteristics(results)
     if results.table("shifts"):
-        yield _shifts(results)
+        yield input_sheet(results)
+    if results.table("answer_shifts"):
+        yield answer_sheet(results)
     if results.manifest.get("training_outcome"):
         yield _outcome_shift(results)
 
@@ -80,7 +82,7 @@ def _characteristics(results: Results) -> Sheet:
 def _characteristic(row: Row) -> str:
     if row["level"]:
         return _count(row, "count", number(row, "described") - number(row, "missing"))
-    low, median, high = (_short(number(row, name)) for name in ("lower_quartile", "median", "upper_quartile"))
+    low, median, high = (short(number(row, name)) for name in ("lower_quartile", "median", "upper_quartile"))
     return median and f"{median} ({low} to {high})"
 
 
@@ -90,15 +92,11 @@ def _count(row: Row, column: str, total: float) -> str:
     return share if row["described"] != row["rows"] else f"{row[column]} ({share})" if row[column] else "0"
 
 
-def _short(value: float) -> str:
-    return "" if math.isnan(value) else f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
-
-
 def _outcome_shift(results: Results) -> Sheet:
     facts, training = results.manifest["data"], results.manifest["training_outcome"]
     if not results.outcome.has_classes:
         medians = zip(facts["target"], facts["outcome_medians"], strict=True)
-        rows = [[f"{name}, median", _short(training.get(name, math.nan)), _short(median)] for name, median in medians]
+        rows = [[f"{name}, median", short(training.get(name, math.nan)), short(median)] for name, median in medians]
     else:
         here = {row["class"]: number(row, "share") for row in results.table("flow") if row["part"] == "all"}
         rows = [
@@ -106,24 +104,3 @@ def _outcome_shift(results: Results) -> Sheet:
             for name in results.classes
         ]
     return Sheet("outcome", "The outcome beside that of the training rows", ["Outcome", "In training", "Here"], rows)
-
-
-def _shifts(results: Results) -> Sheet:
-    ordered = sorted(results.table("shifts"), key=lambda row: -number(row, "moved_share"))
-    rows = [
-        [
-            row["input"],
-            *(row[name] if row["is_category"] else _short(number(row, name)) for name in ("training", "new")),
-            *(f"{100 * number(row, name):.1f}" for name in ("training_missing", "new_missing", "moved_share")),
-            p_value(number(row, "p_value")),
-            "moved" if row["has_moved"] else "",
-        ]
-        for row in ordered[:_MOST_SHIFTS]
-    ]
-    header = ["Input", "In training", "Here", "Missing in training %", "Missing here %", "Shift %", "p", ""]
-    note = (
-        "The first two columns have the median, or a category's commonest level. The shift is the share of rows that "
-        "would have to change decile or level to undo the difference. An input has moved if that is at least 10 %, and "
-        "beyond chance."
-    )
-    return Sheet.filled("shifts", "These rows beside the training rows", header, rows, note)

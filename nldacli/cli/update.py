@@ -1,0 +1,62 @@
+from pathlib import Path
+
+import click
+
+from nldacli.errors import InputError, suggest
+
+
+@click.command()
+@click.argument("model", type=click.Path(path_type=Path))
+@click.argument("table", type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "-o",
+    "--output",
+    metavar="NEW.npz",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The model file to write.",
+)
+@click.option("--recalibrate", is_flag=True, help="Fit an intercept and a slope; with few events, the intercept alone.")
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="A new threshold, sensitivity, alert_share, rule, costs or priors. Or how to read TABLE: data.sheet=March.",
+)
+def update(model: Path, table: Path, output: Path, recalibrate: bool, settings: tuple[str, ...]) -> None:
+    """Adjust a saved model on new labelled rows, into a new file.
+
+    It recalibrates the model, or changes its priors, costs or cut-off, and prints the figures before and after. Those
+    after are cross-validated, and both leave out cases that the model has seen. MODEL is never changed.
+    """
+    from nldacli.cli.common.display import print_sheets, say, say_notes
+    from nldacli.cli.common.output import check_output
+    from nldacli.cli.evaluate import ABOUT_ROWS
+    from nldacli.cli.predict import reading, tables_read
+    from nldacli.data.cases.finding import case_line
+    from nldacli.experiment.spec.document import parse
+    from nldacli.experiment.spec.overrides import apply_setting
+    from nldacli.experiment.updating import KEYS, Request, Updating
+    from nldacli.report.tables.update import update_sheets
+    from nldacli.results.reading import open_model
+
+    saved = open_model(model)
+    given = reading(table, tuple(each for each in settings if each.strip().startswith("data.")), "update", ABOUT_ROWS)
+    changes = parse("{}", "--set")
+    for setting in (each for each in settings if not each.strip().startswith("data.")):
+        if (key := setting.partition("=")[0].strip().split(".")[0]) not in KEYS:
+            raise InputError(f"--set {setting}: update cannot change {key}. {suggest(key, [*KEYS, 'data.positive'])}")
+        apply_setting(changes, setting)
+    if not recalibrate and not changes.content:
+        raise InputError("Say what to change: --recalibrate, or --set with a key such as sensitivity=0.8.")
+    check_output(output, [model, *tables_read(table, given)])
+    if output.suffix.lower() != ".npz":
+        raise InputError(f"The model is written as a NumPy archive, which {output} would disguise. End it in .npz.")
+    work = Updating.plan(Request(model, table, given, recalibrate, changes), saved)
+    say(f"{work.whole.summary}\n{case_line(work.data or work.whole)}")
+    say_notes(work.notices)
+    done, figures, notes = work.carry_out(output)
+    print_sheets(update_sheets(done.account, figures))
+    say_notes(notes)
+    say(f"The new model is {output}.")
