@@ -31,7 +31,7 @@ from nldacli.explain.formulas.scorer import Scorer
 from nldacli.explain.tables import Row, cell, output_names
 from nldacli.models.archive import SavedModel
 from nldacli.models.predictor import Predictor
-from nldacli.results.columns import write_columns
+from nldacli.results.columns import write_columns, write_table
 from nldacli.results.writing import Content, write_results
 
 _ROWS_DRAWN = 600
@@ -160,6 +160,7 @@ class Explaining:
             found["interactions"] = list(tables.interaction_rows(model, self.scorer, inputs))
             found["points"] = self._points(cases, drawn, order[:_INPUTS_DRAWN], found["interactions"][:_PAIRS_DRAWN])
             axes, projected_rows = self._axes(tested_model)
+            files["projection.csv"] = partial(write_table, rows=axes.pop("projection", ()))  # with the id first
             found |= axes
         manifest = {
             "command": "explain",

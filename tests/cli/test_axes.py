@@ -82,6 +82,12 @@ def test_wilks_test_is_left_out_where_it_would_not_hold(fault):
     assert list(axes.rows) == ["training"] and "p_value" not in axes
 
 
+def test_inputs_that_were_selected_on_the_training_rows_get_no_test_there(nlda):
+    nlda("select-architecture", "iris", "--set", "models=[{kind: fisher}]", "--jobs", 1, "--out", "chosen")
+    axes = run("chosen/selected.yaml", "out", jobs=1).axes
+    assert list(axes.dropna(subset="p_value").rows) == ["held-out"] * 2
+
+
 def test_whole_weights_are_repeated_rows_and_other_rows_are_held_out():
     X, y = load_iris(return_X_y=True)
     weights = np.arange(150) % 3
