@@ -167,7 +167,8 @@ def _name_centroids(panel: Axes, cloud: _Cloud, names: list[str]) -> None:
         offset = next(free, offsets[0])
         taken.append((place + offset, half))
         panel.plot(*np.transpose([centre, centre + offset / scale]), color=colour, linewidth=0.7, zorder=4)
-        panel.text(*(centre + offset / scale), name, color=colour, size=8, ha="center", va="center", zorder=5, **halo)
+        x, y = centre + offset / scale
+        panel.text(x, y, name, color=colour, size=8, ha="center", va="center", zorder=5, **halo)
 
 
 def _ridges(panel: Axes, cloud: _Cloud, names: list[str]) -> None:

@@ -160,9 +160,9 @@ def _name_areas(panel: Axes, lines: dict[str, Any], intervals: Intervals, metric
         texts.append(label(model) + area + ("" if math.isnan(low) else f" ({low:.3f}–{high:.3f})"))
         if row:
             title = f"{'AUC' if metric == 'roc_auc' else 'Average precision'} (95 % interval)"
-    place = "lower right" if metric == "roc_auc" else "best"
-    frame: dict[str, Any] = {"frameon": True, "edgecolor": "none", "framealpha": 0.75}
-    panel.legend(lines.values(), texts, title=title, loc=place, fontsize=7, title_fontsize=7, handlelength=2.6, **frame)
+    style: dict[str, Any] = {"frameon": True, "edgecolor": "none", "framealpha": 0.75}
+    style["loc"] = "lower right" if metric == "roc_auc" else "best"
+    panel.legend(lines.values(), texts, title=title, fontsize=7, title_fontsize=7, handlelength=2.6, **style)
 
 
 def _calibration(curves: _Curves, event: str, is_logarithmic: bool) -> Plot:
@@ -180,7 +180,9 @@ def _calibration(curves: _Curves, event: str, is_logarithmic: bool) -> Plot:
         style = curves.styles[model]
         panel.plot([1e-12, 1], [1e-12, 1], **_GUIDE)
         if model in lows:
-            panel.fill_between(*lows[model], highs[model][1], color=style["color"], alpha=0.2, linewidth=0)
+            panel.fill_between(
+                lows[model][0], lows[model][1], highs[model][1], color=style["color"], alpha=0.2, linewidth=0
+            )
         elif not (results.manifest["data"].get("is_weighted") or has_groups(results) or read_populations(results)):
             sizes = curves.of("calibration-sizes", event).get(model, np.empty((2, 0)))[1]  # in an older folder
             for x, y, size in zip(*groups[model], sizes, strict=False):
