@@ -39,7 +39,9 @@ def evaluate(model: Path, table: Path, out: Path | None, settings: tuple[str, ..
 
     saved = open_model(model)
     folder = out or Path("results") / f"{Path(table.name.removesuffix('.gz')).stem}-{model.stem}-evaluated"
-    given = reading(table, settings, "evaluate", (*ABOUT_ROWS, "subgroups", "categorical")) if settings else None
+    keys = (*ABOUT_ROWS, "subgroups", "categorical", "horizons")
+    given = reading(table, settings, "evaluate", keys) if settings else None
+    saved = saved.at_horizons(given.horizons if given else ())
     check_folder(folder, [model, table, *([given.labels] if given and given.labels else [])])
     check = ShiftCheck.read(model, saved, table, given)
     work = check if check.new.absent_targets else Evaluating.read(check, given)

@@ -57,7 +57,9 @@ def explain(
     from nldacli.results.writing import check_folder
 
     saved = open_model(model)
-    given = reading(table, settings, "explain", ("id", "group", "time", "independent", "weight", "count", "positive"))
+    keys = ("id", "group", "time", "independent", "weight", "count", "positive", "horizons")
+    given = reading(table, settings, "explain", keys)
+    saved = saved.at_horizons(given.horizons)
     sources = [model, *tables_read(table, given), *([reference] if reference else [])]
     folder = out or Path("results") / f"{Path(table.name.removesuffix('.gz')).stem}-{model.stem}-explained"
     check_folder(folder, sources)

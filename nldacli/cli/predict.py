@@ -63,7 +63,8 @@ def predict(
 
     saved = open_model(model)
     level = saved.predictor.checked_level(level)
-    given = reading(table, settings, "predict", ("id",))
+    given = reading(table, settings, "predict", ("id", "horizons"))
+    saved = saved.at_horizons(given.horizons)
     check_output(output, [model, *tables_read(table, given)])
     if output is not None and output.suffix.lower() in NON_CSV_SUFFIXES:
         raise InputError(f"Predictions are written as CSV, which {output} would disguise. End its name in .csv.")

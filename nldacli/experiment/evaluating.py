@@ -40,6 +40,7 @@ class Evaluating:
     @classmethod
     def read(cls, check: ShiftCheck, given: DataSource | None) -> Self:
         data = load_new_cases(check.table, check.model, check.saved, given)
+        data = replace(data, warnings=(*data.warnings, *data.outcome.doubts(data.target)))
         settings = {} if given is None else given.model_dump(mode="json", exclude_unset=True, exclude={"path"})
         return cls(check.model, check.table, check.saved, data, settings, check)
 
@@ -50,6 +51,8 @@ class Evaluating:
             notices.append(
                 f"With {counted(events, 'positive row')} the intervals are wide; {_FEW_EVENTS} or more are advised."
             )
+        if data.outcome.horizons and (count := data.outcome.count_events(data.target, None, None) or 0) < _FEW_EVENTS:
+            notices.append(f"With {counted(count, 'event')} the intervals are wide; {_FEW_EVENTS} or more are advised.")
         return notices
 
     def carry_out(self, folder: Path) -> list[str]:

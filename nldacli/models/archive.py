@@ -4,8 +4,8 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -62,6 +62,10 @@ class SavedModel:
         weights = None if data.weights is None else data.weights[: data.test_start]
         shares = data.outcome.expected_without_inputs(data.target[: data.test_start], weights) if data.classes else None
         return cls(predictor, *names, data.read_options, training, reference, chosen, shares=shares)
+
+    def at_horizons(self, horizons: Sequence[float]) -> Self:
+        """Giving none leaves it as it is. Its answers for the training rows are not known at other horizons."""
+        return replace(self, predictor=self.predictor.at_horizons(horizons), answers=None) if horizons else self
 
     @property
     def outcome(self) -> Outcome:

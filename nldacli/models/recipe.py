@@ -1,13 +1,14 @@
 """Every setting of the blend, the default model, and the one function that suits them to a table's shape."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from nldacli.models.network.shape import Shape
 
+_EVENTS_PER_INPUT, _MANY_EVENTS = 10, 200
 _ROWS_FOR_TWO_LAYERS = 2000
 _ROWS_FOR_WIDE_LAYERS = 20_000
 _UNITS_PER_CLASS, _MOST_USUAL_UNITS = 4, 96
@@ -48,6 +49,7 @@ class Sampling(NamedTuple):
 
 
 SAMPLING = Sampling()
+FOLDS_FOR_FEW_EVENTS = FoldPlan(10, 10)  # each fold's model then loses few of them
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class Recipe:
     hidden: tuple[int, ...]
     network_paths: tuple[PenaltyPath, ...]
 
+    adapts_line: bool = True  # the linear part moves its penalty towards the inputs that it used little
     stages_kept: int = 2  # held-out rows cannot tell neighbouring penalties apart, so each search gives its best two
     curve_pieces: int = 12
 
@@ -86,6 +89,11 @@ class Recipe:
     free_share: float = 0.8  # the share of that pull which is lifted from the weights' sum
     least_weight: float = 0.02  # a lighter member is not worth its size
 
+    def for_few_events(self, may_leave_out: bool) -> "Recipe":
+        """They cannot tell which inputs matter, and a flexible part would get its weight by chance."""
+        parts = tuple(part for part in self.parts if not (may_leave_out and part in ("network", "radial", "trees")))
+        return replace(self, parts=parts, adapts_line=False)
+
     def describe(self) -> str:
         """What followed from the table's shape, for runs.csv."""
         settings = {
@@ -108,6 +116,11 @@ def plan_folds(counts: np.ndarray) -> FoldPlan:
     usual = FoldPlan(10, 1 if is_huge else 2)
     is_rare, is_hardly_tested = counts.min() < 0.2 * counts.mean(), counts.min() * usual.trials < 250 * usual.folds
     return FoldPlan(5, 2 if is_huge else 5) if is_rare and is_hardly_tested else usual
+
+
+def are_few_events(events: int, inputs: int) -> bool:
+    """Of a time to an event, where the censored rows add little."""
+    return events < min(_EVENTS_PER_INPUT * inputs, _MANY_EVENTS)
 
 
 def usual_widths(rows: int, classes: int, is_plain: bool) -> tuple[int, ...]:

@@ -95,6 +95,8 @@ class Outcome(ABC):
         Whether its classes run from the lowest to the highest.
     ratio_name
         What the exponential of a linear model's coefficient is called.
+    flagged_levels
+        A category of up to so many levels gets a flag for each, even from a model that would give it scores.
     event_column
         The column of intervals.csv and differences.csv that names a figure's event.
     """
@@ -113,6 +115,7 @@ class Outcome(ABC):
     usual_models: ClassVar[Sequence[Mapping[str, object]]]
     has_intervals: ClassVar[bool] = False
     has_classes: ClassVar[bool] = False
+    flagged_levels: ClassVar[int] = 0
     is_ordered: ClassVar[bool] = False
     ratio_name: ClassVar[str] = "odds ratio"
     event_column: ClassVar[str] = "class"

@@ -90,11 +90,12 @@ class Survival(Outcome):
         "We report Harrell's concordance and, at each horizon, the cumulative/dynamic area under the ROC curve, the "
         "Brier score and the slope of a logistic fit on the predicted log-odds, with rows weighted by the inverse of "
         "Kaplan–Meier's probability of remaining uncensored. Calibration and decision curves have the same weights, "
-        "and the observed risk is Kaplan–Meier's."
+        "and the observed risk is Kaplan–Meier's. The intervals allow for the estimation of those weights."
     )
     usual_models = ({"kind": "cox"}, {"kind": "additive"}, {"kind": "nlda"}, {"kind": "kaplan-meier"})
     ratio_name = "hazard ratio"
     event_column = "horizon"
+    flagged_levels = 256  # one score cannot say both how high a centre's hazard is and how it changes
 
     @classmethod
     def of(cls, target: np.ndarray, classes: Sequence[str]) -> Self:

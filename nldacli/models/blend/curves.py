@@ -14,7 +14,8 @@ from nldacli.models.terms import Ramps
 
 def fit_linear(job: Job) -> list[Member]:
     x, folds = job.rows
-    return best_members(job, penalty_path(with_intercept(x), folds, inputs=np.arange(x.shape[1])), Blend.linear)
+    inputs = np.arange(x.shape[1]) if job.recipe.adapts_line else None
+    return best_members(job, penalty_path(with_intercept(x), folds, inputs), Blend.linear)
 
 
 class _Curve(NamedTuple):

@@ -241,7 +241,8 @@ def _decision(curves: _Curves, event: str) -> Plot:
     handles["flag all"] = panel.plot(x, share - (1 - share) * x / (1 - x), color="0.55", linewidth=1)[0]
     handles["flag none"] = panel.axhline(0, color="black", linewidth=0.8)
     panel.set(xlim=(0, last), ylim=(-0.15 * share, 1.08 * share), xlabel="Threshold probability", ylabel="Net benefit")
-    panel.set_title(f"Decision curve on the {rows_tested(results)}")
+    which = f" for {label(event_title(results, event))}" if len(curves.events("decision")) > 1 else ""
+    panel.set_title(f"Decision curve{which} on the {rows_tested(results)}")
     legend_below(figure, list(handles.values()), list(handles))
     caption = (
         f"Net benefit of flagging the rows whose probability of '{event_title(results, event)}' is above a threshold "

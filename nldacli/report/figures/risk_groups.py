@@ -9,7 +9,7 @@ from nldacli.report.figures.scores import column
 from nldacli.report.tables.intervals import Intervals, rows_tested
 from nldacli.results.reading import Results, Row, grouped
 
-_MOST_MODELS = 2
+_MOST_MODELS = 3
 _COUNTS_SHOWN = slice(None, None, 20)  # of a curve's points
 _NAMES = {2: ("lower half", "upper half"), 3: ("lowest third", "middle third", "highest third")}
 _NAMES |= {4: ("lowest quarter", "second quarter", "third quarter", "highest quarter")}

@@ -249,7 +249,7 @@ def _statistics(results: Results) -> Iterator[str]:
         yield "Decision curves show the net benefit."
     methods = (
         "DeLong's method for the ROC curve's area, Wilson's for proportions, and otherwise "
-        if "roc_auc" in names
+        if "roc_auc" in names and not results.outcome.horizons
         else ""
     )
     units = ", with the cases as the independent units and a t distribution" if has_groups(results) else ""

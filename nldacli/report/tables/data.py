@@ -94,7 +94,11 @@ def _count(row: Row, column: str, total: float) -> str:
 
 def _outcome_shift(results: Results) -> Sheet:
     facts, training = results.manifest["data"], results.manifest["training_outcome"]
-    if not results.outcome.has_classes:
+    if results.outcome.horizons:
+        risks = zip(results.outcome.event_names(()), facts["outcome_medians"], strict=True)
+        named = {f"Risk by {horizon}": risk for horizon, risk in risks}
+        rows = [[name, percent(training[name]) if name in training else "", percent(named[name])] for name in named]
+    elif not results.outcome.has_classes:
         medians = zip(facts["target"], facts["outcome_medians"], strict=True)
         rows = [[f"{name}, median", short(training.get(name, math.nan)), short(median)] for name, median in medians]
     else:

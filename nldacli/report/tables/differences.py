@@ -10,7 +10,7 @@ import numpy as np
 
 from nldacli.errors import InputError, suggest
 from nldacli.evidence.comparison import Answers, Comparison, Place, Truth
-from nldacli.report.tables.intervals import coverage_note, pools_rankings, rows_tested
+from nldacli.report.tables.intervals import coverage_note, needs_ranking, pools_rankings, rows_tested
 from nldacli.report.tables.sheets import Sheet, figure, p_value, with_interval
 from nldacli.results.predictions import read_populations, read_predictions
 from nldacli.results.reading import Results, Row, grouped, number
@@ -108,7 +108,7 @@ def _paired_sheet(members: Mapping[str, Member], base: str) -> Sheet:
             row["metric"]: row for row in sorted(found, key=lambda row: (not row.get("horizon"), bool(row["class"])))
         }
         if any(member.results.is_constant(member.model) for member in (members[name], members[base])):
-            by_metric = {metric: row for metric, row in by_metric.items() if not METRICS[metric].is_averaged}
+            by_metric = {metric: row for metric, row in by_metric.items() if not needs_ranking(metric)}
         rows.append([name, *(with_interval(by_metric.get(m.name, {}), m, signed=True) for m in metrics)])
     title = f"Difference from {base} on the {rows_tested(results)}, with 95 % intervals"
     notes = [_PAIRED, coverage_note(results)]

@@ -15,7 +15,6 @@ from nldacli.targets.table import METRICS
 CUTOFF_GOALS = ("threshold", "sensitivity", "alert_share")
 _MOST_MODELS_BY_CLASS = 4
 _OVER_ROWS = "Intervals cover the sampling of the tested rows."
-_OF_ORDER = ("calibration_", "concordance")  # other figures that a constant has not
 _SAME_CUTOFF = 0.02
 _LONGEST_CODE = 5  # a class called 1, Yes or False means nothing without its column's name
 _SOME_FOLDS = re.compile(r"within (\d+ of \d+) folds")  # in the method of an interval
@@ -37,7 +36,7 @@ class Intervals:
         return next((self._rows[key] for name in labels if (key := (model, metric, name)) in self._rows), {})
 
     def cell(self, model: str, metric: str, label: str | None = None) -> str:
-        if self.results.is_constant(model) and (METRICS[metric].is_averaged or metric.startswith(_OF_ORDER)):
+        if self.results.is_constant(model) and needs_ranking(metric):
             return ""  # it ranks nothing
         return with_interval(self.row(model, metric, label), METRICS[metric])
 
@@ -56,6 +55,11 @@ class Intervals:
 
     def cutoff_goal(self, model: str) -> str | None:
         return next((goal for goal in CUTOFF_GOALS if self.results.options(model).get(goal)), None)
+
+
+def needs_ranking(metric: str) -> bool:
+    """Whether it says nothing of a model that gives every row the same answer."""
+    return METRICS[metric].is_averaged or metric.startswith(("calibration_", "concordance"))
 
 
 def headlines(results: Results) -> list[str]:
