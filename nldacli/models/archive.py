@@ -64,8 +64,7 @@ class SavedModel:
         return cls(predictor, *names, data.read_options, training, reference, chosen, shares=shares)
 
     def at_horizons(self, horizons: Sequence[float]) -> Self:
-        """Giving none leaves it as it is. Its answers for the training rows are not known at other horizons."""
-        return replace(self, predictor=self.predictor.at_horizons(horizons), answers=None) if horizons else self
+        return replace(self, predictor=self.predictor.at_horizons(horizons))
 
     @property
     def outcome(self) -> Outcome:
