@@ -114,8 +114,8 @@ def shift_row(draw: Draw, rows: int, trials: int) -> dict[str, str]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--updates", type=int, default=100, help="for each shift")
-    parser.add_argument("--tables", type=int, default=1000, help="for each kind of table")
+    parser.add_argument("--updates", type=int, default=40, help="for each shift")
+    parser.add_argument("--tables", type=int, default=500, help="for each kind of table")
     parser.add_argument("--jobs", type=int, default=-1)
     arguments = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"

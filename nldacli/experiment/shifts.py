@@ -156,7 +156,7 @@ class ShiftCheck:
     def _answer_rows(self) -> Iterator[Row]:
         saved, earlier = self.saved, {summary.name: summary for summary in self.saved.answers}
         summaries = summarise_answers(saved, saved.predictor.predict(self.new.inputs), self.cases)
-        positive = self.new.positive
+        positive, source = self.new.positive, "update" if any(each.new_rows for each in saved.updates) else "training"
         shown = [each for each in summaries if positive is None or each.label in (None, positive)]
         for new in shown:
             row: dict[str, Any] = {"answer": new.name, "is_share": new.deciles is None}
@@ -164,7 +164,7 @@ class ShiftCheck:
                 if self.cases.units is None:  # its rows are taken to be as alike as the earlier ones
                     new = replace(new, cases=new.rows * old.cases / old.rows)
                 row["p_value"], row["has_moved"] = answer_shift(old, new, len(shown))
-            for part, summary in ("update" if saved.updates else "training", old), ("new", new):
+            for part, summary in (source, old), ("new", new):
                 if summary is not None:
                     yield row | {"part": part} | _described(summary)
 

@@ -123,6 +123,7 @@ class Updating:
             table=self.request.table.name,
             parent=model.name,
             parent_sha256=digest_of(model.resolve()),
+            new_rows=0 if self.data is None else len(data.inputs),
             changes=changes,
             account=tuple(self._account(adjusted, data)),
             steps_before=len(start.predictor.steps),
@@ -179,13 +180,17 @@ class Updating:
                     yield "Its answers said nothing of those rows, and are now almost constant. Train it anew."
         if priors := adjustment.options.priors if adjustment.shifts_priors else None:
             shares = priors_by_position(priors, adjustment.classes)
-            listed = ", ".join(f"{name} {share:.3g}" for name, share in zip(adjustment.classes, shares, strict=True))
+            listed = ", ".join(
+                f"{share:.3g} for '{name}'" for name, share in zip(adjustment.classes, shares, strict=True)
+            )
             yield f"Its probabilities were moved to the priors {listed}."
         elif adjustment.shifts_priors:
             yield "Its priors were taken away."
         if old.decision is None or new.decision is None:
             return
-        if named := [key for key in ("rule", "costs") if self.changes.get(key)]:
+        if new.decision.costs is None:
+            yield "It decides by the nearest mean, which no probability affects. Set rule=bayes to follow them."
+        elif named := [key for key in ("rule", "costs") if self.changes.get(key)]:
             yield f"It was given {' and '.join(f'the {key} {getattr(adjustment.options, key)}' for key in named)}."
         positive = data.positive if new.decision.cutoff is None else new.decision.positive
         before, after = old.decision.threshold(positive), new.decision.threshold(positive)

@@ -75,6 +75,7 @@ class Update(Fingerprint):
     """One `nlda update`, and the table that it read."""
 
     table: str
+    new_rows: int  # of cases that the model had not seen
     parent: str  # the name of the file that was updated
     parent_sha256: str
     changes: Mapping[str, Any]  # `recalibrate`, and the keys that were set
@@ -87,7 +88,7 @@ class Update(Fingerprint):
 
 def descent(updates: tuple[Update, ...]) -> list[dict[str, Any]]:
     """The updates as plain data, for an export or a results folder."""
-    names = ("parent", "parent_sha256", "table", "changes", "account")
+    names = ("parent", "parent_sha256", "table", "new_rows", "changes", "account")
     return [{name: getattr(update, name) for name in names} for update in updates]
 
 

@@ -1,6 +1,9 @@
 """What `predict` writes beside an answer, how it writes a long table, and what it leaves unloaded."""
 
 import io
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -23,7 +26,7 @@ def table():
 def train(nlda, frame, kind, *settings):
     frame.to_csv("t.csv", index=False)
     keys = [f"models=[{{name: m, kind: {kind}}}]", "evaluation={split: train, repeats: 1}", "data.target=y", *settings]
-    nlda("train", "t.csv", "--out", "out", *(part for key in keys for part in ("--set", key)))
+    nlda("train", "t.csv", "--jobs", 1, "--out", "out", *(part for key in keys for part in ("--set", key)))
 
 
 def test_the_top_reasons_are_the_largest_of_those_that_explain_finds(nlda, table):
@@ -61,3 +64,26 @@ def test_blocks_that_are_read_and_answered_in_threads_keep_their_order(nlda, tab
     assert list(read(".", "parts").note) == list(long.note.str.strip())
     long.astype(object).assign(a=[*long.a[:2000], "oops", *long.a[2001:]]).to_csv("long.csv", index=False)
     assert f"line {2002 + 3 * 701}" in nlda("predict", MODEL, "long.csv", status=2).stderr
+
+
+def test_ten_rows_of_any_outcome_need_neither_scikit_learn_nor_a_compiler(nlda, table):
+    frame, level = table
+    outcomes = {
+        "classes": (frame.assign(y=np.where(level > 0.5, "yes", "no")),),
+        "ordered": (frame.assign(y=np.digitize(level, [0, 1])), "data.order=[0, 1, 2]"),
+        "quantity": (frame.assign(y=level),),
+        "survival": (frame.assign(y=np.exp(level), died=frame.index % 4 > 0), "data.event=died"),
+    }
+    for name, (rows, *settings) in outcomes.items():
+        train(nlda, rows, "nlda", *settings)
+        Path(MODEL).rename(f"{name}.npz")
+    frame[:10].to_csv("ten.csv", index=False)
+    code = f"""
+import sys
+from nldacli.cli.main import commands
+for name in {list(outcomes)}:
+    commands(["predict", name + ".npz", "ten.csv", "-o", name + ".csv"], standalone_mode=False)
+print(sorted({{"sklearn", "scipy", "numba", "pandas"}} & set(sys.modules)))
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"
+    assert [len(read(".", name)) for name in outcomes] == [10] * 4

@@ -34,7 +34,7 @@ def patients(name, rows, seed, intercept=-1.5, slope=1.0, **columns):
 
 def training(table, options, *settings):
     keys = [f"models=[{{name: m, {options}}}]", "evaluation={split: cv, folds: 3, repeats: 1}", "data.target=y"]
-    return ["train", table, *(part for key in (*keys, *settings) for part in ("--set", key))]
+    return ["train", table, "--jobs", "1", *(part for key in (*keys, *settings) for part in ("--set", key))]
 
 
 @pytest.fixture(scope="module")
@@ -208,6 +208,18 @@ def test_a_quantity_gets_the_least_squares_line_and_new_intervals(nlda):
     assert "no class to decide on" in flat(
         nlda("update", MODEL, "new.csv", "-o", "v.npz", "--set", "rule=bayes", status=2)
     )
+
+
+def test_each_ordered_class_gets_its_new_share(nlda):
+    def grades(shift):
+        return lambda table: np.digitize(table.marker + shift + np.random.default_rng(9).logistic(size=600), [-1, 1])
+
+    patients("old.csv", 600, 0, y=grades(0))
+    new = patients("new.csv", 600, 1, y=grades(1))
+    nlda(*training("old.csv", "kind: logistic", "data.order=[0, 1, 2]"), "--out", "out")
+    assert "RPS changes by -" in nlda("update", MODEL, "new.csv", "-o", "u.npz", "--recalibrate").stdout
+    shares = answers(nlda, "u.npz")[["p_0", "p_1", "p_2"]].mean()
+    np.testing.assert_allclose(shares, np.bincount(new.y) / 600, atol=0.003)
 
 
 @pytest.mark.parametrize(("rows", "end", "tolerance"), [(1500, 0.7, 0.15), (60, 0.4, 0.4)])

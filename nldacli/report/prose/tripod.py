@@ -7,9 +7,10 @@ from nldacli.results.reading import Results
 def tripod_sheet(results: Results) -> Sheet:
     is_external, has_classes = results.evaluation["split"] == "external", results.outcome.has_classes
     compared, to_compare = "Run nlda evaluate on new rows", "Differences in setting, eligibility and definitions"
-    if results.table("shifts") and results.manifest.get("training_outcome"):
+    has_shifts = any(row["has_moved"] is not None for row in results.table("shifts"))
+    if has_shifts and results.manifest.get("training_outcome"):
         compared = "These rows' inputs and outcome beside the training rows'"
-    elif results.table("shifts"):
+    elif has_shifts:
         compared = "These rows' inputs beside the training rows'"
         to_compare = f"The outcome's distribution in training. {to_compare}"
     performance = "Results" if results.evaluation["split"] != "train" else ""

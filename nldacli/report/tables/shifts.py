@@ -51,9 +51,11 @@ def _percent(row: Row, column: str) -> str:
 
 
 def _digits(row: Row, column: str, low: str, high: str, factor: float = 1) -> str:
-    """With enough decimals to give the distance from `low` to `high` in two digits."""
+    """With enough decimals to give the distance from `low` to `high` in two digits, or three for deciles."""
     value, width = factor * number(row, column), factor * (number(row, high) - number(row, low))
-    return f"{value:z.{max(1 - math.floor(math.log10(width)), 0)}f}" if 1e-5 < width < 1e12 else short(value)
+    if not 1e-5 < width < 1e12:
+        return short(value)
+    return f"{value:z.{max((1 if low == 'low' else 2) - math.floor(math.log10(width)), 0)}f}"
 
 
 def _typical(row: Row, side: str) -> str:
