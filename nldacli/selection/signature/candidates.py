@@ -9,7 +9,7 @@ import numpy as np
 
 from nldacli.models.interface import Sample
 
-_MOST_SEARCHED = 4000  # inputs; of a wider table, those most related to the target
+_MOST_SEARCHED = 3000  # inputs; of a wider table, those most related to the target
 _CHANCE = 0.01  # that any flag for gaps, or any product, is let in by noise alone
 _MOST_PAIRED, _MOST_PRODUCTS, _ROWS_FOR_PRODUCTS = 200, 40, 5000
 _ROUNDING = 1e-9
