@@ -77,8 +77,9 @@ def compare(x: np.ndarray, y: np.ndarray) -> dict[str, str]:
     if x.shape[1] <= MOST_BY_DEFINITION:
         truth = np.array([by_definition(log_odds, row, reference) for row in rows[:COMPARED]])
     else:
-        walks = (SampledOrders(Scorer(model._predictor), reference, 300, seed) for seed in range(1, 21))
-        truth = np.mean([some.credits(rows[:COMPARED], np.array([1]))[0] for some in walks], axis=0)
+        scorer = Scorer(model._predictor)
+        walks = (SampledOrders(scorer, scorer.encode(reference), 300, seed) for seed in range(1, 21))
+        truth = np.mean([some.credits(scorer.encode(rows[:COMPARED]), np.array([1]))[0] for some in walks], axis=0)
     ours, seconds = timed(lambda some: model.explain(some).iloc[:, 3:].to_numpy(), rows)
     cells = {"Inputs": str(x.shape[1]), "nlda": f"{seconds:.1f} s, {error(ours, truth)}"}
     permutation, kernel = (

@@ -4,24 +4,36 @@ A walk starts at a reference row and takes the row's inputs one at a time, in so
 the change that it makes. The Shapley value is the mean credit over all reference rows and all orders. With few inputs
 it is computed exactly, and otherwise from a sample of walks. The same walks serve every row, so that a row's reasons
 do not depend on the rows beside it.
+
+Where what is explained is a sum over the model's terms, as it is with two classes or a quantity, so are the reasons.
+Some terms then have exact reasons, and each of the others takes walks of its own.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import accumulate
-from math import comb
+from dataclasses import replace
+from itertools import pairwise
+from math import ceil, comb
 from typing import NamedTuple
 
 import numpy as np
 
-from nldacli.explain.coefficients import linear_form
+from nldacli.explain.formulas.exact import GAMES, Games
 from nldacli.explain.formulas.scorer import Scorer
+from nldacli.models.blend.model import Blend
+from nldacli.models.predictor import Predictor
+from nldacli.models.steps import apply_steps
+from nldacli.models.terms import Networks, Term
+from nldacli.targets.quantities import Quantities
 
 MOST_INPUTS_EXACT = 7  # every subset then costs about as much as the sampled walks would
 # An order costs two mixtures an input. A wide table gets a larger budget, to walk from every reference row if it can.
 _USUAL_BUDGET, _WIDE_BUDGET = 16_000, 50_000
 _FEWEST_ORDERS, _ENOUGH_ORDERS, _MOST_ORDERS = 16, 200, 600
 _ROTATIONS = 3
+# The networks of a blend are alike, so with different orders their errors mostly cancel. Together they get this many
+# times the orders of one, and each at least this share, for what is its own.
+_ORDERS_OF_ALL, _LEAST_SHARE = 2.5, 0.25
 
 
 class Reasons(NamedTuple):
@@ -39,31 +51,97 @@ def reasons_for(
     progress: Callable[[float], None] = lambda share: None,
 ) -> Reasons:
     """`outputs` says, for each row, which class or output to explain. `progress` is told the share that is done."""
-    explained, places = np.unique(outputs, return_inverse=True)
-    is_additive = (scorer.outputs == 2 or not scorer.classifies) and linear_form(scorer.predictor) is not None
-    design: _Design
-    if scorer.inputs <= MOST_INPUTS_EXACT and not is_additive:
-        design, walks, offsets = _EverySubset(scorer, reference), None, np.zeros((len(explained), 1))
-    else:
-        design = SampledOrders(scorer, reference, 1 if is_additive else _affordable_orders(*reference.shape))
-        walks = None if is_additive else len(design.starts)
-        # The reference rows' exact reasons average to 0. Making that true of the sampled ones removes all error from
-        # the additive part of a model, even where some reference rows start more walks than others.
-        own = [design.credits(reference[part], explained) for part in design.blocks(len(reference))]
-        offsets = np.hstack(own).mean(axis=1)
-    values = np.empty(rows.shape)
-
-    def fill(block: tuple[int, np.ndarray]) -> int:
-        place, numbers = block
-        values[numbers] = design.credits(rows[numbers], explained[[place]])[0] - offsets[place]
-        return len(numbers)
-
-    alike = [np.flatnonzero(places == place) for place in range(len(explained))]
-    blocks = [(place, same[part]) for place, same in enumerate(alike) for part in design.blocks(len(same))]
+    values, walks, done = np.empty(rows.shape), None, 0
     with ThreadPoolExecutor(threads) as pool:
-        for done in accumulate(pool.map(fill, blocks)):
-            progress(done / len(rows))
-    return Reasons(scorer.outcome.each_explained(design.scores).mean(axis=0)[outputs], values, walks)
+        for numbers, own_outputs, plan in _plans(scorer, outputs, scorer.encode(reference)):
+            explained, places = np.unique(own_outputs, return_inverse=True)
+            # The reference rows' exact reasons average to 0. Making that true of the sampled ones removes all error
+            # from the additive part of a model, even where some reference rows start more walks than others.
+            to_centre = scorer.blocks(len(reference), scorer.inputs) if plan.walks else ()
+            centres = [pool.submit(plan.credits, reference[part], explained) for part in to_centre]
+            by_output = np.argsort(places, kind="stable")
+            blocks = [by_output[part] for part in scorer.blocks(len(numbers), scorer.inputs)]
+            found = [pool.submit(plan.credits, rows[numbers[block]], explained, places[block]) for block in blocks]
+            for block, credits in zip(blocks, found, strict=True):
+                values[numbers[block]], done = credits.result()[0], done + len(block)
+                progress(done / len(rows))
+            if centres:
+                values[numbers] -= np.hstack([each.result() for each in centres]).mean(axis=1)[places]
+            walks = plan.walks
+    return Reasons(scorer.outcome.each_explained(scorer.scores(reference)).mean(axis=0)[outputs], values, walks)
+
+
+class _Plan(NamedTuple):
+    """Designs and games whose credits add up to the reasons."""
+
+    scorer: Scorer
+    designs: Sequence["_Design"]
+    games: Sequence[Games] = ()
+
+    @property
+    def walks(self) -> int | None:
+        return max((len(design.starts) for design in self.designs if isinstance(design, SampledOrders)), default=None)
+
+    def credits(self, rows: np.ndarray, outputs: np.ndarray, places: np.ndarray | None = None) -> np.ndarray:
+        """(outputs, rows, inputs). Given each row's place among the outputs, rising, it is (1, rows, inputs)."""
+        x, inputs = self.scorer.encode(rows), self.scorer.inputs
+        total = np.zeros((len(outputs) if places is None else 1, len(rows), inputs))
+        for design in self.designs:
+            total += design.credits(x, outputs, places)
+        for columns, credits in self.games:
+            owners = self.scorer.owners[columns].ravel()
+            total += [np.bincount(owners, row, inputs) for row in credits(x).reshape(len(x), -1)]
+        return total
+
+
+def _plans(
+    scorer: Scorer, outputs: np.ndarray, reference: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, _Plan]]:
+    """The rows that each plan serves, and which of its outputs they explain. `reference` is encoded."""
+    model, orders = scorer.predictor.model, _affordable_orders(len(reference), scorer.inputs)
+    terms: Sequence[Term] = getattr(model, "terms", ())
+    if terms and (directions := _directions(scorer, len(model.intercepts))) is not None:
+        _, firsts, places = np.unique(directions.round(9), axis=0, return_index=True, return_inverse=True)
+        for place in np.unique(places[outputs]):
+            numbers, direction = np.flatnonzero(places[outputs] == place), directions[firsts[place], :, None]
+            summed = [replace(term, slopes=term.slopes @ direction) for term in terms]
+            yield numbers, np.zeros_like(numbers), _plan_by_term(scorer, summed, reference, orders)
+    else:
+        yield np.arange(len(outputs)), outputs, _Plan(scorer, [_design(scorer, reference, orders)])
+
+
+def _plan_by_term(scorer: Scorer, terms: Sequence[Term], reference: np.ndarray, orders: int) -> _Plan:
+    """For terms that have one score, which is what is explained."""
+
+    def alone(term: Term) -> Scorer:
+        return Scorer(Predictor(scorer.predictor.encoder, Blend(np.zeros(1), (term,)), Quantities(1)))
+
+    designs: list[_Design] = []
+    for term in (term for term in terms if type(term) not in GAMES):
+        if isinstance(term, Networks) and scorer.inputs > MOST_INPUTS_EXACT:
+            share = max(_ORDERS_OF_ALL / len(term.weights), _LEAST_SHARE)
+            fewer = min(orders, len(reference) * ceil(share * orders / len(reference)))
+            for slopes, weights in zip(term.slopes, term.weights, strict=True):
+                network = replace(term, slopes=slopes[None], weights=weights[None])
+                designs.append(SampledOrders(alone(network), reference, fewer, seed=len(designs)))
+        else:
+            designs.append(_design(alone(term), reference, orders, seed=len(designs)))
+    games = [GAMES[type(term)](term, reference, scorer.owners) for term in terms if type(term) in GAMES]
+    return _Plan(scorer, designs, games)
+
+
+def _design(scorer: Scorer, reference: np.ndarray, orders: int, seed: int = 0) -> "_Design":
+    if scorer.inputs <= MOST_INPUTS_EXACT:
+        return _EverySubset(scorer, reference)
+    return SampledOrders(scorer, reference, orders, seed)
+
+
+def _directions(scorer: Scorer, width: int) -> np.ndarray | None:
+    """(outputs, width): how what is explained follows the model's own scores, if it is affine in them."""
+    trials = np.random.default_rng(0).normal(size=(8, width)) * np.geomspace(1, 100, 8)[:, None]
+    scores = apply_steps(scorer.predictor.steps, np.vstack([np.zeros(width), np.eye(width), trials]))
+    origin, units, found = np.split(scorer.outcome.each_explained(scores), [1, 1 + width])
+    return (units - origin).T if np.allclose(origin + trials @ (units - origin), found, 1e-9, 1e-9) else None
 
 
 def _affordable_orders(references: int, inputs: int) -> int:
@@ -73,35 +151,38 @@ def _affordable_orders(references: int, inputs: int) -> int:
 
 
 class _Design:
-    """Paths from reference rows to a row, and how the values along them become credits."""
+    """Paths from encoded reference rows to a row, and how the values along them become credits."""
 
     starts: np.ndarray  # (paths,) reference rows
     steps: np.ndarray  # (paths, steps) as in Mixtures
 
     def __init__(self, scorer: Scorer, reference: np.ndarray) -> None:
-        self.scorer, self.encoded, self.scores = scorer, scorer.encode(reference), scorer.scores(reference)
+        self.scorer, self.reference = scorer, reference
+        self._of_reference = scorer.outcome.each_explained(scorer.of_encoded(reference))
 
-    def blocks(self, rows: int) -> Iterator[slice]:
-        return self.scorer.blocks(rows, self.steps.size + len(self.starts))
-
-    def credits(self, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-        """(outputs, rows, inputs)."""
-        scorer, count = self.scorer, len(rows)
-        donors = len(self.encoded) + np.arange(count).repeat(len(self.starts))
-        pairs = np.column_stack([np.tile(self.starts, count), donors])
-        encoded = np.vstack([self.encoded, scorer.encode(rows)])
-        between, ends = scorer.mixed(encoded, pairs, np.tile(self.steps, (count, 1)), True), scorer.scores(rows)
-        paths, credits = np.empty((count, len(self.starts), self.steps.shape[1] + 2)), []
-        for output in outputs:
+    def credits(self, rows: np.ndarray, outputs: np.ndarray, places: np.ndarray | None = None) -> np.ndarray:
+        """As those of a plan, for encoded rows."""
+        scorer, outcome = self.scorer, self.scorer.outcome
+        # For each of the results, the output that each row explains.
+        wanted = np.tile(outputs[:, None], len(rows)) if places is None else outputs[None, places]
+        ends = outcome.each_explained(scorer.of_encoded(rows))[np.arange(len(rows)), wanted]
+        edges = [0, *np.flatnonzero(np.diff(wanted[0])) + 1, len(rows)]
+        totals = np.zeros((len(wanted), scorer.inputs, len(rows)))
+        for part, scores in scorer.walked(self.reference[self.starts], rows, self.steps):
+            paths = np.empty((len(wanted), len(scores), self.steps.shape[1] + 2, len(rows)))
             # Both ends are in double precision, so the credits add up whatever the rounding between them.
-            paths[:, :, 0] = scorer.outcome.explained(self.scores, output)[self.starts]
-            paths[:, :, 1:-1] = scorer.outcome.explained(between, output).reshape(count, *self.steps.shape)
-            paths[:, :, -1] = scorer.outcome.explained(ends, output)[:, None]
-            credits.append(self._share_out(paths))
-        return np.array(credits)
+            paths[:, :, 0] = self._of_reference[self.starts[part]][:, wanted].swapaxes(0, 1)
+            paths[:, :, -1] = ends[:, None]
+            if len(wanted) > 1:
+                paths[:, :, 1:-1] = np.moveaxis(outcome.each_explained(scores), -1, 0)[outputs]
+            else:
+                for first, last in pairwise(edges):
+                    paths[0, :, 1:-1, first:last] = outcome.explained(scores[:, :, first:last], wanted[0, first])
+            totals += self._share_out(paths, part)
+        return totals.swapaxes(1, 2) / len(self.starts)
 
-    def _share_out(self, paths: np.ndarray) -> np.ndarray:
-        """(rows, inputs), from (rows, paths, the start and each step and the row itself)."""
+    def _share_out(self, paths: np.ndarray, part: slice) -> np.ndarray:
+        """(outputs, inputs, rows) summed over some paths, from (outputs, paths, points along a path, rows)."""
         raise NotImplementedError
 
 
@@ -120,8 +201,8 @@ class _EverySubset(_Design):
         # The row itself is counted at the path's end, and not where the code passes it.
         self._weights = np.vstack([np.where(sizes == inputs, 0.0, weights), np.full(inputs, 1 / inputs)])
 
-    def _share_out(self, paths: np.ndarray) -> np.ndarray:
-        return (paths - paths[:, :, :1]).mean(axis=1) @ self._weights
+    def _share_out(self, paths: np.ndarray, part: slice) -> np.ndarray:
+        return self._weights.T @ (paths - paths[:, :, :1]).sum(axis=1)
 
 
 class SampledOrders(_Design):
@@ -129,7 +210,7 @@ class SampledOrders(_Design):
 
     def __init__(self, scorer: Scorer, reference: np.ndarray, count: int, seed: int = 0) -> None:
         super().__init__(scorer, reference)
-        rng, (size, inputs) = np.random.default_rng(seed), reference.shape
+        rng, size, inputs = np.random.default_rng(seed), len(reference), scorer.inputs
         rounds, turns = np.divmod(np.arange(count), size)
         # A reference row's orders are rotations of one another, so that three inputs take turns in the middle.
         fresh, rotations = np.divmod(rounds, _ROTATIONS)
@@ -137,7 +218,7 @@ class SampledOrders(_Design):
         orders = np.take_along_axis(rng.random((fresh[-1] + 1, size, inputs)).argsort()[fresh, turns], places, axis=1)
         orders = np.vstack([orders, orders[:, ::-1]])
         self.starts, self.steps = np.tile(rng.permutation(size)[turns], 2), orders[:, :-1]
-        self._places = orders.argsort() + inputs * np.arange(len(orders))[:, None]
+        self._places = orders.argsort()
 
-    def _share_out(self, paths: np.ndarray) -> np.ndarray:
-        return np.diff(paths).reshape(len(paths), -1).take(self._places, axis=1).mean(axis=1)
+    def _share_out(self, paths: np.ndarray, part: slice) -> np.ndarray:
+        return np.diff(paths, axis=2)[:, np.arange(paths.shape[1])[:, None], self._places[part]].sum(axis=1)

@@ -13,19 +13,26 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from nldacli.models.network.shape import GAINS, Shape, row_blocks
 
+MOST_LANES = 128
+
 _CELLS_AT_ONCE = 2**22
-_SATURATING = 100.0  # a net input at which either activation is exactly 1
 
 
 @dataclass(frozen=True, eq=False)
 class Mixtures(NDArrayOperatorsMixin):
-    """For each pair of rows, one mixture a step. It behaves as their (pairs × steps, columns) array in a formula."""
+    """A mixture for each path, step and lane. It behaves as their (paths × steps × lanes, columns) array in a formula.
+
+    The last rows are the donors, one for each lane. All lanes take the same steps, which lets a kernel work on them as
+    one vector.
+    """
 
     values: np.ndarray  # (rows, columns)
     owners: np.ndarray  # (columns,) the input that each column comes from
-    pairs: np.ndarray  # (pairs, 2): the row to start from, and the donor
-    steps: np.ndarray  # (pairs, steps): the input that is taken from the donor
-    cumulative: bool  # whether a step keeps the changes before it; an input that is taken twice is then given back
+    lanes: int  # at most MOST_LANES
+    steps: np.ndarray  # (paths, steps): the input that is taken from the donor
+    # With a row to start each path from, a step keeps the changes before it, and an input that is taken twice is given
+    # back. Without, each lane has a row of its own among the first, and each step changes that row.
+    starts: np.ndarray | None = None
 
     def __getitem__(self, index: tuple[slice, np.ndarray]) -> Self:
         return replace(self, values=self.values.take(index[1], axis=1), owners=self.owners[index[1]])
@@ -44,40 +51,39 @@ class Mixtures(NDArrayOperatorsMixin):
         return 2
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        taken = self.steps[:, :, None] == self.owners
-        if self.cumulative:
-            taken = np.logical_xor.accumulate(taken, axis=1)
-        starts, donors = self.values[self.pairs[:, :1]], self.values[self.pairs[:, 1:]]
-        return np.where(taken, donors, starts).reshape(self.steps.size, len(self.owners))
+        taken, starts = self.steps[:, :, None, None] == self.owners, self.values[: self.lanes]
+        if self.starts is not None:
+            taken, starts = np.logical_xor.accumulate(taken, axis=1), self.values[self.starts, None, None]
+        return np.where(taken, self.values[-self.lanes :], starts).reshape(-1, len(self.owners))
 
     def apply(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """The slow way, for a model without a formula: write the mixtures out, some at a time."""
-        size = max(1, _CELLS_AT_ONCE // (self.steps.shape[1] * len(self.owners)))
-        parts = (replace(self, pairs=self.pairs[p], steps=self.steps[p]) for p in row_blocks(len(self.pairs), size))
+        size = max(1, _CELLS_AT_ONCE // (self.steps.shape[1] * self.lanes * len(self.owners)))
+        parts = (
+            replace(self, steps=self.steps[part], starts=None if self.starts is None else self.starts[part])
+            for part in row_blocks(len(self.steps), size)
+        )
         return np.vstack([function(np.asarray(part)) for part in parts])
 
     def __matmul__(self, weights: np.ndarray) -> np.ndarray:
         from nldacli.explain.formulas.kernel import mixed_sums
 
-        sums = np.empty((weights.shape[1], self.steps.size))
-        mixed_sums(self._for_kernel(weights, 0.0), sums)
-        return sums.T
+        return self._run(mixed_sums, weights.shape[1], *self._for_sums(weights, 0.0))
 
     def through_networks(self, shape: Shape, weights: np.ndarray, readouts: np.ndarray) -> np.ndarray:
         """Σ hidden(weights[n]) @ readouts[n], for networks of one shape. The units are in single precision."""
         fan_in, units = shape.widths[:2]
         first = weights[:, : units * (fan_in + 1)].reshape(len(weights), units, fan_in + 1)
-        # One more unit, always on, is the next layer's input for its biases.
-        always_on = np.broadcast_to(np.append(np.zeros(fan_in), _SATURATING), (len(weights), 1, fan_in + 1))
-        stacked = np.concatenate([first, always_on], axis=1).reshape(-1, fan_in + 1)
-        problem = self._for_kernel(stacked[:, :-1].T, stacked[:, -1])
-        return self._read_out(problem, shape.gain, False, shape.widths[1:], weights[:, first[0].size :], readouts)
+        first = first.reshape(-1, fan_in + 1)
+        problem = self._for_sums(first[:, :-1].T, first[:, -1])
+        later = weights[:, units * (fan_in + 1) :]
+        return self._read_out(problem, shape.gain, False, shape.widths[1:], later, readouts)
 
     def through_bumps(self, centres: np.ndarray, precisions: np.ndarray, readout: np.ndarray) -> np.ndarray:
         """exp(−Σ precisions · (x − centres)²) @ readout. The bumps are in single precision."""
         both = replace(self, values=np.hstack([self.values, self.values**2]), owners=np.tile(self.owners, 2))
         pulls = precisions * centres
-        problem = both._for_kernel(np.vstack([2 * pulls.T, -precisions.T]), -(pulls * centres).sum(axis=1))
+        problem = both._for_sums(np.vstack([2 * pulls.T, -precisions.T]), -(pulls * centres).sum(axis=1))
         return self._read_out(problem, GAINS["logistic"], True, (len(centres),), np.empty((1, 0)), readout[None])
 
     def _read_out(
@@ -91,11 +97,11 @@ class Mixtures(NDArrayOperatorsMixin):
     ) -> np.ndarray:
         from nldacli.explain.formulas.kernel import BLOCK, mixed_networks
 
-        outputs = np.zeros((readouts.shape[2], self.steps.size))
-        scratch = np.ones((sum(widths[1:]) + len(widths), BLOCK)), np.ones((len(outputs), BLOCK))
-        arrays = (np.array(part, np.float32, order="C") for part in (later, readouts.swapaxes(1, 2), *scratch))
-        mixed_networks(problem, (gain, exponential, np.array(widths), *arrays), outputs)
-        return outputs.T
+        # Each layer's units are followed by a row of ones, for the next one's biases.
+        heights = (widths[0] + 1, sum(widths[1:]) + len(widths), readouts.shape[2])
+        scratch = (np.ones((height, BLOCK), np.float32) for height in heights)
+        arrays = (np.array(part, np.float32, order="C") for part in (later, readouts.swapaxes(1, 2)))
+        return self._run(mixed_networks, heights[2], *problem, (gain, exponential, np.array(widths), *arrays, *scratch))
 
     def through_products(self, factors: np.ndarray, slopes: np.ndarray) -> np.ndarray:
         """terms @ slopes, where term t is the product of the columns factors[t]. The last column is 1, a filler.
@@ -111,22 +117,45 @@ class Mixtures(NDArrayOperatorsMixin):
         terms, places = terms[order], places[order]
         entry_of = np.full(factors.shape, len(terms), np.uint32)
         entry_of[terms, places] = np.arange(len(terms))
-        entries = self.values.take(np.append(factors[terms, places], -1), axis=1)
+        ramps = np.ascontiguousarray(self.values.T)
+        entries = ramps[np.append(factors[terms, places], -1)]
         for place in range(1, factors.shape[1]):
             later = np.flatnonzero((leaders[:, place] < place) & (owners[:, place] >= 0))
-            entries[:, entry_of[later, leaders[later, place]]] *= self.values[:, factors[later, place]]
+            entries[entry_of[later, leaders[later, place]]] *= ramps[factors[later, place]]
         partners = entry_of[terms, (places + np.arange(1, factors.shape[1])[:, None]) % factors.shape[1]]
-        bounds, outputs = self._bounds(owners[terms, places]), np.empty((slopes.shape[1], self.steps.size))
-        arrays = (entries, partners, entry_of, slopes, slopes[terms].T, bounds, self.pairs, self.steps)
-        scratch = np.empty((2, entries.shape[1]))
-        mixed_products(tuple(map(np.ascontiguousarray, arrays)), self.cumulative, scratch, outputs)
-        return outputs.T
+        paths, sums = self._paths(owners[terms, places]), slopes.T @ entries[entry_of.T].prod(axis=0)
+        blocks = np.split(slopes[terms].astype(np.float32), paths[2][1:-1])
+        arrays = entries.astype(np.float32), partners, np.concatenate([block.T.ravel() for block in blocks]), sums
+        return self._run(mixed_products, slopes.shape[1], paths, tuple(map(np.ascontiguousarray, arrays)))
 
-    def _bounds(self, sorted_owners: np.ndarray) -> np.ndarray:
-        return np.searchsorted(sorted_owners, np.arange(self.steps.max() + 2))
+    def through_trees(self, columns: np.ndarray, leaf_numbers: np.ndarray, leaves: np.ndarray) -> np.ndarray:
+        """The sum of oblivious trees that split on `columns`. `leaf_numbers` (rows, trees) are those of `values`.
 
-    def _for_kernel(self, weights: np.ndarray, biases: np.ndarray | float) -> tuple[Any, ...]:
+        An entry is an input and a tree that splits on it, with the bits of the leaf's number that those splits set.
+        """
+        from nldacli.explain.formulas.kernel import mixed_trees
+
+        count, depth = columns.shape
+        entries, places = np.unique(self.owners[columns] * count + np.arange(count)[:, None], return_inverse=True)
+        bits = np.bincount(places.ravel(), np.tile(1 << np.arange(depth), count)).astype(np.uint8)
+        owners, trees = np.divmod(entries, count)
+        sums = np.array([leaves[np.arange(count), numbers].sum(axis=0) for numbers in leaf_numbers[: -self.lanes]])
+        outputs = np.empty((*self.steps.shape, self.lanes, leaves.shape[2]))
+        arrays = (leaf_numbers, leaves, trees.astype(np.uint32), bits, sums)
+        mixed_trees(self._paths(owners), tuple(map(np.ascontiguousarray, arrays)), outputs)
+        return outputs.reshape(-1, leaves.shape[2])
+
+    def _run(self, kernel: Callable[..., None], width: int, *arguments: tuple[Any, ...]) -> np.ndarray:
+        outputs = np.zeros((width, *self.steps.shape, self.lanes))
+        kernel(*arguments, outputs)
+        return outputs.reshape(width, -1).T
+
+    def _paths(self, sorted_owners: np.ndarray) -> tuple[Any, ...]:
+        starts = np.zeros(len(self.steps), int) if self.starts is None else np.ascontiguousarray(self.starts)
+        bounds = np.searchsorted(sorted_owners, np.arange(self.steps.max() + 2))
+        return starts, np.array(self.steps, order="C"), bounds, self.starts is not None
+
+    def _for_sums(self, weights: np.ndarray, biases: np.ndarray | float) -> tuple[Any, ...]:
         order = np.argsort(self.owners, kind="stable")
-        bounds = self._bounds(self.owners[order])
-        arrays = (self.values[:, order], weights[order], self.values @ weights + biases, bounds, self.pairs, self.steps)
-        return *map(np.ascontiguousarray, arrays), self.cumulative
+        arrays = (self.values[:, order], weights[order], self.values[: -self.lanes] @ weights + biases)
+        return self._paths(self.owners[order]), tuple(np.array(array.T, float, order="C") for array in arrays)
