@@ -83,7 +83,7 @@ def test_a_wide_linear_model_gets_the_closed_form_even_from_fewer_walks_than_ref
     x, labels = rings(120, noise_inputs=88)
     predictor = fit(table_of(x, labels), "logistic").model
     if not is_known_to_be_linear:
-        monkeypatch.setattr(reasons, "linear_form", lambda predictor: None)
+        monkeypatch.setattr(reasons, "_directions", lambda *_: None)
     slopes = log_odds(predictor, np.eye(90))[:, 1] - log_odds(predictor, np.zeros((1, 90)))[:, 1]
     reference = reference_rows(x, table_of(x, labels).columns)
     found = reasons_for(Scorer(predictor), x[:5], np.ones(5, int), reference)
