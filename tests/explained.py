@@ -26,7 +26,7 @@ _CASES = {
     "default-wards": ({"kind": "nlda", "parts": ["linear", "additive"]}, 3),
     "logistic-wards": ({"kind": "logistic"}, 2),
     "radial": ({"kind": "nlda", "parts": ["radial"]}, 3),
-    "products": ({"kind": "nlda", "parts": ["products"]}, 2),
+    "trees": ({"kind": "nlda", "parts": ["trees"]}, 3),
     "network": ({"kind": "nlda", "members": 2} | _SMALL, 3),
     "deep": ({"kind": "nlda", "members": 2, "activation": "logistic"} | _SMALL | {"hidden": [4, 3, 3]}, 2),
     "thesis": ({"kind": "nlda", "members": 1, "rule": "nearest-mean"} | _SMALL | {"penalty": 0}, 3),

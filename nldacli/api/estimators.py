@@ -21,7 +21,7 @@ class NLDAClassifier(Projecting):
     hidden : int, sequence of int or "auto", optional
         The widths of the hidden layers. The last needs at least one unit fewer than there are classes. An empty
         sequence gives Fisher's linear discriminant.
-    parts : sequence of {"network", "additive", "linear", "products", "radial"}, optional
+    parts : sequence of {"network", "additive", "linear", "trees", "radial"}, optional
         The default is all of them. It is the network alone where you ask for a network of your own: with widths in
         `hidden`, with `members` or `validation_share`, or with no penalty.
     activation : {"tanh", "logistic"}, default="tanh"

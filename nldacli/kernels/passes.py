@@ -7,6 +7,9 @@ Rows are sorted by class, which starts at `bounds[class]`. `roots` are the squar
 to 1; padding has weight 0. Each chunk of blocks has a sum of its own, and chunks are added in order, so the result is
 the same however threads share them. `taken` has a counter for each thread, which starts at 0.
 
+Rows can instead belong to every class in part, which is how a quantity is fitted. All then lie within the first class's
+bounds, and `shares[block]` has their memberships of the other classes, times their roots. Otherwise it is empty.
+
 `kept` holds the units of the first blocks between the passes; those of any others are computed again. `work` is a
 thread's room for the units, deltas and errors of one block, and for the units of the first rows.
 """
@@ -91,6 +94,29 @@ def _centre(
                 sums[width + label, unit] += total
 
 
+@summing_helper
+def _share_sums(shares: np.ndarray, centred: np.ndarray, rows: int, sums: np.ndarray) -> None:
+    """Move to the other classes their shares of the first one's sums."""
+    width = sums.shape[1]
+    for other in range(len(shares)):
+        for unit in range(width):
+            total = centred.dtype.type(0)
+            for row in range(rows):
+                total += centred[unit, row] * shares[other, row]
+            sums[width + 1 + other, unit] += total
+            sums[width, unit] -= total
+
+
+@helper
+def _share_errors(shares: np.ndarray, roots: np.ndarray, aims: np.ndarray, rows: int, errors: np.ndarray) -> None:
+    """Move each row's aim from the first class's towards the others', by its shares of them."""
+    for other in range(len(shares)):
+        for output in range(aims.shape[1]):
+            step = aims[1 + other, output] - aims[0, output]
+            for row in range(rows):
+                errors[output, row] -= step * shares[other, row] * roots[row]
+
+
 @kernel
 def sum_moments(
     weights: np.ndarray,
@@ -99,6 +125,7 @@ def sum_moments(
     inputs: np.ndarray,
     roots: np.ndarray,
     bounds: np.ndarray,
+    shares: np.ndarray,
     kept: np.ndarray,
     work: np.ndarray,
     centred: np.ndarray,
@@ -111,7 +138,7 @@ def sum_moments(
     The shift is the first row's h. Without one, the moments of a saturated unit would lose all their digits.
     """
     weights, widths, inputs, roots, bounds = borrowed((weights, widths, inputs, roots, bounds))
-    kept, work, centred, sums = borrowed((kept, work, centred, sums))
+    shares, kept, work, centred, sums = borrowed((shares, kept, work, centred, sums))
     width, top = widths[-1], len(widths) - 2
     forward(weights, widths, gain, inputs[0], work[3], intp(ROW_MULTIPLE))
     for _ in range(len(sums)):
@@ -124,6 +151,7 @@ def sum_moments(
             units = kept[block] if block < len(kept) else work[0]
             forward(weights, widths, gain, inputs[block], units, rows)
             _centre(layer_rows(units, widths, top), roots[block], bounds, block, centred, sums[chunk])
+            _share_sums(shares[block], centred, rows, sums[chunk])
             add_dots(centred, centred, sums[chunk][:width], rows, np.bool_(True), (units, units))
         if inputs.itemsize == 4:
             for unit in range(width):
@@ -138,6 +166,7 @@ def sum_gradient(
     inputs: np.ndarray,
     roots: np.ndarray,
     bounds: np.ndarray,
+    shares: np.ndarray,
     kept: np.ndarray,
     work: np.ndarray,
     readout: np.ndarray,
@@ -149,7 +178,7 @@ def sum_gradient(
 ) -> None:
     """sums[chunk] gets that chunk's share of the gradient. `sum_moments` must have run on the same weights."""
     weights, widths, inputs, roots, bounds = borrowed((weights, widths, inputs, roots, bounds))
-    kept, work, readout, aims, back, sums = borrowed((kept, work, readout, aims, back, sums))
+    shares, kept, work, readout, aims, back, sums = borrowed((shares, kept, work, readout, aims, back, sums))
     top = len(widths) - 2
     deltas, errors = work[1], work[2]
     for _ in range(len(sums)):
@@ -165,6 +194,7 @@ def sum_gradient(
             if block >= len(kept):
                 forward(weights, widths, gain, inputs[block], units, rows)
             output_errors(readout, aims, layer_rows(units, widths, top), roots[block], bounds, block, errors)
+            _share_errors(shares[block], roots[block], aims, rows, errors)
             backward(weights, widths, gain, units, errors, back, deltas, rows)
             for layer in range(top + 1):
                 source = layer_rows(units, widths, layer - 1) if layer else inputs[block]
@@ -180,6 +210,7 @@ def profiled_criterion(
     inputs: np.ndarray,
     roots: np.ndarray,
     bounds: np.ndarray,
+    shares: np.ndarray,
     kept: np.ndarray,
     work: np.ndarray,
     centred: np.ndarray,
@@ -193,10 +224,12 @@ def profiled_criterion(
     """log J with V eliminated, and its gradient, in one call: for a table of one chunk, calls are most of the cost."""
     taken, thread = np.empty(1, intp), intp(0)
     taken[0] = 0
-    sum_moments(weights, widths, gain, inputs, roots, bounds, kept, work, centred, moment_sums, taken, thread)
+    sum_moments(weights, widths, gain, inputs, roots, bounds, shares, kept, work, centred, moment_sums, taken, thread)
     value, readout, aims, back = eliminated(
         merge_moments(moment_sums, priors), scores, priors, criterion, ridge, weights
     )
     sums, taken[0] = gradient.reshape(1, len(gradient)), 0
-    sum_gradient(weights, widths, gain, inputs, roots, bounds, kept, work, readout, aims, back, sums, taken, thread)
+    sum_gradient(
+        weights, widths, gain, inputs, roots, bounds, shares, kept, work, readout, aims, back, sums, taken, thread
+    )
     return value

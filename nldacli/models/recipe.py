@@ -12,6 +12,7 @@ _EVENTS_PER_INPUT, _MANY_EVENTS = 10, 200
 _ROWS_FOR_TWO_LAYERS = 2000
 _ROWS_FOR_WIDE_LAYERS = 20_000
 _UNITS_PER_CLASS, _MOST_USUAL_UNITS = 4, 96
+_MOST_LEAF_VALUES = 2**20  # about 2 MB of a model's file
 
 
 class FoldPlan(NamedTuple):
@@ -28,6 +29,9 @@ class PenaltyPath(NamedTuple):
     relevance_floor: float = 0.05
     fresh_share: float = 0.0  # of new random weights at each stage; without them, units that were zeroed stay dead
 
+    def scaled(self, factor: float) -> "PenaltyPath":
+        return self._replace(penalties=tuple(factor * penalty for penalty in self.penalties))
+
 
 class TableShape(NamedTuple):
     rows: int  # that the networks train on
@@ -36,6 +40,7 @@ class TableShape(NamedTuple):
     outputs: int  # of the loss
     trials: int
     tests_every_row: bool
+    is_least_squares: bool
 
 
 class Sampling(NamedTuple):
@@ -58,10 +63,14 @@ class Recipe:
 
     parts: tuple[str, ...]
     trials: int
+    line_patience: int  # stages without a gain; in a spectrum, a quantity can show only at a very weak penalty
     curve_shapes: int  # the most features of one input's curve
-    searched_share: float  # of the inputs, drawn anew for each gate of a product, so that the trials differ
     hidden: tuple[int, ...]
     network_paths: tuple[PenaltyPath, ...]
+    tree_depth: int
+    tree_columns: int  # that one tree can split on
+    tree_rounds: int  # at most
+    head_start: float  # the trees start from this share of the best member of the other parts
 
     adapts_line: bool = True  # the linear part moves its penalty towards the inputs that it used little
     stages_kept: int = 2  # held-out rows cannot tell neighbouring penalties apart, so each search gives its best two
@@ -71,17 +80,19 @@ class Recipe:
     bump_sharpness: float = 4.0  # a bump falls to exp(−this) at the median distance between rows
     bump_scale: float = 6.0  # brings the best penalty into the range that is searched
 
-    product_rounds: tuple[int, ...] = (3, 6, 10, 15, 21, 28, 36)  # in all, by the end of each stage
-    product_penalties: tuple[float, ...] = (100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1)
-    products_per_round: int = 6
-    most_factors: int = 4
-    iterations_per_round: int = 3
+    trees_per_round: int = 8
+    tree_rates: tuple[float, float] = (0.04, 0.35)  # of the first round and the last; a weak signal stops early
+    tree_patience: int = 4  # rounds without a gain
+    longest_step: float = 4.0  # that one row can ask of a round
+    leaf_penalty: float = 3.0  # in rows of the usual curvature
 
     stage_share: float = 0.1  # of an optimiser's usual epochs, for a network's stage
+    quiet_noise: float = 0.5  # where less of a quantity's variance is left, the penalties fall in proportion
     most_extensions: int = 3  # further stages at the best penalty
     gain_worth_extending: float = 0.02
     output_penalty_share: float = 0.02  # of the network's penalty, or of the next field if that is more
     least_network_penalty: float = 0.1
+    exact_output_share: float = 0.2  # for least squares
     output_iterations: int = 30
 
     weight_pull: float = 10.0  # the precision of a weight's Gaussian prior; it keeps a small table's blend near a mean
@@ -100,16 +111,17 @@ class Recipe:
             "parts": "+".join(self.parts),
             "trials": self.trials,
             "curve_shapes": min(self.curve_shapes, self.curve_pieces),
-            "searched_share": f"{self.searched_share:.2g}",
+            "tree_depth": self.tree_depth,
+            "tree_columns": self.tree_columns,
             "hidden": "x".join(map(str, self.hidden)),
             "network_paths": len(self.network_paths),
         }
         return " ".join(f"{name}={value}" for name, value in settings.items())
 
 
-def plan_folds(counts: np.ndarray) -> FoldPlan:
+def plan_folds(counts: np.ndarray, outputs: int) -> FoldPlan:
     """Five folds. A large table holds out only one or two of ten, unless a rare stratum needs all its rows tested."""
-    size = counts.sum() * max(1, len(counts) / 4)  # a row of many classes costs as much as several rows
+    size = counts.sum() * max(1, outputs / 4)  # a row of many classes costs as much as several rows
     if size <= 10_000:
         return FoldPlan(5, 5)
     is_huge = size > 100_000
@@ -147,7 +159,7 @@ def make_recipe(table: TableShape, network: Shape, parts: Collection[str], may_l
     has_only_lines = is_wide(table.sampled_rows, table.inputs)
     is_idle = {
         "additive": has_only_lines
-        or cells * table.outputs > 5e6,  # the networks and the products learn the curves for less
+        or cells * table.outputs > 5e6,  # the networks and the trees learn the curves for less
         "radial": has_only_lines or not table.tests_every_row or cells > 2e6,  # the networks do as well
     }
     # Rising from a weak penalty finds pure interactions, which a strong one never lets begin. Falling from a strong one
@@ -156,11 +168,21 @@ def make_recipe(table: TableShape, network: Shape, parts: Collection[str], may_l
     falling = PenaltyPath((100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1), fresh_share=0.3)
     can_afford_both = table.rows * network.size * table.trials <= 1e8
     multiply_adds_per_shape = cells * table.trials * max(table.outputs, 2)
+    # Least squares cannot grow too sure of a row, as log loss does, so it bears smaller leaves.
+    rows_per_leaf, most_depth = (5, 7) if table.is_least_squares else (10, 6)
+    depth = int(np.clip(np.log2(table.sampled_rows / rows_per_leaf), 3, most_depth))
+    usual_columns = int(np.clip(np.ceil(0.7 * table.inputs), 4, 16))
+    leaves_per_round = table.trials * Recipe.trees_per_round * 2**depth * table.outputs
+    most_rounds = 60 if table.trials > 1 else 30  # a table that large has many rows to predict, too
     return Recipe(
         parts=tuple(part for part in parts if not (may_leave_out and is_idle.get(part))),
         trials=table.trials,
+        line_patience=20 if table.is_least_squares else 2,
         curve_shapes=max(3, int(4e7 / multiply_adds_per_shape)),
-        searched_share=min(0.5, 300 / table.inputs) if table.inputs > Recipe.most_factors else 1.0,
         hidden=network.widths[1:],
         network_paths=(rising, falling) if can_afford_both else (rising,),
+        tree_depth=depth,
+        tree_columns=max(usual_columns, min(table.inputs // 8, 100_000 // table.rows)),
+        tree_rounds=int(np.clip(_MOST_LEAF_VALUES // leaves_per_round, 4, most_rounds)),
+        head_start=0.4 if table.is_least_squares else 0.0,
     )

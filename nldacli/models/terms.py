@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import imul
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -45,6 +45,9 @@ class Term(ABC):
         return replace(self, slopes=weight * self.slopes)
 
 
+AnyTerm = TypeVar("AnyTerm", bound=Term)
+
+
 def sum_of_terms(intercepts: np.ndarray, terms: Sequence[Term], x: Values) -> Values:
     """(rows, scores)."""
     if not isinstance(x, np.ndarray):
@@ -63,6 +66,14 @@ def _grouped(keys: Iterable[object]) -> list[list[int]]:
     for place, key in enumerate(keys):
         places.setdefault(key, []).append(place)
     return list(places.values())
+
+
+def _added_up(terms: Sequence[AnyTerm], features: Iterable[np.ndarray]) -> list[AnyTerm]:
+    """One term for all that have the very same array to define their `features`."""
+    return [
+        replace(terms[same[0]], slopes=np.sum([terms[place].slopes for place in same], axis=0))
+        for same in _grouped(map(id, features))
+    ]
 
 
 @dataclass(frozen=True)
@@ -106,11 +117,8 @@ class Ramps(Term):
     @classmethod
     def merged(cls, terms: Sequence[Self]) -> list[Self]:
         """The slopes of shared features are added, unused ones are dropped, and products of one length are joined."""
-        distinct = []
-        for same in _grouped(id(term.factors) for term in terms):
-            slopes = np.sum([terms[place].slopes for place in same], axis=0)
-            if slopes.any():
-                distinct.append(replace(terms[same[0]], slopes=slopes)._without_unused())
+        added = _added_up(terms, (term.factors for term in terms))
+        distinct = [term._without_unused() for term in added if term.slopes.any()]
         alike = _grouped(term.factors.shape[1] for term in distinct)
         return [cls._joined([distinct[place] for place in same]) for same in alike]
 
@@ -155,10 +163,7 @@ class Bumps(Term):
 
     @classmethod
     def merged(cls, terms: Sequence[Self]) -> list[Self]:
-        return [
-            replace(terms[same[0]], slopes=np.sum([terms[place].slopes for place in same], axis=0))
-            for same in _grouped(id(term.centres) for term in terms)
-        ]
+        return _added_up(terms, (term.centres for term in terms))
 
 
 @dataclass(frozen=True)
@@ -185,6 +190,7 @@ class Networks(Term):
 
     @classmethod
     def merged(cls, terms: Sequence[Self]) -> list[Self]:
+        terms = _added_up(terms, (term.weights for term in terms))
         return [
             cls(
                 np.concatenate([terms[place].slopes for place in same]),
@@ -195,5 +201,67 @@ class Networks(Term):
         ]
 
 
+@dataclass(frozen=True)
+class Trees(Term):
+    """The features are sums of oblivious trees. Bit k of a row's leaf in tree t is x[columns[t, k]] > cuts[t, k]."""
+
+    columns: np.ndarray  # (trees, depth)
+    cuts: np.ndarray
+    leaves: np.ndarray  # (trees, 2 ** depth, features)
+
+    def scores(self, x: Values) -> Values:
+        if hasattr(x, "through_trees"):
+            return x.through_trees(self.columns, self._leaf_numbers(x.values), self.leaves) @ self.slopes
+        numbers, (trees, width, features) = self._leaf_numbers(x), self.leaves.shape
+        values, firsts = self.leaves.reshape(-1, features), width * np.arange(trees)
+        if hasattr(numbers, "look_up"):
+            return (numbers + firsts).look_up(values).sum(axis=1, keepdims=False) @ self.slopes
+        groups = row_blocks(trees, 1 + _VALUES_AT_ONCE // (2 * features * len(x)))
+        return (
+            sum(values.take((numbers[:, some] + firsts[some]).T, axis=0).sum(axis=0) for some in groups) @ self.slopes
+        )
+
+    def _leaf_numbers(self, x: Values) -> Values:
+        """(rows, trees), a byte each."""
+        columns, cuts, levels = self._distinct_splits
+        if isinstance(x, np.ndarray):  # the same, without a copy of a column for each of its cuts
+            used, starts = np.unique(columns, return_index=True)
+            pairs = zip(x.T[used], np.split(cuts[:, None], starts[1:]), strict=True)
+            is_above = np.concatenate([values > own for values, own in pairs]).view(np.uint8).T
+        else:
+            is_above = x[:, columns] > cuts
+        return reduce(lambda higher, bits: higher + higher + bits, (is_above[:, level] for level in levels[::-1]))
+
+    @cached_property
+    def _distinct_splits(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Their columns and cuts, and which of them each level of each tree makes, (depth, trees)."""
+        splits, places = np.unique(self.columns + 1j * self.cuts, return_inverse=True)
+        return splits.real.astype(np.int64), splits.imag.copy(), places.reshape(self.cuts.shape).T
+
+    @property
+    def values_per_row(self) -> int:
+        return self.slopes.shape[1] + len(self.leaves) // 8  # a leaf's number is one byte
+
+    @classmethod
+    def merged(cls, terms: Sequence[Self]) -> list[Self]:
+        """The trials of one member have the same slopes. Their leaves stay as they are, since those compress well."""
+        return [
+            cls(
+                terms[same[0]].slopes,
+                np.concatenate([terms[place].columns for place in same]),
+                np.concatenate([terms[place].cuts for place in same]),
+                np.concatenate([terms[place].leaves for place in same]),
+            )
+            for same in _grouped((term.slopes.tobytes(), term.leaves.shape[1:]) for term in terms)
+        ]
+
+
 # By their names in a model file. A part of the blend can bring others of its own.
-TERMS: dict[str, type] = {"line": Line, "ramp-products": Ramps, "bumps": Bumps, "networks": Networks, "shape": Shape}
+TERMS: dict[str, type] = {
+    "line": Line,
+    "ramp-products": Ramps,
+    "bumps": Bumps,
+    "networks": Networks,
+    "trees": Trees,
+    "shape": Shape,
+}

@@ -51,6 +51,15 @@ class Loss(ABC):
         constant = np.tile(self.best_constant(weights)[:, None], len(weights))
         return self.curvature(constant, weights) @ weights / weights.sum()
 
+    def dispersion(self, mean_loss: float) -> float:
+        """What the loss must be divided by to be a negative log-likelihood, for a model with this loss a row."""
+        return 1.0
+
+    @property
+    def least_squares_target(self) -> np.ndarray | None:
+        """(outputs, rows), if the loss is half the squared distance from it. Some fits are then exact, or quicker."""
+        return None
+
     def to_scores(self, values: np.ndarray) -> np.ndarray:
         """The linear map from outputs, or their coefficients, (outputs, …) to a model's scores (…, scores)."""
         return values.T.astype(float, order="C")

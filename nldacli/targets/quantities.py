@@ -9,6 +9,8 @@ from nldacli.targets.interface import Loss, Outcome, Values
 from nldacli.targets.metrics.interface import AnsweredRows, Estimate, Metric, weighted_mean
 from nldacli.targets.sample_size import SampleSize, for_quantity
 
+_LEAST_NOISE = 1e-8  # of the target's variance: fits in single precision cannot tell less
+
 
 @dataclass(frozen=True)
 class SquaredLoss(Loss):
@@ -26,6 +28,14 @@ class SquaredLoss(Loss):
 
     def curvature(self, outputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.ones_like(outputs)
+
+    def dispersion(self, mean_loss: float) -> float:
+        """The variance of the noise."""
+        return max(2 * mean_loss / self.outputs, _LEAST_NOISE)
+
+    @property
+    def least_squares_target(self) -> np.ndarray:
+        return self.target
 
     def to_scores(self, values: np.ndarray) -> np.ndarray:
         return super().to_scores(values) * self.spread

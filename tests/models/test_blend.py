@@ -61,7 +61,7 @@ def test_a_members_saved_form_gives_the_held_out_odds_that_it_was_judged_on(part
             np.testing.assert_allclose(softmax(merged.scores(x[held]), axis=1), expected, atol=2e-4)
 
 
-@pytest.mark.parametrize(("truth", "part"), [("line", "linear"), ("box", "products"), ("product", "network")])
+@pytest.mark.parametrize(("truth", "part"), [("line", "linear"), ("box", "trees"), ("product", "network")])
 def test_the_part_that_suits_the_table_gets_most_weight_and_the_fit_is_near_the_truth(truth, part):
     found = fit(table_of(*simulated(truth, 1500)))
     weights = {name: found.details[f"weight_{name}"] for name in PARTS}
@@ -151,6 +151,7 @@ def test_the_projection_is_fishers_for_the_blend():
         ({"optimizer": "natural"}, {"network"}),
         ({"penalty": 0}, {"network"}),
         ({"parts": "linear"}, {"linear"}),
+        ({"parts": ["linear", "products"]}, {"linear", "trees"}),
         ({"hidden": [4], "parts": ["network", "linear"]}, {"network", "linear"}),
     ],
 )
@@ -166,7 +167,7 @@ def test_so_does_an_estimator():
     assert NLDAClassifier(parts=["linear"], random_state=0).fit(x, labels).details_["weight_linear"] == 1
 
 
-@pytest.mark.parametrize("given", [{"parts": []}, {"parts": ["trees"]}, {"parts": ["linear"], "hidden": []}])
+@pytest.mark.parametrize("given", [{"parts": []}, {"parts": ["forest"]}, {"parts": ["linear"], "hidden": []}])
 def test_impossible_parts_are_refused(given):
     with pytest.raises(ValidationError, match="parts"):
         options_of(**given)
@@ -193,5 +194,5 @@ def test_max_seconds_is_one_limit_for_all_the_networks(monkeypatch):
 
 def test_the_recipe_follows_the_tables_shape_and_is_recorded():
     narrow, wide = (fit(table_of(*simulated("line", 40, inputs)), epochs=2).details["recipe"] for inputs in (3, 1001))
-    assert narrow.startswith("parts=linear+additive+radial+products+network trials=5 ")
-    assert wide.startswith("parts=linear+products+network ")
+    assert narrow.startswith("parts=linear+additive+radial+network+trees trials=5 ")
+    assert wide.startswith("parts=linear+network+trees ")

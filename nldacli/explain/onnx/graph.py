@@ -21,6 +21,7 @@ _OPERATORS = {
     np.matmul: "MatMul",
     np.maximum: "Max",
     np.minimum: "Min",
+    np.greater: "Greater",
     np.negative: "Neg",
     np.exp: "Exp",
     np.log: "Log",
@@ -89,7 +90,8 @@ class Tensor(NDArrayOperatorsMixin):
         if function is np.log1p:
             return np.log(self + 1.0)
         numbers = (each if isinstance(each, Tensor) else np.asarray(each, float) for each in operands)
-        return self.graph.add(_OPERATORS[function], *numbers)
+        result = self.graph.add(_OPERATORS[function], *numbers)
+        return result.as_numbers() if function is np.greater else result
 
     def __array_function__(self, function: Any, types: object, arguments: Any, options: object) -> "Tensor":
         return self.graph.side_by_side(*arguments) if function is np.hstack else NotImplemented
@@ -97,6 +99,10 @@ class Tensor(NDArrayOperatorsMixin):
     def __getitem__(self, index: tuple[slice, Any]) -> "Tensor":
         """Some columns, or one."""
         return self.graph.add("Gather", self, np.asarray(index[1], np.int64), axis=1)
+
+    def look_up(self, table: np.ndarray) -> "Tensor":
+        """table[self]."""
+        return self.graph.add("Gather", table, self.graph.add("Cast", self, to=TensorProto.INT64), axis=0)
 
     def max(self, axis: int, keepdims: bool) -> "Tensor":
         if self.graph.operator_sets[""] > 17:  # the axes have become an operand

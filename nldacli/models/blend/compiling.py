@@ -12,10 +12,10 @@ from nldacli.kernels.activation import activated
 from nldacli.kernels.compiling import is_cached
 from nldacli.kernels.criteria import J3, eliminated
 from nldacli.kernels.passes import sum_gradient
-from nldacli.kernels.ramps import grow_terms
+from nldacli.kernels.trees import choose_splits
 from nldacli.models.blend.fitting import plan_job
 from nldacli.models.blend.members import Rows
-from nldacli.models.blend.products import fit_products
+from nldacli.models.blend.trees import fit_trees
 from nldacli.models.interface import FitContext, Sample
 from nldacli.models.linear.folds import Folds
 from nldacli.models.network.batch import Batch, Passes
@@ -33,7 +33,7 @@ def compile_side_by_side() -> None:
 
     Whatever is missing afterwards is compiled on first use, so a failure of the other process costs only time.
     """
-    if is_cached(sum_gradient) is not False or is_cached(grow_terms):
+    if is_cached(sum_gradient) is not False or is_cached(choose_splits):
         return
     with subprocess.Popen([sys.executable, "-P", "-m", __name__], stderr=subprocess.DEVNULL) as other:
         try:
@@ -52,5 +52,5 @@ if __name__ == "__main__":
     eliminated(np.ones((4, 1)), np.ones((2, 1)), np.ones(2), J3, 1.0, np.ones(1, np.float32))
     rng = np.random.default_rng(0)
     rows = Rows(_X, Folds.of(Sample(_X, _LABELS, Classes(2)), rng, FoldPlan(2, 1)))
-    fit_products(plan_job(NldaOptions(kind="nlda"), rows, FitContext(0), rng))
+    fit_trees(plan_job(NldaOptions(kind="nlda"), rows, FitContext(0), rng))
     gc.freeze()  # and so there is nothing to search for at exit

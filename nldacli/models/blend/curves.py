@@ -14,8 +14,8 @@ from nldacli.models.terms import Ramps
 
 def fit_linear(job: Job) -> list[Member]:
     x, folds = job.rows
-    inputs = np.arange(x.shape[1]) if job.recipe.adapts_line else None
-    return best_members(job, penalty_path(with_intercept(x), folds, inputs), Blend.linear)
+    path = penalty_path(with_intercept(x), folds, np.arange(x.shape[1]) if job.recipe.adapts_line else None)
+    return best_members(job, path, Blend.linear, job.recipe.line_patience)
 
 
 class _Curve(NamedTuple):

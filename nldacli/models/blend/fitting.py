@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 _FOLDS_STREAM = 1000
 
 
-def _fit_products(job: Job) -> list[Member]:
-    from nldacli.models.blend.products import fit_products  # brings in Numba, which prediction does without
+def _fit_trees(job: Job) -> list[Member]:
+    from nldacli.models.blend.trees import fit_trees  # brings in Numba, which prediction does without
 
-    return fit_products(job)
+    return fit_trees(job)
 
 
 def _fit_networks(job: Job) -> list[Member]:
@@ -37,8 +37,8 @@ PARTS = {
     "linear": Part(fit_linear, usual_weight=0.8, usual_time=0.03),
     "additive": Part(fit_additive, usual_weight=0.15, usual_time=0.07),
     "radial": Part(fit_radial, usual_weight=0.15, usual_time=0.04),
-    "products": Part(_fit_products, usual_weight=0.15, usual_time=0.2),
     "network": Part(_fit_networks, usual_weight=0.3, usual_time=0.7),
+    "trees": Part(_fit_trees, usual_weight=0.3, usual_time=0.2),
 }
 
 
@@ -59,10 +59,11 @@ def fit_blend(options: "NldaOptions", sample: Sample, context: FitContext) -> Fi
 
     rest = (1 - weights.sum()) * folds.constant  # of the weight, which goes to the model that knows no input
     constant, trials = (1.0, Blend(folds.loss.to_scores(rest) + folds.loss.origin)), range(folds.trials)
-    kept = [(float(weight), member.models) for weight, member in zip(weights, flat, strict=True) if weight]
-    model = Blend.weighted_sum([constant, *((weight / len(trials), one) for weight, models in kept for one in models)])
+    kept = [(float(weight), member) for weight, member in zip(weights, flat, strict=True) if weight]
+    final = [(weight / len(trials), one) for weight, member in kept for one in member.refitted or member.models]
+    model = Blend.weighted_sum([constant, *final])
     fold_models = tuple(
-        Blend.weighted_sum([constant, *((weight, models[trial]) for weight, models in kept)]) for trial in trials
+        Blend.weighted_sum([constant, *((weight, member.models[trial]) for weight, member in kept)]) for trial in trials
     )
     held, held_folds = table.folds.held, table.folds.fold_of_row[table.folds.held]
     if job.rows is table:
@@ -84,8 +85,10 @@ def plan_job(options: "NldaOptions", table: Rows, context: FitContext, rng: np.r
     all_rows = thin_commonest_stratum(table, rng)
     rows = at_most(all_rows, SAMPLING.most_rows, rng)
     (count, inputs), folds = all_rows.x.shape, rows.folds
-    shape = TableShape(count, len(rows.x), inputs, folds.loss.outputs, folds.trials, folds.tests_every_row)
-    network = options.shape(count, min(inputs, count), folds.strata_count)  # it trains in the span of the rows
+    is_squared = folds.loss.least_squares_target is not None
+    shape = TableShape(count, len(rows.x), inputs, folds.loss.outputs, folds.trials, folds.tests_every_row, is_squared)
+    classes = folds.loss.outputs + 1 if is_squared else folds.strata_count
+    network = options.shape(count, min(inputs, count), classes)  # it trains in the span of the rows
     parts = [name for name in PARTS if name in options.chosen_parts]
     return Job(options, make_recipe(shape, network, parts, options.parts is None), context, all_rows, rows)
 
@@ -93,13 +96,18 @@ def plan_job(options: "NldaOptions", table: Rows, context: FitContext, rng: np.r
 def _fit_parts(job: Job) -> dict[str, list[Member]]:
     chosen = {name: PARTS[name] for name in job.recipe.parts}
     whole, done, members = sum(part.usual_time for part in chosen.values()), 0.0, {}
+
+    def loss_of(member: Member) -> float:
+        return job.rows.folds.held_out_loss(member.held_outputs)
+
     for name, part in chosen.items():
 
         def progress(share: float, start: float = done, length: float = part.usual_time) -> None:
             if job.context.progress is not None:
                 job.context.progress((start + share * length) / whole)
 
-        members[name] = part.fit(replace(job, progress=progress))
+        earlier = (member for found in members.values() for member in found)
+        members[name] = part.fit(replace(job, leader=min(earlier, key=loss_of, default=None), progress=progress))
         progress(1.0)
         done += part.usual_time
     return members
@@ -114,9 +122,12 @@ def _weigh_members(held_outputs: np.ndarray, folds: Folds, usual: np.ndarray, re
     from scipy.optimize import minimize
 
     constant, weights = folds.constant[:, None], folds.weights[folds.held]
-    departures, scale = (held_outputs - constant).reshape(len(usual), -1), 1 + weights.sum()
+    departures = (held_outputs - constant).reshape(len(usual), -1)
     least_loss = min(folds.held_out_loss(outputs) for outputs in held_outputs)
-    precision = recipe.weight_pull * (1 + (recipe.small_loss / (1 + least_loss)) ** 2)
+    dispersion = folds.dispersion(least_loss)
+    precision = recipe.weight_pull * (1 + (recipe.small_loss / (1 + least_loss / dispersion)) ** 2)
+    weights = weights / dispersion
+    scale = 1 + folds.weights[folds.held].sum()
 
     def loss_and_gradient(trial: np.ndarray) -> tuple[float, np.ndarray]:
         errors = constant + (trial @ departures).reshape(held_outputs.shape[1:])

@@ -28,7 +28,14 @@ class Job:
     context: FitContext
     all_rows: Rows  # what the networks train on
     rows: Rows  # what everything else is fitted to: of a large table, a sample that has its held-out rows too
+    leader: "Member | None" = None  # the best member of the earlier parts
     progress: Callable[[float], None] = lambda share: None  # takes the share of this part that is done
+
+    @property
+    def dispersion(self) -> float:
+        """Of the loss, under the leader: for a quantity, the share of its variance that is left."""
+        folds = self.rows.folds
+        return 1.0 if self.leader is None else folds.dispersion(folds.held_out_loss(self.leader.held_outputs))
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,7 @@ class Member:
     held_outputs: np.ndarray  # (outputs, held-out rows)
     models: list[Blend]
     details: FitDetails = field(default_factory=dict)
+    refitted: list[Blend] | None = None  # the models after they have seen the held-out rows too, where that pays
 
 
 @dataclass(frozen=True)
@@ -48,10 +56,12 @@ class Part:
     terms: Mapping[str, type] = field(default_factory=dict)  # those of its own, by their names in a model file
 
 
-def best_members(job: Job, path: Iterable[RidgeStage], as_model: Callable[[np.ndarray], Blend]) -> list[Member]:
+def best_members(
+    job: Job, path: Iterable[RidgeStage], as_model: Callable[[np.ndarray], Blend], patience: int = 2
+) -> list[Member]:
     """The best stages of a path. `as_model` takes one trial's coefficients, (1 + features, scores)."""
     to_scores = job.rows.folds.loss.to_scores
     return [
         Member(stage.held_outputs, [as_model(to_scores(coefficients)) for coefficients in stage.coefficients])
-        for stage in best_stages(path, job.recipe.stages_kept, patience=2)
+        for stage in best_stages(path, job.recipe.stages_kept, patience)
     ]

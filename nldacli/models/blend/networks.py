@@ -1,4 +1,7 @@
-"""The network part: hidden layers that separate the strata by Fisher's criterion, and an output fitted to the loss."""
+"""The network part: hidden layers trained on Fisher's criterion, and an output fitted to the loss.
+
+The criterion separates the strata. Where the loss is least squares, it is the correlation with the target itself.
+"""
 
 import time
 from dataclasses import replace
@@ -9,7 +12,8 @@ from nldacli.errors import TrainingError
 from nldacli.models.blend.members import Job, Member
 from nldacli.models.blend.model import Blend
 from nldacli.models.linear.folds import best_stages
-from nldacli.models.linear.ridge import assess_stage, first_coefficients, fit_ridge, usual_curvatures
+from nldacli.models.linear.ridge import assess_stage, exact_solver, first_coefficients, fit_ridge, usual_curvatures
+from nldacli.models.network.batch import class_scores
 from nldacli.models.network.history import EpochCounter
 from nldacli.models.network.search import PenaltySearch, Stage
 from nldacli.models.network.shape import Shape, on_inputs, row_basis
@@ -34,9 +38,23 @@ def _without_history(job: Job) -> Job:
     return replace(job, context=replace(job.context, history=None))
 
 
+def _memberships(target: np.ndarray) -> np.ndarray:
+    """(rows, outputs + 1) shares of made-up classes, which are linear in (outputs, rows) of lengths up to 1.
+
+    Fisher's criterion for them is the squared multiple correlation with the target, so the network fits least squares.
+    """
+    classes = len(target) + 1
+    return (1 + target.T @ class_scores(np.full(classes, 1 / classes)).T / classes) / classes
+
+
 def _prepare_search(job: Job, sampled_x: np.ndarray, basis: np.ndarray | None) -> PenaltySearch:
     options, recipe, (x, folds) = job.options, job.recipe, job.all_rows
-    training = folds.by_strata(x if basis is None else x @ basis)
+    training, tested = folds.by_strata(x if basis is None else x @ basis), job.rows.folds.by_strata(sampled_x)
+    target, sampled_target = folds.loss.least_squares_target, job.rows.folds.loss.least_squares_target
+    if target is not None and sampled_target is not None and options.optimizer == "lbfgs":
+        reach = float(np.linalg.norm(target, axis=0).max()) or 1.0
+        training = replace(training, target=_memberships(target / reach))
+        tested = replace(tested, target=_memberships(sampled_target / reach))
     shape = Shape((training.x.shape[1], *recipe.hidden), options.activation)
     epochs = options.epochs or max(1, round(options.usual_epochs * recipe.stage_share))
     usual_stages = 2 + 5 * len(recipe.network_paths)
@@ -49,14 +67,14 @@ def _prepare_search(job: Job, sampled_x: np.ndarray, basis: np.ndarray | None) -
     ]
     held = [np.flatnonzero(job.rows.folds.fold_of_row == trial) for trial in range(folds.trials)]
     deadline = options.max_seconds and time.perf_counter() + options.max_seconds
-    return PenaltySearch(trainers, job.rows.folds.by_strata(sampled_x), held, job.context.seed, epochs, deadline)
+    return PenaltySearch(trainers, tested, held, job.context.seed, epochs, deadline)
 
 
 def _best_stages(search: PenaltySearch, job: Job) -> list[Stage]:
     recipe, history = job.recipe, job.context.history
     if job.options.fixed_penalty is not None:
         return [search.at_fixed_penalty(job.options.fixed_penalty, history)]
-    first, *others = recipe.network_paths
+    first, *others = (path.scaled(min(1, job.dispersion / recipe.quiet_noise)) for path in recipe.network_paths)
     stages = best_stages(search.follow(first, history), recipe.stages_kept if others else 1, patience=1)
     if history is not None:
         del history.rows[stages[0].history_length :]
@@ -86,9 +104,14 @@ def _member(networks: list[TrainedNetwork], job: Job, x: np.ndarray, basis: np.n
         axes = np.linalg.eigh(units.T @ units)[1]
         np.matmul(axes.T, units.T, out=components)
         rotations.append((means, axes))
-    start, curvatures = first_coefficients(folds, features.shape[1]), usual_curvatures(features, folds)
-    ridge = recipe.output_penalty_share * max(networks[0].penalty, recipe.least_network_penalty)
-    coefficients = fit_ridge(features, folds, start, ridge, curvatures, recipe.output_iterations)
+    penalty = max(networks[0].penalty, recipe.least_network_penalty * job.dispersion)
+    if solve := exact_solver(features, folds):
+        ridge = recipe.exact_output_share * penalty
+        coefficients = solve(ridge)
+    else:
+        ridge = recipe.output_penalty_share * penalty
+        start, curvatures = first_coefficients(folds, features.shape[1]), usual_curvatures(features, folds)
+        coefficients = fit_ridge(features, folds, start, ridge, curvatures, recipe.output_iterations)
     models = []
     for network, (means, axes), own in zip(networks, rotations, coefficients, strict=True):
         table = folds.loss.to_scores(own)

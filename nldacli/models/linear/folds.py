@@ -26,8 +26,9 @@ class Folds:
 
     @classmethod
     def of(cls, sample: Sample, rng: np.random.Generator, plan: FoldPlan | None = None) -> Self:
-        plan = plan or plan_folds(np.bincount(sample.strata))
-        count, loss = sample.possible_folds(plan.folds), sample.outcome.loss(sample.target, sample.row_weights)
+        loss = sample.outcome.loss(sample.target, sample.row_weights)
+        plan = plan or plan_folds(np.bincount(sample.strata), loss.outputs)
+        count = sample.possible_folds(plan.folds)
         return cls(
             loss, sample.strata, sample.row_weights, sample.folds(count, rng), min(plan.trials, count), sample.groups
         )
@@ -77,6 +78,9 @@ class Folds:
 
     def held_out_loss(self, held_outputs: np.ndarray) -> float:
         return self.loss_of_held.evaluate(held_outputs.copy(), self.weights[self.held])
+
+    def dispersion(self, held_out_loss: float) -> float:
+        return self.loss.dispersion(held_out_loss / (self.weights[self.held].sum() or 1))
 
 
 class HasLoss(Protocol):

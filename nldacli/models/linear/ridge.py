@@ -4,7 +4,7 @@ Features are (features, rows) where the trials share them, and then may be spars
 first is 1, and the fit is quickest if the others are centred. Coefficients are (trials, outputs, features).
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +13,14 @@ from nldacli.models.linear.folds import Folds
 
 PENALTIES = (3000, 1000, 300, 100, 30, 10, 3, 1, 0.3, 0.1, 0.03, 0.01)
 
+_EXACT_PENALTIES = (*PENALTIES, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5, 1e-6)  # for little noise, and inputs such as spectra
+_MOST_EXACT_WORK = 2e8  # multiplications, about, for one trial at one penalty
+_ROUNDING = 1e-13  # of a diagonal; so much more keeps a matrix of repeated features regular
 _PAIRS = 6
 _PATH_ITERATIONS = 25
 _USUAL_CURVATURE = 0.4  # of a fitted model, as a share of that at the best constant
+
+Solver = Callable[[Any], np.ndarray]  # from penalties to coefficients
 
 
 class RidgeStage(NamedTuple):
@@ -99,6 +104,53 @@ def fit_ridge(
     return point.weights.reshape(start.shape) * scales
 
 
+def exact_solver(features: np.ndarray, folds: Folds) -> Solver | None:
+    """For least squares, what `fit_ridge` converges to. None for another loss, and where L-BFGS is much quicker."""
+    target, (count, rows) = folds.loss.least_squares_target, features.shape[-2:]
+    if target is None or count * min(count, rows) ** 2 > _MOST_EXACT_WORK or not isinstance(features, np.ndarray):
+        return None
+    solver = (_solver_by_features if count <= rows else _solver_by_rows)(features, target, folds)
+    return lambda penalties: solver(np.broadcast_to(penalties, (folds.trials, 1, count))[:, 0, 1:])
+
+
+def _solver_by_features(features: np.ndarray, target: np.ndarray, folds: Folds) -> Solver:
+    """The normal equations."""
+
+    def products(own: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        weighted = np.vstack([own[:, rows], target[:, rows]]) * np.sqrt(folds.weights[rows])
+        return weighted @ weighted.T
+
+    if features.ndim == 3:
+        sums = np.array([products(own, folds.fold_of_row != trial) for trial, own in enumerate(features)])
+    else:
+        parts = {fold: products(features, folds.fold_of_row == fold) for fold in np.unique(folds.fold_of_row)}
+        sums = np.array([sum(parts[fold] for fold in parts if fold != trial) for trial in range(folds.trials)])
+    count = features.shape[-2]
+    slopes = np.arange(1, count)
+
+    def solve(penalties: np.ndarray | float) -> np.ndarray:
+        grams = sums[:, :count, :count].copy()
+        grams[:, slopes, slopes] += penalties + _ROUNDING * grams[:, slopes, slopes]
+        return np.linalg.solve(grams, sums[:, :count, count:]).swapaxes(1, 2)
+
+    return solve
+
+
+def _solver_by_rows(features: np.ndarray, target: np.ndarray, folds: Folds) -> Solver:
+    """With more features than rows, the slopes are a combination of the rows, which has fewer unknowns."""
+
+    def solve_trial(own: np.ndarray, weights: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+        means, centre, roots = own @ weights / weights.sum(), target @ weights / weights.sum(), np.sqrt(weights)
+        scaled = (own - means[:, None]) * roots / np.sqrt(penalties)[:, None]
+        kernel = scaled.T @ scaled
+        kernel += np.diag(1 + _ROUNDING * kernel.diagonal())
+        slopes = (scaled @ np.linalg.solve(kernel, ((target - centre[:, None]) * roots).T)).T / np.sqrt(penalties)
+        return np.column_stack([centre - slopes @ means, slopes])
+
+    by_trial = np.broadcast_to(features, (folds.trials, *features.shape[-2:]))[:, 1:]
+    return lambda penalties: np.array(list(map(solve_trial, by_trial, folds.training_weights[:, 0], penalties)))
+
+
 def assess_stage(features: np.ndarray, folds: Folds, penalty: float, coefficients: np.ndarray) -> RidgeStage:
     held_outputs = folds.held_out(outputs_of(coefficients, features))
     return RidgeStage(folds.held_out_loss(held_outputs), penalty, coefficients, held_outputs)
@@ -114,8 +166,12 @@ def penalty_path(features: np.ndarray, folds: Folds, inputs: np.ndarray | None =
     shares = np.ones((folds.trials, 1, features.shape[-2]))
     # A penalty far above every curvature leaves all coefficients near 0, and would only end the search early.
     strongest = max(30 * curvatures[..., 1:].max(initial=0), 1)
-    for penalty in (penalty for penalty in PENALTIES if penalty <= strongest):
-        coefficients = fit_ridge(features, folds, coefficients, penalty * shares, curvatures, _PATH_ITERATIONS)
+    solve = exact_solver(features, folds)
+    for penalty in (penalty for penalty in (_EXACT_PENALTIES if solve else PENALTIES) if penalty <= strongest):
+        if solve:
+            coefficients = solve(penalty * shares)
+        else:
+            coefficients = fit_ridge(features, folds, coefficients, penalty * shares, curvatures, _PATH_ITERATIONS)
         yield assess_stage(features, folds, penalty, coefficients)
         if inputs is not None:
             for trial, squares in enumerate((coefficients[:, :, 1:] ** 2).sum(axis=1)):

@@ -44,6 +44,7 @@ class Batch:
     bounds: np.ndarray  # where each class starts; the last also takes the padding
     priors: np.ndarray
     rows: int
+    shares: np.ndarray  # see kernels/passes.py
 
     @classmethod
     def of(
@@ -54,20 +55,29 @@ class Batch:
         subset: np.ndarray | None = None,
         dtype: DTypeLike = np.float64,
     ) -> Self:
-        """Lay out x[subset] without copying it first. Every class up to the largest label must have a row."""
+        """Lay out x[subset] without copying it first. Every class up to the largest label must have a row.
+
+        `labels` can also be (rows, classes) memberships, which sum to 1 in each row.
+        """
         subset = np.arange(len(x)) if subset is None else subset
-        order = subset[np.argsort(labels[subset], kind="stable")]
+        order = subset[np.argsort(labels[subset], kind="stable")] if labels.ndim == 1 else subset
         rows, blocks = len(order), -(-len(order) // BLOCK)
         inputs = aligned_zeros((blocks, x.shape[1] + 1, BLOCK), dtype)
         inputs[:, -1] = 1
         for block, part in enumerate(row_blocks(rows, BLOCK)):
             inputs[block, :-1, : len(order[part])] = x[order[part]].T
-        shares = np.full(rows, 1 / rows) if weights is None else weights[order] / weights[order].sum()
+        weights = np.full(rows, 1 / rows) if weights is None else weights[order] / weights[order].sum()
         roots = aligned_zeros((blocks, BLOCK), dtype)
-        roots.reshape(-1)[:rows] = np.sqrt(shares)
-        bounds = np.concatenate([[0], np.cumsum(np.bincount(labels[order]))])
-        bounds[-1] += -rows % ROW_MULTIPLE
-        return cls(inputs, roots, bounds, np.bincount(labels[order], shares), rows)
+        roots.reshape(-1)[:rows] = np.sqrt(weights)
+        if labels.ndim == 1:
+            ends, priors = np.cumsum(np.bincount(labels[order])), np.bincount(labels[order], weights)
+            shares = np.empty((blocks, 0, BLOCK), dtype)
+        else:
+            ends, priors = np.full(labels.shape[1], rows), weights @ labels[order]
+            others = np.pad(labels[order, 1:], ((0, -rows % BLOCK), (0, 0))).reshape(blocks, BLOCK, -1)
+            shares = np.ascontiguousarray(others.swapaxes(1, 2) * roots[:, None], dtype)
+        ends[-1] += -rows % ROW_MULTIPLE
+        return cls(inputs, roots, np.append(0, ends), priors, rows, shares)
 
     def block(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """One block as ordinary rows: inputs, labels and weights."""
@@ -112,15 +122,15 @@ class Passes:
         """The mean back-propagation of back @ (readout @ h − aims[class])."""
 
         def task(taken: np.ndarray, thread: int) -> None:
-            work, sums = self.work[thread], self._gradient_sums
-            sum_gradient(self.weights, *self.table, self.kept, work, readout, aims, back, sums, taken, thread)
+            memory, sums = (self.batch.shares, self.kept, self.work[thread]), self._gradient_sums
+            sum_gradient(self.weights, *self.table, *memory, readout, aims, back, sums, taken, thread)
 
         self._share(task)
         return self._gradient_sums.sum(axis=0) if self.chunks > 1 else self._gradient_sums[0].copy()
 
     def _sum_moments(self, taken: np.ndarray, thread: int) -> None:
-        work, centred = self.work[thread], self.centred[thread]
-        sum_moments(self.weights, *self.table, self.kept, work, centred, self.moment_sums, taken, thread)
+        memory = self.batch.shares, self.kept, self.work[thread], self.centred[thread]
+        sum_moments(self.weights, *self.table, *memory, self.moment_sums, taken, thread)
 
     def _share(self, task: Callable[[np.ndarray, int], None]) -> None:
         taken = np.zeros(self._threads, np.intp)

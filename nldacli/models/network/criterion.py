@@ -23,7 +23,7 @@ class ProfiledCriterion:
         self._twice_decay = 2 * self.ridge * (passes.shape.penalised() if decay is None else decay)
         self._priors = passes.batch.priors
         self._scores = class_scores(self._priors)
-        memory = (passes.kept, passes.work[0], passes.centred[0], passes.moment_sums)
+        memory = (passes.batch.shares, passes.kept, passes.work[0], passes.centred[0], passes.moment_sums)
         self._arguments = (*passes.table, *memory, self._priors, self._scores, self._code, self.ridge)
         self._latest: np.ndarray | None = None
 

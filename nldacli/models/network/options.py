@@ -25,7 +25,8 @@ MOST_MATRIX_WEIGHTS = 4000  # 128 MB a matrix, and a second or so to factorise
 MOST_PAIRED_UNITS = 700  # the products of each pair of a layer's inputs are held for a block of rows
 
 Optimizer = Literal["lbfgs", "gradient", "natural", "conjugate-gradient", "bfgs", "dfp", "newton"]
-PartName = Literal[*PARTS]  # type: ignore[valid-type]
+# Stored results folders, models and pickles name the part that the trees have replaced.
+PartName = Annotated[Literal[*PARTS], BeforeValidator(lambda name: "trees" if name == "products" else name)]  # type: ignore[valid-type]
 
 _MOST_FLAGGED_LEVELS = 64
 _Widths = Annotated[list[Annotated[int, Field(ge=1, le=MOST_UNITS)]], Field(max_length=MOST_LAYERS)]

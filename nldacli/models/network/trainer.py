@@ -57,7 +57,10 @@ def brier_score(estimates: np.ndarray, labels: np.ndarray, weights: np.ndarray |
     """Of estimates cut to [0, 1] and scaled to sum to 1."""
     shares = estimates.clip(1e-9, 1)
     shares /= shares.sum(axis=1, keepdims=True)
-    shares[np.arange(len(labels)), labels] -= 1
+    if labels.ndim == 1:
+        shares[np.arange(len(labels)), labels] -= 1
+    else:  # memberships
+        shares -= labels
     return float(np.average((shares**2).sum(axis=1), weights=weights))
 
 
