@@ -63,11 +63,12 @@ def load_dataset(given: DataSource, default_task: Task | None = None) -> Dataset
     finds_codes = source.gap_codes and {*source.numeric, *source.categorical}.isdisjoint(roles.target)
     fields = expanded(fields, source.count)
     undeclared = [name for name in roles.target if name not in (*source.categorical, source.event)]
-    fields, target_codes = without_target_gaps(fields, undeclared, finds_codes, named=source.order)
+    levels = source.order or table.orders.get(roles.target[0], ())
+    fields, target_codes = without_target_gaps(fields, undeclared, finds_codes, named=levels)
     codes: EventCodes | None = None
     if source.event is None:
         task = asked_task(source) or own_task or infer_task(fields, roles.target, default_task)
-        target = read_target(fields, roles.target, OUTCOMES[task].has_classes, named=source.order)
+        target = read_target(fields, roles.target, OUTCOMES[task].has_classes, named=levels)
         target, task = put_in_order(target, task, table, roles.target[0], source)
         outcome = OUTCOMES[task].of(target.values, target.classes or ())
     else:

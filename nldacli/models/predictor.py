@@ -79,7 +79,10 @@ class Predictor:
         if not self.outcome.has_intervals:
             raise InputError(f"A level is for a quantity's intervals, and this model predicts {self.outcome.noun}.")
         if not self.spreads:
-            raise InputError("This model has no intervals: it is of an earlier release, or of one row. Fit it again.")
+            raise InputError(
+                "This model has no intervals: it is of an earlier release, or had too few cases to hold any out. "
+                "Fit it again, on more cases if need be."
+            )
         if not 0 < asked < 1:
             raise InputError(f"The level of an interval is a share between 0 and 1, such as 0.9, and not {asked:g}.")
         return asked

@@ -26,6 +26,7 @@ _FEWEST_INPUTS = 50
 _LEAST_SIZE = 0.01  # of the mean size; rows that are predicted exactly would take the logarithm to −∞
 _LARGEST_SIZES = 0.005  # this share of the residuals is capped, so that a typing error does not shape a curve
 _ROWS_FOR_DISAGREEMENT, _MOST_DISAGREEMENT = 500, 0.3
+_COMMON_VALUE = 0.2
 _KNOTS = 200
 _FOLDS_STREAM = 4000
 
@@ -105,7 +106,9 @@ def fit_spreads(sample: Sample, held_out: HeldOut, seed: int, uses_inputs: bool 
             held_sizes = np.abs(residuals).mean(keepdims=True).clip(1e-300)
             columns, log_size, correction = np.arange(0), Blend(np.log(held_sizes)), Blend(np.zeros(1))
         ratios = residuals / held_sizes
-        ratios *= _gain_of_averaging(ratios, disagreements[:, output] / held_sizes[: len(disagreements)])
+        # Where many rows have one value, their ratios end at a sharp edge, which averaging does not move.
+        if np.unique(held.target[:, output], return_counts=True)[1].max() < _COMMON_VALUE * len(kept):
+            ratios *= _gain_of_averaging(ratios, disagreements[:, output] / held_sizes[: len(disagreements)])
         quantiles = conformal_quantiles(ratios, held.row_weights, held.groups)
         spreads.append(
             Spread(columns, log_size, correction, *quantiles, 0.0 if sample.target[:, output].min() >= 0 else None)

@@ -100,7 +100,7 @@ class OrderedClasses(Classes):
     task = "ordinal"
     noun = "ordered classes"
     metrics = _METRICS
-    brief_metrics = ("ranked_probability_score", "weighted_kappa", "log_loss")
+    brief_metrics = ("ranked_probability_score", "log_loss")
     window_metrics = ("ranked_probability_score", "weighted_kappa", "mean_step_error")
     metrics_sentence = (
         "We report overall fit by the ranked probability score (RPS), averaged over the cuts between the classes, and "

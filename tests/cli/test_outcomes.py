@@ -79,6 +79,12 @@ def test_ordered_classes(nlda, cases):
     assert "predicts ordered classes" in refusal.stderr
 
 
+def test_without_probabilities_the_model_of_fewest_steps_off_leads(nlda):
+    peer = "{name: guess, kind: sklearn, estimator: RidgeClassifier, params: {alpha: 1.0e+9}}"
+    summary = nlda("train", "--jobs", 1, spec(f"target: grade, order: {ORDER}", f"[{peer}, {{kind: fisher}}]")).stdout
+    assert "fisher is" in summary.partition("Verdict")[2]
+
+
 @pytest.mark.parametrize("outcome", ["target: cost", f"target: grade, order: {ORDER}"])
 def test_a_selection_keeps_the_outcome(nlda, outcome):
     quick = ["--set", "evaluation.repeats=1", "--set", "selection.units=none", "--out", "chosen"]

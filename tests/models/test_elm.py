@@ -105,8 +105,8 @@ def test_a_committee_beats_its_best_member_on_friedman(preset, limit):
 def test_the_best_member_is_the_one_of_least_leave_one_out_error():
     x, target = wave(200)
     rng = np.random.default_rng(0)
-    alone = [fit_elm(options_of(kind="op-elm"), sample_of(x, target, None), rng) for _ in range(5)]
-    options, rng = options_of(kind="committee", members=5), np.random.default_rng(0)
+    alone = [fit_elm(options_of(kind="op-elm", neurons=20), sample_of(x, target, None), rng) for _ in range(5)]
+    options, rng = options_of(kind="committee", members=5, neurons=20), np.random.default_rng(0)
     best = fit_elm(options, sample_of(x, target, None), rng).best_member
     assert best.details == min((member.details for member in alone), key=lambda details: details["loo_mse"])
     assert alone[0].best_member is None

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import lognorm, norm
 
-from nldacli import NLDARegressor, SpecRegressor, load
+from nldacli import NLDARegressor, OPELMRegressor, SpecRegressor, load
 from nldacli.models.spread import SizeLoss, _gain_of_averaging, conformal_quantiles
 
 RNG = np.random.default_rng(0)
@@ -69,6 +69,13 @@ def test_a_count_has_no_negative_bound():
     model = line().fit(X[:500], counts)
     low = model.predict_interval(NEW)[:, 0]
     assert (low == 0).any() and (low[model.predict(NEW) >= 0] >= 0).all()
+
+
+def test_a_pruned_elm_of_few_rows_is_not_flattered_by_its_left_out_residuals():
+    rng = np.random.default_rng(0)
+    fits = (OPELMRegressor(random_state=seed).fit(rng.normal(size=(80, 20)), rng.normal(size=80)) for seed in range(20))
+    bounds = np.vstack([model.predict_interval(rng.normal(size=(50, 20))) for model in fits])
+    assert np.diff(norm.cdf(bounds)).mean() == pytest.approx(0.9, abs=0.025)
 
 
 def test_a_constant_has_no_width():

@@ -61,22 +61,19 @@ def fit_elm(options: ElmOptions, sample: Sample, rng: np.random.Generator) -> Fi
     """
     # These bring in Numba and SciPy, which prediction does without.
     from nldacli.models.elm.groups import first_copies, merge_copies
-    from nldacli.models.elm.refits import calibrate_on_refits
+    from nldacli.models.elm.refits import calibrate_on_refits, with_honest_residuals
 
     merged = merge_copies(sample)
     fit = _fit_networks(options, merged, rng)
     cases = len(merged.x) if merged.groups is None else merged.groups.max() + 1
+    if options.prunes and cases < _CASES_PER_NEURON * options.neurons:
+        correct = calibrate_on_refits if sample.outcome.has_classes else with_honest_residuals
+        fit = correct(fit, lambda part: _fit_networks(options, part, rng), merged, rng)
+    if sample.groups is None or len(merged.x) == len(sample.x):
+        return fit
     if not sample.outcome.has_classes:
-        if sample.groups is None:
-            return fit
-        return _with_copies(
-            fit, np.unique(first_copies(sample.x, sample.target, sample.groups), return_inverse=True)[1]
-        )
-    if not options.prunes or cases >= _CASES_PER_NEURON * options.neurons:
-        return fit
-    fit = calibrate_on_refits(fit, lambda part: _fit_networks(options, part, rng), merged, rng)
-    if len(merged.x) == len(sample.x):
-        return fit
+        originals = first_copies(sample.x, sample.target, sample.groups)
+        return _with_copies(fit, np.unique(originals, return_inverse=True)[1])
     # Its held-out rows are numbered among the merged ones.
     return replace(fit, held_out=None, best_member=fit.best_member and replace(fit.best_member, held_out=None))
 

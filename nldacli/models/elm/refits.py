@@ -10,6 +10,28 @@ from nldacli.models.elm.groups import independent_rows, merge_copies
 from nldacli.models.interface import Fit, HeldOut, Sample
 
 _FOLDS = 5
+_TESTED_SHARE, _MOST_FLATTERY = 0.25, 2.0
+
+
+def with_honest_residuals(fit: Fit, refit: Callable[[Sample], Fit], sample: Sample, rng: np.random.Generator) -> Fit:
+    """For a quantity: the left-out residuals are raised to the size of one refit's on rows that it has not seen."""
+    is_held = sample.hold_out(_TESTED_SHARE, rng)
+    if is_held.all() or not is_held.any():
+        return fit
+    held, inner = sample.subset(np.flatnonzero(is_held)), refit(merge_copies(sample.subset(np.flatnonzero(~is_held))))
+
+    def raised(final: Fit, tested: Fit) -> Fit:
+        assert final.held_out is not None
+        residuals = sample.target - final.held_out.scores
+        honest, flattered = (
+            held.row_weights @ abs(each) for each in (held.target - tested.scores(held.x), residuals[is_held])
+        )
+        factors = np.divide(honest, flattered, out=np.ones_like(honest), where=flattered > 0).clip(1, _MOST_FLATTERY)
+        return replace(final, held_out=HeldOut.of_each_row(sample.target - factors * residuals))
+
+    return replace(
+        raised(fit, inner), best_member=fit.best_member and raised(fit.best_member, inner.best_member or inner)
+    )
 
 
 def calibrate_on_refits(fit: Fit, refit: Callable[[Sample], Fit], sample: Sample, rng: np.random.Generator) -> Fit:

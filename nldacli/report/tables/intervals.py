@@ -50,7 +50,8 @@ class Intervals:
         rows = [row for row in self.results.table("differences") if row["metric"] == metric.name]
         if metric.depends_on_rule and rows:
             gaps = {row["model"]: number(row, "estimate") for row in rows if row["baseline"] == rows[-1]["baseline"]}
-            ranked.sort(key=lambda model: (-gaps.get(model, 0.0), model in gaps))
+            sign = -1 if metric.better == "higher" else 1
+            ranked.sort(key=lambda model: (sign * gaps.get(model, 0.0), model in gaps))
         return metric, ranked
 
     def cutoff_goal(self, model: str) -> str | None:
