@@ -119,7 +119,8 @@ def encoded_sample(
     data: Dataset, rows: np.ndarray, scaling: Scaling, most_flagged_levels: int = MOST_FLAGGED_LEVELS
 ) -> tuple[Encoder, Sample]:
     levels = {index: len(column.categories or ()) for index, column in enumerate(data.columns)}
-    scored = [index for index, count in levels.items() if count > max(most_flagged_levels, outcome.flagged_levels)]
+    most = max(most_flagged_levels, data.outcome.flagged_levels)
+    scored = [index for index, count in levels.items() if count > most]
     blank = ScoreEncoding(np.zeros((1, score_count(data.outcome))))
     encoder = Encoder.fit(data.inputs, data.columns, rows, scaling, dict.fromkeys(scored, blank))
     sample = _sample(data, rows, encoder)

@@ -110,7 +110,7 @@ def test_evaluate_leaves_out_a_horizon_that_the_new_rows_do_not_reach(trained, n
 
 
 def test_selection_finds_the_causes_and_not_what_sets_the_censoring(trained, nlda):
-    nlda(
+    done = nlda(
         "select-architecture",
         trained[0] / "cohort.csv",
         *FOLLOW_UP,
@@ -122,6 +122,8 @@ def test_selection_finds_the_causes_and_not_what_sets_the_censoring(trained, nld
     )
     verdicts = pd.read_csv("out/verdicts.csv", index_col="input")
     assert verdicts["selected"].to_dict() == {"marker": True, "arm": True, "entry": False}
+    gaps = pd.read_csv("out/differences.csv").query("model == 'selected' and metric == 'roc_auc' and horizon.isna()")
+    assert f"{100 * gaps['estimate'].iloc[0]:.2f}" in done.output
     assert load("out/models/selected.npz").predict_risk(cohort(5, 2)[0], 2).shape == (5, 1)
 
 

@@ -22,7 +22,7 @@ def horizon_lines(intervals: Intervals, model: str) -> Iterator[str]:
     """For the summary: the last few horizons of one model."""
     names = [name for name in intervals.results.outcome.event_names(()) if intervals.row(model, "brier", name)]
     if names and not intervals.results.is_constant(model):
-        yield f"{model} at each horizon, with observed over expected risk and calibration slope:"
+        yield f"{model} by horizon (O/E: observed over expected risk; slope: of calibration)"
         for name in names[-_MOST_IN_SUMMARY:]:
             cells = {
                 words: with_interval(intervals.row(model, metric, name), METRICS[metric], brief=True)

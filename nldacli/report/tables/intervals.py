@@ -171,7 +171,7 @@ def summary_sheet(intervals: Intervals, is_brief: bool = False) -> Sheet:
         notes.append(f"{which} of '{results.positive}', whose share is {share}.")
     elif has_ranks:
         notes.append("ROC AUC and average precision are means over the classes.")
-    if results.outcome.horizons:
+    if len(results.outcome.horizons) > 1:
         notes.append("ROC AUC and Brier score are means over the horizons.")
         horizons = results.outcome.event_names(())
         if lost := [name for name in horizons if not any(intervals.row(m, "brier", name) for m in intervals.models)]:
