@@ -101,7 +101,7 @@ class DataSource(BaseModel):
         try:
             for item in value if isinstance(value, list | tuple) else [value]:
                 given |= item if isinstance(item, dict) else {item: None}
-            listed = {name: [] if cuts in (None, "") else cuts for name, cuts in given.items()}
+            listed: dict[Any, Any] = {name: [] if cuts in (None, "") else cuts for name, cuts in given.items()}
             found = validate(
                 {name: cuts if isinstance(cuts, list | tuple) else [cuts] for name, cuts in listed.items()}
             )

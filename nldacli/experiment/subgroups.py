@@ -62,6 +62,6 @@ def _sizes(data: Dataset, rows: np.ndarray, keys: list[Key]) -> Iterator[dict[st
             shortage = "too few events"
         elif len(rows) < _FEWEST_ROWS:
             shortage = "too few rows"
-        elif events is not None and data.outcome.has_classes and len(rows) - events < _FEWEST_EVENTS:
+        elif events is not None and data.positive is not None and len(rows) - events < _FEWEST_EVENTS:
             shortage = "too few rows without the event"
         yield {"rows": len(rows), "events": events, "note": shortage}

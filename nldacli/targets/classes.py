@@ -310,9 +310,9 @@ class Classes(Outcome):
         return for_two_classes(parameters, share, figures.get("log_loss")) if self.size == 2 else None
 
     def count_events(self, target: np.ndarray, label: int | None, positive: int | None) -> int:
-        """Without a class of interest, those of the rarest."""
+        """Without a class of interest, those that are not of the commonest."""
         counts, label = np.bincount(target, minlength=self.size), positive if label is None else label
-        return int(counts.min() if label is None else counts[label])
+        return int(counts.sum() - counts.max() if label is None else counts[label])
 
     def event_names(self, classes: Sequence[str]) -> Sequence[str]:
         return classes

@@ -150,7 +150,7 @@ def test_a_bare_run_fits_one_screen_and_recommends_curves_where_they_are_enough(
     result = train(nlda, "evaluation: {folds: 3}")
     assert len(result.stdout.splitlines()) <= 23
     assert "additive is a simpler model, and" in flat(result)
-    assert "Sample size: enough, at 400 cases" in flat(result)
+    assert "Sample size: enough at 400 cases" in flat(result)
     sizes = read("results/s", "sample_size")
     assert set(zip(sizes.parameters, sizes.model.isna(), strict=True)) == {(2, True)}  # no line beats a constant
 

@@ -45,7 +45,7 @@ def test_odds_ratios_are_those_of_statsmodels_in_training_explain_and_python(nld
     assert plain[COLUMNS].to_numpy() == pytest.approx(expected)
     assert terms("why")[COLUMNS].to_numpy() == pytest.approx(expected)
     assert ridge.ratio.notna().all() and ridge.low.isna().all()
-    line = "sex M against F {:.4g} {:.4g} {:.4g} to {:.4g}".format(np.log(expected[1, 0]), *expected[1])
+    line = "sex M against F {:#.4g} ({:#.4g}–{:#.4g})".format(*expected[1])
     assert line in " ".join(shown.split())
     assert line in " ".join(nlda("report", "results/s", "--details").stdout.split())
     model = LogisticClassifier(penalty=0).fit(table[["age", "sex"]], table.grade > 0)

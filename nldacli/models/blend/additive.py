@@ -1,5 +1,6 @@
 """The additive baseline: the blend's line and curves alone, which is regression with a spline for each number."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from nldacli.data.columns.encoding import Scaling
@@ -10,18 +11,19 @@ from nldacli.models.network.options import NldaOptions
 from nldacli.models.options import DecisionOptions
 from nldacli.models.recipe import is_wide
 
-_BOTH_PARTS = NldaOptions(kind="nlda", parts=["linear", "additive"])
-_LINE_ALONE = NldaOptions(kind="nlda", parts=["linear"])
+
+def _as_blend(parts: Sequence[str] = ("linear", "additive")) -> NldaOptions:
+    return NldaOptions(kind="nlda", parts=list(parts))
 
 
 class AdditiveOptions(DecisionOptions):
     @property
     def chosen_scaling(self) -> Scaling:
-        return _BOTH_PARTS.chosen_scaling
+        return _as_blend().chosen_scaling
 
     @property
     def most_flagged_levels(self) -> int:
-        return _BOTH_PARTS.most_flagged_levels
+        return _as_blend().most_flagged_levels
 
     @property
     def miniature(self) -> dict[str, object]:
@@ -29,7 +31,7 @@ class AdditiveOptions(DecisionOptions):
 
 
 def _fit(options: AdditiveOptions, sample: Sample, context: FitContext) -> Fit:
-    fit = fit_blend(_LINE_ALONE if is_wide(*sample.x.shape) else _BOTH_PARTS, sample, context)
+    fit = fit_blend(_as_blend(["linear"]) if is_wide(*sample.x.shape) else _as_blend(), sample, context)
     return replace(fit, model=Blend(fit.model.intercepts, fit.model.terms), details={})
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,6 +15,7 @@ from nldacli.targets.metrics.interface import Metric
 
 _METRICS_DRAWN = 3
 _FAINT = "0.6"
+_REMARK: dict[str, Any] = {"color": "0.4", "fontsize": 7, "bbox": {"color": "white", "pad": 1}}
 
 
 def forest_plots(intervals: Intervals, model: str | None) -> Iterator[Plot]:
@@ -36,7 +38,7 @@ def _forest(found: Breakdown) -> Plot:
         panel.axhline(len(found.levels) - 0.5, color="0.85", linewidth=0.6)
         panel.locator_params(axis="x", nbins=4)
     where = rows_tested(found.results)
-    counts = "rows" if found.sizes(next(iter(found.levels)))["events"] is None else "events/rows"
+    counts = "events/rows" if found.event else "rows"
     figure.suptitle(f"{label(found.model)} by {label(found.column)} ({counts}), on the {where}", fontsize=10)
     caption = (
         f"The figures of {found.model} in each level of {found.column} ({counts}), on the {where}, with 95 % "
@@ -49,7 +51,7 @@ def _forest(found: Breakdown) -> Plot:
 
 def _level_name(found: Breakdown, level: str) -> str:
     sizes = found.sizes(level)
-    counts = "/".join(str(sizes[name]) for name in ("events", "rows") if sizes[name] is not None)
+    counts = f"{sizes['events']}/{sizes['rows']}" if found.event else sizes["rows"]
     return f"{label(level)} ({counts})"
 
 
@@ -69,7 +71,7 @@ def _draw(panel: Axes, found: Breakdown, metric: Metric) -> None:
         row, note = figures[metric.name], found.sizes(level)["note"]
         if math.isnan(number(row, "estimate")):
             where = panel.get_yaxis_transform()
-            panel.text(0.02, place, note or "undefined", transform=where, va="center", color="0.4", fontsize=7)
+            panel.text(0.02, place, note or "undefined", transform=where, va="center", **_REMARK)
         elif note:
             seen += mark(place, row, _FAINT, "s", "white")[:1]
         else:

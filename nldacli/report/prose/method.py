@@ -106,7 +106,8 @@ def _models(results: Results) -> Iterator[str]:
         yield f"We fitted {_joined(described, ';')}."
     for model, rows in grouped(results.table("coefficients"), "model").items():
         if method := rows[-1]["method"]:
-            yield f"The model '{model}' was fitted by maximum likelihood, and its ratios have intervals by {method}."
+            yield f"The model '{model}' was fitted by maximum likelihood, with a missing category as a level."
+            yield f"Its intervals were by {method}."
         else:
             yield f"The model '{model}' had a ridge penalty."
     if parts := part_weights(results):

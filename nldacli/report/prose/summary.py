@@ -148,7 +148,8 @@ def _sample_size_lines(results: Results) -> Iterator[str]:
         yield f"Sample size: Riley's criteria ask for {needed} cases. There are {cases}, of {rows} rows."
     else:
         judged = "enough" if cases >= needed else "too small"
-        yield f"Sample size: {judged}, at {counted(cases, 'case')}. Riley's criteria ask for {needed}."
+        assumed = "" if criteria[0]["model"] else " (R² assumed)"
+        yield f"Sample size: {judged} at {counted(cases, 'case')}. Riley's criteria ask for {needed}{assumed}."
 
 
 def part_weights(results: Results) -> tuple[str, dict[str, float]] | None:

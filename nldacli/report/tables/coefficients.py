@@ -26,35 +26,44 @@ def fault_warnings(rows: Sequence[Row], model: str) -> Iterator[str]:
 
 def coefficient_sheet(results: Results, table: list[Row], names: Sequence[str], most: int, model: str) -> Sheet:
     """The terms of the inputs that are named, in that order."""
-    terms, first = grouped([row for row in table if row["input"] != "(intercept)"], "input"), table[-1]
+    terms, last = grouped([row for row in table if row["input"] != "(intercept)"], "input"), table[-1]
     has_classes = len({row["class"] for own in terms.values() for row in own}) > 1
     shown = [term for name in names for term in terms.get(name, ())][:most]
     rows = []
     for term in shown:
         change = f"{term['value']} against {term['against']}" if term["value"] else "one unit more"
-        ratio, low, high = _ratios(term)
-        figures = [_four_digits(number(term, "coefficient")), ratio or term.get("note", ""), low and f"{low} to {high}"]
-        figures.append(p_value(number(term, "p_value")))
-        rows.append([term["input"], change, *([term["class"]] if has_classes else []), *figures])
-    labels, ratio_name = ["Input", "Change", *(["Class"] if has_classes else [])], results.outcome.ratio_name
-    notes = [f"The {ratio_name} and its logarithm, with the other inputs held fixed. {_basis(results, table)}".strip()]
+        labels = [term["input"], change, *([term["class"]] if has_classes else [])]
+        rows.append([*labels, _ratio(term), p_value(number(term, "p_value"))])
+    ratio, notes = (
+        results.outcome.ratio_name.capitalize(),
+        [f"The other inputs are held fixed.{_basis(results, table)}"],
+    )
     if len(shown) < (count := sum(map(len, terms.values()))):
         notes.append(f"These are {len(shown)} of {count} terms; coefficients.csv has all.")
-    title = f"Coefficients of {model}"
-    if first["class"]:
-        title += f", for {'each class' if has_classes else first['class']} against {first['against_class']}"
-    header = [*labels, "Coefficient", ratio_name.capitalize(), "95 % interval", "p"]
-    note = "\n".join([*notes, *fault_warnings(table, model)])
-    name = f"coefficients-{model}" if "model" in first else "coefficients"
-    return Sheet.filled(name, title, header, rows, note, len(labels))
+    title = f"{ratio}s of {model}"
+    if last["class"]:
+        title += f", for {'each class' if has_classes else last['class']} against {last['against_class']}"
+    header = [
+        "Input",
+        "Change",
+        *(["Class"] if has_classes else []),
+        f"{ratio} (95 %)" if last.get("method") else ratio,
+    ]
+    if "model" in last:  # of a training folder, whose summary has the warnings
+        name = f"coefficients-{model}"
+    else:
+        name, notes = "coefficients", [*notes, *fault_warnings(table, model)]
+    return Sheet.filled(name, title, [*header, "p"], rows, "\n".join(notes), len(header) - 1)
 
 
 def _basis(results: Results, table: list[Row]) -> str:
     if "y1" in table[-1]:  # which Fisher's discriminant has
         return ""
     if not (method := table[-1].get("method")):
-        return "A penalty shrinks them, so they have no intervals; penalty: 0 gives those."
-    text = f"They are from all training rows, by maximum likelihood. Intervals: {method}."
+        return (
+            " A penalty or a recalibration has changed the ratios, so they have no intervals. penalty: 0 gives those."
+        )
+    text = f" The fit is by maximum likelihood, on all training rows. Intervals: {method}."
     if any(row["value"] == "(missing)" for row in table):
         text += " No row was left out for a gap: it has a term of its own."
     if results.manifest.get("choice"):
@@ -62,12 +71,11 @@ def _basis(results: Results, table: list[Row]) -> str:
     return text
 
 
-def _four_digits(value: float) -> str:
-    return "" if math.isnan(value) else f"{value:.4g}"
-
-
-def _ratios(term: Row) -> list[str]:
-    """The ratio and its interval. That of a small unit is near 1, and needs more digits."""
+def _ratio(term: Row) -> str:
+    """With its interval, or else why there is none. That of a small unit is near 1, and needs more digits."""
     values = [number(term, name) for name in ("ratio" if "ratio" in term else "odds_ratio", "low", "high")]
     is_near_1 = not any(abs(value - 1) >= 0.01 for value in values)
-    return [f"{value:.6f}" if is_near_1 and not math.isnan(value) else _four_digits(value) for value in values]
+    ratio, low, high = (f"{value:.6f}" if is_near_1 else f"{value:#.4g}".removesuffix(".") for value in values)
+    if math.isnan(values[0]):
+        return term.get("note", "")
+    return ratio if math.isnan(values[1]) else f"{ratio} ({low}–{high})"

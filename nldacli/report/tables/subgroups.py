@@ -20,7 +20,7 @@ class Breakdown:
     results: Results
     model: str
     column: str
-    event: str
+    event: str  # empty where the figures are about no one event
     metrics: list[Metric]
     whole: dict[str, Row]
     levels: dict[str, dict[str, Row]]
@@ -82,7 +82,7 @@ def _level_sheet(found: Breakdown) -> Sheet:
     rows = []
     for level, figures in found.levels.items():
         sizes = found.sizes(level)
-        counts = ("" if sizes[name] is None else str(sizes[name]) for name in ("rows", "events"))
+        counts = str(sizes["rows"]), str(sizes["events"]) if found.event else ""
         cells = (with_interval(figures[metric.name], metric, brief=True) for metric in found.metrics)
         rows.append([f"{level} *" if sizes["note"] else level, *counts, *cells])
     notes = [f"* {quoted(levels)}: {note} to judge the model there." for note, levels in found.shortages.items()]
@@ -91,9 +91,10 @@ def _level_sheet(found: Breakdown) -> Sheet:
     else:
         notes.append("The intervals are not adjusted for the number of levels, so some differences are chance.")
     results = found.results
-    header = [found.column, "Rows", "Rarest class" if results.classes and not results.positive else "Events"]
+    if dated := [metric.words for metric in found.metrics if found.title(metric) != metric.title]:
+        notes.append(f"Events, {', '.join(dated)}: for {event_title(results, found.event)}.")
     title = f"{found.model} by {found.column}, on the {rows_tested(results)}, with 95 % intervals"
-    header += map(found.title, found.metrics)
+    header = [found.column, "Rows", "Events", *(metric.title for metric in found.metrics)]
     return Sheet.filled(f"subgroups-{found.column}", title, header, rows, "\n".join(notes))
 
 

@@ -114,7 +114,7 @@ def loss_warning(results: Results) -> str:
 
 
 def _verdict(row: Row) -> str:
-    word = _SHORT.get(row["verdict"], row["verdict"])
+    word: str = _SHORT.get(row["verdict"]) or row["verdict"]
     if row["verdict"] in (METHODS["marginal"].found, MAY_BE_CHANCE) and row.get("direction"):
         word += f", {row['direction']}"
     is_kept_anyway = row["selected"] and row["verdict"] in (NOT_SHOWN, ADDS_LITTLE, SCREENED_OUT)
