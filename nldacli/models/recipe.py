@@ -101,8 +101,8 @@ class Recipe:
     least_weight: float = 0.02  # a lighter member is not worth its size
 
     def for_few_events(self, may_leave_out: bool) -> "Recipe":
-        """They cannot tell which inputs matter, and a flexible part would get its weight by chance."""
-        parts = tuple(part for part in self.parts if not (may_leave_out and part in ("network", "radial", "trees")))
+        """They cannot tell which inputs matter, and the networks and bumps would get weight by chance."""
+        parts = tuple(part for part in self.parts if not (may_leave_out and part in ("network", "radial")))
         return replace(self, parts=parts, adapts_line=False)
 
     def describe(self) -> str:

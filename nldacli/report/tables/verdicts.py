@@ -89,7 +89,7 @@ def _estimate_and_ends(row: Row, metric: str) -> list[str]:
 
 
 def _difference(results: Results, metric: str) -> Row:
-    wanted = {"model": "selected", "baseline": "full", "metric": metric, "class": ""}
+    wanted = {"model": "selected", "baseline": "full", "metric": metric, results.outcome.event_column: ""}
     return next((row for row in results.table("differences") if wanted.items() <= row.items()), {})
 
 
