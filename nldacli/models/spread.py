@@ -26,6 +26,7 @@ _FEWEST_INPUTS = 50
 _LEAST_SIZE = 0.01  # of the mean size; rows that are predicted exactly would take the logarithm to −∞
 _LARGEST_SIZES = 0.005  # this share of the residuals is capped, so that a typing error does not shape a curve
 _ROWS_FOR_DISAGREEMENT, _MOST_DISAGREEMENT = 500, 0.3
+_MOST_STRETCH, _ROWS_OF_SHRINKAGE = 0.2, 200
 _COMMON_VALUE = 0.2
 _KNOTS = 200
 _FOLDS_STREAM = 4000
@@ -100,8 +101,7 @@ def fit_spreads(sample: Sample, held_out: HeldOut, seed: int, uses_inputs: bool 
         if uses_inputs and count > 1 and residuals.any():
             columns = _likeliest_columns(held.x, predicted)
             log_size, held_sizes = _fit_sizes(np.column_stack([held.x[:, columns], predicted]), residuals, held, folds)
-            correction, factors = _fit_sizes(np.log(held_sizes)[:, None], residuals / held_sizes, held, folds)
-            held_sizes = held_sizes * factors
+            correction, held_sizes = _fit_correction(held_sizes, residuals, held, folds)
         else:
             held_sizes = np.abs(residuals).mean(keepdims=True).clip(1e-300)
             columns, log_size, correction = np.arange(0), Blend(np.log(held_sizes)), Blend(np.zeros(1))
@@ -152,6 +152,19 @@ def _fit_sizes(x: np.ndarray, residuals: np.ndarray, held: Sample, fold_of_row: 
     coefficients = np.mean([stage.coefficients for stage in stages], axis=(0, 1)).T
     coefficients[0] += np.log(unit)
     return as_model(coefficients), unit * np.exp(np.mean([stage.held_outputs[0] for stage in stages], axis=0))
+
+
+def _fit_correction(
+    sizes: np.ndarray, residuals: np.ndarray, held: Sample, fold_of_row: np.ndarray
+) -> tuple[Blend, np.ndarray]:
+    """A curve of the logarithm of the size, and the sizes after it.
+
+    On few rows the penalty draws all sizes together, which leaves the noisiest rows short. So the curve stretches them.
+    """
+    logs, stretch = np.log(sizes), min(_MOST_STRETCH, _ROWS_OF_SHRINKAGE / len(sizes))
+    curve, factors = _fit_sizes(logs[:, None], residuals / sizes, held, fold_of_row)
+    correction = Blend.weighted_sum([(1.0, curve), (stretch, Blend.linear(np.array([[-logs.mean()], [1.0]])))])
+    return correction, sizes * factors * np.exp(stretch * (logs - logs.mean()))
 
 
 def conformal_quantiles(
