@@ -73,5 +73,5 @@ def explain(
 
     from nldacli.report.page import write_page
 
-    say_notes(write_page(folder / PAGE, [], [results], []))
+    say_notes(write_page(folder / PAGE, [], [results], [], for_print=False))
     say(f"The tables are in {folder}, and the figures in {folder / PAGE}.")

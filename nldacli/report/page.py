@@ -3,12 +3,13 @@
 import base64
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 from joblib import Parallel, delayed
 
-from nldacli.report.figures.canvas import NO_FONT
+from nldacli.report.figures.canvas import NO_FONT, render
 from nldacli.report.sections import Section, folder_section, named_section
 from nldacli.report.tables.markup import as_latex, as_markdown
 from nldacli.report.tables.sheets import INTERVAL, WARNING, Sheet, visible
@@ -25,14 +26,19 @@ def parts_folder(page: Path) -> Path:
 
 
 def write_page(
-    path: Path, leading: Sequence[Section], folders: Sequence[Results], contrasts: Sequence[Sheet]
+    path: Path,
+    leading: Sequence[Section],
+    folders: Sequence[Results],
+    contrasts: Sequence[Sheet],
+    for_print: bool = True,
 ) -> list[str]:
     """`contrasts` go with a lone folder. Returns the notes to show to the user."""
     workers, for_paper = (
         Parallel(-1 if len(folders) >= _FOLDERS_WORTH_WORKERS else 1),
         len(folders) <= _MOST_FOLDERS_FOR_A_PAPER,
     )
-    makers = [(named_section if results.is_in_study else folder_section, results) for results in folders]
+    plain_section = partial(folder_section, finish=partial(render, for_print=for_print))
+    makers = [(named_section if results.is_in_study else plain_section, results) for results in folders]
     sections = [*leading, *workers(delayed(make)(results, contrasts, for_paper) for make, results in makers)]
     files: dict[str, Content] = {}
     beside, taken, lacks_font = parts_folder(path).name, set[str](), False

@@ -117,15 +117,15 @@ class Mixtures(NDArrayOperatorsMixin):
         terms, places = terms[order], places[order]
         entry_of = np.full(factors.shape, len(terms), np.uint32)
         entry_of[terms, places] = np.arange(len(terms))
-        ramps = np.ascontiguousarray(self.values.T)
+        ramps = np.array(self.values.T, np.float32, order="C")
         entries = ramps[np.append(factors[terms, places], -1)]
         for place in range(1, factors.shape[1]):
             later = np.flatnonzero((leaders[:, place] < place) & (owners[:, place] >= 0))
             entries[entry_of[later, leaders[later, place]]] *= ramps[factors[later, place]]
         partners = entry_of[terms, (places + np.arange(1, factors.shape[1])[:, None]) % factors.shape[1]]
-        paths, sums = self._paths(owners[terms, places]), slopes.T @ entries[entry_of.T].prod(axis=0)
+        paths, sums = self._paths(owners[terms, places]), slopes.T @ entries[entry_of.T, : -self.lanes].prod(axis=0)
         blocks = np.split(slopes[terms].astype(np.float32), paths[2][1:-1])
-        arrays = entries.astype(np.float32), partners, np.concatenate([block.T.ravel() for block in blocks]), sums
+        arrays = entries, partners, np.concatenate([block.T.ravel() for block in blocks]), sums
         return self._run(mixed_products, slopes.shape[1], paths, tuple(map(np.ascontiguousarray, arrays)))
 
     def through_trees(self, columns: np.ndarray, leaf_numbers: np.ndarray, leaves: np.ndarray) -> np.ndarray:

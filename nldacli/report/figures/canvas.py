@@ -63,7 +63,9 @@ def styled() -> Iterator[None]:
         yield
 
 
-def render(plot: Plot) -> Picture:
+def render(plot: Plot, for_print: bool = True) -> Picture:
+    """The files for print take five times as long as the preview. Without them, the preview is the one file."""
+
     def saved(form: str, dpi: int, metadata: dict[str, None]) -> bytes:
         content = io.BytesIO()
         plot.figure.savefig(content, format=form, dpi=dpi, metadata=metadata)
@@ -75,11 +77,14 @@ def render(plot: Plot) -> Picture:
         caption += f" {NO_FONT}"
     ConstrainedLayoutEngine().execute(plot.figure)
     plot.figure.set_layout_engine(None)  # with one, each file would be drawn twice
+    preview = saved("png", _SCREEN_DPI, {"Software": None})
+    if not for_print:
+        return Picture(plot.name, caption, preview, {"png": preview})
     files = {"png": saved("png", _PRINT_DPI, {"Software": None}), "svg": saved("svg", _PRINT_DPI, {"Date": None})}
     # Type 42 can hold only TrueType outlines, which an added font may not have.
     with matplotlib.rc_context({"pdf.fonttype": 3} if added_fonts else {}):
         files["pdf"] = saved("pdf", _PRINT_DPI, {"CreationDate": None})
-    return Picture(plot.name, caption, saved("png", _SCREEN_DPI, {"Software": None}), files)
+    return Picture(plot.name, caption, preview, files)
 
 
 def panels(count: int, height: float = 3.3, across: int | None = None) -> tuple[Figure, list[Axes]]:
