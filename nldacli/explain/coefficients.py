@@ -85,23 +85,21 @@ def coefficients_of(predictor: Predictor, columns: Sequence[Column]) -> Coeffici
             origin -= code.centre @ changes[-1]
             units += code.scale.tolist()
         else:
-            levels, names = (
-                code.levels if isinstance(code, ReferenceEncoding) else known_levels(code),
-                column.categories,
-            )
-            first, *others = [names[int(level)] if names and level < len(names) else GAP for level in levels]
+            assert isinstance(code, CategoryEncoding | ScoreEncoding)  # the plain encoding is for peers
+            levels = code.levels if isinstance(code, ReferenceEncoding) else known_levels(code)
+            names = column.categories or ()
+            first, *others = [names[int(level)] if level < len(names) else GAP for level in levels]
             terms += [Term(column.name, level, first) for level in others]
             of_levels = code.encode(levels) @ own
             changes.append(of_levels[1:] - of_levels[0])
             origin += of_levels[0]
             units += [1.0] * len(others)
         places += span[: len(changes[-1])]
-    is_as_fitted = all(isinstance(step, PriorShift | Thresholds) for step in predictor.steps)
-    inference = predictor.model.inference if isinstance(predictor.model, Regression) and is_as_fitted else None
+    is_rescaled = any(isinstance(step, Recalibration) and (step.slopes != 1).any() for step in predictor.steps)
+    inference = predictor.model.inference if isinstance(predictor.model, Regression) else None
     if inference is not None:  # then each term is one encoded input
-        inference = Inference(inference.errors[places] / np.c_[units], inference.faults[places], inference.cases)
-        if any(isinstance(step, Recalibration) and (step.slopes != 1).any() for step in predictor.steps):
-            inference.errors[:] = np.nan  # they are those of the coefficients before a slope was fitted to them
+        errors = None if is_rescaled or inference.errors is None else inference.errors[places] / np.c_[units]
+        inference = Inference(errors, inference.faults[places], inference.cases)
     classes, table = len(form.intercepts), np.vstack(changes)
     intercepts = form.intercepts + origin[:classes]
     return Coefficients(terms, table[:, :classes], intercepts, table[:, classes:], inference, form.is_cumulative)

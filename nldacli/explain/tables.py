@@ -89,7 +89,9 @@ def _ratio_rows(found: Coefficients, slopes: np.ndarray, contrast: int, pair: Ro
 
     errors, faults, degrees, method = np.full(len(slopes), np.nan), np.zeros(len(slopes)), np.inf, ""
     if (inference := found.inference) is not None:
-        errors, faults, method = inference.errors[:, contrast], inference.faults[:, contrast], "Wald"
+        faults = inference.faults[:, contrast]
+    if inference is not None and inference.errors is not None:
+        errors, method = inference.errors[:, contrast], "Wald"
         if inference.cases is not None:
             degrees, method = inference.cases - 1, f"Wald, with sandwich errors over {counted(inference.cases, 'case')}"
     slopes, margins = np.where(faults, np.nan, slopes), stdtrit(degrees, 0.975) * errors

@@ -8,7 +8,7 @@ import statsmodels.formula.api as smf
 from folders import read, write
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
-from nldacli import DataWarning, LogisticClassifier
+from nldacli import DataWarning, LogisticClassifier, load
 
 COLUMNS = ["ratio", "low", "high", "p_value"]
 
@@ -69,5 +69,9 @@ def test_separation_is_a_message_and_no_number(nlda, table):
     )
     found = terms("results/s")
     assert list(found.ratio.isna()) == list(found.note == "separation") == [False, False, True]
+    pd.concat(table[8:].assign(age=3 * table.age - shift) for shift in (119, 121)).to_csv("new.csv", index=False)
+    nlda("update", "results/s/models/logistic.npz", "new.csv", "-o", "new.npz", "--recalibrate")
+    updated = load("new.npz").ratios()[1:]
+    assert list(updated.ratio.isna()) == [False, False, True] and updated.low.isna().all()
     with pytest.warns(DataWarning, match="left out 'months' as collinear"):
         LogisticClassifier(penalty=0).fit(table[["age"]].assign(months=12 * table.age), table.well)

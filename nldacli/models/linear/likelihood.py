@@ -72,7 +72,7 @@ class RegressionOptions(ModelOptions):
 class Inference:
     """Each array is (encoded inputs, contrasts). A contrast is a class against the first, unless there is only one."""
 
-    errors: np.ndarray  # standard errors; NaN where there is none
+    errors: np.ndarray | None  # standard errors; NaN for a fault, and None once a recalibration has scaled the slopes
     faults: np.ndarray  # 0, COLLINEAR or SEPARATED
     cases: int | None  # over which the errors were formed; None for those of the likelihood itself
 
