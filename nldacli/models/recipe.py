@@ -8,7 +8,7 @@ import numpy as np
 
 from nldacli.models.network.shape import Shape
 
-_EVENTS_PER_INPUT, _MANY_EVENTS = 10, 200
+_EVENTS_PER_INPUT, _VERY_FEW_EVENTS, _MANY_EVENTS = 10, 50, 200
 _ROWS_FOR_TWO_LAYERS = 2000
 _ROWS_FOR_WIDE_LAYERS = 20_000
 _UNITS_PER_CLASS, _MOST_USUAL_UNITS = 4, 96
@@ -54,7 +54,6 @@ class Sampling(NamedTuple):
 
 
 SAMPLING = Sampling()
-FOLDS_FOR_FEW_EVENTS = FoldPlan(10, 10)  # each fold's model then loses few of them
 
 
 @dataclass(frozen=True)
@@ -130,9 +129,11 @@ def plan_folds(counts: np.ndarray, outputs: int) -> FoldPlan:
     return FoldPlan(5, 2 if is_huge else 5) if is_rare and is_hardly_tested else usual
 
 
-def are_few_events(events: int, inputs: int) -> bool:
-    """Of a time to an event, where the censored rows add little."""
-    return events < min(_EVENTS_PER_INPUT * inputs, _MANY_EVENTS)
+def plan_for_few_events(events: int, inputs: int) -> FoldPlan | None:
+    """For a time to an event: more folds, so that each fold's model loses fewer. None where there are enough."""
+    if events >= min(_EVENTS_PER_INPUT * inputs, _MANY_EVENTS):
+        return None
+    return FoldPlan(20, 20) if events < _VERY_FEW_EVENTS else FoldPlan(10, 10)
 
 
 def usual_widths(rows: int, classes: int, is_plain: bool) -> tuple[int, ...]:

@@ -13,7 +13,7 @@ from nldacli.models.blend.thinning import at_most, thin_commonest_stratum
 from nldacli.models.interface import Fit, FitContext, FitDetails, HeldOut, Sample
 from nldacli.models.linear.discriminant import fisher_step, moments_of, unit_columns
 from nldacli.models.linear.folds import Folds
-from nldacli.models.recipe import FOLDS_FOR_FEW_EVENTS, SAMPLING, Recipe, TableShape, are_few_events, make_recipe
+from nldacli.models.recipe import SAMPLING, Recipe, TableShape, make_recipe, plan_for_few_events
 
 if TYPE_CHECKING:
     from nldacli.models.network.options import NldaOptions
@@ -45,10 +45,10 @@ PARTS = {
 def fit_blend(options: "NldaOptions", sample: Sample, context: FitContext) -> Fit:
     rng = np.random.default_rng([context.seed, _FOLDS_STREAM])
     events = sample.outcome.count_events(sample.target, None, None) if sample.outcome.horizons else None
-    has_few_events = events is not None and are_few_events(events, sample.x.shape[1])
-    table = Rows(sample.x, Folds.of(sample, rng, FOLDS_FOR_FEW_EVENTS if has_few_events else None))
+    plan = None if events is None else plan_for_few_events(events, sample.x.shape[1])
+    table = Rows(sample.x, Folds.of(sample, rng, plan))
     job = plan_job(options, table, context, rng)
-    if has_few_events:
+    if plan is not None:
         job = replace(job, recipe=job.recipe.for_few_events(options.parts is None))
     folds, members = job.rows.folds, _fit_parts(job)
     parts = np.array([part for part, found in members.items() for _ in found])
