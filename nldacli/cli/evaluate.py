@@ -29,7 +29,8 @@ def evaluate(model: Path, table: Path, out: Path | None, settings: tuple[str, ..
     target, the model is scored on the cases that it has not seen, with 95 % intervals. All goes into a results folder
     that nlda report opens.
     """
-    from nldacli.cli.common.display import print_results, say, say_notes
+    from nldacli.cli.common.display import print_results
+    from nldacli.cli.common.output import say, say_notes
     from nldacli.cli.predict import reading
     from nldacli.data.cases.finding import case_line
     from nldacli.experiment.evaluating import Evaluating

@@ -48,7 +48,8 @@ def explain(
     also gets its importance, on rows that are new to the model. For the training table, the model is fitted again
     without a third of its cases. The figures are in DIR/report.html.
     """
-    from nldacli.cli.common.display import print_results, say, say_notes, share_done
+    from nldacli.cli.common.display import print_results, share_done
+    from nldacli.cli.common.output import say, say_notes
     from nldacli.cli.predict import reading, tables_read
     from nldacli.experiment.execution.workers import core_count
     from nldacli.experiment.explaining import Explaining

@@ -27,8 +27,7 @@ def export(model: Path, output: Path, level: float | None) -> None:
     """
     if find_spec("onnx") is None:
         raise InputError("export needs the package onnx. To get it, run: pip install onnx")
-    from nldacli.cli.common.display import say, say_notes
-    from nldacli.cli.common.output import check_output
+    from nldacli.cli.common.output import check_output, say, say_notes
     from nldacli.data.readers.table import counted, quoted
     from nldacli.explain.onnx.export import export_model
     from nldacli.results.reading import open_model

@@ -56,7 +56,7 @@ class _Commands(click.Group):
             click.echo(f"Interrupted.{_how_to_resume()}", err=True)
             interrupts.answered.set()
             ctx.exit(interrupts.STATUS)
-        from nldacli.cli.common.display import say
+        from nldacli.cli.common.output import say
 
         say(message)
         ctx.exit(status)

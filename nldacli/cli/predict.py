@@ -54,8 +54,7 @@ def predict(
     each class or, for a quantity, an interval from low to high. The prediction follows the model's own cut-off or
     decision rule. A row in which no input is known keeps its line, and gets no answer.
     """
-    from nldacli.cli.common.display import say, say_notes, share_done
-    from nldacli.cli.common.output import check_output, send_text
+    from nldacli.cli.common.output import check_output, say, say_notes, send_text
     from nldacli.data.new_rows import load_new_rows
     from nldacli.data.readers.formats import NON_CSV_SUFFIXES
     from nldacli.results.answers import answers_as_csv
@@ -80,6 +79,7 @@ def predict(
         say(f"Note: {table} has no column '{trained_id}', so the predictions have no id. Name one with --keep.")
     columns: dict[str, np.ndarray] = {}
     if reasons:
+        from nldacli.cli.common.display import share_done
         from nldacli.experiment.execution.workers import core_count
         from nldacli.explain.cases import top_reasons
 

@@ -49,7 +49,8 @@ def report(
 
     DIR is a results folder, or has some below it; the default is results/. Several folders are compared.
     """
-    from nldacli.cli.common.display import print_results, print_sheets, say, say_notes
+    from nldacli.cli.common.display import print_results, print_sheets
+    from nldacli.cli.common.output import say, say_notes
     from nldacli.report.prose.summary import case_line
     from nldacli.report.reproduction import compare_with_published
     from nldacli.report.tables.differences import contrast_sheets

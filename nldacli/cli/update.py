@@ -30,8 +30,8 @@ def update(model: Path, table: Path, output: Path, recalibrate: bool, settings: 
     It recalibrates the model, or changes its priors, costs or cut-off, and prints the figures before and after. Those
     after are cross-validated, and both leave out cases that the model has seen. MODEL is never changed.
     """
-    from nldacli.cli.common.display import print_sheets, say, say_notes
-    from nldacli.cli.common.output import check_output
+    from nldacli.cli.common.display import print_sheets
+    from nldacli.cli.common.output import check_output, say, say_notes
     from nldacli.cli.evaluate import ABOUT_ROWS
     from nldacli.cli.predict import reading, tables_read
     from nldacli.data.cases.finding import case_line

@@ -209,7 +209,9 @@ def assemble(
         id_name=source.id,
         ids=None if source.id is None else np.concatenate([f.texts[source.id][target.rows] for f, target, *_ in parts]),
         row_numbers=np.concatenate([part.fields.file_rows(part.target.rows) for part in parts]) + 1,
-        positive=None if source.positive is None or meaning.event_codes else _positive(source.positive, meaning),
+        positive=None
+        if source.positive is None or meaning.event_codes
+        else positive_position(source.positive, meaning.outcome, meaning.classes or ()),
     )
     return with_subgroups(data, [(part.fields, part.target.rows) for part in parts], source)
 
@@ -274,8 +276,7 @@ def _times(parts: Sequence[Part], name: str, order: str | None) -> np.ndarray:
     return np.array(times)
 
 
-def _positive(label: str, meaning: TargetMeaning) -> int:
-    classes, outcome = meaning.classes or (), meaning.outcome
+def positive_position(label: str, outcome: Outcome, classes: Sequence[str]) -> int:
     if not outcome.has_classes:
         raise InputError(f"data.positive names a class, but the target is {outcome.noun}. Remove it, or set data.task.")
     position = int(Labels((clean(label),), np.zeros(1, int)).positions_in(classes)[0])

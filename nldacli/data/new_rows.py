@@ -15,7 +15,7 @@ from nldacli.data.columns.matching import labels_as_trained, match_columns, read
 from nldacli.data.columns.ranges import bounded
 from nldacli.data.columns.recoding import merged
 from nldacli.data.dataset import Column, Dataset, source_names
-from nldacli.data.loading import TargetMeaning, assemble, gather_tags, labelled_part, summary
+from nldacli.data.loading import TargetMeaning, assemble, gather_tags, labelled_part, positive_position, summary
 from nldacli.data.notation import clean, is_word
 from nldacli.data.readers.formats import open_table
 from nldacli.data.readers.table import Table, as_text, counted, with_empty_rows
@@ -141,7 +141,7 @@ def read_unlabelled(path: Path, model: Trained, given: DataSource | None = None)
 
     absent = [name for name in model.target_names if not has_values(name)]
     named = [name for name in (source.group, *fields.texts) if name is not None and name not in model.target_names]
-    positive = classes.index(source.positive) if source.positive in classes else None
+    positive = None if source.positive is None else positive_position(source.positive, model.outcome, classes)
     tags, notices = {name: fields.tag(name) for name in named}, [*fields.table.notices, *notices, *far]
     if has_input.all():
         return Unlabelled(inputs, new_levels, tags, source, absent, positive, tuple(notices))

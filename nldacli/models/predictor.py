@@ -99,7 +99,8 @@ class Predictor:
         return (self.model.project(x) - centre) @ means.T - (means**2).sum(axis=1) / 2
 
     def _by_blocks(self, apply: Callable[[np.ndarray], Any], inputs: np.ndarray, rows: np.ndarray | None) -> list[Any]:
-        rows = np.arange(len(inputs)) if rows is None else rows
+        if rows is None:
+            return [apply(self.encoder.encode(inputs[part])) for part in row_blocks(len(inputs), _ROWS_AT_ONCE)]
         return [apply(self.encoder.encode(inputs, rows[part])) for part in row_blocks(len(rows), _ROWS_AT_ONCE)]
 
     def _predict_encoded(self, x: np.ndarray, level: float | None) -> Prediction:

@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-import click
 import rich.progress
 from rich.console import Console
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
+from nldacli.cli.common.output import say
 from nldacli.experiment.execution.progress import Display, Progress
 from nldacli.report.prose.summary import summary_sheets, warning_lines
 from nldacli.report.prose.verdict import verdict_of
@@ -23,7 +23,7 @@ from nldacli.report.tables.horizons import horizon_sheets
 from nldacli.report.tables.intervals import Intervals, class_sheets, detail_sheets
 from nldacli.report.tables.scores import confusion_sheets, spread_sheet, training_sheet, window_sheets
 from nldacli.report.tables.selection import finding_sheets, step_sheets
-from nldacli.report.tables.sheets import Sheet, visible
+from nldacli.report.tables.sheets import Sheet
 from nldacli.report.tables.shifts import lacks_outcome, screen_sheets
 from nldacli.report.tables.study import study_details, study_sheets
 from nldacli.report.tables.subgroups import subgroup_sheets
@@ -35,15 +35,6 @@ _MOST_CONFUSIONS = 8
 _MOST_INPUTS = 10
 _MOST_VERDICTS = 20
 _SECONDS_BEFORE_FORECAST = 3
-
-
-def say(text: str) -> None:
-    click.echo("\n".join(map(visible, text.split("\n"))), err=True)
-
-
-def say_notes(notes: Iterable[str]) -> None:
-    for note in dict.fromkeys(notes):
-        say(f"Note: {note}")
 
 
 class Terminal(Display):

@@ -1,4 +1,4 @@
-"""The one file or stream that a command such as `predict` writes."""
+"""Notes, and the one file or stream that a command such as `predict` writes. It is quick to import."""
 
 import os
 import stat
@@ -10,11 +10,19 @@ from typing import IO
 
 import click
 
-from nldacli.cli.common.display import say_notes
 from nldacli.errors import InputError
 from nldacli.report.tables.sheets import visible
 from nldacli.results.folder import MANIFEST, is_results_folder, read_manifest
 from nldacli.results.replacing import write_output
+
+
+def say(text: str) -> None:
+    click.echo("\n".join(map(visible, text.split("\n"))), err=True)
+
+
+def say_notes(notes: Iterable[str]) -> None:
+    for note in dict.fromkeys(notes):
+        say(f"Note: {note}")
 
 
 def check_output(output: Path | None, inputs: Sequence[Path]) -> None:

@@ -72,7 +72,8 @@ def run_experiment(
     dry_run: bool,
     **how: Any,
 ) -> None:
-    from nldacli.cli.common.display import Terminal, print_sheets, say, say_notes
+    from nldacli.cli.common.display import Terminal, print_sheets
+    from nldacli.cli.common.output import say, say_notes
     from nldacli.data.cases.finding import case_line
     from nldacli.experiment.execution.scheduling import Execution, Runner
     from nldacli.experiment.running import plan_experiment, run_plan
@@ -101,7 +102,8 @@ def run_experiment(
 
 
 def _run_study(work: "type[Plan]", spec: "StudySpec", out: Path | None, dry_run: bool, how: dict[str, Any]) -> None:
-    from nldacli.cli.common.display import Terminal, print_sheets, say, say_notes
+    from nldacli.cli.common.display import Terminal, print_sheets
+    from nldacli.cli.common.output import say, say_notes
     from nldacli.experiment.execution.scheduling import Runner
     from nldacli.experiment.studies import plan_study, run_study
     from nldacli.results.store import Store
@@ -126,7 +128,8 @@ def _run_study(work: "type[Plan]", spec: "StudySpec", out: Path | None, dry_run:
 
 
 def _show_results(folder: Path, failures: list[str]) -> None:
-    from nldacli.cli.common.display import print_results, say
+    from nldacli.cli.common.display import print_results
+    from nldacli.cli.common.output import say
     from nldacli.results.reading import find_results
 
     print_results(find_results([folder])[0])

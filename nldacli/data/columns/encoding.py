@@ -185,7 +185,10 @@ class Encoder:
             part = slice(start, start + _ROWS_AT_ONCE)
             block, numbers = inputs[part if rows is None else rows[part]], encoded[part]
             if len(others) < len(self.codes):
-                np.take(block.astype(float, copy=False), owners, axis=1, out=numbers, mode="clip")
+                if len(owners) == block.shape[1]:  # each column has one number, and a plain copy is much quicker
+                    numbers[:] = block
+                else:
+                    np.take(block.astype(float, copy=False), owners, axis=1, out=numbers, mode="clip")
                 np.copyto(numbers, fills, where=np.isnan(numbers))
                 numbers -= centres
                 numbers /= scales

@@ -42,9 +42,9 @@ def split_plain_lines(
         return None
     columns = [arrow_cells(column.combine_chunks()) for column in parsed.columns]
     empty = np.ones(parsed.num_rows, bool)
-    enclosed = re.compile(f" *{quote}[^{quote}]*{quote}")
+    has_quotes, enclosed = quote in text, re.compile(f" *{quote}[^{quote}]*{quote}")
     for cells in columns:
-        if isinstance(cells, list) and quote in "".join(cells):
+        if has_quotes and isinstance(cells, list) and quote in "".join(cells):
             if not all(enclosed.fullmatch(cell) for cell in set(cells) if quote in cell):
                 return None
             cells[:] = [cell.replace(quote, "") for cell in cells]
