@@ -223,6 +223,17 @@ def test_a_date_without_dependence_changes_nothing(frame, rng):
     assert (data.cases.units, data.cases.times) == (None, None)
 
 
+def test_a_time_of_follow_up_is_no_clock_though_the_time_of_a_reading_is(frame, rng):
+    risks = rng.normal(size=(2000, 3))
+    death, end = rng.exponential(np.exp(-risks.sum(axis=1))), rng.uniform(0, 3, 2000)
+    cohort = pd.DataFrame(risks).add_prefix("x").assign(time=np.minimum(death, end), y=death < end)
+    assert frame(cohort, drop="time").cases.times is None
+    assert frame(cohort.sort_values("time"), drop="time").cases.times is None
+    readings = pd.read_csv(SHARED / "series.csv").assign(date=rng.exponential(size=600).cumsum())
+    readings = readings.rename(columns={"date": "time"}).sample(frac=1, random_state=0)
+    assert frame(readings, drop="time").cases.clock == "time"
+
+
 def test_an_input_that_restates_the_class_stops_the_command(case):
     with pytest.raises(InputError, match=r"'outcome_code' restates.*data\.drop=outcome_code.*data\.keep=outcome_code"):
         case("target-copy.csv")

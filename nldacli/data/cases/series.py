@@ -17,10 +17,11 @@ _ROWS_READ = 50_000  # in one stretch; a longer series is also read at wider int
 _ROWS_COMPARED = 5000
 _WINDOWS = 6  # of the usual split by time
 _BIRTH = re.compile(r"(?i:birth|born|dob)")
+_DURATION_NAME = re.compile(r"(?i:(.*[\W_])?(t|time)|(fu|follow|surv|os|duration).*)")
 
 
 class _Drift(NamedTuple):
-    """What the inputs must show, where only the order of the rows suggests a series."""
+    """What the inputs must show, where no column surely holds the time of each row."""
 
     share: float  # of the inputs, and at least two
     correlation: float  # of each with itself in the next row
@@ -49,10 +50,18 @@ def find_series(
             shuffled = shuffled[np.sort(np.unique(groups[shuffled], return_index=True)[1])]
         order = shuffled[np.argsort(times[shuffled], kind="stable")]
         paths = [(order, 1)] if has_subjects else _paths(data, order, times)
+        drift = _SOME_INPUTS_DRIFT if data.cases.times is None and _may_be_duration(str(name), times) else None
         for path, width in paths if len(order) >= _FEWEST_ROWS else ():
-            if memory := _memory(data, path, columns):
+            if memory := _memory(data, path, columns, drift):
                 return Series(times, name, memory * width * len(times) / len(order))
     return None
+
+
+def _may_be_duration(name: str, times: np.ndarray) -> bool:
+    """In order of follow-up, too, the share of events and the risk factors change slowly, but only by a trend."""
+    moments, sizes = np.unique(times, return_counts=True)
+    is_regular = np.allclose(np.diff(moments), moments[1] - moments[0]) and np.ptp(sizes) <= 2
+    return bool(_DURATION_NAME.fullmatch(name) and 0 <= moments[0] < np.ptp(moments) / 2 and not is_regular)
 
 
 def _first_times(groups: np.ndarray, times: np.ndarray) -> np.ndarray:
