@@ -32,6 +32,7 @@ def test_the_tutorial_and_the_readme_run_and_give_a_good_model(tmp_path):
     assert (predicted[actual == "ill"] == "ill").mean() > 0.9
     assert (tmp_path / "thyroid.onnx").stat().st_size
     assert "TRIPOD" in (tmp_path / "results/others/report.html").read_text("utf-8")
+    assert (tmp_path / "results/trial/report-files/figures/kaplan-meier-cox.png").stat().st_size
 
 
 def test_every_link_in_the_manual_leads_to_a_file_and_a_heading():
