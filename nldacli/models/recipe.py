@@ -75,6 +75,9 @@ class Recipe:
     stages_kept: int = 2  # held-out rows cannot tell neighbouring penalties apart, so each search gives its best two
     curve_pieces: int = 12
 
+    most_rows_for_fisher: int = 500  # with more, logistic regression gains nothing from assuming Gaussian classes
+    fisher_shrinkages: tuple[float, ...] = (1.0, 0.1, 0.01, 0.001)  # of the mean variance, added to each
+
     bumps: int = 100
     bump_sharpness: float = 4.0  # a bump falls to exp(−this) at the median distance between rows
     bump_scale: float = 6.0  # brings the best penalty into the range that is searched
@@ -97,12 +100,14 @@ class Recipe:
     weight_pull: float = 10.0  # the precision of a weight's Gaussian prior; it keeps a small table's blend near a mean
     small_loss: float = 40.0  # a summed held-out loss below this rests on a few hard rows, so the pull grows
     free_share: float = 0.8  # the share of that pull which is lifted from the weights' sum
+    loss_to_doubt: float = 3.0  # a member's usual weight falls by e for each so much loss above the best member's,
+    most_doubt: float = 2.0  # but at most so many times
     least_weight: float = 0.02  # a lighter member is not worth its size
 
     def for_few_events(self, may_leave_out: bool) -> "Recipe":
         """They cannot tell which inputs matter, and the networks and bumps would get weight by chance."""
         parts = tuple(part for part in self.parts if not (may_leave_out and part in ("network", "radial")))
-        return replace(self, parts=parts, adapts_line=False)
+        return replace(self, parts=parts, adapts_line=False, most_doubt=0.0)
 
     def describe(self) -> str:
         """What followed from the table's shape, for runs.csv."""
@@ -158,15 +163,17 @@ def is_wide(rows: int, inputs: int) -> bool:
 def make_recipe(table: TableShape, network: Shape, parts: Collection[str], may_leave_out: bool) -> Recipe:
     cells = table.sampled_rows * table.inputs
     has_only_lines = is_wide(table.sampled_rows, table.inputs)
+    is_large = not table.tests_every_row or (table.is_least_squares and table.rows >= _ROWS_FOR_TWO_LAYERS)
     is_idle = {
-        "additive": has_only_lines
-        or cells * table.outputs > 5e6,  # the networks and the trees learn the curves for less
-        "radial": has_only_lines or not table.tests_every_row or cells > 2e6,  # the networks do as well
+        "additive": has_only_lines or cells * table.outputs > 5e6,  # the networks and trees learn the curves for less
+        "radial": has_only_lines or is_large or cells > 2e6,  # the networks do as well
     }
     # Rising from a weak penalty finds pure interactions, which a strong one never lets begin. Falling from a strong one
     # keeps a weak signal from being drowned in memorised rows.
     rising = PenaltyPath((0.2, 1.0, 4.0, 16.0, 64.0))
     falling = PenaltyPath((100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1), fresh_share=0.3)
+    if table.is_least_squares:  # its penalties follow the noise, so fewer of them cover the range
+        rising, falling = PenaltyPath((0.3, 3.0)), falling._replace(penalties=(50.0, 10.0, 2.0, 0.4))
     can_afford_both = table.rows * network.size * table.trials <= 1e8
     multiply_adds_per_shape = cells * table.trials * max(table.outputs, 2)
     # Least squares cannot grow too sure of a row, as log loss does, so it bears smaller leaves.

@@ -13,6 +13,7 @@ from sklearn.metrics import average_precision_score, log_loss
 from tables import built_in, fit, options_of, sample_of, table_of
 
 from nldacli import NLDAClassifier
+from nldacli.models.blend.curves import _best_discriminant
 from nldacli.models.blend.fitting import PARTS, plan_job
 from nldacli.models.blend.members import Rows
 from nldacli.models.blend.model import Blend
@@ -196,3 +197,25 @@ def test_the_recipe_follows_the_tables_shape_and_is_recorded():
     narrow, wide = (fit(table_of(*simulated("line", 40, inputs)), epochs=2).details["recipe"] for inputs in (3, 1001))
     assert narrow.startswith("parts=linear+additive+radial+network+trees trials=5 ")
     assert wide.startswith("parts=linear+network+trees ")
+
+
+def test_on_a_hundred_rows_of_iris_the_line_is_fishers_and_the_blend_beats_logistic_regression():
+    iris, losses = built_in("iris"), []
+    for fold in range(3):
+        train, test = np.flatnonzero(np.arange(150) % 3 != fold), np.arange(fold, 150, 3)
+        data = table_of(iris.inputs[train], iris.target[train])
+        answers = (fit(data, kind).model.predict(iris.inputs[test]).probabilities for kind in ("nlda", "logistic"))
+        losses.append([log_loss(iris.target[test], probabilities) for probabilities in answers])
+    ours, logistic = np.mean(losses, axis=0)
+    assert ours < logistic
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_fishers_member_agrees_with_scikit_learns_discriminant(classes):
+    rng = np.random.default_rng(0)
+    labels = np.arange(91) % classes
+    rows = rows_of(rng.normal(size=(91, 3)) + labels[:, None] * [1, 2, 0], labels)
+    train = rows.folds.fold_of_row != 0
+    peer = LinearDiscriminantAnalysis(solver="lsqr").fit(rows.x[train], labels[train])
+    found = _best_discriminant(rows, [0.0]).models[0].scores(rows.x)
+    np.testing.assert_allclose(softmax(found, axis=1), peer.predict_proba(rows.x), atol=1e-9)

@@ -1,6 +1,6 @@
 """The linear part, and the additive part: a piecewise-linear curve for each input, under a ridge."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,14 +8,42 @@ import numpy as np
 
 from nldacli.models.blend.members import Job, Member, Rows, best_members
 from nldacli.models.blend.model import Blend
-from nldacli.models.linear.ridge import RidgeStage, penalty_path, with_intercept
+from nldacli.models.linear.ridge import RidgeStage, assess_stage, penalty_path, with_intercept
 from nldacli.models.terms import Ramps
+from nldacli.targets.classes import LogLoss
+
+_LEAST_VARIANCE = 1e-6  # for classes that are single points
 
 
 def fit_linear(job: Job) -> list[Member]:
     x, folds = job.rows
     path = penalty_path(with_intercept(x), folds, np.arange(x.shape[1]) if job.recipe.adapts_line else None)
-    return best_members(job, path, Blend.linear, job.recipe.line_patience)
+    members = best_members(job, path, Blend.linear, job.recipe.line_patience)
+    if isinstance(folds.loss, LogLoss) and x.shape[1] < len(x) <= job.recipe.most_rows_for_fisher and len(folds.held):
+        rival = _best_discriminant(job.rows, job.recipe.fisher_shrinkages)
+        if folds.held_out_loss(rival.held_outputs) < folds.held_out_loss(members[0].held_outputs):
+            return [rival, members[0]]
+    return members
+
+
+def _best_discriminant(rows: Rows, shrinkages: Sequence[float]) -> Member:
+    """Fisher's, as log-odds. Where classes hardly overlap, logistic regression learns from the few rows between them,
+    and this from all."""
+    x, folds = rows
+    indicators, tables = np.eye(folds.strata_count)[folds.strata], []
+    for (weights,) in folds.training_weights:
+        sizes = weights @ indicators
+        means = (indicators.T * weights) @ x / sizes[:, None]
+        deviations = x - means[folds.strata]
+        variances, axes = np.linalg.eigh((deviations.T * weights) @ deviations / sizes.sum())
+        shrunk = variances + np.multiply(shrinkages, variances.mean() + _LEAST_VARIANCE)[:, None, None]
+        slopes = (means @ axes / shrunk) @ axes.T
+        tables.append(np.dstack([np.log(sizes) - (slopes * means).sum(axis=2) / 2, slopes]))
+    stages = np.array(tables).swapaxes(0, 1)  # (shrinkages, trials, classes, 1 + inputs)
+    stages = np.diff(stages, axis=2) if folds.loss.outputs == 1 else stages - stages.mean(axis=2, keepdims=True)
+    features = with_intercept(x, np.float64)
+    best = min((assess_stage(features, folds, 0.0, stage) for stage in stages), key=lambda stage: stage.loss)
+    return Member(best.held_outputs, [Blend.linear(folds.loss.to_scores(own)) for own in best.coefficients])
 
 
 class _Curve(NamedTuple):

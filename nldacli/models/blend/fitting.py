@@ -38,7 +38,7 @@ PARTS = {
     "additive": Part(fit_additive, usual_weight=0.15, usual_time=0.07),
     "radial": Part(fit_radial, usual_weight=0.15, usual_time=0.04),
     "network": Part(_fit_networks, usual_weight=0.3, usual_time=0.7),
-    "trees": Part(_fit_trees, usual_weight=0.3, usual_time=0.2),
+    "trees": Part(_fit_trees, usual_weight=0.4, usual_time=0.2),
 }
 
 
@@ -53,8 +53,9 @@ def fit_blend(options: "NldaOptions", sample: Sample, context: FitContext) -> Fi
     folds, members = job.rows.folds, _fit_parts(job)
     parts = np.array([part for part, found in members.items() for _ in found])
     flat = [member for found in members.values() for member in found]
-    usual = np.array([PARTS[part].usual_weight / len(members[part]) for part in parts])
     held_outputs = np.array([member.held_outputs for member in flat])
+    usual = np.array([PARTS[part].usual_weight / len(members[part]) for part in parts])
+    usual *= _trust(held_outputs, folds, job.recipe)
     weights = _weigh_members(held_outputs, folds, usual / usual.sum(), job.recipe)
 
     rest = (1 - weights.sum()) * folds.constant  # of the weight, which goes to the model that knows no input
@@ -75,7 +76,9 @@ def fit_blend(options: "NldaOptions", sample: Sample, context: FitContext) -> Fi
 
     details = _network_details(members, flat, weights) | _shares(parts, weights if weights.any() else usual)
     details["recipe"] = job.recipe.describe()
-    model = _with_projection(model, at_most(job.all_rows, SAMPLING.rows_for_projection, rng), sample.outcome.contrasts)
+    if sample.outcome.has_classes:
+        projected = at_most(job.all_rows, SAMPLING.rows_for_projection, rng)
+        model = _with_projection(model, projected, sample.outcome.contrasts)
     history = context.history.rows if context.history else []
     return Fit(model, details, history, held_out=HeldOut(held, held_folds, scores, fold_models))
 
@@ -111,6 +114,13 @@ def _fit_parts(job: Job) -> dict[str, list[Member]]:
         progress(1.0)
         done += part.usual_time
     return members
+
+
+def _trust(held_outputs: np.ndarray, folds: Folds, recipe: Recipe) -> np.ndarray:
+    """From 1 for the best member down. A few hard rows cannot fix the weights, but they do show the weak members."""
+    losses = np.array([folds.held_out_loss(outputs) for outputs in held_outputs])
+    doubts = (losses - losses.min()) / folds.dispersion(losses.min()) / recipe.loss_to_doubt
+    return np.exp(-doubts.clip(max=recipe.most_doubt))
 
 
 def _weigh_members(held_outputs: np.ndarray, folds: Folds, usual: np.ndarray, recipe: Recipe) -> np.ndarray:
