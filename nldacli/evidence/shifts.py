@@ -1,6 +1,7 @@
 """Whether new rows, and a model's answers for them, differ from those of training. Both are taken as samples."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -156,8 +157,10 @@ def interval_of_mean(answers: AnswerSummary) -> tuple[float, float]:
 def answer_shift(old: AnswerSummary, new: AnswerSummary, compared: int) -> tuple[float, bool]:
     """The p-value of equal means, and whether this one of so many columns has moved.
 
-    Only means are tested: the models of the folds differ from the saved one in the spread of their answers.
+    Only means are tested: the models of the folds differ from the saved one in the spread of their answers. They also
+    differ in how often they choose a class that is nearly tied, which the slack allows for.
     """
+    old = replace(old, mean=float(np.clip(new.mean, old.mean - old.slack, old.mean + old.slack)))
     spread, gap = max(old.sd, new.sd), abs(new.mean - old.mean)
     if new.deciles is None:
         counts = (each.cases * np.array([[each.mean, 1 - each.mean]]) for each in (old, new))

@@ -28,8 +28,8 @@ _MOST_LEVELS_NAMED = 5
 _DECILES = np.arange(1, BINS) / BINS
 
 
-def summarise_answers(model: SavedModel, answers: Prediction, cases: Cases) -> tuple[AnswerSummary, ...]:
-    """Each column of numbers that `predict` writes, and the share of the rows that get each class."""
+def _answer_columns(model: SavedModel, answers: Prediction) -> list[tuple[str, int | None, np.ndarray]]:
+    """Each column of numbers that `predict` writes, and whether a row gets each class. With its name and its class."""
     outcome, classes = model.outcome, model.classes or ()
     numbers: list[tuple[str, int | None, np.ndarray]] = []
     if not outcome.has_classes:
@@ -39,8 +39,12 @@ def summarise_answers(model: SavedModel, answers: Prediction, cases: Cases) -> t
         columns = zip(outcome.probability_columns(classes), answers.probabilities.T, strict=True)
         numbers += [(name, place if classes else None, values) for place, (name, values) in enumerate(columns)]
     flags = [(f"called {name}", label, answers.values == label) for label, name in enumerate(classes)]
+    return numbers + flags
+
+
+def summarise_answers(model: SavedModel, answers: Prediction, cases: Cases) -> tuple[AnswerSummary, ...]:
     summaries = []
-    for name, label, values in (*numbers, *flags):
+    for name, label, values in _answer_columns(model, answers):
         if np.isfinite(values).all():
             worth = len(values) / float(design_effects(values[:, None], cases)[0])
             deciles = None if values.dtype == bool else np.quantile(values, _DECILES)
@@ -62,8 +66,17 @@ def with_held_out_answers(
             shares = None if probabilities[0] is None else np.concatenate(probabilities)[first]
             saved, answers = load_model(io.BytesIO(content)), Prediction(np.concatenate(values)[first], shares)
             summaries = summarise_answers(saved, answers, data.cases.of_rows(distinct))
+            slack = _slack(saved, answers, data, distinct)
+            summaries = tuple(replace(each, slack=slack[each.name]) for each in summaries)
             files[name] = model_bytes(replace(saved, answers=summaries))
     return files
+
+
+def _slack(saved: SavedModel, held_out: Prediction, data: Dataset, rows: np.ndarray) -> dict[str, float]:
+    some, places = sampled_rows(len(rows)), {column.name: place for place, column in enumerate(data.columns)}
+    own = saved.predictor.predict(data.inputs[np.ix_(rows[some], [places[column.name] for column in saved.columns])])
+    pairs = zip(_answer_columns(saved, held_out), _answer_columns(saved, own), strict=True)
+    return {name: abs(float(held[some].mean() - values.mean())) for (name, _, held), (_, _, values) in pairs}
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,7 @@ class AnswerSummary:
     cases: float  # the number of independent rows that would say as much
     rows: int
     deciles: np.ndarray | None  # None where the mean is the share of the rows that were given a class
+    slack: float = 0.0  # how far the saved model's mean lies from that of the folds' models, on the same rows
 
 
 @dataclass(frozen=True)

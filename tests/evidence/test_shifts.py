@@ -4,8 +4,8 @@ from scipy.stats import chi2_contingency
 
 from nldacli.data.cases.structure import Cases
 from nldacli.data.dataset import Column, Dataset
-from nldacli.evidence.shifts import input_shifts, likelihood_ratio_test
-from nldacli.models.provenance import TrainingRows
+from nldacli.evidence.shifts import answer_shift, input_shifts, likelihood_ratio_test
+from nldacli.models.provenance import AnswerSummary, TrainingRows
 
 LEVELS = 150
 COLUMNS = (*map(Column, ("normal", "skewed", "common flag", "gappy")), Column("town", tuple(map(str, range(LEVELS)))))
@@ -61,3 +61,12 @@ def test_only_the_input_that_has_moved_is_named_and_with_its_change(column, chan
     old, new = inputs(rng, 800), inputs(rng, 1000)
     new[:, column] = change(new[:, column])
     assert changes(old, new) == {COLUMNS[column].name: words}
+
+
+def test_a_share_has_moved_only_beyond_what_the_saved_model_differs_from_those_of_the_folds():
+    def flagged(share, slack=0.0):
+        return AnswerSummary("called yes", 1, share, np.sqrt(share * (1 - share)), 1000, 1000, None, slack)
+
+    assert answer_shift(flagged(0.1), flagged(0.18), 2)[1]
+    assert not answer_shift(flagged(0.1, slack=0.06), flagged(0.18), 2)[1]
+    assert answer_shift(flagged(0.1, slack=0.06), flagged(0.25), 2)[1]
