@@ -7,9 +7,15 @@ nlda explains 1000, and shap is timed on the first few, since its time is the sa
 The error is the root mean square difference from the true Shapley values, in per cent of their own root mean square.
 Up to 10 inputs the truth is computed by the definition, from `predict_proba`. Beyond, it is the mean of 12,000 other
 walks, whose own error is in both methods' figures.
+
+`--command RELEASED [ROWS]` instead times the whole of `nlda explain` on a model's training table, by the clock, beside
+the source of an earlier release in the folder RELEASED. Each explains the default model that it trained itself.
 """
 
+import os
+import subprocess
 import sys
+import tempfile
 import time
 import warnings
 from itertools import product
@@ -18,7 +24,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import shap
 from markdown_table import print_table
 from threadpoolctl import threadpool_limits
 
@@ -68,6 +73,8 @@ def error(values: np.ndarray, truth: np.ndarray) -> str:
 
 
 def compare(x: np.ndarray, y: np.ndarray) -> dict[str, str]:
+    import shap
+
     model = NLDAClassifier(positive=True, random_state=0).fit(x, y)
     rows, reference = np.resize(x, (ROWS, x.shape[1])), model._model.reference
 
@@ -111,7 +118,48 @@ def against_the_whole_table() -> dict[str, dict[str, str]]:
     }
 
 
+def of_classes(classes: int, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Ten inputs, with a bent cloud for each class."""
+    rng, labels = np.random.default_rng(0), np.arange(rows) % classes
+    x = rng.normal(size=(rows, 10)) + 1.5 * rng.normal(size=(classes, 10))[labels]
+    x[:, 1] += 0.5 * x[:, 0] ** 2
+    return x, labels
+
+
+def seconds_to_explain(source: Path, x: np.ndarray, y: np.ndarray) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+
+        def nlda(*arguments: str) -> float:
+            started, environment = time.perf_counter(), os.environ | {"PYTHONPATH": str(source.resolve())}
+            command = [sys.executable, "-m", "nldacli", *arguments]
+            subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
+            return time.perf_counter() - started
+
+        table = pd.DataFrame(x.round(4)).add_prefix("x").assign(label=[f"c{label}" for label in y])
+        table.to_csv(Path(folder, "table.csv"), index=False)
+        table[:1].to_csv(Path(folder, "row.csv"), index=False)
+        settings = ("models=[{kind: nlda}]", "evaluation.split=train", "evaluation.repeats=1")
+        nlda("train", "table.csv", "--out", "out", *(f"--set={setting}" for setting in settings))
+        if not y.max() > 10:  # compiles; by the table of most classes, the others have done so
+            nlda("explain", "out/models/nlda.npz", "row.csv")
+        return nlda("explain", "out/models/nlda.npz", "table.csv")
+
+
+def whole_commands(released: Path, rows: int) -> dict[str, dict[str, str]]:
+    """The growth is against the row above, where that has a quarter of the rows or a tenth of the classes."""
+    tables = {f"2 classes, {count} rows": simulated(20, count) for count in (rows, 4 * rows)}
+    tables |= {f"{classes} classes, {rows} rows": of_classes(classes, rows) for classes in (10, 100)}
+    cells, above = {}, 0.0
+    for place, (name, table) in enumerate(tables.items()):
+        now, before = (seconds_to_explain(source, *table) for source in (Path(__file__).parents[1], released))
+        cells[name] = {"Now": f"{now:.1f} s", "Released": f"{before:.1f} s", "Ratio": f"{now / before:.2f}"}
+        cells[name]["Growth"], above = f"{now / above:.1f}×" if place % 2 else "", now
+    return cells
+
+
 def main() -> None:
+    if sys.argv[1:2] == ["--command"]:
+        return print_table("Table", whole_commands(Path(sys.argv[2]), int(sys.argv[3]) if sys.argv[3:] else 1200))
     warnings.simplefilter("ignore", DataWarning)
     np.random.seed(0)  # KernelExplainer has no seed of its own
     tables = {Path(path).name.split(".")[0]: from_file(path) for path in sys.argv[1:]}

@@ -23,7 +23,7 @@ from nldacli.explain.formulas.scorer import Scorer
 from nldacli.models.blend.model import Blend
 from nldacli.models.predictor import Predictor
 from nldacli.models.steps import apply_steps
-from nldacli.models.terms import Networks, Term
+from nldacli.models.terms import Networks, Term, Trees
 from nldacli.targets.quantities import Quantities
 
 MOST_INPUTS_EXACT = 7  # every subset then costs about as much as the sampled walks would
@@ -87,7 +87,7 @@ class _Plan(NamedTuple):
         x, inputs = self.scorer.encode(rows), self.scorer.inputs
         total = np.zeros((len(outputs) if places is None else 1, len(rows), inputs))
         for design in self.designs:
-            total += design.credits(x, outputs, places)
+            total += design.weight * design.credits(x, outputs, places)
         for columns, credits in self.games:
             owners = self.scorer.owners[columns].ravel()
             total += [np.bincount(owners, row, inputs) for row in credits(x).reshape(len(x), -1)]
@@ -107,7 +107,7 @@ def _plans(
             summed = [replace(term, slopes=term.slopes @ direction) for term in terms]
             yield numbers, np.zeros_like(numbers), _plan_by_term(scorer, summed, reference, orders)
     else:
-        yield np.arange(len(outputs)), outputs, _Plan(scorer, [_design(scorer, reference, orders)])
+        yield np.arange(len(outputs)), outputs, _plan_as_a_whole(scorer, terms, reference, orders)
 
 
 def _plan_by_term(scorer: Scorer, terms: Sequence[Term], reference: np.ndarray, orders: int) -> _Plan:
@@ -120,7 +120,7 @@ def _plan_by_term(scorer: Scorer, terms: Sequence[Term], reference: np.ndarray, 
     for term in (term for term in terms if type(term) not in GAMES):
         if isinstance(term, Networks) and scorer.inputs > MOST_INPUTS_EXACT:
             share = max(_ORDERS_OF_ALL / len(term.weights), _LEAST_SHARE)
-            fewer = min(orders, len(reference) * ceil(share * orders / len(reference)))
+            fewer = min(orders, _whole_rounds(share * orders, len(reference)))
             for slopes, weights in zip(term.slopes, term.weights, strict=True):
                 network = replace(term, slopes=slopes[None], weights=weights[None])
                 designs.append(SampledOrders(alone(network), reference, fewer, seed=len(designs)))
@@ -128,6 +128,29 @@ def _plan_by_term(scorer: Scorer, terms: Sequence[Term], reference: np.ndarray, 
             designs.append(_design(alone(term), reference, orders, seed=len(designs)))
     games = [GAMES[type(term)](term, reference, scorer.owners) for term in terms if type(term) in GAMES]
     return _Plan(scorer, designs, games)
+
+
+def _plan_as_a_whole(scorer: Scorer, terms: Sequence[Term], reference: np.ndarray, orders: int) -> _Plan:
+    """Trees are slow to walk, so where they are a small part of the model, it takes only some of the orders.
+
+    The rest of the model takes them all, and shows how far those few are out: it is a control variate.
+    """
+    others = tuple(term for term in terms if not isinstance(term, Trees))
+    if len(others) < len(terms) and scorer.inputs > MOST_INPUTS_EXACT:
+        rest = Scorer(replace(scorer.predictor, model=replace(scorer.predictor.model, terms=others)))
+        whole, without = (each.outcome.each_explained(each.of_encoded(reference)) for each in (scorer, rest))
+        share = np.sqrt((whole - without).var(axis=0).sum() / (whole.var(axis=0).sum() or 1))
+        few = _whole_rounds(share * orders, len(reference))
+        if 2 * few <= orders:
+            same, more = SampledOrders(rest, reference, few), SampledOrders(rest, reference, orders - few, seed=1)
+            same.weight, more.weight = few / orders - 1, 1 - few / orders
+            return _Plan(scorer, [SampledOrders(scorer, reference, few), same, more])
+    return _Plan(scorer, [_design(scorer, reference, orders)])
+
+
+def _whole_rounds(orders: float, references: int) -> int:
+    """At least so many orders, and the same number from each reference row."""
+    return references * max(1, ceil(orders / references))
 
 
 def _design(scorer: Scorer, reference: np.ndarray, orders: int, seed: int = 0) -> "_Design":
@@ -155,6 +178,7 @@ class _Design:
 
     starts: np.ndarray  # (paths,) reference rows
     steps: np.ndarray  # (paths, steps) as in Mixtures
+    weight = 1.0  # of its credits, in a plan
 
     def __init__(self, scorer: Scorer, reference: np.ndarray) -> None:
         self.scorer, self.reference = scorer, reference

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import product
 from math import comb
 
@@ -11,7 +12,9 @@ from nldacli.data.reference import reference_rows
 from nldacli.explain import reasons
 from nldacli.explain.formulas.scorer import Scorer
 from nldacli.explain.reasons import reasons_for
+from nldacli.models.blend.model import Blend
 from nldacli.models.predictor import Predictor
+from nldacli.models.terms import Line, Trees
 
 
 def shapley(predictor, row, output, reference):
@@ -66,6 +69,18 @@ def test_sampled_orders_come_close_to_the_shapley_values(nine_inputs):
     expected = np.array([shapley(predictor, row, 1, x[200:]) for row in x[:4]])
     assert found.walks and np.linalg.norm(found.values - expected) < 0.03 * np.linalg.norm(expected)
     np.testing.assert_allclose(found.base + found.values.sum(axis=1), log_odds(predictor, x[:4])[:, 1], atol=1e-9)
+
+
+@pytest.mark.parametrize("classes", [2, 3, 18])
+def test_trees_beside_other_terms_get_the_shapley_values_which_with_two_classes_are_exact(classes):
+    rng = np.random.default_rng(0)
+    x, columns = rng.normal(size=(60, 8)), rng.integers(8, size=(30, 4))  # some trees split twice on one input
+    trees = Trees(np.eye(classes), columns, rng.normal(size=(30, 4)), 0.1 * rng.normal(size=(30, 16, classes)))
+    predictor = fit(table_of(x, np.arange(60) % classes), "logistic").model
+    predictor = replace(predictor, model=Blend(np.zeros(classes), (Line(rng.normal(size=(8, classes))), trees)))
+    found = reasons_for(Scorer(predictor), x[:3], np.arange(3) % classes, x[30:])
+    expected = np.array([shapley(predictor, x[row], row % classes, x[30:]) for row in range(3)])
+    assert np.linalg.norm(found.values - expected) < (1e-9 if classes == 2 else 0.02) * np.linalg.norm(expected)
 
 
 def test_a_row_has_the_same_reasons_alone_in_a_batch_and_from_threads(nine_inputs):

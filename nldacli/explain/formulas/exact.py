@@ -1,4 +1,4 @@
-"""Exact Shapley values of the terms whose features each depend on a few inputs, such as products of ramps.
+"""Exact Shapley values of the terms whose features each depend on a few inputs, such as trees.
 
 A feature of k factors is a game of its own, with 2ᵏ subsets. The worth of a subset is the feature's mean over the
 reference rows when the factors in it are the row's.
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nldacli.models.terms import Line, Ramps
+from nldacli.models.terms import Line, Ramps, Trees
 
 
 class Games(NamedTuple):
@@ -57,5 +57,25 @@ def _of_ramps(term: Ramps, reference: np.ndarray, owners: np.ndarray) -> Games:
     return Games(columns, lambda x: (weights @ products(x)).transpose(2, 0, 1))
 
 
+def _of_trees(term: Trees, reference: np.ndarray, owners: np.ndarray) -> Games:
+    """A row's credits in a tree depend only on its leaf, so they are looked up."""
+    count, depth = term.columns.shape
+    trees, levels, by_bit = np.arange(count), np.arange(depth), (*[2] * depth, count)  # the highest bit comes first
+
+    def leaves_of(x: np.ndarray) -> np.ndarray:
+        return (x[:, term.columns] > term.cuts) @ (1 << levels)
+
+    values = np.ascontiguousarray((term.leaves @ term.slopes)[:, :, 0].T).reshape(by_bit)
+    visits = np.bincount((leaves_of(reference) * count + trees).ravel(), minlength=values.size).reshape(by_bit)
+    table = np.zeros((depth, *by_bit))
+    for subset, weights in enumerate(_subset_weights(owners[term.columns]).T.copy()):
+        is_own = (subset >> levels[::-1] & 1).astype(bool)
+        shares = visits.sum(axis=tuple(levels[is_own]), keepdims=True) / len(reference)
+        worth = (values * shares).sum(axis=tuple(levels[~is_own]), keepdims=True)
+        table += weights.reshape(depth, *[1] * depth, count) * worth
+    table = table.reshape(depth, -1, count).T.copy()
+    return Games(term.columns, lambda x: table[trees, leaves_of(x)])
+
+
 # From a term of one score, the encoded reference rows, and each column's input.
-GAMES: dict[type, Callable[[Any, np.ndarray, np.ndarray], Games]] = {Line: _of_line, Ramps: _of_ramps}
+GAMES: dict[type, Callable[[Any, np.ndarray, np.ndarray], Games]] = {Line: _of_line, Ramps: _of_ramps, Trees: _of_trees}

@@ -4,13 +4,19 @@
 is (columns, rows), and its last rows are the donors.
 """
 
+from typing import Any
+
 import numpy as np
-from numba import carray, intp, uintp
+from llvmlite import ir
+from numba import carray, intp, types, uintp
+from numba.extending import intrinsic
 
 from nldacli.kernels.activation import activate
 from nldacli.kernels.compiling import borrowed, helper, kernel
 from nldacli.kernels.layers import BLOCK, address_of, forward, layer_rows
 from nldacli.kernels.products import multiply
+
+SPAN = 16  # outputs of a tree that are added at once
 
 
 @helper
@@ -143,36 +149,71 @@ def mixed_products(paths: tuple, products: tuple, outputs: np.ndarray) -> None:
             _add(running, outputs, path, step)
 
 
+@intrinsic
+def _add_difference(_: Any, totals: Any, place: Any, values: Any, new: Any, old: Any) -> Any:
+    """totals[place:] += values[new:] − values[old:] for SPAN numbers, as one vector. So short a loop would not be."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def pointer(array: int, index: int) -> Any:
+            data = context.make_array(signature.args[array])(context, builder, arguments[array]).data
+            vector = ir.VectorType(ir.FloatType(), SPAN)
+            return builder.bitcast(builder.gep(data, [arguments[index]]), vector.as_pointer())
+
+        total, plus, minus = (builder.load(pointer(*where), align=4) for where in ((0, 1), (2, 3), (2, 4)))
+        builder.store(builder.fadd(total, builder.fsub(plus, minus)), pointer(0, 1), align=4)
+
+    return types.void(totals, types.intp, values, types.intp, types.intp), emit
+
+
+@intrinsic
+def _prefetch(_: Any, values: Any, place: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        byte, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        address = builder.gep(context.make_array(values)(context, builder, arguments[0]).data, [arguments[1]])
+        function = builder.module.declare_intrinsic(
+            "llvm.prefetch", [byte], ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        )
+        builder.call(function, [builder.bitcast(address, byte), word(0), word(3), word(1)])
+
+    return types.void(values, types.intp), emit
+
+
 @kernel
 def mixed_trees(paths: tuple, trees: tuple, outputs: np.ndarray) -> None:
-    """A step flips its input's bits of a leaf's number where the two rows differ in them, and a second flips them back.
+    """A tree's mask has the bits of its leaf's number that are the donor's. A step flips those of its input.
 
-    A leaf has its features side by side, so here the outputs are (paths, steps, lanes, features).
+    `leaves` is (trees, leaves, outputs), flat, and then SPAN zeros. What is read past a leaf's outputs is not used.
     """
     starts, steps, bounds, cumulative = paths
-    numbers, leaves, tree_of, bits, sums = trees
-    (count, length, lanes, width), size = outputs.shape, len(leaves)
-    state, differing, totals = np.empty(size, np.uint8), np.empty(size, np.uint8), np.empty(width)
-    moved, old, new = np.empty(size + 1, np.uint32), np.empty(size + 1, np.uint8), np.empty(size + 1, np.uint8)
+    numbers, leaves, tree_of, bits = trees
+    (width, count, length, lanes), size, zeros = outputs.shape, len(numbers), len(leaves) - SPAN
+    masks, totals = np.empty(size, np.uint8), np.empty(lanes * SPAN, np.float32)
+    first_donor, stride, origins = uintp(numbers.shape[1] - lanes), uintp(not cumulative), np.empty_like(totals)
     for path in range(count):
-        for lane in range(lanes):
-            start, donor = starts[path] if cumulative else lane, len(numbers) - lanes + lane
+        start = uintp(starts[path])
+        for first in range(0, width, SPAN):
+            masks[:], origins[:] = 0, 0
             for tree in range(size):
-                state[tree], differing[tree] = numbers[start, tree], numbers[start, tree] ^ numbers[donor, tree]
+                for lane in range(1 if cumulative else lanes):
+                    leaf = tree * (zeros // size) + first + width * numbers[tree, start + uintp(lane)]
+                    _add_difference(origins, lane * SPAN, leaves, leaf, zeros)
+            for lane in range(lanes * SPAN):
+                totals[lane] = origins[lane % SPAN if cumulative else lane]
             for step in range(length):
-                taken, changes = steps[path, step], uintp(0)
-                for output in range(width if step == 0 or not cumulative else 0):
-                    totals[output] = sums[start, output]
-                # Listing the trees that move first spares a branch that cannot be foreseen.
-                for entry in range(uintp(bounds[taken]), uintp(bounds[taken + 1])):
+                for entry in range(bounds[steps[path, step]], bounds[steps[path, step] + 1]):
                     tree = tree_of[entry]
-                    flipped = differing[tree] & bits[entry]
-                    moved[changes], old[changes], new[changes] = tree, state[tree], state[tree] ^ flipped
-                    if cumulative:
-                        state[tree] ^= flipped
-                    changes += uintp(flipped != 0)
-                for output in range(width):
-                    total = totals[output]
-                    for change in range(changes):
-                        total += leaves[moved[change], new[change], output] - leaves[moved[change], old[change], output]
-                    outputs[path, step, lane, output] = totals[output] = total
+                    before, after, place = masks[tree], masks[tree] ^ bits[entry], tree * (zeros // size) + first
+                    masks[tree] = after if cumulative else before
+                    ahead = tree_of[min(entry + 1, len(tree_of) - 1)] * (zeros // size) + first
+                    for leaf in range(0, zeros // size, max(width, SPAN)):  # the trees do not fit in the cache
+                        _prefetch(leaves, ahead + leaf)
+                    for lane in range(lanes):
+                        own = numbers[uintp(tree), start + stride * uintp(lane)]
+                        differing = own ^ numbers[uintp(tree), first_donor + uintp(lane)]
+                        new, old = intp(own ^ (differing & after)), intp(own ^ (differing & before))
+                        _add_difference(totals, lane * SPAN, leaves, place + width * new, place + width * old)
+                for output in range(min(SPAN, width - first)):
+                    for lane in range(lanes):
+                        outputs[first + output, path, step, lane] = totals[lane * SPAN + output]
+                for lane in range(0 if cumulative else lanes * SPAN):
+                    totals[lane] = origins[lane]

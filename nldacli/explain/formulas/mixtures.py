@@ -133,17 +133,15 @@ class Mixtures(NDArrayOperatorsMixin):
 
         An entry is an input and a tree that splits on it, with the bits of the leaf's number that those splits set.
         """
-        from nldacli.explain.formulas.kernel import mixed_trees
+        from nldacli.explain.formulas.kernel import SPAN, mixed_trees
 
         count, depth = columns.shape
         entries, places = np.unique(self.owners[columns] * count + np.arange(count)[:, None], return_inverse=True)
         bits = np.bincount(places.ravel(), np.tile(1 << np.arange(depth), count)).astype(np.uint8)
         owners, trees = np.divmod(entries, count)
-        sums = np.array([leaves[np.arange(count), numbers].sum(axis=0) for numbers in leaf_numbers[: -self.lanes]])
-        outputs = np.empty((*self.steps.shape, self.lanes, leaves.shape[2]))
-        arrays = (leaf_numbers, leaves, trees.astype(np.uint32), bits, sums)
-        mixed_trees(self._paths(owners), tuple(map(np.ascontiguousarray, arrays)), outputs)
-        return outputs.reshape(-1, leaves.shape[2])
+        flat = np.concatenate([leaves.ravel(), np.zeros(SPAN)], dtype=np.float32)
+        arrays = np.array(leaf_numbers.T, np.uint8, order="C"), flat, trees, bits
+        return self._run(mixed_trees, leaves.shape[2], self._paths(owners), arrays)
 
     def _run(self, kernel: Callable[..., None], width: int, *arguments: tuple[Any, ...]) -> np.ndarray:
         outputs = np.zeros((width, *self.steps.shape, self.lanes))
