@@ -316,3 +316,11 @@ def test_no_false_alarm_where_real_rows_coincide(reference_data, file):
     data = load_dataset(DataSource(path=reference_data / file))
     assert data.cases.units is None
     assert not any(notice.startswith("Left out") for notice in data.notices)
+
+
+def test_each_of_many_sorted_classes_gets_several_stretches():
+    rng, labels = np.random.default_rng(0), np.arange(480) // 32
+    x = rng.normal(size=(480, 8)).cumsum(axis=0) + 5 * rng.normal(size=(15, 8))[labels]
+    cases = cases_of(x, labels)
+    assert cases.noun.startswith("a stretch of rows that follow")
+    assert min(len(set(cases.groups[labels == label])) for label in range(15)) >= 4

@@ -182,7 +182,8 @@ class CaseSearch:
         if memory and (groups is None or _runs_on_across(points, groups)):
             if _can_be_tested_forward(data.target):
                 return Series(np.arange(len(points), dtype=float), None, memory)
-            groups, noun = stretches(points, memory), "a stretch of rows that follow one another and are alike"
+            groups = stretches(points, memory, len(data.classes or ()))
+            noun = "a stretch of rows that follow one another and are alike"
         elif groups is None:
             return None
         else:

@@ -112,9 +112,12 @@ def blocks_and_gap(series: Series, groups: np.ndarray | None) -> tuple[np.ndarra
     return blocks, float(np.median(ordered[lag:] - ordered[:-lag]))
 
 
-def stretches(points: np.ndarray, memory: float) -> np.ndarray:
-    """A group for each row of a file that cannot be tested forward. Groups end where the inputs jump the most."""
-    length = int(np.clip(3 * memory, 4, max(4, len(points) // 20)))
+def stretches(points: np.ndarray, memory: float, classes: int) -> np.ndarray:
+    """A group for each row of a file that cannot be tested forward. Groups end where the inputs jump the most.
+
+    The file is sorted by class, and a class needs several groups, or no fold could both learn it and test it.
+    """
+    length = int(np.clip(3 * memory, 4, max(4, len(points) // max(20, 5 * classes))))
     jumps = np.linalg.norm(np.diff(points, axis=0, prepend=points[:1]), axis=1)
     is_start, start = np.zeros(len(points), bool), 0
     while start + 2 * length <= len(points):
