@@ -1,12 +1,16 @@
 """A quantity and ordered classes along the whole path, with weights, and with groups or a split by time."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
 from folders import read, write
+
+from nldacli.report.figures.scores import fit_plots
+from nldacli.results.reading import Results
 
 ORDER = ["none", "mild", "severe", "critical"]
 LINE = "{kind: nlda, parts: [linear]}"
@@ -51,6 +55,8 @@ def test_a_quantity(nlda, cases):
     assert figures.mae == pytest.approx(np.average(abs(own.actual - own.prediction), weights=own.weight))
     assert figures.interval_width == pytest.approx(2 * 1.645, rel=0.2)
     assert held.loc["peer"].low.isna().all() and "coverage" not in estimates("results/s", "peer")
+
+    assert [plot.name for plot in fit_plots(Results.open(Path("results/s")))] == ["fit", "prediction-intervals"]
 
     predicted, exported = answers(nlda, "results/s/models/nlda.npz", "--level", 0.5)
     assert list(predicted) == [name.removeprefix("prediction_") for name in exported] == ["prediction", "low", "high"]

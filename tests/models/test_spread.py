@@ -58,6 +58,11 @@ def test_intervals_survive_a_file_and_a_pickle(both, tmp_path):
         np.testing.assert_array_equal(copy.predict_interval(NEW), both.predict_interval(NEW))
 
 
+def test_the_reasons_add_up_to_each_output(both):
+    totals = both.explain(NEW[:5]).drop(columns=["row", "class"]).sum(axis=1)
+    np.testing.assert_allclose(np.sort(totals), np.sort(both.predict(NEW[:5]).ravel()))
+
+
 @pytest.mark.parametrize("level", [0, 1, 90, np.nan])
 def test_a_level_is_a_share(both, level):
     with pytest.raises(ValueError, match="between 0 and 1"):
