@@ -288,7 +288,7 @@ class Classifier(ClassifierMixin, Estimator):
         places, positive = self._places or list(range(len(self.classes_))), self._positive_position()
         if positive is None and len(self._places or ()) == 2:
             positive = places[1]
-        named = {"priors": priors, "costs": costs, "order": self._places}
+        named: dict[str, Any] = {"priors": priors, "costs": costs, "order": self._places}
         named["positive"] = None if positive is None else places.index(positive)
         names = tuple(map(str, self._user_labels()[places]))
         return self._fit(training, y, np.argsort(places)[labels], names, named, sparse)

@@ -86,8 +86,8 @@ def load(path: str | os.PathLike[str]) -> Any:
         labels = dict(zip(saved.classes or (), estimator.classes_.tolist(), strict=True))
         if saved.outcome.is_ordered or python.get("has_order"):
             estimator.set_params(order=estimator.classes_.tolist() if python.get("has_order", True) else None)
-            estimator.classes_, places = np.unique(estimator.classes_, return_inverse=True)
-            estimator._places = places.tolist()
+            estimator.classes_, sorted_places = np.unique(estimator.classes_, return_inverse=True)
+            estimator._places = sorted_places.tolist()
         positive = python.get("positive") if python else saved.read_options.get("positive")
         if positive is not None and (python or getattr(saved.predictor.decision, "cutoff", None) is not None):
             estimator.set_params(positive=labels[positive])

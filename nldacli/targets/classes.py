@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -206,7 +206,7 @@ class Classes(Outcome):
     loss_name = "log_loss"
     loss_words = "log loss"
     metrics = _METRICS
-    brief_metrics = ("accuracy", "balanced_accuracy", "log_loss")
+    brief_metrics: ClassVar[Sequence[str]] = ("accuracy", "balanced_accuracy", "log_loss")
     window_metrics = ("accuracy", "roc_auc", "log_loss")
     metrics_sentence = (
         "We report discrimination by the area under the ROC curve and average precision, overall fit by log loss and "

@@ -10,7 +10,7 @@ import pytest
 from folders import read, write
 
 from nldacli.report.figures.scores import fit_plots
-from nldacli.results.reading import Results
+from nldacli.results.reading import find_results
 
 ORDER = ["none", "mild", "severe", "critical"]
 LINE = "{kind: nlda, parts: [linear]}"
@@ -56,7 +56,7 @@ def test_a_quantity(nlda, cases):
     assert figures.interval_width == pytest.approx(2 * 1.645, rel=0.2)
     assert held.loc["peer"].low.isna().all() and "coverage" not in estimates("results/s", "peer")
 
-    assert [plot.name for plot in fit_plots(Results.open(Path("results/s")))] == ["fit", "prediction-intervals"]
+    assert [plot.name for plot in fit_plots(*find_results([Path("results/s")]))] == ["fit", "prediction-intervals"]
 
     predicted, exported = answers(nlda, "results/s/models/nlda.npz", "--level", 0.5)
     assert list(predicted) == [name.removeprefix("prediction_") for name in exported] == ["prediction", "low", "high"]
