@@ -205,7 +205,7 @@ class Classes(Outcome):
     noun = "classes"
     loss_name = "log_loss"
     loss_words = "log loss"
-    metrics = _METRICS
+    metrics: ClassVar[Sequence[Metric]] = _METRICS
     brief_metrics: ClassVar[Sequence[str]] = ("accuracy", "balanced_accuracy", "log_loss")
     window_metrics = ("accuracy", "roc_auc", "log_loss")
     metrics_sentence = (
