@@ -33,7 +33,7 @@ def censored(times: np.ndarray, leaving: np.ndarray) -> np.ndarray:
 
 
 def answered(rng: np.random.Generator, rows: int, family: int, is_censored: bool = True) -> AnsweredRows:
-    """About 80 % are censored, and an eighth is followed to the last horizon. A family shares its risk and more."""
+    """About 82 % are censored, and an eighth is followed to the last horizon. A family shares its risk and more."""
     x, frailty = (rng.normal(size=rows // family).repeat(family) for _ in range(2))
     times = rng.exponential(np.exp(2.4 - 0.9 * x - 0.6 * frailty))
     leaving = rng.exponential(1.8, rows) if is_censored else np.full(rows, 4.0)
@@ -73,7 +73,7 @@ def coverage(run: Callable, tables: int) -> None:
 
 
 def p_values(test: str, kind: str, seed: int) -> list[float]:
-    """Of the null inputs, and then of a weak cause. About 75 % of the 500 rows are censored."""
+    """Of the null inputs, and then of a weak cause. About 77 % of the 500 rows are censored."""
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(500, 6))
     x[:, 3] = rng.random(500) < 0.04

@@ -11,6 +11,9 @@ from click.testing import CliRunner
 
 from nldacli import load
 from nldacli.cli.main import commands
+from nldacli.report.prose.method import method_sheet
+from nldacli.report.tables.data import data_sheets
+from nldacli.results.reading import find_results
 
 RISKS = ["risk_1", "risk_3"]
 FOLLOW_UP = ("--target", "years", "--event", "status")
@@ -96,17 +99,10 @@ def test_evaluate_leaves_out_a_horizon_that_the_new_rows_do_not_reach(trained, n
     assert list(figures("short", "cox").loc["observed_expected"].index) == [1]
     assert "data.horizons" in nlda("evaluate", model, "0.5.csv", status=2).output
     nlda("evaluate", model, "0.5.csv", "--set", "data.horizons=0.5", "--out", "shorter")
-    nlda("report", "shorter", "--html")
-    page = Path("shorter/report.html").read_text("utf-8")
-    for words in (
-        "Kaplan–Meier",
-        "At each horizon",
-        "Net benefit",
-        "Calibration on the new rows",
-        "censored on the right",
-    ):
-        assert words in page
-    assert Path("shorter/report-files/figures/kaplan-meier-cox.png").exists()
+    assert "At each horizon, on the new rows" in nlda("report", "shorter", "--details").output
+    (results,) = find_results([Path("shorter")])
+    assert "censored on the right" in method_sheet(results).note
+    assert [sheet.rows[0][0] for sheet in data_sheets(results) if sheet.name == "outcome"] == ["Risk by 0.5"]
 
 
 def test_selection_finds_the_causes_and_not_what_sets_the_censoring(trained, nlda):

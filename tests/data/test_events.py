@@ -108,6 +108,7 @@ def test_the_time_and_status_of_another_event_are_no_inputs(read):
         ("time", "status"),
         ("futime", "fustat"),
         ("OS.time", "OS"),
+        ("tstop", "event"),
         ("time", "DEATH_EVENT"),
         ("days_to_stroke", "stroke"),
     ],

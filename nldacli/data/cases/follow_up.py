@@ -17,10 +17,11 @@ from nldacli.errors import InputError
 # A name counts only if all its words are of these, so that neither `smoking_status` nor `clotting_time` does.
 _ENDPOINTS = {"os", "pfs", "dfs", "rfs", "dss", "efs", "pfi", "dfi", "survival", "surv"}
 _FOLLOWING = {"follow", "followup", "fu", "fup", "tte", "lenfol", "futime", "survtime", "stime", "rfstime", "aval"}
+_FOLLOWING |= {"stop", "tstop", "dtime", "rtime", "ptime"}
 _TIMES = {"time", "times", "t", "duration", "day", "days", "week", "weeks", "month", "months", "year", "years", "yrs"}
 _CENSORING = {"censored", "censor", "cens", "censoring", "cnsr", "alive", "fustat", "fstat"}
-_STATUSES = EVENT_WORDS | _CENSORING | {"status", "events", "mortality"}
-_FILLERS = {"to", "of", "in", "is", "n", "up", "last", "overall", "vital", "free", "observed", "until", "flag"}
+_STATUSES = EVENT_WORDS | _CENSORING | {"status", "events", "mortality", "observed", "delta", "e", "recur", "pstat"}
+_FILLERS = {"to", "of", "in", "is", "n", "up", "last", "overall", "vital", "free", "until", "flag", "d"}
 _VOCABULARY = _ENDPOINTS | _FOLLOWING | _TIMES | _STATUSES | _FILLERS
 _START = re.compile(r"(?i)(t|time)?[\W_]?(start|entry|enter|begin)[\W_]?(t|time|days?|age)?|t_?0|time_?[01]|age_?entry")
 _STOP = re.compile(r"(?i)(t|time)?[\W_]?(stop|exit|end)[\W_]?(t|time|days?|age)?|t_?1|time_?2|age_?exit")
