@@ -220,7 +220,7 @@ class Survival(Outcome):
                 f"The follow-up of the tested rows ends at {time_text(longest)}, before the first horizon, "
                 f"{time_text(self.horizons[0])}. Set earlier ones with data.horizons."
             )
-        doubts = []
+        doubts: list[str] = []
         for label, horizon in enumerate(self.horizons):
             name, followed = time_text(horizon), int(np.sum(target[:, 0] >= horizon))
             events = self.count_events(target, label, None)

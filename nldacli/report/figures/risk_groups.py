@@ -1,6 +1,7 @@
 """Kaplan–Meier curves of the tested rows, in groups by their predicted risk."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,7 @@ def _plot(results: Results, model: str, curves: dict[str, list[Row]]) -> Plot:
     figure, (panel,) = panels(1, height=5.0)
     names, handles = _NAMES[sum(name.endswith("-observed") for name in curves)], []
     panel.set_xticks(points(1, "rows")[0, _COUNTS_SHOWN])
-    below = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points", "size": 8}
+    below: dict[str, Any] = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points", "size": 8}
     for group in range(1, len(names) + 1):
         style, (times, risks) = line_style(group - 1), points(group, "observed")
         handles += panel.plot(times, risks, drawstyle="steps-post", **style)
