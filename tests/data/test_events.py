@@ -73,6 +73,12 @@ def test_a_doubtful_coding_is_an_error_that_names_the_key_which_settles_it(read,
         ({}, {"horizons": [10], "event": None}, "--event"),
         ({}, {"target": (), "time": "time"}, "data.time is for the date"),
         ({"cause": np.where(HAPPENED, "heart", "")}, {}, "'cause' restates"),
+        (
+            {"cause": np.where(HAPPENED, [f"organ {'abcdefghijkl'[row % 12]}" for row in range(120)], "")},
+            {},
+            "restates",
+        ),
+        ({"time": "2024-12-19"}, {}, "holds dates"),
         ({"tstart": (TABLE["time"] * RNG.random(120)).round(1)}, {}, "start and the stop"),
     ],
 )

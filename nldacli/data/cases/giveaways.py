@@ -117,6 +117,11 @@ def target_copies(data: Dataset, by_value: SortedInputs) -> list[str]:
             # Sites or postcodes that each have one class are places, where several words may be kinds of outcome.
             are_places = all(map(str.isdigit, column.categories)) and len(column.categories) > data.target.max() + 1
             is_copy = is_copy and not are_places
+            if data.target.ndim == 1 and by_value.likeness[index] > least:  # as a cause of death, which the living lack
+                gaps = np.bincount(data.target[rows], np.isnan(data.inputs[rows, index]))
+                is_copy = is_copy or bool(
+                    (gaps >= np.maximum(0.95 * np.bincount(data.target[rows]), _FEWEST_ROWS)).any()
+                )
         elif data.target.ndim > 1:
             is_copy = by_value.likeness[index] > least
         else:

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
+import numpy as np
+
 from nldacli.data.cases.follow_up import is_time_name
+from nldacli.data.cases.tags import holds_dates
 from nldacli.data.columns.fields import Kind
 from nldacli.data.dataset import Column
-from nldacli.data.readers.table import Table, quoted
+from nldacli.data.readers.table import Table, as_text, quoted
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, suggest
 from nldacli.targets.survival import Survival
@@ -77,6 +80,12 @@ def _time_followed(table: Table, source: DataSource, remaining: Sequence[str]) -
         raise InputError(
             f"{table.label}: beside the event '{source.event}', the target is the time for which each row was "
             f"followed. Name that one column with --target or data.target.{mistaken}"
+        )
+    cells = as_text(table.first.columns[table.names.index(names[0])][:50])
+    if holds_dates(np.array(cells, object)):
+        raise InputError(
+            f"{table.label}: '{names[0]}' holds dates, and the target must be how long each row was followed. Add a "
+            "column with that date less the date of entry."
         )
     return names[0]
 
