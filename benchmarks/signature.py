@@ -6,6 +6,7 @@ is and refitted with three ridge penalties, and in each row and column the best 
 
 The stated AUC is that of 20 folds, each with its own search. It leaves out the scaling of each fold's line, which
 takes most of the command's time and changes no rank. `--time` runs the whole command on 20,000 inputs instead.
+The lasso needs scikit-learn 1.8 or later.
 """
 
 import subprocess

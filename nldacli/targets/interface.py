@@ -168,6 +168,10 @@ class Outcome(ABC):
         """`as_numbers`, about their mean and of comparable sizes."""
         return (target - target.mean(axis=0)) / (target.std(axis=0) + 1e-300)
 
+    def trends(self, target: np.ndarray) -> np.ndarray:
+        """(rows, few): what a search among many inputs should aim at. Each further column costs it power."""
+        return self.centred(target)
+
     def strata(self, target: np.ndarray) -> np.ndarray:
         """(rows,) labels from 0, each of which occurs. Folds are balanced in them, and a network separates them.
 

@@ -115,6 +115,9 @@ class OrderedClasses(Classes):
         indicators = (target == np.arange(self.size)[:, None]).astype(np.float32)
         return TrendLoss(indicators, waves * np.maximum(_TREND_SCALE / degrees**2, _LEAST_SCALE))
 
+    def trends(self, target: np.ndarray) -> np.ndarray:
+        return target[:, None].astype(float)
+
     def loss_of_scores(self, target: np.ndarray, weights: np.ndarray) -> Loss:
         return super().loss(target, weights)
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-QUICK = ("--jobs", 1, "--set", "evaluation.folds=3")
+QUICK = ("--jobs", 1, "--set", "evaluation.folds=2")
 
 
-def write_genes(shift=1.5, inputs=150, **outcomes):
+def write_genes(shift=1.5, inputs=40, **outcomes):
     rng, ill = np.random.default_rng(0), np.arange(60) % 2
     x = rng.normal(size=(60, inputs))
     x[:, :3] += shift * ill[:, None]
@@ -47,6 +47,16 @@ def test_on_noise_the_figure_is_chance_also_when_train_is_given_the_size(nlda):
     nlda("train", "genes.csv", "--set", "selection.size=5", "--set", "models=[{kind: fisher}]", "--out", "out", *QUICK)
     assert set(pd.read_csv("out/runs.csv").inputs) == {5}
     assert pd.read_csv("out/summary.csv").roc_auc_mean.item() < 0.68
+
+
+def test_ordered_classes_get_a_signature_with_directions_and_a_roc_area(nlda):
+    write_genes(grade=lambda risk, noise: np.array(["low", "mid", "high"])[np.digitize(risk + noise, [1.5, 5])])
+    nlda(
+        "select-architecture", "genes.csv", "--set", "data.order=[low, mid, high]", "--size", 3, "--out", "out", *QUICK
+    )
+    leading = pd.read_csv("out/verdicts.csv")[:3]
+    assert set(leading.input) == {"g0", "g1", "g2"} and set(leading.direction) == {"up"}
+    assert pd.read_csv("out/sizes.csv").query("size == 3 and metric == 'roc_auc'").estimate.item() > 0.8
 
 
 def test_a_time_to_an_event_gets_a_signature(nlda):

@@ -73,8 +73,7 @@ class Mixtures(NDArrayOperatorsMixin):
     def through_networks(self, shape: Shape, weights: np.ndarray, readouts: np.ndarray) -> np.ndarray:
         """Σ hidden(weights[n]) @ readouts[n], for networks of one shape. The units are in single precision."""
         fan_in, units = shape.widths[:2]
-        first = weights[:, : units * (fan_in + 1)].reshape(len(weights), units, fan_in + 1)
-        first = first.reshape(-1, fan_in + 1)
+        first = weights[:, : units * (fan_in + 1)].reshape(-1, fan_in + 1)
         problem = self._for_sums(first[:, :-1].T, first[:, -1])
         later = weights[:, units * (fan_in + 1) :]
         return self._read_out(problem, shape.gain, False, shape.widths[1:], later, readouts)

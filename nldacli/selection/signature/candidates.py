@@ -46,7 +46,7 @@ class Candidates:
 
         roots = np.sqrt(sample.row_weights / sample.row_weights.sum())
         features = _standardised(sample.x, roots)
-        responses = _orthonormal(_standardised(sample.outcome.centred(sample.target), roots)[None])[0]
+        responses = _orthonormal(_standardised(sample.outcome.trends(sample.target), roots)[None])[0]
         responses = responses[responses.any(axis=1)].T if responses.any() else responses.T
         owners, count = layout.inputs, int(layout.inputs[-1]) + 1
 
@@ -79,7 +79,7 @@ class Candidates:
 
     @cached_property
     def varies(self) -> np.ndarray:
-        return self.features.any(axis=1)
+        return np.count_nonzero(self.features, axis=1) > 0
 
     def features_of(self, terms: Collection[int]) -> np.ndarray:
         return np.array([place for term in terms for place in range(*self.starts[term : term + 2])], int)

@@ -110,8 +110,8 @@ class Signatures:
         data, sample = self._problem.data, self._sample
         if self._whole.responses.shape[1] > 1:
             return [None] * len(data.columns)
-        centred = sample.outcome.centred(sample.target)
-        target = centred[:, (data.positive or 0) if centred.shape[1] > 1 else 0]
+        aims = sample.outcome.trends(sample.target)
+        target = aims[:, (data.positive or 0) if aims.shape[1] > 1 else 0]
         trends = (sample.row_weights * (target - np.average(target, weights=sample.weights))) @ sample.x
         firsts = np.searchsorted(self._layout.inputs, np.arange(len(data.columns)))
         return [
