@@ -41,6 +41,7 @@ class TableShape(NamedTuple):
     trials: int
     tests_every_row: bool
     is_least_squares: bool
+    trains_in_batches: bool
 
 
 class Sampling(NamedTuple):
@@ -53,7 +54,18 @@ class Sampling(NamedTuple):
     rows_for_projection: int = 10_000
 
 
-SAMPLING = Sampling()
+class Batching(NamedTuple):
+    """How the networks of a large table are trained: by Adam, on a batch of its rows at a time."""
+
+    least_table: int = 100_000  # rows
+    rows: int = 14_500  # of a batch, at least; fewer would not occupy two threads
+    steps_per_epoch: int = 6
+    least_share_per_epoch: float = 0.1  # of the batches
+    rate: float = 0.04
+    inputs_at_full_rate: int = 100  # a step moves every weight about as far, so with more it moves a unit too far
+
+
+SAMPLING, BATCHING = Sampling(), Batching()
 
 
 @dataclass(frozen=True)
@@ -66,6 +78,7 @@ class Recipe:
     curve_shapes: int  # the most features of one input's curve
     hidden: tuple[int, ...]
     network_paths: tuple[PenaltyPath, ...]
+    trains_in_batches: bool
     tree_depth: int
     tree_columns: int  # that one tree can split on
     tree_rounds: int  # at most
@@ -119,6 +132,7 @@ class Recipe:
             "tree_columns": self.tree_columns,
             "hidden": "x".join(map(str, self.hidden)),
             "network_paths": len(self.network_paths),
+            **({"batch_rows": BATCHING.rows} if self.trains_in_batches else {}),
         }
         return " ".join(f"{name}={value}" for name, value in settings.items())
 
@@ -174,7 +188,9 @@ def make_recipe(table: TableShape, network: Shape, parts: Collection[str], may_l
     falling = PenaltyPath((100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1), fresh_share=0.3)
     if table.is_least_squares:  # its penalties follow the noise, so fewer of them cover the range
         rising, falling = PenaltyPath((0.3, 3.0)), falling._replace(penalties=(50.0, 10.0, 2.0, 0.4))
-    can_afford_both = table.rows * network.size * table.trials <= 1e8
+    elif table.trains_in_batches:  # so many rows leave the penalty less to do
+        rising = PenaltyPath((1.0, 8.0, 64.0))
+    can_afford_both = table.rows * network.size * table.trials <= 1e8 and not table.trains_in_batches
     multiply_adds_per_shape = cells * table.trials * max(table.outputs, 2)
     # Least squares cannot grow too sure of a row, as log loss does, so it bears smaller leaves.
     rows_per_leaf, most_depth = (5, 7) if table.is_least_squares else (10, 6)
@@ -189,6 +205,7 @@ def make_recipe(table: TableShape, network: Shape, parts: Collection[str], may_l
         curve_shapes=max(3, int(4e7 / multiply_adds_per_shape)),
         hidden=network.widths[1:],
         network_paths=(rising, falling) if can_afford_both else (rising,),
+        trains_in_batches=table.trains_in_batches,
         tree_depth=depth,
         tree_columns=max(usual_columns, min(table.inputs // 8, 100_000 // table.rows)),
         tree_rounds=int(np.clip(_MOST_LEAF_VALUES // leaves_per_round, 4, most_rounds)),

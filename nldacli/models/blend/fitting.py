@@ -13,7 +13,7 @@ from nldacli.models.blend.thinning import at_most, thin_commonest_stratum
 from nldacli.models.interface import Fit, FitContext, FitDetails, HeldOut, Sample
 from nldacli.models.linear.discriminant import fisher_step, moments_of, unit_columns
 from nldacli.models.linear.folds import Folds
-from nldacli.models.recipe import SAMPLING, Recipe, TableShape, make_recipe, plan_for_few_events
+from nldacli.models.recipe import BATCHING, SAMPLING, Recipe, TableShape, make_recipe, plan_for_few_events
 
 if TYPE_CHECKING:
     from nldacli.models.network.options import NldaOptions
@@ -89,7 +89,10 @@ def plan_job(options: "NldaOptions", table: Rows, context: FitContext, rng: np.r
     rows = at_most(all_rows, SAMPLING.most_rows, rng)
     (count, inputs), folds = all_rows.x.shape, rows.folds
     is_squared = folds.loss.least_squares_target is not None
-    shape = TableShape(count, len(rows.x), inputs, folds.loss.outputs, folds.trials, folds.tests_every_row, is_squared)
+    in_batches = count > BATCHING.least_table and options.leaves_training_open
+    shape = TableShape(
+        count, len(rows.x), inputs, folds.loss.outputs, folds.trials, folds.tests_every_row, is_squared, in_batches
+    )
     classes = folds.loss.outputs + 1 if is_squared else folds.strata_count
     network = options.shape(count, min(inputs, count), classes)  # it trains in the span of the rows
     parts = [name for name in PARTS if name in options.chosen_parts]

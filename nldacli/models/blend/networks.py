@@ -11,14 +11,18 @@ import numpy as np
 from nldacli.errors import TrainingError
 from nldacli.models.blend.members import Job, Member
 from nldacli.models.blend.model import Blend
+from nldacli.models.interface import Sample
 from nldacli.models.linear.folds import best_stages
 from nldacli.models.linear.ridge import assess_stage, exact_solver, first_coefficients, fit_ridge, usual_curvatures
 from nldacli.models.network.batch import class_scores
 from nldacli.models.network.history import EpochCounter
+from nldacli.models.network.minibatches import MinibatchTrainer, deal_batches
 from nldacli.models.network.search import PenaltySearch, Stage
 from nldacli.models.network.shape import Shape, on_inputs, row_basis
 from nldacli.models.network.trainer import TrainedNetwork, Trainer, network_details
 from nldacli.models.terms import Networks
+
+_BATCHES_STREAM = 4000
 
 
 def fit_networks(job: Job) -> list[Member]:
@@ -57,17 +61,20 @@ def _prepare_search(job: Job, sampled_x: np.ndarray, basis: np.ndarray | None) -
         tested = replace(tested, target=_memberships(sampled_target / reach))
     shape = Shape((training.x.shape[1], *recipe.hidden), options.activation)
     epochs = options.epochs or max(1, round(options.usual_epochs * recipe.stage_share))
-    usual_stages = 2 + 5 * len(recipe.network_paths)
+    usual_stages = 2 + sum(min(5, len(path.penalties) + 1) for path in recipe.network_paths)
     counter = EpochCounter(job.progress, epochs * folds.trials * usual_stages)
-    trainers = [
-        Trainer.on(
-            options, shape, training, np.flatnonzero(folds.fold_of_row != trial), job.context.threads, counter=counter
-        )
-        for trial in range(folds.trials)
-    ]
+    trainers = [replace(_trainer(job, shape, training, trial), counter=counter) for trial in range(folds.trials)]
     held = [np.flatnonzero(job.rows.folds.fold_of_row == trial) for trial in range(folds.trials)]
     deadline = options.max_seconds and time.perf_counter() + options.max_seconds
     return PenaltySearch(trainers, tested, held, job.context.seed, epochs, deadline)
+
+
+def _trainer(job: Job, shape: Shape, sample: Sample, trial: int) -> Trainer:
+    options, threads, rows = job.options, job.context.threads, np.flatnonzero(job.all_rows.folds.fold_of_row != trial)
+    if not job.recipe.trains_in_batches:
+        return Trainer.on(options, shape, sample, rows, threads)
+    rng = np.random.default_rng([job.context.seed, _BATCHES_STREAM, trial])
+    return MinibatchTrainer.over(options, shape, deal_batches(sample, rows, options.chosen_precision, rng), threads)
 
 
 def _best_stages(search: PenaltySearch, job: Job) -> list[Stage]:
@@ -75,7 +82,8 @@ def _best_stages(search: PenaltySearch, job: Job) -> list[Stage]:
     if job.options.fixed_penalty is not None:
         return [search.at_fixed_penalty(job.options.fixed_penalty, history)]
     first, *others = (path.scaled(min(1, job.dispersion / recipe.quiet_noise)) for path in recipe.network_paths)
-    stages = best_stages(search.follow(first, history), recipe.stages_kept if others else 1, patience=1)
+    patience = len(first.penalties) if recipe.trains_in_batches else 1  # their path is short, and its steps are long
+    stages = best_stages(search.follow(first, history), recipe.stages_kept if others else 1, patience)
     if history is not None:
         del history.rows[stages[0].history_length :]
     if search.is_out_of_time:

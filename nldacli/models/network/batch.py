@@ -1,5 +1,6 @@
 """Training rows laid out for the kernels, and the passes over them on one thread or several."""
 
+import copy
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -111,6 +112,12 @@ class Passes:
         self._gradient_sums = np.zeros((self.chunks, shape.size))
         self.table = (np.array(shape.widths), shape.gain, batch.inputs, batch.roots, batch.bounds)
         self.weights = np.zeros(shape.size, self.dtype)
+
+    def over(self, batch: Batch) -> Self:
+        """The same memory and threads, for another batch of about this size."""
+        other = copy.copy(self)
+        other.batch, other.table = batch, (*self.table[:2], batch.inputs, batch.roots, batch.bounds)
+        return other
 
     def moments(self, weights: np.ndarray) -> np.ndarray:
         """S_T, the centred class means and the mean of the last hidden layer, stacked. `gradient` follows on."""

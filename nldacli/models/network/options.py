@@ -200,6 +200,12 @@ class NldaOptions(NetworkOptions):
         return set(self.parts or (["network"] if self._key_of_own_network else PARTS))
 
     @property
+    def leaves_training_open(self) -> bool:
+        """Whether no key says how the networks are to be trained, so that the recipe may choose another optimiser."""
+        rules = (self.fixed_penalty, self.epochs, self.inner_steps, self.tolerance, self.target_value)
+        return self.optimizer == "lbfgs" and self.criterion == "J3" and all(rule is None for rule in rules)
+
+    @property
     def is_blend(self) -> bool:
         return self.chosen_parts != {"network"}
 
