@@ -1,5 +1,6 @@
 """Classes without an order. A target is (rows,) labels, and scores are log-probabilities up to a constant a row."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -8,7 +9,16 @@ import numpy as np
 
 from nldacli.targets.interface import Loss, Outcome, Values
 from nldacli.targets.metrics.calibration import calibration_in_the_large, slope_within_folds
-from nldacli.targets.metrics.interface import AnsweredRows, Estimate, EventRows, Metric, weighted_mean
+from nldacli.targets.metrics.interface import (
+    AnsweredRows,
+    Estimate,
+    EventRows,
+    Metric,
+    headline,
+    rule_headline,
+    skill_headline,
+    weighted_mean,
+)
 from nldacli.targets.metrics.ranking import average_precision, roc_auc
 from nldacli.targets.sample_size import SampleSize, for_two_classes
 
@@ -157,36 +167,29 @@ def observed_expected(rows: EventRows) -> Estimate | None:
     return Estimate(ratio, lambda: (rows.actual - ratio * probabilities) * rows.weights / expected) if ratio else None
 
 
-_METRICS = (
-    Metric(
-        *("accuracy", "Accuracy", "higher", "share", accuracy, "rows", "wilson"),
-        is_headline=True,
-        depends_on_rule=True,
-        shows_skill=True,
-    ),
-    Metric(
-        *("balanced_accuracy", "Balanced", "higher", "share", balanced_accuracy, "rows", "logit"),
-        is_headline=True,
-        depends_on_rule=True,
-        shows_skill=True,
+_METRICS: tuple[Metric, ...] = (
+    rule_headline("accuracy", "Accuracy", "higher", "share", accuracy, "rows", "wilson"),
+    rule_headline(
+        "balanced_accuracy",
+        "Balanced",
+        "higher",
+        "share",
+        balanced_accuracy,
+        "rows",
+        "logit",
         chance=lambda rows: 1 / np.count_nonzero(rows.class_weights),
     ),
-    Metric(
+    skill_headline(
         *("roc_auc", "ROC AUC", "higher", "share", roc_auc, "event", "delong"),
         is_averaged=True,
         is_symmetric=True,
-        is_headline=True,
         ignores_prevalence=True,
-        shows_skill=True,
         chance=lambda rows: 0.5,
     ),
-    Metric(
-        *("average_precision", "Avg prec.", "higher", "share", average_precision, "event", "logit"),
-        is_averaged=True,
-        is_headline=True,
-        shows_skill=True,
+    skill_headline(
+        "average_precision", "Avg prec.", "higher", "share", average_precision, "event", "logit", is_averaged=True
     ),
-    Metric("log_loss", "Log loss", "lower", "number", log_loss, interval="log", is_headline=True),
+    headline("log_loss", "Log loss", "lower", "number", log_loss, interval="log"),
     Metric("sensitivity", "Sensitivity", "higher", "share", sensitivity, "event", "wilson"),
     Metric("specificity", "Specificity", "higher", "share", specificity, "event", "wilson"),
     Metric("ppv", "PPV", "higher", "share", ppv, "event", "wilson"),
@@ -205,6 +208,7 @@ class Classes(Outcome):
     noun = "classes"
     loss_name = "log_loss"
     loss_words = "log loss"
+    score_name = "log-odds"
     metrics: ClassVar[Sequence[Metric]] = _METRICS
     brief_metrics: ClassVar[Sequence[str]] = ("accuracy", "balanced_accuracy", "log_loss")
     window_metrics = ("accuracy", "roc_auc", "log_loss")
@@ -270,6 +274,9 @@ class Classes(Outcome):
 
     def explained_words(self, targets: Sequence[str], positive: str | None) -> str:
         return f"log-odds of {positive or 'the predicted class'}"
+
+    def explained_probability(self, total: float) -> float:
+        return (1 + math.tanh(total / 2)) / 2
 
     def answers(self, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return expected.argmax(axis=1), expected

@@ -86,6 +86,8 @@ class Outcome(ABC):
         The metric that is the mean of `row_losses`. Models are ranked by it.
     loss_words
         That metric, in a sentence.
+    score_name
+        What a score is, in a sentence. Effects and reasons are on this scale.
     metrics
         The columns of runs.csv, the intervals, the comparisons, the terminal and the page all come from these.
     brief_metrics, window_metrics
@@ -116,6 +118,7 @@ class Outcome(ABC):
     noun: ClassVar[str]
     loss_name: ClassVar[str]
     loss_words: ClassVar[str]
+    score_name: ClassVar[str] = "score"
     metrics: ClassVar[Sequence[Metric]]
     brief_metrics: ClassVar[Sequence[str]]
     window_metrics: ClassVar[Sequence[str]]
@@ -214,7 +217,11 @@ class Outcome(ABC):
 
     def explained_words(self, targets: Sequence[str], positive: str | None) -> str:
         """What `explained` is, in a sentence."""
-        return f"predicted {' or '.join(targets)}"
+        return f"{self.score_name} of {' or '.join(targets)}"
+
+    def explained_probability(self, total: float) -> float | None:
+        """The probability that goes with a value of `explained`, if one does."""
+        return None
 
     # Testing
 

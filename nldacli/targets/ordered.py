@@ -6,7 +6,7 @@ import numpy as np
 
 from nldacli.targets.classes import Classes, LogLoss
 from nldacli.targets.interface import Loss
-from nldacli.targets.metrics.interface import AnsweredRows, Estimate, Metric, weighted_mean
+from nldacli.targets.metrics.interface import AnsweredRows, Estimate, headline, rule_headline, weighted_mean
 
 _TREND_SCALE, _LEAST_SCALE = 1.5, 0.15
 
@@ -59,11 +59,8 @@ def mean_step_error(rows: AnsweredRows) -> Estimate | None:
 
 def weighted_kappa(rows: AnsweredRows) -> Estimate | None:
     """Cohen's, with quadratic weights: 1 − the mean squared error in steps, over that of shuffled predictions."""
-    shares, actual, predicted = (
-        rows.weights / rows.weights.sum(),
-        rows.actual.astype(float),
-        rows.predicted.astype(float),
-    )
+    shares = rows.weights / rows.weights.sum()
+    actual, predicted = rows.actual.astype(float), rows.predicted.astype(float)
     if np.ptp(np.append(actual, predicted)) == 0:
         return None
     errors = (predicted - actual) ** 2
@@ -76,22 +73,9 @@ def weighted_kappa(rows: AnsweredRows) -> Estimate | None:
 
 _METRICS = (
     *(replace(metric, is_headline=metric.name in ("accuracy", "log_loss")) for metric in Classes.metrics),
-    Metric(
-        *("ranked_probability_score", "RPS", "lower", "number", ranked_probability_score, "rows", "log"),
-        is_headline=True,
-    ),
-    Metric(
-        *("weighted_kappa", "Kappa", "higher", "coefficient", weighted_kappa, "rows", "log of 1 minus"),
-        is_headline=True,
-        depends_on_rule=True,
-        shows_skill=True,
-    ),
-    Metric(
-        *("mean_step_error", "Steps off", "lower", "number", mean_step_error, "rows", "log"),
-        is_headline=True,
-        depends_on_rule=True,
-        shows_skill=True,
-    ),
+    headline("ranked_probability_score", "RPS", "lower", "number", ranked_probability_score, "rows", "log"),
+    rule_headline("weighted_kappa", "Kappa", "higher", "coefficient", weighted_kappa, "rows", "log of 1 minus"),
+    rule_headline("mean_step_error", "Steps off", "lower", "number", mean_step_error, "rows", "log"),
 )
 
 

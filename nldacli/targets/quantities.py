@@ -1,12 +1,12 @@
 """One quantity or several. A target is (rows, outputs) numbers, and scores are predictions in the same units."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from nldacli.targets.interface import Loss, Outcome, Values
-from nldacli.targets.metrics.interface import AnsweredRows, Estimate, Metric, weighted_mean
+from nldacli.targets.metrics.interface import AnsweredRows, Estimate, Metric, headline, skill_headline, weighted_mean
 from nldacli.targets.sample_size import SampleSize, for_quantity
 
 _LEAST_NOISE = 1e-8  # of the target's variance: fits in single precision cannot tell less
@@ -107,15 +107,10 @@ def interval_width(rows: AnsweredRows) -> Estimate | None:
 
 
 _METRICS = (
-    Metric("mse", "MSE", "lower", "number", mse, "rows", "log", is_headline=True),
-    Metric("rmse", "RMSE", "lower", "number", rmse, "rows", "log", is_headline=True),
-    Metric("mae", "MAE", "lower", "number", mae, "rows", "log", is_headline=True),
-    Metric(
-        *("r2", "R²", "higher", "number", r2, "rows", "log of 1 minus"),
-        is_headline=True,
-        shows_skill=True,
-        chance=lambda rows: 0.0,
-    ),
+    headline("mse", "MSE", "lower", "number", mse, "rows", "log"),
+    headline("rmse", "RMSE", "lower", "number", rmse, "rows", "log"),
+    headline("mae", "MAE", "lower", "number", mae, "rows", "log"),
+    skill_headline("r2", "R²", "higher", "number", r2, "rows", "log of 1 minus", chance=lambda rows: 0.0),
     Metric("coverage", "In 90 % interval,", None, "share", coverage, "rows", "wilson"),
     Metric("interval_width", "Interval's width", "lower", "number", interval_width, "rows", "log"),
 )
@@ -127,6 +122,7 @@ class Quantities(Outcome):
     noun = "a quantity"
     loss_name = "mse"
     loss_words = "mean squared error"
+    score_name = "prediction"
     metrics = _METRICS
     brief_metrics = ("mse", "r2")
     window_metrics = ("rmse", "r2", "coverage")
@@ -147,6 +143,9 @@ class Quantities(Outcome):
 
     def expected(self, scores: Values) -> Values:
         return scores
+
+    def explained_words(self, targets: Sequence[str], positive: str | None) -> str:
+        return f"predicted {' or '.join(targets)}"
 
     def sample_size(
         self, target: np.ndarray, weights: np.ndarray | None, parameters: int, figures: Mapping[str, float]

@@ -4,6 +4,7 @@ Time is cut into steps, and a score is the logarithm of the cumulative hazard wi
 the event by each horizon.
 """
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +18,7 @@ from nldacli.targets.hazards import HazardLoss
 from nldacli.targets.interface import Outcome, Values
 from nldacli.targets.metrics import censored
 from nldacli.targets.metrics.censored import HorizonRows
-from nldacli.targets.metrics.interface import AnsweredRows, Metric
+from nldacli.targets.metrics.interface import AnsweredRows, Metric, headline, skill_headline
 from nldacli.targets.sample_size import SampleSize, for_survival, r2_of_concordance
 
 MOST_HORIZONS = 12
@@ -35,20 +36,12 @@ _ROUND_TIMES = {
 }
 
 _METRICS = (
-    Metric(
-        *("concordance", "Concordance", "higher", "share", censored.concordance, "rows", "logit"),
-        is_headline=True,
-        shows_skill=True,
-        chance=lambda rows: 0.5,
+    skill_headline(
+        "concordance", "Concordance", "higher", "share", censored.concordance, "rows", "logit", chance=lambda rows: 0.5
     ),
     Metric("observed_risk", "Observed risk", None, "share", censored.observed_risk, "event", "logit"),
-    Metric(
-        *("roc_auc", "ROC AUC", "higher", "share", censored.area, "event", "logit"),
-        is_averaged=True,
-        is_headline=True,
-        shows_skill=True,
-    ),
-    Metric("brier", "Brier score", "lower", "number", censored.brier, "event", "log", True, is_headline=True),
+    skill_headline("roc_auc", "ROC AUC", "higher", "share", censored.area, "event", "logit", is_averaged=True),
+    headline("brier", "Brier score", "lower", "number", censored.brier, "event", "log", is_averaged=True),
     Metric("observed_expected", "Observed/expected", None, "coefficient", censored.observed_expected, "event", "log"),
     Metric("calibration_slope", "Calibration slope", None, "coefficient", censored.slope, "event", shows_skill=True),
 )
@@ -83,6 +76,7 @@ class Survival(Outcome):
     noun = "a time to an event"
     loss_name = "brier"
     loss_words = "Brier score"
+    score_name = "log hazard"
     metrics = _METRICS
     brief_metrics = ("concordance", "roc_auc", "brier")
     window_metrics = ("concordance", "roc_auc", "brier")
@@ -207,6 +201,9 @@ class Survival(Outcome):
 
     def explained_words(self, targets: Sequence[str], positive: str | None) -> str:
         return f"log cumulative hazard by {time_text(self.horizons[-1])}"
+
+    def explained_probability(self, total: float) -> float:
+        return -math.expm1(-math.exp(min(total, 50)))
 
     # Testing
 

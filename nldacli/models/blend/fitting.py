@@ -101,7 +101,8 @@ def plan_job(options: "NldaOptions", table: Rows, context: FitContext, rng: np.r
 
 def _fit_parts(job: Job) -> dict[str, list[Member]]:
     chosen = {name: PARTS[name] for name in job.recipe.parts}
-    whole, done, members = sum(part.usual_time for part in chosen.values()), 0.0, {}
+    whole, done = sum(part.usual_time for part in chosen.values()), 0.0
+    members: dict[str, list[Member]] = {}
 
     def loss_of(member: Member) -> float:
         return job.rows.folds.held_out_loss(member.held_outputs)

@@ -136,7 +136,7 @@ def _interactions(results: Results) -> Sheet:
         [row["first"], row["second"], _digits(number(row, "strength"), largest), f"{100 * number(row, 'share'):.1f}"]
         for row in pairs
     ]
-    whole = "log-odds" if results.outcome.has_classes else "log hazard" if results.outcome.horizons else "prediction"
+    whole = results.outcome.score_name
     note = f"Strength: the standard deviation of the part of the {whole} that needs both inputs."
     if not rows:
         note = f"None: no pair accounts for {100 * _LEAST_SHARE:g} % of the variance of the {whole}."
@@ -152,9 +152,8 @@ def _examples(results: Results) -> Sheet:
         parts = sorted(case, key=lambda part: -abs(number(part, "reason")))
         reasons, base = [number(part, "reason") for part in parts], number(parts[0], "base")
         total = base + math.fsum(reasons)
-        answer = f"{name}: {50 + 50 * math.tanh(total / 2):.1f} %" if results.outcome.has_classes else name
-        if results.outcome.horizons:
-            answer = f"{name}: {-100 * math.expm1(-math.exp(min(total, 50))):.1f} %"
+        probability = results.outcome.explained_probability(total)
+        answer = name if probability is None else f"{name}: {100 * probability:.1f} %"
         rows.append([parts[0]["id"] or str(row), "Base", "", _digits(base, largest)])
         for part, reason in zip(parts[:_REASONS_A_ROW], reasons, strict=False):
             rows.append(["", part["input"], _short(part["value"]), _digits(reason, largest, "+")])

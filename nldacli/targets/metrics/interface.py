@@ -7,7 +7,7 @@ figure is undefined, and should honour the rows' weights. Its interval is then f
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 import numpy as np
@@ -223,8 +223,18 @@ class Metric:
         """Its heading, within a sentence."""
         return self.heading if self.heading.isupper() or self.heading.startswith("Brier") else self.heading.lower()
 
+    @property
+    def factor(self) -> int:
+        """What its figures are multiplied by to be shown."""
+        return 100 if self.format == "share" else 1
+
     def value(self, rows: AnsweredRows | EventRows) -> float | None:
         found = None if self.function is None else self.function(rows)
         if isinstance(found, Estimate):
             return found.value
         return None if found is None else float(found)
+
+
+headline = partial(Metric, is_headline=True)
+skill_headline = partial(Metric, is_headline=True, shows_skill=True)
+rule_headline = partial(Metric, is_headline=True, shows_skill=True, depends_on_rule=True)
