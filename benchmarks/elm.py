@@ -1,4 +1,4 @@
-"""The tables of docs/committees.md, on one thread: python benchmarks/elm.py TABLE [--seeds N].
+"""ELMs and committees beside their peers, on one thread: python benchmarks/elm.py TABLE [--seeds N].
 
 `regression` and `unseen` compare the default committee with its peers, `classification` does so for the three kinds,
 `groups` times leaving out groups, and `speed` times one OP-ELM beside hpelm. Times are CPU times.

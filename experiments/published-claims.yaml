@@ -1,5 +1,5 @@
 # The conclusions that the two sources draw. `nlda report --published published.csv` tests them, and
-# docs/reproduction.md describes this file. A claim is `tuned` where its runs' settings were chosen to match the
+# docs/reports.md describes this file. A claim is `tuned` where its runs' settings were chosen to match the
 # published values of the very quantity that it compares.
 
 - source: Thesis §6.2.1 and conclusions

@@ -12,9 +12,10 @@ from nldacli.cli.common.running import experiment_options, run_experiment
 def train(**options: Any) -> None:
     """Train models, test them on held-out rows, and save them.
 
-    SOURCE is a table, a spec (.yaml), or the name of a built-in data set. A table of classes gets the default model,
-    and beside it logistic regression, Fisher's discriminant and the commonest class. Each model is tested on the same
-    splits, and then fitted on all training rows and saved. If the command is stopped, it resumes when you run it again.
+    SOURCE is a table, a spec (.yaml), or the name of a built-in data set. A table gets the default model, the blend,
+    and beside it a regression, an additive model and a constant; classes also get Fisher's discriminant. Each model is
+    tested on the same splits, and then fitted on all training rows and saved. If the command is stopped, it resumes
+    when you run it again.
 
     A spec with a list under data is a study, which ranks the models over its tables.
     """
