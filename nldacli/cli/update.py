@@ -38,7 +38,7 @@ def update(model: Path, table: Path, output: Path, recalibrate: bool, settings: 
     from nldacli.experiment.spec.document import parse
     from nldacli.experiment.spec.overrides import apply_setting
     from nldacli.experiment.updating import KEYS, Request, Updating
-    from nldacli.report.tables.update import update_sheets
+    from nldacli.report.tables.differences import update_sheets
     from nldacli.results.reading import open_model
 
     saved = open_model(model)

@@ -21,6 +21,7 @@ TRUTHS = {"true": 1.0, "false": 0.0}
 FRACTION = "/100"  # in place of a sign, for a spreadsheet's percentages: it holds 0.2 where it shows 20%
 # What a value below a detection limit becomes, as a share of that limit.
 SHARES_OF_LIMIT = {"limit": 1.0, "sqrt2": math.sqrt(0.5), "half": 0.5, "zero": 0.0}
+GAP = "(missing)"  # what results call a gap, where it stands beside levels
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:

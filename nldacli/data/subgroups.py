@@ -10,12 +10,11 @@ from nldacli.data.columns.fields import Fields, Kind, Labels
 from nldacli.data.columns.gap_codes import find_gap_codes
 from nldacli.data.dataset import Column, Dataset, Subgrouping
 from nldacli.data.limits import MAX_SUBGROUP_LEVELS
-from nldacli.data.notation import cell_text, format_number, sort_labels
+from nldacli.data.notation import GAP, cell_text, format_number, sort_labels
 from nldacli.data.readers.table import Table
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError
 
-_GAP = "(missing)"
 _MOST_UNCUT_VALUES = 10
 _ROWS_OF_A_CENTRE = 20  # the median. Smaller groups are subjects, whose own figures would say nothing.
 _ROUNDING = 0.03  # the share of the rows that a rounder cut may move
@@ -57,7 +56,7 @@ def with_subgroups(data: Dataset, files: Sequence[FileRows], source: DataSource)
                 f"'{name}' has {len(labels.names)} levels, and data.subgroups takes at most {MAX_SUBGROUP_LEVELS}. "
                 "Join some with data.recode, or name another column."
             )
-        subgroupings.append(Subgrouping(name, (*labels.names, _GAP), cuts))
+        subgroupings.append(Subgrouping(name, (*labels.names, GAP), cuts))
         codes.append(np.where(labels.codes < 0, len(labels.names), labels.codes))
     return replace(
         data,
@@ -92,7 +91,7 @@ def subgroups_of(data: Dataset) -> dict[str, Labels]:
     if 1 < len(sizes) <= MAX_SUBGROUP_LEVELS and np.median(sizes) >= _ROWS_OF_A_CENTRE:
         labels = _as_labels(key.read(names))
         if len(labels.names) <= MAX_SUBGROUP_LEVELS:
-            found[key.column] = Labels((*labels.names, _GAP), labels.codes % (len(labels.names) + 1))
+            found[key.column] = Labels((*labels.names, GAP), labels.codes % (len(labels.names) + 1))
     return found
 
 

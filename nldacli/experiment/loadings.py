@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from nldacli.data.dataset import Column
+from nldacli.data.notation import GAP
 from nldacli.evidence.canonical import ClassPoints
-from nldacli.explain.coefficients import GAP
 from nldacli.models.linear.discriminant import RANK_TOLERANCE
 from nldacli.results.files import Row
 

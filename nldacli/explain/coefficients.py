@@ -7,14 +7,13 @@ import numpy as np
 
 from nldacli.data.columns.encoding import CategoryEncoding, NumberEncoding, ReferenceEncoding, ScoreEncoding
 from nldacli.data.dataset import Column
+from nldacli.data.notation import GAP
 from nldacli.data.readers.table import quoted
 from nldacli.models.linear.discriminant import Discriminant
 from nldacli.models.linear.likelihood import FAULT_MESSAGES, FAULT_NAMES, Inference, Regression
 from nldacli.models.predictor import Predictor
 from nldacli.models.steps import PriorShift, Recalibration, Thresholds, apply_steps
 from nldacli.models.terms import Line
-
-GAP = "(missing)"
 
 
 class LinearForm(NamedTuple):
@@ -46,7 +45,7 @@ def linear_form(predictor: Predictor) -> LinearForm | None:
     return LinearForm(slopes * gain, intercepts, slopes @ model.vectors if predictor.projects else slopes[:, :0])
 
 
-class Term(NamedTuple):
+class InputTerm(NamedTuple):
     """One unit of a number, a gap in it, or a level of a category."""
 
     input: str
@@ -59,7 +58,7 @@ class Term(NamedTuple):
 
 
 class Coefficients(NamedTuple):
-    terms: list[Term]
+    terms: list[InputTerm]
     slopes: np.ndarray  # (terms, classes)
     intercepts: np.ndarray  # (classes,) where every number is 0 and every category has its first level
     vectors: np.ndarray  # (terms, axes)
@@ -80,7 +79,7 @@ def coefficients_of(predictor: Predictor, columns: Sequence[Column]) -> Coeffici
     for column, code, span in zip(columns, predictor.encoder.codes, predictor.encoder.spans, strict=True):
         own = weights[span.start : span.stop]
         if isinstance(code, NumberEncoding):
-            terms += [Term(column.name), Term(column.name, GAP, f"{code.fill:g}")][: code.width]
+            terms += [InputTerm(column.name), InputTerm(column.name, GAP, f"{code.fill:g}")][: code.width]
             changes.append(own / code.scale[:, None])
             origin -= code.centre @ changes[-1]
             units += code.scale.tolist()
@@ -89,7 +88,7 @@ def coefficients_of(predictor: Predictor, columns: Sequence[Column]) -> Coeffici
             levels = code.levels if isinstance(code, ReferenceEncoding) else known_levels(code)
             names = column.categories or ()
             first, *others = [names[int(level)] if level < len(names) else GAP for level in levels]
-            terms += [Term(column.name, level, first) for level in others]
+            terms += [InputTerm(column.name, level, first) for level in others]
             of_levels = code.encode(levels) @ own
             changes.append(of_levels[1:] - of_levels[0])
             origin += of_levels[0]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from nldacli.data.dataset import Column, Dataset
-from nldacli.data.notation import format_number
+from nldacli.data.notation import GAP, format_number
 from nldacli.data.readers.table import counted
-from nldacli.explain.coefficients import GAP, Coefficients, coefficients_of
+from nldacli.explain.coefficients import Coefficients, coefficients_of
 from nldacli.explain.effects import effects_of
 from nldacli.explain.formulas.scorer import Scorer
 from nldacli.explain.importance import importance_of

@@ -1,4 +1,4 @@
-"""The HTML report: one file that needs nothing else, with its figures and tables also saved beside it."""
+"""The HTML report: one file that needs nothing else, with its figures, Markdown and LaTeX saved beside it."""
 
 import base64
 import re
@@ -11,13 +11,19 @@ from joblib import Parallel, delayed
 
 from nldacli.report.figures.canvas import NO_FONT, render
 from nldacli.report.sections import Section, folder_section, named_section
-from nldacli.report.tables.markup import as_latex, as_markdown
 from nldacli.report.tables.sheets import INTERVAL, WARNING, Sheet, visible
 from nldacli.results.reading import Results
 from nldacli.results.replacing import Content, write_output
 
 _FOLDERS_WORTH_WORKERS = 4
 _MOST_FOLDERS_FOR_A_PAPER = 5
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[]*"}  # after \\ they would be read as its options
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$", "²": "$^2$", "∞": r"$\infty$", "·": r"$\cdot$"}
+    | {"–": "--", "−": "$-$"}
+)
 
 
 def parts_folder(page: Path) -> Path:
@@ -33,10 +39,8 @@ def write_page(
     for_print: bool = True,
 ) -> list[str]:
     """`contrasts` go with a lone folder. Returns the notes to show to the user."""
-    workers, for_paper = (
-        Parallel(-1 if len(folders) >= _FOLDERS_WORTH_WORKERS else 1),
-        len(folders) <= _MOST_FOLDERS_FOR_A_PAPER,
-    )
+    workers = Parallel(-1 if len(folders) >= _FOLDERS_WORTH_WORKERS else 1)
+    for_paper = len(folders) <= _MOST_FOLDERS_FOR_A_PAPER
     plain_section = partial(folder_section, finish=partial(render, for_print=for_print))
     makers = [(named_section if results.is_in_study else plain_section, results) for results in folders]
     sections = [*leading, *workers(delayed(make)(results, contrasts, for_paper) for make, results in makers)]
@@ -67,3 +71,43 @@ def _file_name(wanted: str, taken: set[str], kind: str = "") -> str:
         name += "+"
     taken.add(kind + name.casefold())
     return name
+
+
+def _markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|$&~#])", r"\\\1", visible(text))
+
+
+def as_markdown(sheet: Sheet) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return f"| {' | '.join(map(_markdown_text, cells))} |"
+
+    parts = [f"**{_markdown_text(sheet.title)}**"] if sheet.title else []
+    if sheet.header:
+        rule = "|" + "---|" * sheet.labels + "--:|" * (len(sheet.header) - sheet.labels)
+        parts.append("\n".join([line(sheet.header), rule, *map(line, sheet.rows)]))
+    return "\n\n".join([*parts, *map(_markdown_text, sheet.note.splitlines())]) + "\n"
+
+
+def _latex_text(text: str) -> str:
+    return visible(text).translate(_LATEX)
+
+
+def as_latex(sheet: Sheet) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(map(_latex_text, cells)) + r" \\"
+
+    if not sheet.header:
+        return "\n\n".join(map(_latex_text, sheet.note.splitlines())) + "\n"
+    alignment = "l" * sheet.labels + "r" * (len(sheet.header) - sheet.labels)
+    caption = " ".join([*([f"{sheet.title}."] if sheet.title else []), *sheet.note.splitlines()])
+    lines = [
+        r"% Needs \usepackage{booktabs}",
+        r"\begin{table}\centering",
+        rf"\caption{{{_latex_text(caption)}}}",
+        rf"\begin{{tabular}}{{{alignment}}}\toprule",
+        line(sheet.header) + r" \midrule",
+        *map(line, sheet.rows),
+        r"\bottomrule\end{tabular}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"

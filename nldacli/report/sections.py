@@ -21,11 +21,10 @@ from nldacli.report.prose.tripod import tripod_sheet
 from nldacli.report.prose.verdict import verdict_of
 from nldacli.report.tables.axes import axis_sheets
 from nldacli.report.tables.coefficients import ratio_sheets
-from nldacli.report.tables.cutoffs import cutoff_sheets
 from nldacli.report.tables.data import data_sheets
+from nldacli.report.tables.details import class_sheets, cutoff_sheets, detail_sheets, horizon_sheets
 from nldacli.report.tables.explanation import explanation_sheets, is_explanation
-from nldacli.report.tables.horizons import horizon_sheets
-from nldacli.report.tables.intervals import Intervals, class_sheets, detail_sheets
+from nldacli.report.tables.intervals import Intervals
 from nldacli.report.tables.scores import confusion_sheets, spread_sheet, training_sheet, window_sheets
 from nldacli.report.tables.selection import finding_sheets, step_sheets
 from nldacli.report.tables.sheets import Sheet
@@ -85,7 +84,7 @@ def folder_section(
             return [finish(plot) for draw in plots for plot in draw(results)]
 
     if lacks_outcome(results):
-        notes = Sheet.prose("notes", "", results.manifest["data"]["notices"])
+        notes = Sheet.prose("notes", "", results.data["notices"])
         sheets = [headline_sheet(results), answer_sheet(results), input_sheet(results), notes]
         return Section(results.label, sheets, drawn(shift_plots))
     axis_tables = list(axis_sheets(results, _MOST_INPUTS_EXPLAINED))
@@ -100,18 +99,15 @@ def folder_section(
     shown, folded = (by_class[:1] + confusions, by_class[1:]) if is_short else (by_class[:1], by_class[1:] + confusions)
     details = [*contrasts, *horizon_sheets(intervals), *detail_sheets(intervals), *window_sheets(results)]
     cutoffs, chosen = list(cutoff_sheets(intervals)), verdict_of(intervals).model
-    runs = [] if results.evaluation["split"] == "external" else [training_sheet(results)]
+    steps, subgroups = list(step_sheets(results)), list(subgroup_sheets(intervals, chosen))
+    runs = [] if results.split == "external" else [training_sheet(results)]
     if intervals.models and len(results.table("runs")) > len(results.models):
         runs.append(spread_sheet(results))
     parts = [
-        Section(
-            "Selection", list(finding_sheets(results)), drawn(choice_plots), list(step_sheets(results)), "Each step"
-        ),
+        Section("Selection", list(finding_sheets(results)), drawn(choice_plots), steps, "Each step"),
         Section("Results", details, drawn(risk_group_plots, curve_plots, fit_plots)),
         Section("Cut-offs", cutoffs[:1], (), cutoffs[1:], "More tables of cut-offs"),
-        Section(
-            "Subgroups", list(subgroup_sheets(intervals, chosen)), drawn(lambda _: forest_plots(intervals, chosen))
-        ),
+        Section("Subgroups", subgroups, drawn(lambda _: forest_plots(intervals, chosen))),
         Section("Ratios", list(ratio_sheets(results))),
         Section("By class", shown, drawn(confusion_plots), folded, "More tables by class"),
         axes,
@@ -125,6 +121,5 @@ def folder_section(
     if for_paper and intervals.models:
         parts.append(Section("TRIPOD+AI checklist", [tripod_sheet(results)]))
     summary = summary_sheets(results, for_page=True) if intervals.models else [spread_sheet(results, "summary")]
-    return Section(
-        results.label, summary, parts=[part for part in parts if part.sheets or part.pictures or part.folded]
-    )
+    filled = [part for part in parts if part.sheets or part.pictures or part.folded]
+    return Section(results.label, summary, parts=filled)

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from nldacli.errors import InputError
 from nldacli.models.archive import SavedModel, load_model
 from nldacli.models.interface import Kind
@@ -58,6 +60,15 @@ def number(row: Row, column: str) -> float:
         raise InputError(f"The column '{column}' holds '{cell}', where a number should be.") from None
 
 
+def numbers(rows: Iterable[Row], name: str) -> np.ndarray:
+    return np.array([number(row, name) for row in rows])
+
+
+def with_bounds(row: Row, factor: float = 1) -> list[float]:
+    """A row's estimate, low and high."""
+    return [factor * number(row, name) for name in ("estimate", "low", "high")]
+
+
 def grouped(rows: Iterable[dict[str, Cell]], column: str) -> dict[Cell, list[dict[str, Cell]]]:
     groups = defaultdict(list)
     for row in rows:
@@ -66,7 +77,7 @@ def grouped(rows: Iterable[dict[str, Cell]], column: str) -> dict[Cell, list[dic
 
 
 def mean_and_sd(rows: Iterable[Row], column: str) -> tuple[float, float]:
-    values = [value for row in rows if not math.isnan(value := number(row, column))]
+    values = [value for value in numbers(rows, column).tolist() if not math.isnan(value)]
     if not values:
         return math.nan, math.nan
     mean = math.fsum(values) / len(values)
@@ -87,6 +98,9 @@ class Results:
         if name not in self._tables:
             self._tables[name] = self._read(name) if name in self.manifest["tables"] else []
         return self._tables[name]
+
+    def table_by(self, name: str, column: str) -> dict[Any, list[Row]]:
+        return grouped(self.table(name), column)
 
     def path_of(self, table: str) -> Path:
         return self.folder / self.manifest["paths"].get(table, f"{table}.csv")
@@ -115,22 +129,31 @@ class Results:
         return self.manifest["spec"]["evaluation"]
 
     @property
+    def split(self) -> str:
+        return self.evaluation["split"]
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """What the manifest says of the table."""
+        return self.manifest["data"]
+
+    @property
     def outcome(self) -> Outcome:
-        return recorded_outcome(self.manifest["data"]["outcome"])
+        return recorded_outcome(self.data["outcome"])
 
     @property
     def targets(self) -> list[str]:
-        return self.manifest["data"]["target"]
+        return self.data["target"]
 
     @property
     def classes(self) -> list[str]:
         """Empty for an outcome that has none."""
-        return self.manifest["data"]["classes"] or []
+        return self.data["classes"] or []
 
     @property
     def positive(self) -> str | None:
         """The class of interest."""
-        return self.manifest["data"]["positive"]
+        return self.data["positive"]
 
     @property
     def selection(self) -> dict[str, Any] | None:
@@ -159,6 +182,15 @@ class Results:
     def is_constant(self, model: str) -> bool:
         return (kind := self.kind(model)) is not None and kind.is_constant
 
+    def learners(self, models: Iterable[str]) -> list[str]:
+        """Those of these models that use their inputs."""
+        return [model for model in models if not self.is_constant(model)]
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """Each model's cut-off, as its mean over the runs. NaN for a model without one."""
+        return {row["model"]: number(row, "threshold_mean") for row in self.table("summary")}
+
     @property
     def design(self) -> str:
         """How rows were set apart for testing, in a few words."""
@@ -175,7 +207,7 @@ class Results:
 
     @property
     def description(self) -> str:
-        return f"{self.manifest['data']['name']}, {self.design}"
+        return f"{self.data['name']}, {self.design}"
 
     def _read(self, name: str) -> list[Row]:
         path = self.path_of(name)

@@ -5,7 +5,7 @@ from pathlib import Path
 import matplotlib
 import pytest
 
-from nldacli.report.figures import canvas, fonts
+from nldacli.report.figures import canvas
 
 STIX = str(Path(matplotlib.get_data_path(), "fonts/ttf/STIXGeneral.ttf"))
 
@@ -14,14 +14,14 @@ STIX = str(Path(matplotlib.get_data_path(), "fonts/ttf/STIXGeneral.ttf"))
 def draw(monkeypatch):
     def drawn(text, installed):
         monkeypatch.setattr("matplotlib.font_manager.findSystemFonts", lambda: installed)
-        fonts._fonts_for.cache_clear()
+        canvas._fonts_for.cache_clear()
         with canvas.styled():
             figure, (panel,) = canvas.panels(1, height=1)
             panel.set_yticks([0], [text])
             return canvas.render(canvas.Plot("name", "Caption.", figure))
 
     yield drawn
-    fonts._fonts_for.cache_clear()
+    canvas._fonts_for.cache_clear()
 
 
 def test_an_installed_font_that_has_the_characters_is_used(draw):

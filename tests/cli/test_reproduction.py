@@ -12,7 +12,7 @@ import yaml
 from folders import read, write
 
 from nldacli.experiment.spec.parsing import load_spec
-from nldacli.report.tables.claims import Claim, outcome
+from nldacli.report.reproduction import Claim, judge_lead
 
 ROOT = Path(__file__).parents[2]
 EXPERIMENTS = ROOT / "experiments"
@@ -51,7 +51,7 @@ def test_figures_are_counted_by_evidence_and_a_better_one_is_outside(nlda):
     ],
 )
 def test_a_case_holds_only_by_more_than_two_standard_errors(lead, error, expected):
-    assert outcome(lead, error) == expected
+    assert judge_lead(lead, error) == expected
 
 
 def test_claims_are_measured_from_the_results(nlda):

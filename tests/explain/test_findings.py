@@ -11,7 +11,8 @@ from tables import fit, table_of
 
 from nldacli.data.columns.encoding import Encoder
 from nldacli.data.dataset import Column
-from nldacli.explain.coefficients import GAP, coefficients_of
+from nldacli.data.notation import GAP
+from nldacli.explain.coefficients import coefficients_of
 from nldacli.explain.effects import effects_of
 from nldacli.explain.formulas.scorer import Scorer
 from nldacli.explain.importance import importance_of

@@ -16,11 +16,10 @@ from nldacli.report.prose.summary import summary_sheets, warning_lines
 from nldacli.report.prose.verdict import verdict_of
 from nldacli.report.tables.axes import axis_sheets
 from nldacli.report.tables.coefficients import ratio_sheets
-from nldacli.report.tables.cutoffs import cutoff_sheets
+from nldacli.report.tables.details import class_sheets, cutoff_sheets, detail_sheets, horizon_sheets
 from nldacli.report.tables.differences import contrast_sheets
 from nldacli.report.tables.explanation import explanation_sheets, is_explanation
-from nldacli.report.tables.horizons import horizon_sheets
-from nldacli.report.tables.intervals import Intervals, class_sheets, detail_sheets
+from nldacli.report.tables.intervals import Intervals
 from nldacli.report.tables.scores import confusion_sheets, spread_sheet, training_sheet, window_sheets
 from nldacli.report.tables.selection import finding_sheets, step_sheets
 from nldacli.report.tables.sheets import Sheet

@@ -12,9 +12,8 @@ from matplotlib.patheffects import withStroke
 from nldacli.errors import InputError
 from nldacli.evidence.canonical import ClassPoints
 from nldacli.report.figures.canvas import COLOURS, PAGE_WIDTH, Plot, label, legend_below, panels, point_style
-from nldacli.report.figures.scores import column
 from nldacli.report.tables.axes import models_with_axes, projected_rows, rows_of
-from nldacli.results.reading import Results, number
+from nldacli.results.reading import Results, number, numbers
 
 AxisPair = tuple[int, int]  # from 1
 
@@ -80,7 +79,7 @@ def _plot(results: Results, pair: AxisPair | None) -> Iterator[Plot]:
             handles |= _plane(panel, cloud, results.classes, is_crowded)
         panel.set(title=label(cloud.model), xlabel=cloud.titles[0])
     if handles and not is_crowded:
-        legend_below(figure, list(handles.values()), list(handles))
+        legend_below(figure, handles)
     where = projected_rows(results)
     if len(axes) == 1:
         axes[0].set_title(f"{label(clouds[0].model)}: {where}")
@@ -92,7 +91,7 @@ def _plot(results: Results, pair: AxisPair | None) -> Iterator[Plot]:
     else:
         caption += f"{'Named dots' if is_crowded else 'Large markers'} are the centroids"
         caption += f", and an ellipse would hold {'half' if is_crowded else '95 %'} of a normal class."
-    if where == "held-out rows" and results.manifest.get("spec") and results.evaluation["split"] in ("cv", "time"):
+    if where == "held-out rows" and results.manifest.get("spec") and results.split in ("cv", "time"):
         caption += " Each row is placed by its own fold's model, and the folds' axes are turned to match."
     caption += f" The first {count} classes are drawn." if count < len(results.classes) else ""
     name = "axes" if pair is None else f"axes-{pair[0]}-{pair[1]}"
@@ -105,7 +104,7 @@ def _cloud(results: Results, model: str, pair: AxisPair | None) -> _Cloud | None
     if len(axes) < (1 if pair is None else 2):
         return None
     labels = np.array([results.classes.index(row["class"]) for row in rows])
-    values, weights = np.column_stack([column(rows, f"y{axis}") for axis in axes]), column(rows, "weight")
+    values, weights = np.column_stack([numbers(rows, f"y{axis}") for axis in axes]), numbers(rows, "weight")
     points = ClassPoints(values, labels, np.nan_to_num(weights, nan=1.0), len(results.classes))
     figures = {row["axis"]: row for row in rows_of(results, "axes", model) if row["rows"] == "held-out"}
     if not figures:

@@ -3,17 +3,21 @@
 import io
 import itertools
 import math
+import os
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, NamedTuple
 
 import matplotlib
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ft2font import FT2Font
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.text import Text
 
-from nldacli.report.figures.fonts import use_fonts_that_fit
 from nldacli.report.tables.sheets import visible
 
 # Okabe and Ito's, less the yellow, which is faint on white.
@@ -41,6 +45,7 @@ _STYLE: Any = {
     "pdf.fonttype": 42,
     "svg.hashsalt": "nlda",  # otherwise the file differs each time
 }
+_USUAL_FONT = "DejaVu Sans"
 
 
 class Plot(NamedTuple):
@@ -128,10 +133,62 @@ def label(text: str, longest: int = _LONGEST_LABEL) -> str:
     return text if len(text) <= longest else f"{text[:half]}…{text[1 - half :]}"
 
 
-def legend_below(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
+def name_rows(panel: Axes, names: Sequence[str]) -> None:
+    """For a panel with a row for each name, from the top down."""
+    panel.set_yticks(range(len(names)), [label(name) for name in names])
+    panel.set_ylim(len(names) - 0.4, -0.6)
+
+
+def legend_below(figure: Figure, handles: Mapping[str, Any] | None = None) -> None:
+    """`handles` are by their names. By default they are what has a label in the first panel."""
+    drawn, names = figure.axes[0].get_legend_handles_labels() if handles is None else (handles.values(), list(handles))
     texts = [label(name) for name in names]
     across = max(1, int(figure.get_figwidth() / (0.75 + 0.07 * max(map(len, texts)))))
     figure.set_figheight(figure.get_figheight() + 0.18 * (math.ceil(len(texts) / across) - 1))
     figure.legend(
-        handles, texts, loc="outside lower center", ncols=min(across, len(texts)), markerscale=1.6, handlelength=3
+        drawn, texts, loc="outside lower center", ncols=min(across, len(texts)), markerscale=1.6, handlelength=3
     )
+
+
+def use_fonts_that_fit(figure: Figure) -> tuple[tuple[str, ...], str]:
+    """Give the figure's texts fonts for all their characters. Returns the added fonts, and what none of them has."""
+    texts = figure.findobj(Text)
+    usual = font_manager.get_font(font_manager.findfont(_USUAL_FONT))
+    lacking = _lacking(usual, frozenset("".join(text.get_text() for text in texts)))
+    if not lacking:
+        return (), ""
+    families, lacking = _fonts_for(lacking)
+    for text in texts:
+        text.set_fontfamily([_USUAL_FONT, *families])
+    return families, "".join(sorted(lacking))
+
+
+@cache
+def _fonts_for(lacking: frozenset[str]) -> tuple[tuple[str, ...], frozenset[str]]:
+    families = []
+    for font in _installed_fonts():
+        if (left := _lacking(font, lacking)) != lacking:
+            font_manager.fontManager.addfont(os.fsdecode(font.fname))  # Matplotlib's list may be older than the font
+            families.append(font.family_name)
+            if not (lacking := left):
+                break
+    return tuple(families), lacking
+
+
+def _installed_fonts() -> Iterator[FT2Font]:
+    """Upright sans-serif fonts first, as far as the names of their files tell."""
+
+    def unlikeness(path: str) -> tuple[int, str]:
+        return sum(word in path.lower() for word in ("serif", "mono", "bold", "italic", "light", "thin")), path
+
+    for path in sorted(font_manager.findSystemFonts(), key=unlikeness):
+        try:
+            font = FT2Font(path)
+        except (OSError, RuntimeError):
+            continue
+        if font.scalable and "lastresort" not in font.family_name.lower().replace(" ", ""):  # that one is all boxes
+            yield font
+
+
+def _lacking(font: FT2Font, characters: frozenset[str]) -> frozenset[str]:
+    return frozenset(char for char in characters if char.isprintable() and not font.get_char_index(ord(char)))

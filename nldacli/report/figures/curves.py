@@ -14,7 +14,7 @@ from matplotlib.ticker import LogLocator
 from nldacli.evidence.comparison import alike_in_population
 from nldacli.evidence.intervals import interval, wilson
 from nldacli.report.figures.canvas import COLOURS, PAGE_WIDTH, Plot, label, legend_below, model_styles, panels
-from nldacli.report.figures.scores import column, some
+from nldacli.report.figures.scores import some
 from nldacli.report.tables.intervals import (
     Intervals,
     class_share,
@@ -26,7 +26,7 @@ from nldacli.report.tables.intervals import (
 )
 from nldacli.report.tables.scores import window_name
 from nldacli.results.predictions import read_populations, read_predictions
-from nldacli.results.reading import Results, Row, grouped, number
+from nldacli.results.reading import Results, Row, grouped, number, numbers, with_bounds
 
 _MOST_CLASSES_RANKED = 3
 _RARE = 0.05  # below this share, most probabilities are too small to see on a plain axis
@@ -59,7 +59,7 @@ class _Curves:
     def of(self, curve: str, event: str) -> dict[str, np.ndarray]:
         """By model: x and y."""
         found = {model: self._rows.get((curve, event, model)) for model in self.styles}
-        return {model: np.array([column(rows, "x"), column(rows, "y")]) for model, rows in found.items() if rows}
+        return {model: np.array([numbers(rows, "x"), numbers(rows, "y")]) for model, rows in found.items() if rows}
 
     def share(self, event: str) -> float:
         risks = self.of("risks-events", event).values()
@@ -77,11 +77,11 @@ class _Curves:
 def curve_plots(results: Results) -> Iterator[Plot]:
     # One figure has one population, whose share of events its grey lines show.
     alike = alike_in_population(results.models, read_populations(results))
-    ranked = [name for name in grouped(results.table("curves"), "model") or results.models if name in alike]
-    ranked = [name for name in ranked if not results.is_constant(name)] or ranked
+    ranked = [name for name in results.table_by("curves", "model") or results.models if name in alike]
+    ranked = results.learners(ranked) or ranked
     styles = model_styles(results.models)
     models = some(ranked, len(COLOURS) - 1) if ranked else []
-    learners = [name for name in results.models if not results.is_constant(name)]
+    learners = results.learners(results.models)
     which = f" {len(models)} of the {len(learners)} models are drawn." if len(models) < len(learners) else ""
     which += " Rows are weighted to the population that priors gives." if read_populations(results) else ""
     for plot in _plots(_Curves(results, {model: styles[model] for model in models})):
@@ -97,7 +97,7 @@ def _plots(curves: _Curves) -> Iterator[Plot]:
             yield _calibration(curves, event, is_logarithmic=True)
     for event in curves.events("decision"):
         yield _decision(curves, event)
-    if curves.results.evaluation["split"] == "time" and Intervals(curves.results).models:
+    if curves.results.split == "time" and Intervals(curves.results).models:
         yield _windows(curves.results, curves.styles)
 
 
@@ -110,7 +110,7 @@ def _ranked_events(curves: _Curves) -> tuple[list[str], str]:
     if 2 < len(events) <= _MOST_CLASSES_RANKED:
         return events, "each class against the rest"
     figures = grouped([row for row in results.table("classes") if row["model"] in curves.styles], "class")
-    events.sort(key=lambda name: float(np.nanmean(column(figures[name], "average_precision"))))
+    events.sort(key=lambda name: float(np.nanmean(numbers(figures[name], "average_precision"))))
     return events[: 1 if len(events) == 2 else _MOST_CLASSES_RANKED], "the classes of lowest average precision"
 
 
@@ -133,7 +133,8 @@ def _ranking(curves: _Curves) -> Plot:
                 right.plot(found, ppv, color=style["color"], **_CUTOFF)
                 has_cutoffs, tops = True, [*tops, ppv]
         top = min(1.0, 1.3 * max(tops))
-        if not math.isnan(share := curves.share(event)):
+        share = curves.share(event)
+        if not math.isnan(share):
             right.axhline(share, **_GUIDE)
             right.annotate(f"share {percent(share)}", (0, share), (0, 2), textcoords="offset points", size=7, c="0.4")
         right.set(title=f"Precision-recall: {title}", xlim=_UNIT, ylim=(-0.02 * top, 1.02 * top))
@@ -141,10 +142,10 @@ def _ranking(curves: _Curves) -> Plot:
         _name_areas(right, curves.draw(right, "precision-recall", event), intervals, "average_precision", event)
     figure.suptitle(rows_tested(results).capitalize(), fontsize=10)
     caption = f"ROC and precision-recall curves of {whose}, on the {rows_tested(results)}."
-    if results.evaluation["split"] in ("cv", "time") and not pools_rankings(results):
+    if results.split in ("cv", "time") and not pools_rankings(results):
         caption += " Each is the mean of the folds' own curves."
     if has_cutoffs:
-        means = {row["model"]: number(row, "threshold_mean") for row in results.table("summary")}
+        means = results.thresholds
         cutoffs = ", ".join(f"{means[model]:.3g} for {model}" for model in curves.styles if means[model] > 0)
         caption += f" Dots are the models' own decisions{cutoffs and f', at a cut-off of {cutoffs}'}."
     return Plot("curves", f"{caption} Grey lines show guessing.", figure)
@@ -155,7 +156,7 @@ def _name_areas(panel: Axes, lines: dict[str, Any], intervals: Intervals, metric
     texts, title = [], None
     for model in lines:
         row = intervals.row(model, metric, event) or intervals.row(model, metric, "")
-        estimate, low, high = (number(row, name) for name in ("estimate", "low", "high"))
+        estimate, low, high = with_bounds(row)
         area = f": {estimate:.3f}" if row else ""
         texts.append(label(model) + area + ("" if math.isnan(low) else f" ({low:.3f}–{high:.3f})"))
         if row:
@@ -168,9 +169,8 @@ def _name_areas(panel: Axes, lines: dict[str, Any], intervals: Intervals, metric
 def _calibration(curves: _Curves, event: str, is_logarithmic: bool) -> Plot:
     """A panel for each model, above the distribution of its probabilities."""
     results, smooth, groups = curves.results, curves.of("calibration", event), curves.of("calibration-groups", event)
-    lows, highs, has_risks = (
-        curves.of(name, event) for name in ("calibration-low", "calibration-high", "risks-events")
-    )
+    lows, highs = curves.of("calibration-low", event), curves.of("calibration-high", event)
+    has_risks = curves.of("risks-events", event)
     points = np.hstack([*smooth.values(), *groups.values()])
     top, lowest = min(1.0, 1.2 * points.max()), max(points[0].min() / 2, points.max() * 1e-4)
     edges = np.geomspace(lowest, top, _RISK_BINS + 1) if is_logarithmic else np.linspace(0, top, _RISK_BINS + 1)
@@ -180,10 +180,9 @@ def _calibration(curves: _Curves, event: str, is_logarithmic: bool) -> Plot:
         style = curves.styles[model]
         panel.plot([1e-12, 1], [1e-12, 1], **_GUIDE)
         if model in lows:
-            panel.fill_between(
-                lows[model][0], lows[model][1], highs[model][1], color=style["color"], alpha=0.2, linewidth=0
-            )
-        elif not (results.manifest["data"].get("is_weighted") or has_groups(results) or read_populations(results)):
+            (x, low), high = lows[model], highs[model][1]
+            panel.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
+        elif not (results.data.get("is_weighted") or has_groups(results) or read_populations(results)):
             sizes = curves.of("calibration-sizes", event).get(model, np.empty((2, 0)))[1]  # in an older folder
             for x, y, size in zip(*groups[model], sizes, strict=False):
                 panel.vlines(x, *wilson(y, size), color=style["color"], linewidth=0.8, alpha=0.5)
@@ -243,7 +242,7 @@ def _decision(curves: _Curves, event: str) -> Plot:
     panel.set(xlim=(0, last), ylim=(-0.15 * share, 1.08 * share), xlabel="Threshold probability", ylabel="Net benefit")
     which = f" for {label(event_title(results, event))}" if len(curves.events("decision")) > 1 else ""
     panel.set_title(f"Decision curve{which} on the {rows_tested(results)}")
-    legend_below(figure, list(handles.values()), list(handles))
+    legend_below(figure, handles)
     caption = (
         f"Net benefit of flagging the rows whose probability of '{event_title(results, event)}' is above a threshold "
         f"t, on the {rows_tested(results)}: true positives per row, less false positives per row times t/(1 − t)."
@@ -252,7 +251,7 @@ def _decision(curves: _Curves, event: str) -> Plot:
 
 
 def _windows(results: Results, styles: dict[str, dict[str, Any]]) -> Plot:
-    comparison, runs = read_predictions(results), grouped(results.table("runs"), "fold")
+    comparison, runs = read_predictions(results), results.table_by("runs", "fold")
     metrics = [metric for metric in results.outcome.metrics if metric.is_headline and not metric.depends_on_rule][:3]
     figure, axes = panels(len(metrics), height=2.1, across=1)
     models, handles = [model for model in styles if model in comparison.models], {}
@@ -264,7 +263,7 @@ def _windows(results: Results, styles: dict[str, dict[str, Any]]) -> Plot:
         for panel, metric in zip(axes, metrics, strict=True):
             own = [each.get((metric.name, comparison.truth.positive), each.get((metric.name, None))) for each in found]
             rows = [(math.nan,) * 3 if each is None else interval(metric, each)[:3] for each in own]
-            estimates, lows, highs = np.array(rows).T * (100 if metric.format == "share" else 1)
+            estimates, lows, highs = np.array(rows).T * (metric.factor)
             handles[model] = panel.plot(x, estimates, **style, marker="o", markersize=3.5)[0]
             panel.vlines(x, lows, highs, color=style["color"], linewidth=0.8)
             panel.set_ylabel(metric.title)
@@ -277,6 +276,6 @@ def _windows(results: Results, styles: dict[str, dict[str, Any]]) -> Plot:
     is_crowded = len(named) * max(map(len, names)) > 130
     axes[-1].set_xticklabels(names, fontsize=8, **(slant if is_crowded else {}))
     axes[0].set_title("Each window of held-out rows")
-    legend_below(figure, list(handles.values()), list(handles))
+    legend_below(figure, handles)
     caption = "Each window in time, as answered by models that were trained on earlier rows, with 95 % intervals."
     return Plot("windows", caption, figure)

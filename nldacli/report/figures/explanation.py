@@ -7,17 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, line_style, panels, point_style
-from nldacli.report.figures.scores import column
-from nldacli.report.tables.explanation import (
-    MISSING,
-    facts,
-    importance_basis,
-    notable_pairs,
-    ranked_inputs,
-    scale,
-)
-from nldacli.results.reading import Results, Row, grouped
+from nldacli.data.notation import GAP
+from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, line_style, name_rows, panels, point_style
+from nldacli.report.tables.explanation import facts, importance_basis, notable_pairs, ranked_inputs, scale
+from nldacli.results.reading import Results, Row, grouped, numbers
 
 _MOST_BARS = 20
 _MOST_EFFECTS = 12
@@ -30,7 +23,7 @@ _SHADES = "viridis"
 
 
 def explanation_plots(results: Results) -> Iterator[Plot]:
-    names, points = ranked_inputs(results), grouped(results.table("points"), "input")
+    names, points = ranked_inputs(results), results.table_by("points", "input")
     if results.table("importance"):
         yield _importance(results)
     if results.table("effects"):
@@ -43,37 +36,33 @@ def explanation_plots(results: Results) -> Iterator[Plot]:
 
 
 def _is_category(results: Results, name: str) -> bool:
-    return name in results.manifest["data"]["categorical"]
+    return name in results.data["categorical"]
 
 
-def _listing(count: int) -> tuple[Figure, Axes]:
-    figure = Figure((7.0, 1.1 + 0.28 * count), layout="constrained")
-    return figure, figure.add_subplot()
-
-
-def _name_rows(panel: Axes, names: list[str]) -> None:
-    panel.set_yticks(range(len(names)), [label(name) for name in names])
-    panel.set_ylim(len(names) - 0.4, -0.6)
+def _listing(names: list[str], spare_rows: int = 0) -> tuple[Figure, Axes]:
+    figure = Figure((7.0, 1.1 + 0.28 * (len(names) + spare_rows)), layout="constrained")
+    panel = figure.add_subplot()
+    name_rows(panel, names)
     panel.axvline(0, color="0.5", linewidth=0.7)
+    return figure, panel
 
 
 def _importance(results: Results) -> Plot:
     rows = results.table("importance")[:_MOST_BARS]
-    figure, panel = _listing(len(rows))
-    panel.hlines(range(len(rows)), column(rows, "low"), column(rows, "high"), color=COLOURS[0])
-    panel.plot(column(rows, "importance"), range(len(rows)), "o", color=COLOURS[0], markersize=4)
-    _name_rows(panel, [row["input"] for row in rows])
+    figure, panel = _listing([row["input"] for row in rows])
+    panel.hlines(range(len(rows)), numbers(rows, "low"), numbers(rows, "high"), color=COLOURS[0])
+    panel.plot(numbers(rows, "importance"), range(len(rows)), "o", color=COLOURS[0], markersize=4)
     panel.set_xlabel(f"Rise in {results.outcome.loss_words} when the input is shuffled")
     return Plot("importance", f"Importance, with 95 % intervals. {importance_basis(results)}".strip(), figure)
 
 
 def _effects(results: Results, names: list[str]) -> Plot:
-    effects, handles = grouped(results.table("effects"), "input"), dict[str, Any]()
+    effects, handles = results.table_by("effects", "input"), dict[str, Any]()
     outputs = list(grouped(effects[names[0]], "class"))
     figure, axes = panels(len(names), height=2.8)
     for panel, name in zip(axes, names, strict=True):
         curves = grouped(effects[name], "class")
-        sizes = {output: column(rows, "rows") @ column(rows, "effect") ** 2 for output, rows in curves.items()}
+        sizes = {output: numbers(rows, "rows") @ numbers(rows, "effect") ** 2 for output, rows in curves.items()}
         shown = sorted(sorted(curves, key=sizes.__getitem__)[-_MOST_CURVES:], key=outputs.index)
         for place, output in enumerate(shown):
             shift, index = 0.5 * ((place + 0.5) / len(shown) - 0.5), outputs.index(output)
@@ -90,8 +79,7 @@ def _effects(results: Results, names: list[str]) -> Plot:
         f"Effect on the {label(scale(results)) if len(outputs) == 1 or not results.classes else 'log-odds'}"
     )
     if len(outputs) > 1:
-        ordered = sorted(handles, key=outputs.index)
-        legend_below(figure, [handles[output] for output in ordered], ordered)
+        legend_below(figure, {output: handles[output] for output in outputs if output in handles})
     caption = (
         "Accumulated local effects: how the model's answer changes along each leading input, about its mean. About a "
         "twentieth of the rows lie between two ticks, so a long stretch without one rests on few rows. Far outliers "
@@ -103,18 +91,18 @@ def _effects(results: Results, names: list[str]) -> Plot:
 
 
 def _curve(panel: Axes, rows: list[Row], index: int) -> Any:
-    known = [row for row in rows if row["value"] != MISSING]
-    values, style = column(known, "value"), line_style(index)
+    known = [row for row in rows if row["value"] != GAP]
+    values, style = numbers(known, "value"), line_style(index)
     if len(known) > _MOST_POINTS_UNCUT:  # an outlier would squeeze all the other rows into a corner
         reach = (values[-2] - values[1]) / 2
         known = [row for row, value in zip(known, values, strict=True) if -reach <= value - values[1] <= 3 * reach]
-        values = column(known, "value")
-    (line,) = panel.plot(values, column(known, "effect"), **style)
+        values = numbers(known, "value")
+    (line,) = panel.plot(values, numbers(known, "effect"), **style)
     panel.plot(values, np.zeros(len(values)), "|", color="0.4", transform=panel.get_xaxis_transform(), markersize=9)
     panel.locator_params(nbins=4)
     if len(known) == 2:
         panel.set_xticks(values)
-    for effect in column([row for row in rows if row["value"] == MISSING], "effect"):
+    for effect in numbers([row for row in rows if row["value"] == GAP], "effect"):
         edge = panel.get_yaxis_transform()
         panel.plot([1.05], [effect], "D", color=style["color"], markersize=4, transform=edge, clip_on=False)
         panel.update_datalim([(0, effect)], updatex=False)
@@ -124,9 +112,9 @@ def _curve(panel: Axes, rows: list[Row], index: int) -> Any:
 
 def _levels(panel: Axes, rows: list[Row], index: int, shift: float) -> Any:
     """The commonest levels, in their own order."""
-    rows = [rows[place] for place in np.sort(np.argsort(-column(rows, "rows"), kind="stable")[:_MOST_LEVELS])]
+    rows = [rows[place] for place in np.sort(np.argsort(-numbers(rows, "rows"), kind="stable")[:_MOST_LEVELS])]
     style: dict[str, Any] = point_style(index) | {"markersize": 6, "alpha": 1}
-    (dots,) = panel.plot(np.arange(len(rows)) + shift, column(rows, "effect"), **style)
+    (dots,) = panel.plot(np.arange(len(rows)) + shift, numbers(rows, "effect"), **style)
     _name_levels(panel, [row["value"] for row in rows])
     return dots
 
@@ -140,7 +128,7 @@ def _name_levels(panel: Axes, levels: list[str]) -> None:
 
 
 def _numbers(rows: list[Row]) -> np.ndarray:
-    return np.array([np.nan if row["value"] == MISSING else float(row["value"]) for row in rows])
+    return np.array([np.nan if row["value"] == GAP else float(row["value"]) for row in rows])
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
@@ -164,12 +152,11 @@ def _shade_bar(figure: Figure, panel: Axes, points: Any, title: str) -> None:
 
 def _reasons(results: Results, points: dict[str, list[Row]]) -> Plot:
     names = [row["input"] for row in results.table("influence") if row["input"] in points]
-    (figure, panel), rng = _listing(len(names) + 1), np.random.default_rng(0)
+    (figure, panel), rng = _listing(names, spare_rows=1), np.random.default_rng(0)
     for place, name in enumerate(names):
-        reasons = column(points[name], "reason")
+        reasons = numbers(points[name], "reason")
         values = np.full(len(reasons), np.nan) if _is_category(results, name) else _numbers(points[name])
         drawn = _shaded(panel, reasons, place + rng.uniform(-0.3, 0.3, len(reasons)), values)
-    _name_rows(panel, names)
     _shade_bar(figure, panel, drawn, "The input's value")
     quantity = results.outcome.explained_words(results.targets[:1], facts(results)["positive"])
     panel.set_xlabel(f"Reason: the change in the {label(quantity)}")
@@ -189,7 +176,7 @@ def _interactions(results: Results, pairs: list[Row], points: dict[str, list[Row
             (pair["first"], pair["second"]),
             key=lambda name: (_is_category(results, name), -len(grouped(points[name], "value"))),
         )
-        rows, reasons = points[across], column(points[across], "reason")
+        rows, reasons = points[across], numbers(points[across], "reason")
         if _is_category(results, across):
             levels = _commonest(rows, _MOST_LEVELS)
             x = np.array([levels.index(row["value"]) if row["value"] in levels else np.nan for row in rows])

@@ -11,7 +11,7 @@ from nldacli.data.readers.table import counted
 from nldacli.evidence.ranks import LEVEL, runs_without_difference
 from nldacli.report.figures.canvas import COLOURS, Plot, label
 from nldacli.report.tables.sheets import visible
-from nldacli.report.tables.study import Ranking, leading_metrics, rankings_of
+from nldacli.report.tables.study import Standing, leading_metrics, standings_of
 from nldacli.results.reading import Results, number
 
 # In inches, which are also the units of the vertical axis. It points down from the scale of ranks.
@@ -21,20 +21,20 @@ _MOST_TICKS = 14
 
 
 def rank_plots(study: Results) -> Iterator[Plot]:
-    for ranking in rankings_of(study, leading_metrics(study)):
-        if ranking.tables > 1 and ranking.has_all_pairs:
-            title = f"{label(study.label)}: mean rank by {ranking.heading} over {counted(ranking.tables, 'data set')}"
+    for standing in standings_of(study, leading_metrics(study)):
+        if standing.tables > 1 and standing.has_all_pairs:
+            title = f"{label(study.label)}: mean rank by {standing.heading} over {counted(standing.tables, 'data set')}"
             caption = (
                 f"{title}. 1 is best. A bar joins models of which no two differ at the {100 * LEVEL:g} % level, by "
                 "Wilcoxon's signed-rank test with Holm's adjustment."
             )
-            yield Plot(f"critical-difference-{ranking.metric}", caption, _diagram(ranking, title))
+            yield Plot(f"critical-difference-{standing.metric}", caption, _diagram(standing, title))
 
 
-def _diagram(ranking: Ranking, title: str) -> Figure:
-    models, count = list(ranking.rows), len(ranking.rows)
-    ranks = [number(row, "mean_rank") for row in ranking.rows.values()]
-    bars = list(runs_without_difference(np.array([[ranking.differ(a, b) for b in models] for a in models])))
+def _diagram(standing: Standing, title: str) -> Figure:
+    models, count = list(standing.rows), len(standing.rows)
+    ranks = [number(row, "mean_rank") for row in standing.rows.values()]
+    bars = list(runs_without_difference(np.array([[standing.differ(a, b) for b in models] for a in models])))
     shown = label if len(set(map(label, models))) == count else visible  # a grid's names may differ only in the middle
     names = [f"{shown(model)} ({rank:.2f})" for model, rank in zip(models, ranks, strict=True)]
     on_left, first_name = math.ceil(count / 2), _BAR_STEP * len(bars) + 0.28

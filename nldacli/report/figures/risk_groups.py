@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from nldacli.report.figures.canvas import Plot, label, legend_below, line_style, panels
-from nldacli.report.figures.scores import column
 from nldacli.report.tables.intervals import Intervals, rows_tested
-from nldacli.results.reading import Results, Row, grouped
+from nldacli.results.reading import Results, Row, grouped, numbers
 
 _MOST_MODELS = 3
 _COUNTS_SHOWN = slice(None, None, 20)  # of a curve's points
-_NAMES = {2: ("lower half", "upper half"), 3: ("lowest third", "middle third", "highest third")}
-_NAMES |= {4: ("lowest quarter", "second quarter", "third quarter", "highest quarter")}
+_GROUP_NAMES = {2: ("lower half", "upper half"), 3: ("lowest third", "middle third", "highest third")}
+_GROUP_NAMES |= {4: ("lowest quarter", "second quarter", "third quarter", "highest quarter")}
 
 
 def risk_group_plots(results: Results) -> Iterator[Plot]:
@@ -21,15 +20,15 @@ def risk_group_plots(results: Results) -> Iterator[Plot]:
     by_model = grouped([row for row in results.table("curves") if row["curve"].startswith("group-")], "model")
     ranked = Intervals(results).ranking()[1] if by_model else []
     for model in [name for name in ranked if name in by_model][:_MOST_MODELS]:
-        yield _plot(results, model, grouped(by_model[model], "curve"))
+        yield _risk_groups(results, model, grouped(by_model[model], "curve"))
 
 
-def _plot(results: Results, model: str, curves: dict[str, list[Row]]) -> Plot:
+def _risk_groups(results: Results, model: str, curves: dict[str, list[Row]]) -> Plot:
     def points(group: int, name: str) -> np.ndarray:
-        return np.array([column(curves[f"group-{group}-{name}"], axis) for axis in "xy"])
+        return np.array([numbers(curves[f"group-{group}-{name}"], axis) for axis in "xy"])
 
     figure, (panel,) = panels(1, height=5.0)
-    names, handles = _NAMES[sum(name.endswith("-observed") for name in curves)], []
+    names, handles = _GROUP_NAMES[sum(name.endswith("-observed") for name in curves)], []
     panel.set_xticks(points(1, "rows")[0, _COUNTS_SHOWN])
     below: dict[str, Any] = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points", "size": 8}
     for group in range(1, len(names) + 1):
@@ -43,7 +42,7 @@ def _plot(results: Results, model: str, curves: dict[str, list[Row]]) -> Plot:
     panel.annotate("Rows at risk", (0, 0), (-10, -43), **below)
     panel.set(xlabel=label(results.targets[0]), ylabel="Risk of the event", xlim=(0, None), ylim=(0, None))
     panel.set_title(f"{label(model)}: Kaplan–Meier by predicted risk, on the {rows_tested(results)}")
-    legend_below(figure, handles, names)
+    legend_below(figure, dict(zip(names, handles, strict=True)))
     caption = (
         f"One minus Kaplan–Meier's estimate, with pointwise 95 % bands, for the {rows_tested(results)} in groups by "
         f"{model}'s risk at the last horizon. Dots are each group's mean predicted risks, and lie on its line if the "

@@ -12,7 +12,7 @@ from matplotlib.colors import PowerNorm
 from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, panels, point_style
 from nldacli.report.tables.intervals import Intervals, rows_tested
 from nldacli.results.predictions import read_predictions
-from nldacli.results.reading import Results, Row, grouped, number
+from nldacli.results.reading import Results, Row, number, numbers
 from nldacli.targets.quantities import interval_bounds
 
 _MOST_CLASSES_WITHOUT_A_MAP = 8
@@ -21,12 +21,8 @@ _MOST_TARGETS_SHOWN = 6
 _MOST_CLASSES_NAMED = 30
 
 
-def column(rows: list[Row], name: str) -> np.ndarray:
-    return np.array([number(row, name) for row in rows])
-
-
 def row_plots(results: Results) -> Iterator[Plot]:
-    if results.table("scatter") and len(results.manifest["data"]["inputs"]) > 1 and results.classes:
+    if results.table("scatter") and len(results.data["inputs"]) > 1 and results.classes:
         yield _scatter(results)
 
 
@@ -53,33 +49,33 @@ def _points_by_class(results: Results, panel: Axes, rows: dict[str, list[Row]], 
     handles: dict[str, Any] = {}
     for index, name in enumerate(results.classes[:_MOST_CLASSES_NAMED]):
         if own := rows.get(name):
-            handles[name] = panel.plot(column(own, x), column(own, y), **point_style(index), zorder=2 + 1 / len(own))[0]
+            handles[name] = panel.plot(numbers(own, x), numbers(own, y), **point_style(index), zorder=2 + 1 / len(own))[
+                0
+            ]
     if len(rows) > _MOST_CLASSES_NAMED:  # more would share their colours and markers
         panel.set_title(f"{_MOST_CLASSES_NAMED} of {len(rows)} classes", loc="right", fontsize=8)
     return handles
 
 
 def _scatter(results: Results) -> Plot:
-    names, rows = results.manifest["data"]["inputs"], grouped(results.table("scatter"), "target")
+    names, rows = results.data["inputs"], results.table_by("scatter", "target")
     pairs = list(combinations(range(len(names)), 2))
     figure, axes = panels(len(pairs), height=3.8)
     for panel, (first, second) in zip(axes, pairs, strict=True):
         handles = _points_by_class(results, panel, rows, f"x{first + 1}", f"x{second + 1}")
         panel.set(xlabel=label(names[first]), ylabel=label(names[second]))
-    legend_below(figure, list(handles.values()), list(handles))
+    legend_below(figure, handles)
     return Plot("data", "The rows themselves, by class.", figure)
 
 
 def _rows_shown(results: Results) -> str:
     """The rows of projection.csv, which come from the saved model."""
-    return (
-        rows_tested(results) if results.evaluation["split"] in ("test", "external") else "training rows, not held out"
-    )
+    return rows_tested(results) if results.split in ("test", "external") else "training rows, not held out"
 
 
 def _fit(results: Results) -> Plot:
-    models, data = grouped(results.table("projection"), "model"), results.manifest["data"]
-    shown = some([name for name in models if not results.is_constant(name)] or list(models), 3)
+    models, data = results.table_by("projection", "model"), results.data
+    shown = some(results.learners(models) or list(models), 3)
     inputs = {row["row"]: number(row, "x1") for row in results.table("scatter")} if len(data["inputs"]) == 1 else {}
     # Against one input, the saved model's curve says more. Otherwise the plot is of performance, and is held out.
     held_out = read_predictions(results) if results.table("intervals") and not inputs else None
@@ -89,7 +85,7 @@ def _fit(results: Results) -> Plot:
     figure, axes = panels(len(shown) or 1)
     figure.suptitle(where.capitalize(), fontsize=10)
     for panel, model in zip(axes, shown, strict=False):
-        actual, predicted = column(models[model], "actual"), column(models[model], "predicted")
+        actual, predicted = numbers(models[model], "actual"), numbers(models[model], "predicted")
         if held_out is not None:
             tested = held_out.repeats(model)[0].answered
             sample = np.random.default_rng(0).permutation(len(tested.actual))[:_POINTS_SHOWN]
@@ -116,28 +112,27 @@ def _prediction_intervals(results: Results, model: str) -> Plot:
     bounds, targets, where = interval_bounds(tested), results.targets[:_MOST_TARGETS_SHOWN], rows_tested(results)
     assert bounds is not None
     figure, axes = panels(len(targets), height=3.8)
-    for panel, target, *columns in zip(
-        axes, targets, tested.actual.T, tested.predicted.T, bounds[0].T, bounds[1].T, strict=False
-    ):
-        actual, predicted, low, high = columns
+    for output, (panel, target) in enumerate(zip(axes, targets, strict=True)):
+        actual, predicted, low, high = (values[:, output] for values in (tested.actual, tested.predicted, *bounds))
         is_inside = (low <= actual) & (actual <= high)
         handles: list[Any] = [panel.vlines(predicted, low, high, color="0.75", linewidth=0.7)]
         for index, rows in enumerate([is_inside, ~is_inside]):
-            handles += panel.plot(predicted[rows], actual[rows], **point_style(index) | {"markersize": 3})
+            dots: dict[str, Any] = point_style(index) | {"markersize": 3}
+            handles += panel.plot(predicted[rows], actual[rows], **dots)
         panel.axline((predicted[0], predicted[0]), slope=1, color="0.3", linewidth=0.8)
         panel.set(xlabel="Predicted", ylabel=f"Actual {label(target)}")
         panel.locator_params(nbins=5)
-    legend_below(figure, handles, ["90 % interval", "within it", "outside it"])
+    legend_below(figure, dict(zip(("90 % interval", "within it", "outside it"), handles, strict=True)))
     figure.suptitle(f"{label(model)} on the {where}", fontsize=10)
     return Plot("prediction-intervals", f"The 90 % intervals of {model}, for a sample of the {where}.", figure)
 
 
 def _confusion(results: Results) -> Plot:
     """Of the best model."""
-    classes, models = results.classes, grouped(results.table("confusion"), "model")
+    classes, models = results.classes, results.table_by("confusion", "model")
     intervals = Intervals(results)
     model = intervals.ranking()[1][0] if intervals.models else next(iter(models))
-    counts = column(models[model], "count").reshape(len(classes), -1)
+    counts = numbers(models[model], "count").reshape(len(classes), -1)
     figure, (panel,) = panels(1, height=5.2)
     shares = 100 * counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
     image = panel.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 100), interpolation="nearest")

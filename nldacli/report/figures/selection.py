@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, panels
+from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, name_rows, panels
 from nldacli.report.tables.signature import curve_metrics, curve_points
-from nldacli.results.reading import Results, Row, grouped, mean_and_sd, number
+from nldacli.results.reading import Results, grouped, mean_and_sd, number, with_bounds
 
 _MOST_INPUTS_DRAWN = 40
 _MOST_OTHERS_DRAWN = 8
@@ -39,11 +38,7 @@ def _sizes(results: Results) -> Plot:
     metrics, asked = curve_metrics(results), len(results.manifest["choice"]["inputs"])
     figure, axes = panels(len(metrics), height=3.0)
     for panel, metric in zip(axes, metrics, strict=True):
-        scale = 100 if metric.format == "share" else 1
-        points = {
-            size: [scale * number(row, column) for column in ("estimate", "low", "high")]
-            for size, row in curve_points(results, metric).items()
-        }
+        points = {size: with_bounds(row, metric.factor) for size, row in curve_points(results, metric).items()}
         sizes = [size for size in points if size is not None]
         estimates, lows, highs = np.array([points[size] for size in sizes]).T
         panel.fill_between(sizes, lows, highs, color=COLOURS[0], alpha=0.15, linewidth=0)
@@ -57,7 +52,7 @@ def _sizes(results: Results) -> Plot:
         ticks = [size for size in sizes if size == asked or abs(np.log(size / asked)) > 0.25]
         panel.set_xticks(ticks, list(map(str, ticks)))
         panel.minorticks_off()
-    legend_below(figure, *axes[0].get_legend_handles_labels())
+    legend_below(figure)
     caption = "Performance on the tested rows against size, with 95 % intervals. Each split chose its own inputs."
     return Plot("sizes", caption, figure)
 
@@ -70,9 +65,9 @@ def _stability(results: Results) -> Plot:
     for is_selected, colour, name in ((True, COLOURS[0], "In the signature"), (False, "0.7", "The most stable others")):
         if places := [place for place, row in enumerate(rows) if row["selected"] == is_selected]:
             panel.barh(places, [100 * rows[place]["stability"] for place in places], color=colour, label=name)
-    panel.set_yticks(range(len(rows)), [label(row["input"]) for row in rows])
-    panel.set(xlabel="Halves of the cases that chose it, %", xlim=(0, 100), ylim=(len(rows) - 0.4, -0.6))
-    legend_below(figure, *panel.get_legend_handles_labels())
+    name_rows(panel, [row["input"] for row in rows])
+    panel.set(xlabel="Halves of the cases that chose it, %", xlim=(0, 100))
+    legend_below(figure)
     caption = "The stability of the signature. Inputs that can replace each other share their votes."
     return Plot("stability", caption, figure)
 
@@ -95,7 +90,7 @@ def _inputs(results: Results) -> Plot:
         parts = {row.get("cluster") or (row["input"],): row for row in rows}.values()
         passed = sum(number(row, "q_value") <= fdr or number(row, "first_q_value") <= fdr for row in parts)
         level, rule = fdr * max(1, passed) / len(parts), f", the cut for a false discovery rate of {fdr:g}"
-    rows, first = rows[-_MOST_INPUTS_DRAWN:], grouped(grouped(results.table("inputs"), "step")[1], "input")
+    rows, first = rows[-_MOST_INPUTS_DRAWN:], grouped(results.table_by("inputs", "step")[1], "input")
     figure, (survival, evidence) = panels(2, height=1.2 + 0.22 * max(len(rows), 6))
     survival.barh(range(len(rows)), [100 * number(row, "survived") for row in rows], color=COLOURS[0])
     survival.set_yticks(range(len(rows)), [label(row["input"]) for row in rows])
@@ -112,7 +107,7 @@ def _inputs(results: Results) -> Plot:
 
 
 def _units(results: Results) -> Plot:
-    layers = grouped(results.table("units"), "layer")
+    layers = results.table_by("units", "layer")
     figure, axes = panels(len(layers))
     for panel, (layer, rows) in zip(axes, layers.items(), strict=True):
         for repeat in grouped(rows, "repeat").values():
@@ -123,24 +118,18 @@ def _units(results: Results) -> Plot:
         panel.set(xlabel=f"Units left in layer {layer}", ylabel="−log10 p of the least relevant (cut at 10)")
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         panel.invert_xaxis()
-    return Plot(
-        "units", f"The elimination of units. A line is a repeat; the dashed one is p = {_alpha(results)}.", figure
-    )
+    caption = f"The elimination of units. A line is a repeat; the dashed one is p = {_alpha(results)}."
+    return Plot("units", caption, figure)
 
 
 def _widths(results: Results) -> Plot:
-    widths = grouped(results.table("widths"), "width")
+    widths = results.table_by("widths", "width")
     figure, axes = panels(len(_BY_WIDTH))
     for panel, (column, title) in zip(axes, _BY_WIDTH.items(), strict=True):
-        _with_bars(panel, widths, column)
+        factor = 100 if column == "accuracy" else 1
+        means, sds = factor * np.array([mean_and_sd(rows, column) for rows in widths.values()]).T
+        panel.errorbar(list(widths), means, np.nan_to_num(sds), marker="o", color=COLOURS[0], capsize=2)
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
         panel.axvline(results.manifest["choice"]["hidden"][-1], color=COLOURS[1], linestyle="--")
         panel.set(xlabel="Units in the last layer", ylabel=title)
     return Plot("widths", "Against width: mean ± sd over repeats. The dashed line is the knee of R.", figure)
-
-
-def _with_bars(panel: Axes, widths: dict[int, list[Row]], column: str) -> None:
-    means, sds = np.array([mean_and_sd(rows, column) for rows in widths.values()]).T * (
-        100 if column == "accuracy" else 1
-    )
-    panel.errorbar(list(widths), means, np.nan_to_num(sds), marker="o", color=COLOURS[0], capsize=2)
-    panel.xaxis.set_major_locator(MaxNLocator(integer=True))

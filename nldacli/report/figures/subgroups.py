@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from nldacli.report.figures.canvas import PAGE_WIDTH, Plot, label, model_styles, panels
 from nldacli.report.tables.intervals import Intervals, rows_tested
 from nldacli.report.tables.subgroups import Breakdown, breakdowns, predicted_range
-from nldacli.results.reading import Row, number
+from nldacli.results.reading import Row, number, with_bounds
 from nldacli.targets.metrics.interface import Metric
 
 _METRICS_DRAWN = 3
@@ -57,10 +57,10 @@ def _level_name(found: Breakdown, level: str) -> str:
 
 def _draw(panel: Axes, found: Breakdown, metric: Metric) -> None:
     """The levels that can be judged set the axis, so the wide interval of another may run off it."""
-    factor, colour = 100 if metric.format == "share" else 1, model_styles(found.results.models)[found.model]["color"]
+    colour = model_styles(found.results.models)[found.model]["color"]
 
     def mark(place: int, row: Row, colour: str, marker: str, face: str | None = None) -> list[float]:
-        estimate, low, high = (factor * number(row, name) for name in ("estimate", "low", "high"))
+        estimate, low, high = with_bounds(row, metric.factor)
         panel.plot([low, high], [place, place], color=colour, linewidth=1.2)
         panel.plot([estimate], [place], marker=marker, color=colour, markerfacecolor=face or colour, markersize=4.5)
         return [estimate, low, high]

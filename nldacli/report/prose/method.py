@@ -1,16 +1,17 @@
 """The method of an experiment in a paragraph, made from its spec, for an author to adapt."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from nldacli.data.readers.table import counted
 from nldacli.models.boosters import handles_gaps
+from nldacli.models.options import CUTOFF_OPTIONS
 from nldacli.report.prose.summary import case_line, part_weights
 from nldacli.report.tables.data import missing_or_new
-from nldacli.report.tables.horizons import follow_up_words
-from nldacli.report.tables.intervals import CUTOFF_GOALS, Intervals, has_groups, pools_rankings
-from nldacli.report.tables.sheets import Sheet
+from nldacli.report.tables.details import follow_up_words
+from nldacli.report.tables.intervals import Intervals, has_groups, pools_rankings
+from nldacli.report.tables.sheets import Sheet, joined
 from nldacli.results.predictions import read_populations
-from nldacli.results.reading import Results, grouped, number
+from nldacli.results.reading import Results
 from nldacli.selection.answer import MAY_BE_CHANCE, STANDS_IN
 from nldacli.selection.methods.table import METHODS
 
@@ -30,18 +31,13 @@ def method_sheet(results: Results) -> Sheet:
     return Sheet.prose("method", "", [" ".join([*(text for part in parts for text in part(results)), software])])
 
 
-def _joined(items: Sequence[str], sign: str = ",") -> str:
-    last = " and " if sign == "," else f"{sign} and "
-    return last.join(filter(None, [f"{sign} ".join(items[:-1]), items[-1]]))
-
-
 def _rows(results: Results) -> Iterator[str]:
-    facts, keys = results.manifest["data"], results.manifest["spec"]["data"]
-    outcome = _joined(facts["target"])
+    facts, keys = results.data, results.manifest["spec"]["data"]
+    outcome = joined(facts["target"])
     if results.outcome.horizons:
         time, event = facts["target"]
         outcome = f"the time ({time}) to an event ({event}), which was censored on the right, with "
-        outcome += f"{follow_up_words(results)}. Risks were judged at {_joined(results.outcome.event_names(()))}"
+        outcome += f"{follow_up_words(results)}. Risks were judged at {joined(results.outcome.event_names(()))}"
     if results.classes:
         outcome += f", with {len(results.classes)} classes"
     if results.outcome.is_ordered:
@@ -85,7 +81,7 @@ def _models(results: Results) -> Iterator[str]:
     if results.selection:
         entries = [entry for entry in entries if entry["name"] == results.selection.get("model")] or entries
     for entry in entries[:_MOST_MODELS_DESCRIBED]:
-        given = {key: value for key, value in entry.items() if key not in ("name", "kind", *CUTOFF_GOALS)}
+        given = {key: value for key, value in entry.items() if key not in ("name", "kind", *CUTOFF_OPTIONS)}
         options = "".join(f", {key}: {value}" for key, value in given.items())
         kind = results.kind(entry["name"])
         description = kind.description if kind else "a model"
@@ -94,7 +90,7 @@ def _models(results: Results) -> Iterator[str]:
         described.append(f"{description} ({entry['name']}{options})")
     if more := entries[_MOST_MODELS_DESCRIBED:]:
         described.append(f"{len(more)} more, which manifest.json lists")
-    if results.evaluation["split"] == "external":
+    if results.split == "external":
         yield f"We applied {described[0]}, as saved in {results.manifest['model_file']}, with no refitting."
         for update in results.manifest.get("updates", ()):
             yield f"It had been updated from {update['parent']}. {' '.join(update['account'])}"
@@ -103,15 +99,15 @@ def _models(results: Results) -> Iterator[str]:
     elif results.selection:
         yield f"We fitted {described[0]} on all inputs (full) and on the selected ones (selected)."
     else:
-        yield f"We fitted {_joined(described, ';')}."
-    for model, rows in grouped(results.table("coefficients"), "model").items():
+        yield f"We fitted {joined(described, ';')}."
+    for model, rows in results.table_by("coefficients", "model").items():
         if method := rows[-1]["method"]:
             yield f"The model '{model}' was fitted by maximum likelihood, with a missing category as a level."
             yield f"Its intervals were by {method}."
         else:
             yield f"The model '{model}' had a ridge penalty."
     if parts := part_weights(results):
-        yield f"The model '{parts[0]}' combined its {_joined(list(parts[1]))} parts, weighted on inner held-out rows."
+        yield f"The model '{parts[0]}' combined its {joined(list(parts[1]))} parts, weighted on inner held-out rows."
 
 
 def _selection(results: Results) -> Iterator[str]:
@@ -119,7 +115,7 @@ def _selection(results: Results) -> Iterator[str]:
         return
     choice = results.manifest.get("choice") or {}
     if options.get("size"):
-        including = f", including {_joined(options['keep'])}," if options["keep"] else ""
+        including = f", including {joined(options['keep'])}," if options["keep"] else ""
         yield (
             f"A signature of {counted(options['size'], 'input')}{including} was chosen by a stepwise search, in which "
             "each effect was shrunk by how little it stood out from noise."
@@ -130,7 +126,7 @@ def _selection(results: Results) -> Iterator[str]:
             yield "An input's stability is the share of random halves of the cases that chose it."
     if method := METHODS.get(options["inputs"]):
         covariates = options["keep"] if options["inputs"] == "marginal" else ()
-        allowing = f", allowing for {_joined(covariates)}" if covariates else ""
+        allowing = f", allowing for {joined(covariates)}" if covariates else ""
         yield f"Each input was judged by {method.description}{allowing}."
         if any(row.get("cluster") for row in results.table("survival")):
             yield "Inputs of one cluster were tested together."
@@ -151,7 +147,7 @@ def _selection(results: Results) -> Iterator[str]:
                 f"{options['alpha']:g}."
             )
         if options["keep"]:
-            yield f"We kept {_joined(options['keep'])} regardless."
+            yield f"We kept {joined(options['keep'])} regardless."
         source = "is the most typical of the repeats" if method.is_stepwise else "is from all training rows"
         if results.selection:
             yield f"The reported choice of inputs {source}."
@@ -166,10 +162,8 @@ def _selection(results: Results) -> Iterator[str]:
 
 def _validation(results: Results) -> Iterator[str]:
     settings, keys = results.evaluation, results.manifest["spec"]["data"]
-    stratified = (
-        ", stratified by class" if results.classes else ", stratified by event" if results.outcome.horizons else ""
-    )
-    split = settings["split"]
+    split, strata = results.split, "class" if results.classes else "event" if results.outcome.horizons else ""
+    stratified = strata and f", stratified by {strata}"
     if split == "external":
         return
     if split == "train":
@@ -200,7 +194,7 @@ def _validation(results: Results) -> Iterator[str]:
 def _decisions(results: Results) -> Iterator[str]:
     if not results.outcome.has_classes:
         return
-    if results.evaluation["split"] != "external":
+    if results.split != "external":
         yield "Classes were not resampled to balance them."
     intervals = Intervals(results)
     goals: dict[tuple[str, float], list[str]] = {}
@@ -211,18 +205,17 @@ def _decisions(results: Results) -> Iterator[str]:
         aim = "find {} of the positive rows" if goal == "sensitivity" else "flag {} of all rows"
         cutoff = f"a cut-off chosen to {aim.format(f'{100 * value:g} %')}, on inner held-out predictions"
         cutoff = f"a probability of {value:g}" if goal == "threshold" else cutoff
-        yield f"For {_joined(models)}, a row was called positive above {cutoff}."
-    if len(intervals.models) > sum(map(len, goals.values())) and any(
-        number(row, "threshold_mean") > 0 for row in results.table("summary")
-    ):
+        yield f"For {joined(models)}, a row was called positive above {cutoff}."
+    has_cutoffs = any(threshold > 0 for threshold in results.thresholds.values())
+    if has_cutoffs and len(intervals.models) > sum(map(len, goals.values())):
         which = "The other cut-offs" if goals else "Cut-offs"
         yield f"{which} followed from each model's decision rule, and were not tuned on the tested rows."
 
 
 def _subgroups(results: Results) -> Iterator[str]:
-    if columns := list(grouped(results.table("subgroups"), "column")):
-        yield f"The same figures were computed in each level of {_joined(columns)}, with missing values as a level."
-    for column in grouped(results.table("heterogeneity"), "column"):
+    if columns := list(results.table_by("subgroups", "column")):
+        yield f"The same figures were computed in each level of {joined(columns)}, with missing values as a level."
+    for column in results.table_by("heterogeneity", "column"):
         yield (
             f"Across {column} they were combined by a random-effects model, on the logit scale for shares and the log "
             "scale for ratios and losses, with Paule and Mandel's estimator and t intervals."
@@ -230,7 +223,7 @@ def _subgroups(results: Results) -> Iterator[str]:
 
 
 def _statistics(results: Results) -> Iterator[str]:
-    split, is_pooled = results.evaluation["split"], pools_rankings(results)
+    split, is_pooled = results.split, pools_rankings(results)
     names = [metric.name for metric in results.outcome.metrics]
     if split in ("cv", "time") and (is_pooled or not results.outcome.events):
         yield "Figures were computed from the pooled held-out predictions."
@@ -241,7 +234,7 @@ def _statistics(results: Results) -> Iterator[str]:
             "held-out predictions."
         )
     if populations := read_populations(results):
-        yield f"For {_joined(list(populations))}, the tested rows were weighted to the classes' shares in priors."
+        yield f"For {joined(list(populations))}, the tested rows were weighted to the classes' shares in priors."
     if results.outcome.metrics_sentence:
         yield results.outcome.metrics_sentence
     if "calibration_intercept" in names and not is_pooled:

@@ -4,18 +4,19 @@ import shlex
 from collections.abc import Iterator
 
 from nldacli.data.readers.table import counted
-from nldacli.report.prose.verdict import Verdict, verdict_of
+from nldacli.report.prose.verdict import Recommendation, verdict_of
 from nldacli.report.tables.coefficients import fault_warnings
-from nldacli.report.tables.horizons import follow_up_words, horizon_lines
+from nldacli.report.tables.details import follow_up_words, horizon_lines
 from nldacli.report.tables.intervals import Intervals, summary_sheet
 from nldacli.report.tables.sheets import WARNING, Sheet, with_interval
 from nldacli.report.tables.subgroups import subgroup_lines
 from nldacli.results.folder import MODELS
-from nldacli.results.reading import Results, grouped, mean_and_sd, number
+from nldacli.results.reading import Results, mean_and_sd, number, with_bounds
 from nldacli.targets.table import METRICS
 
 _MOST_CLASSES_NAMED = 6
 _MOST_FAILURES_NAMED = 3
+_CALIBRATION_FAULTS = {"observed_expected": ("high", "low"), "calibration_slope": ("extreme", "cautious")}
 _PART_WEIGHT = "weight_"  # before the name of a part, in a column of runs.csv
 
 
@@ -39,7 +40,7 @@ def summary_sheets(results: Results, for_page: bool = False) -> list[Sheet]:
 
 
 def _data_line(results: Results) -> str:
-    facts = results.manifest["data"]
+    facts = results.data
     line = f"{facts['name']}: {counted(facts['rows'], 'row')}, {counted(len(facts['inputs']), 'input')}"
     if results.outcome.horizons:
         return f"{line}, {follow_up_words(results)}."
@@ -53,22 +54,21 @@ def _data_line(results: Results) -> str:
 
 def case_line(results: Results, in_past: bool = False) -> str:
     """Empty for a folder that does not say what a case is."""
-    if not (cases := results.manifest["data"].get("cases")):
+    if not (cases := results.data.get("cases")):
         return ""
     singular, plural = ("was", "were") if in_past else ("is", "are")
-    return (
-        f"A case {singular} {cases['noun']}, and there {singular if cases['count'] == 1 else plural} {cases['count']}."
-    )
+    verb = singular if cases["count"] == 1 else plural
+    return f"A case {singular} {cases['noun']}, and there {verb} {cases['count']}."
 
 
 def warning_lines(results: Results) -> Iterator[str]:
-    for warning in results.manifest["data"].get("warnings", ()):
+    for warning in results.data.get("warnings", ()):
         yield WARNING + warning
-    for model, rows in grouped(results.table("coefficients"), "model").items():
+    for model, rows in results.table_by("coefficients", "model").items():
         yield from fault_warnings(rows, model)
     failed = [
         f"{count} of {len(runs)} for {model}"
-        for model, runs in grouped(results.table("runs"), "model").items()
+        for model, runs in results.table_by("runs", "model").items()
         if (count := sum(run["status"] != "ok" for run in runs))
     ]
     if failed:
@@ -100,7 +100,7 @@ def _model_lines(intervals: Intervals, model: str | None) -> Iterator[str]:
 
     saved = results.manifest.get("final_models", {}).get(model, {})
     cutoff = saved.get("threshold")
-    where = " on the training rows" if results.evaluation["split"] == "train" else ""
+    where = " on the training rows" if results.split == "train" else ""
     if goal := intervals.cutoff_goal(model):
         chosen = "" if goal == "threshold" else f", for {goal} {results.options(model)[goal]:g}"
         if cutoff is not None:
@@ -117,24 +117,16 @@ def _model_lines(intervals: Intervals, model: str | None) -> Iterator[str]:
         words, shown = ("by class", found) if len(found) <= _MOST_CLASSES_NAMED else ("in its worst classes", found[:3])
         figures = ", ".join(f"{name} {said('sensitivity', name)}" for name in shown)
         yield f"Sensitivity of {model} {words}{where}: {figures}."
-    if (
-        results.positive is not None
-        and not results.is_constant(model)
-        and not where  # a fit is calibrated to its own rows
-        and (text := listed("calibration_slope", "observed_expected"))
-    ):
+    text = listed("calibration_slope", "observed_expected")
+    # On its own training rows a fit is always calibrated.
+    if text and results.positive is not None and not results.is_constant(model) and not where:
         yield f"{text[0].upper()}{text[1:]}.{_calibration_fault(intervals, model)}"
 
 
 def _calibration_fault(intervals: Intervals, model: str, event: str | None = None) -> str:
     """Only a fault that is both certain and large enough to matter."""
-    for metric, if_below, if_above in (
-        ("observed_expected", "high", "low"),
-        ("calibration_slope", "extreme", "cautious"),
-    ):
-        low, estimate, high = (
-            number(intervals.row(model, metric, event), name) for name in ("low", "estimate", "high")
-        )
+    for metric, (if_below, if_above) in _CALIBRATION_FAULTS.items():
+        estimate, low, high = with_bounds(intervals.row(model, metric, event))
         if (high < 1 and estimate < 0.9) or (low > 1 and estimate > 1.1):
             return f" The probabilities are too {if_below if estimate < 1 else if_above}."
     return ""
@@ -147,14 +139,14 @@ def _sample_size_lines(results: Results) -> Iterator[str]:
     if cases < needed <= rows:  # a few large centres, say, whose rows are worth more than one case each
         yield f"Sample size: Riley's criteria ask for {needed} cases. There are {cases}, of {rows} rows."
     else:
-        judged = "enough" if cases >= needed else "too small"
+        adequacy = "enough" if cases >= needed else "too small"
         assumed = "" if criteria[0]["model"] else " (R² assumed)"
-        yield f"Sample size: {judged} at {counted(cases, 'case')}. Riley's criteria ask for {needed}{assumed}."
+        yield f"Sample size: {adequacy} at {counted(cases, 'case')}. Riley's criteria ask for {needed}{assumed}."
 
 
 def part_weights(results: Results) -> tuple[str, dict[str, float]] | None:
     """The first model that has several parts, and the mean weight of each over its runs."""
-    for model, runs in grouped(results.table("runs"), "model").items():
+    for model, runs in results.table_by("runs", "model").items():
         weights = [name for name in runs[0] if name.startswith(_PART_WEIGHT)]
         columns = [name for name in weights if any(run[name] is not None for run in runs)]
         if len(columns) > 1:
@@ -169,7 +161,7 @@ def _weight_lines(results: Results, only_of: str | None) -> Iterator[str]:
         yield f"Weights in {model}, %: {shares}."
 
 
-def _next_lines(results: Results, verdict: Verdict) -> Iterator[str]:
+def _next_lines(results: Results, verdict: Recommendation) -> Iterator[str]:
     yield f"Next: nlda report {shlex.quote(results.folder.as_posix())} --html"
     saved = f"{MODELS}/{verdict.model}.npz"
     if verdict.is_recommended and saved in results.manifest["files"]:

@@ -5,7 +5,7 @@ from nldacli.results.reading import Results
 
 
 def tripod_sheet(results: Results) -> Sheet:
-    is_external, has_classes = results.evaluation["split"] == "external", results.outcome.has_classes
+    is_external, has_classes = results.split == "external", results.outcome.has_classes
     compared, to_compare = "Run nlda evaluate on new rows", "Differences in setting, eligibility and definitions"
     has_shifts = any(row["has_moved"] is not None for row in results.table("shifts"))
     if has_shifts and results.manifest.get("training_outcome"):
@@ -13,7 +13,7 @@ def tripod_sheet(results: Results) -> Sheet:
     elif has_shifts:
         compared = "These rows' inputs beside the training rows'"
         to_compare = f"The outcome's distribution in training. {to_compare}"
-    performance = "Results" if results.evaluation["split"] != "train" else ""
+    performance = "Results" if results.split != "train" else ""
     in_training = "See the page of the training run" if is_external else ""
     subgroups = "Subgroups" if results.table("subgroups") else ""
     centres = "Subgroups" if results.table("heterogeneity") else ""

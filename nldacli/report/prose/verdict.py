@@ -5,14 +5,14 @@ from typing import NamedTuple
 from nldacli.data.readers.table import counted
 from nldacli.report.tables.intervals import Intervals, tested_cases
 from nldacli.report.tables.sheets import with_interval
-from nldacli.results.reading import Results, Row, number
+from nldacli.results.reading import Results, Row, number, with_bounds
 from nldacli.targets.metrics.interface import Metric
 from nldacli.targets.table import METRICS
 
 _FEWEST_CASES = 5  # to recommend a model on
 
 
-class Verdict(NamedTuple):
+class Recommendation(NamedTuple):
     text: str
     model: str | None  # the one to describe
     is_recommended: bool = True
@@ -23,7 +23,7 @@ def _name_of(metric: Metric) -> str:
 
 
 def _differs_by(row: Row, metric: Metric, sign: int = 1) -> str:
-    estimate, *bounds = (sign * number(row, column) for column in ("estimate", "low", "high"))
+    estimate, *bounds = with_bounds(row, sign)
     turned = {"estimate": estimate, "low": min(bounds), "high": max(bounds)}
     points = " points" if metric.format == "share" else ""
     return f"{_name_of(metric)} differs by {with_interval(turned, metric, signed=True)}{points}"
@@ -53,26 +53,26 @@ class _Gaps:
         return _differs_by(row, self._metric, sign)
 
 
-def verdict_of(intervals: Intervals) -> Verdict:
+def verdict_of(intervals: Intervals) -> Recommendation:
     results = intervals.results
     if not intervals.models:
-        return Verdict("", None)
+        return Recommendation("", None)
     metric, ranked = intervals.ranking()
-    learners = [model for model in ranked if not results.is_constant(model)]
-    if not learners or results.evaluation["split"] == "train":
-        return Verdict("", _with_cutoff(intervals, learners or ranked))
+    learners = results.learners(ranked)
+    if not learners or results.split == "train":
+        return Recommendation("", _with_cutoff(intervals, learners or ranked))
     if (cases := tested_cases(results)) < _FEWEST_CASES:
         text = f"Verdict: with {counted(cases, 'independent case')} tested, no model can be recommended."
-        return Verdict(text, _with_cutoff(intervals, learners), is_recommended=False)
+        return Recommendation(text, _with_cutoff(intervals, learners), is_recommended=False)
     gains = _gains(results, metric)
     useful = [model for model in learners if model not in gains or _beats_constant(gains[model])]
     if not useful:
         text = _against_constant(intervals, learners[0], gains[learners[0]])
-        return Verdict(f"Verdict: {text}", _with_cutoff(intervals, learners), is_recommended=False)
+        return Recommendation(f"Verdict: {text}", _with_cutoff(intervals, learners), is_recommended=False)
     text, choice = _among_models(results, metric, ranked, useful)
     if apart := [model for model in intervals.models if model not in ranked and not results.is_constant(model)]:
         text = f"{text} Not compared, for having other priors or none: {', '.join(apart)}.".strip()
-    return Verdict(text and f"Verdict: {text}", _with_cutoff(intervals, [choice, *useful]))
+    return Recommendation(text and f"Verdict: {text}", _with_cutoff(intervals, [choice, *useful]))
 
 
 def _gains(results: Results, metric: Metric) -> dict[str, Row]:

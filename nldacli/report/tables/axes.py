@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from nldacli.report.tables.intervals import Intervals, rows_tested
-from nldacli.report.tables.sheets import Sheet, p_value
+from nldacli.report.tables.sheets import Sheet, in_percent, p_value
 from nldacli.results.reading import Results, Row, grouped, number
 
 _MOST_MODELS = 2
@@ -34,7 +34,7 @@ def projected_rows(results: Results) -> str:
     """Which rows are in projection.csv."""
     if "explanation" in results.manifest:
         return results.manifest["explanation"].get("projected_rows", "rows of the table")
-    is_of_saved_model = not results.table("axes") and results.evaluation["split"] not in ("test", "external")
+    is_of_saved_model = not results.table("axes") and results.split not in ("test", "external")
     return "training rows, not held out" if is_of_saved_model else rows_tested(results)
 
 
@@ -62,7 +62,7 @@ def _axes(model: str, which: str, rows: list[Row]) -> Sheet:
         [
             f"y{row['axis']}",
             _decimals(row, "eigenvalue").replace("inf", "∞"),
-            f"{100 * row['share']:.1f}" if row["share"] is not None else "",
+            in_percent(row["share"]),
             _with_bounds(row, "canonical_correlation", 3),
             f"{row['wilks_lambda']:#.3g}",
             f"{row['f']:.2f} ({row['df1']}, {row['df2']:.0f})" if row.get("f") is not None else "",
@@ -131,9 +131,8 @@ def _loadings(results: Results, model: str, rows: list[Row], most: int) -> Itera
         note += " * A category of several levels has its correlation ratio, which has no sign."
     if not results.manifest.get("explanation", {}).get("has_own_axes", True):
         note += "\nThis kind of model has no axes of its own: these are the principal axes of its log-odds."
-    yield sheet(
-        "loadings", "structure coefficients", [("Within", "structure", ".3f"), ("Total", "loading", ".3f")], note
-    )
+    columns = [("Within", "structure", ".3f"), ("Total", "loading", ".3f")]
+    yield sheet("loadings", "structure coefficients", columns, note)
     if first[0].get("linear_share") is not None and any(row.get("raw") is not None for row in rows):
         note = (
             "The change along the axis for one standard deviation within the classes (Std.), and for one unit or for "
@@ -143,6 +142,5 @@ def _loadings(results: Results, model: str, rows: list[Row], most: int) -> Itera
             shares = ", ".join(f"{100 * row['linear_share']:.0f} % of {row['axis']}" for row in first)
             note += f"\nThe axes are not linear. This is the nearest straight line, which has {shares}."
         terms = {name: own for name, own in terms.items() if own[0]["raw"] is not None}
-        yield sheet(
-            "scalings", "coefficients of the axes", [("Std.", "standardised", ".3f"), ("Raw", "raw", ".4g")], note
-        )
+        columns = [("Std.", "standardised", ".3f"), ("Raw", "raw", ".4g")]
+        yield sheet("scalings", "coefficients of the axes", columns, note)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from nldacli.data.notation import GAP
 from nldacli.data.readers.table import quoted
 from nldacli.models.linear.likelihood import FAULT_MESSAGES
 from nldacli.report.tables.sheets import WARNING, Sheet, p_value
@@ -13,7 +14,7 @@ _MOST_TERMS = 60
 
 def ratio_sheets(results: Results) -> Iterator[Sheet]:
     """Of the saved models of a training folder."""
-    for model, rows in grouped(results.table("coefficients"), "model").items():
+    for model, rows in results.table_by("coefficients", "model").items():
         yield coefficient_sheet(results, rows, list(dict.fromkeys(row["input"] for row in rows)), _MOST_TERMS, model)
 
 
@@ -64,7 +65,7 @@ def _basis(results: Results, table: list[Row]) -> str:
             " A penalty or a recalibration has changed the ratios, so they have no intervals. penalty: 0 gives those."
         )
     text = f" The fit is by maximum likelihood, on all training rows. Intervals: {method}."
-    if any(row["value"] == "(missing)" for row in table):
+    if any(row["value"] == GAP for row in table):
         text += " No row was left out for a gap: it has a term of its own."
     if results.manifest.get("choice"):
         text += " The inputs were chosen on these same rows, so the intervals are too narrow."

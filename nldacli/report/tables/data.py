@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from nldacli.report.tables.intervals import percent, pools_rankings
 from nldacli.report.tables.sheets import Sheet, short
 from nldacli.report.tables.shifts import answer_sheet, input_sheet
-from nldacli.results.reading import Results, Row, grouped, number
+from nldacli.results.reading import Results, Row, number
 
 _MOST_CLASSES_COUNTED = 8
 _PARTS = {"all": "Analysed", "training": "Set apart for training", "tested": "Tested"}
@@ -27,7 +27,7 @@ def data_sheets(results: Results) -> Iterator[Sheet]:
 
 def _has_new_levels(results: Results) -> bool:
     """The tables count a level that the model never saw as a gap, since the model treats it as one."""
-    return any("not seen in training" in notice for notice in results.manifest["data"]["notices"])
+    return any("not seen in training" in notice for notice in results.data["notices"])
 
 
 def missing_or_new(results: Results) -> str:
@@ -35,7 +35,7 @@ def missing_or_new(results: Results) -> str:
 
 
 def _flow(results: Results) -> Sheet:
-    parts, classes = grouped(results.table("flow"), "part"), results.classes
+    parts, classes = results.table_by("flow", "part"), results.classes
     counted = classes if len(classes) <= _MOST_CLASSES_COUNTED else []
     rows = []
     for part in (part for part in _PARTS if part in parts):
@@ -45,7 +45,7 @@ def _flow(results: Results) -> Sheet:
         cells = [str(by_class[name]["rows"]) if name in by_class else "" for name in counted]
         rows.append([_PARTS[part], str(by_class[""]["rows"]), str(by_class[""]["groups"] or ""), *cells, spread])
     sizes = [run["train_rows"] for run in results.table("runs") if run.get("train_rows")]
-    notes = [*results.manifest["data"]["notices"]]
+    notes = [*results.data["notices"]]
     if sizes:
         span = " to ".join(dict.fromkeys(map(str, (min(sizes), max(sizes)))))
         notes.append(f"{'The' if len(sizes) == 1 else 'Each tested'} model was trained on {span} rows.")
@@ -54,7 +54,7 @@ def _flow(results: Results) -> Sheet:
 
 
 def _characteristics(results: Results) -> Sheet:
-    table, facts = results.table("characteristics"), results.manifest["data"]
+    table, facts = results.table("characteristics"), results.data
     parts = {
         (row["part"], row["class"]): f"{row['class'] or row['part'].capitalize()} ({row['rows']})" for row in table
     }
@@ -93,7 +93,7 @@ def _count(row: Row, column: str, total: float) -> str:
 
 
 def _outcome_shift(results: Results) -> Sheet:
-    facts, training = results.manifest["data"], results.manifest["training_outcome"]
+    facts, training = results.data, results.manifest["training_outcome"]
     if results.outcome.horizons:
         risks = zip(results.outcome.event_names(()), facts["outcome_medians"], strict=True)
         named = {f"Risk by {horizon}": risk for horizon, risk in risks}

@@ -1,4 +1,4 @@
-"""Models against a baseline, on the splits that they share."""
+"""Models against a baseline, on the splits that they share, and an updated model against its earlier self."""
 
 import math
 import statistics
@@ -8,21 +8,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nldacli.data.readers.table import counted
 from nldacli.errors import InputError, suggest
-from nldacli.evidence.comparison import Answers, Comparison, Place, Truth
+from nldacli.evidence.comparison import Answers, BeforeAndAfter, Comparison, Place, Truth
 from nldacli.report.tables.intervals import coverage_note, needs_ranking, pools_rankings, rows_tested
-from nldacli.report.tables.sheets import Sheet, figure, p_value, with_interval
+from nldacli.report.tables.sheets import WARNING, Sheet, figure, p_value, with_interval
 from nldacli.results.predictions import read_populations, read_predictions
 from nldacli.results.reading import Results, Row, grouped, number
 from nldacli.targets.table import METRICS
 
+_SPLIT_SETTINGS = {"cv": ("folds", "seed", "splitter"), "holdout": ("test_share", "seed"), "time": ("folds",)}
 _PAIRED = "Paired on the same rows, and not adjusted for the number of models. Shares differ in percentage points."
 _ONE_RULE = "For accuracy and balanced accuracy, every model calls its likeliest class."
 _T_TEST = "Corrected resampled t-test, two-sided, not adjusted for the number of models."
 _UNTESTED = "No p-values, since all runs share their test rows. Train again to get intervals."
 
 
-class Member(NamedTuple):
+class TestedModel(NamedTuple):
     results: Results
     model: str
     runs: dict[Place, Row]  # those that finished, by repeat and fold
@@ -42,7 +44,7 @@ def contrast_sheets(folders: Sequence[Results], baseline: str | None = None) -> 
         raise InputError(f"--baseline: there is no model '{baseline}'. {suggest(baseline, dict.fromkeys(known))}")
     for group in sharing:
         members = {
-            f"{results.label}/{model}" if len(group) > 1 else model: Member(results, model, runs)
+            f"{results.label}/{model}" if len(group) > 1 else model: TestedModel(results, model, runs)
             for results in group
             for model, runs in _finished(results).items()
         }
@@ -57,17 +59,14 @@ def contrast_sheets(folders: Sequence[Results], baseline: str | None = None) -> 
 
 
 def _share_splits(one: Results, other: Results) -> bool:
-    split = one.evaluation["split"]
-    settings = {"cv": ("folds", "seed", "splitter"), "holdout": ("test_share", "seed"), "time": ("folds",)}.get(
-        split, ()
-    )
-    is_split_alike = all(one.evaluation.get(name) == other.evaluation.get(name) for name in ("split", *settings))
+    settings = ("split", *_SPLIT_SETTINGS.get(one.split, ()))
+    is_split_alike = all(one.evaluation.get(name) == other.evaluation.get(name) for name in settings)
     return is_split_alike and one.manifest["rows_hash"] == other.manifest["rows_hash"] and _have_same_rows(one, other)
 
 
 def _have_same_rows(one: Results, other: Results) -> bool:
     """Two tables can list the same outcomes, as sorted ones do. Their ids tell them apart, or else their inputs."""
-    facts = one.manifest["data"], other.manifest["data"]
+    facts = one.data, other.data
     if all("digests" in each for each in facts):
         own, others = (each["digests"] for each in facts)
         if own["ids"] and others["ids"] and own["ids"] != others["ids"]:
@@ -85,7 +84,7 @@ def _finished(results: Results) -> dict[str, dict[Place, Row]]:
     return {model: {(run["repeat"], run["fold"]): run for run in runs} for model, runs in by_model.items()}
 
 
-def _partial_note(members: Mapping[str, Member], base: str) -> str:
+def _partial_note(members: Mapping[str, TestedModel], base: str) -> str:
     partners, partial = members[base].runs, []
     for name, member in members.items():
         runs = member.runs
@@ -94,7 +93,7 @@ def _partial_note(members: Mapping[str, Member], base: str) -> str:
     return f" Only the splits that both models ran are compared: {', '.join(partial)}." if partial else ""
 
 
-def _paired_sheet(members: Mapping[str, Member], base: str) -> Sheet:
+def _paired_sheet(members: Mapping[str, TestedModel], base: str) -> Sheet:
     results = members[base].results
     stored = [row for row in results.table("differences") if row["baseline"] == base]
     is_one_folder = all(member.results is results for member in members.values())
@@ -121,7 +120,7 @@ def _paired_sheet(members: Mapping[str, Member], base: str) -> Sheet:
     return Sheet.filled("", title, ["Model", *(m.title for m in metrics)], rows, " ".join(notes))
 
 
-def _computed(members: Mapping[str, Member], base: str) -> Iterator[Row]:
+def _computed(members: Mapping[str, TestedModel], base: str) -> Iterator[Row]:
     """As differences.csv would have them, from each folder's predictions.csv."""
     read = {results.folder: results for results, _, _ in members.values()}
     folders = {folder: read_predictions(results) for folder, results in read.items()}
@@ -156,13 +155,13 @@ def _aligned(
     return aligned
 
 
-def _t_test_sheet(members: Mapping[str, Member], base: str) -> Sheet:
+def _t_test_sheet(members: Mapping[str, TestedModel], base: str) -> Sheet:
     """For folders of format 1, which have the figures of each run but not its predictions."""
     results, partners = members[base].results, members[base].runs
     metrics = [
         METRICS[name] for name in ("accuracy", "balanced_accuracy", "mse") if name in results.outcome.brief_metrics
     ]
-    is_resampled, rows = results.evaluation["split"] in ("cv", "holdout"), []
+    is_resampled, rows = results.split in ("cv", "holdout"), []
     for name, member in members.items():
         pairs = [(run, partners[place]) for place, run in member.runs.items() if place in partners]
         if name == base or not pairs:
@@ -175,7 +174,7 @@ def _t_test_sheet(members: Mapping[str, Member], base: str) -> Sheet:
             rows[-1].append(f"{'+' if mean >= 0 else ''}{figure(mean, metric.name)}")
             rows[-1].append(p_value(corrected_t_test(differences, ratio)) if is_resampled else "")
     header = ["Model", *(title for metric in metrics for title in (metric.title, "p"))]
-    where = " on the training rows" if results.evaluation["split"] == "train" else ""
+    where = " on the training rows" if results.split == "train" else ""
     return Sheet.filled("", f"Difference from {base}{where}", header, rows, _T_TEST if is_resampled else _UNTESTED)
 
 
@@ -190,3 +189,27 @@ def corrected_t_test(differences: Sequence[float], test_over_train: float) -> fl
         return 1.0 if mean == 0 else math.nan  # t is undefined, as when every run has the same split
     error = math.sqrt((1 / len(differences) + test_over_train) * variance)
     return float(2 * stdtr(len(differences) - 1, -abs(mean) / error))
+
+
+def update_sheets(account: Sequence[str], figures: BeforeAndAfter | None) -> Iterator[Sheet]:
+    if figures is None:
+        yield Sheet.prose("account", "", account)
+        return
+    lines: dict[tuple[str, str], dict[str, str]] = {}
+    for row in figures.intervals:
+        lines.setdefault((row["metric"], row["event"]), {})[row["model"]] = with_interval(row, METRICS[row["metric"]])
+    rows = [
+        [METRICS[metric].title + (event and f" at {event}"), cells.get("before", ""), cells.get("after", "")]
+        for (metric, event), cells in sorted(lines.items(), key=lambda line: list(METRICS).index(line[0][0]))
+    ]
+    after = "After, cross-validated" if figures.is_cross_validated else "After"
+    weighted = ", weighted to the priors" if figures.is_weighted else ""
+    note = f"On {counted(figures.rows, 'new row')}{weighted}, with 95 % intervals."
+    yield Sheet("update", "", ["", "Before", after], rows, note)
+    change, metric = figures.change, METRICS[figures.change["metric"]]
+    verdict = ""
+    if change["estimate"]:
+        is_worse = change["low"] > 0 if metric.better == "lower" else change["high"] < 0
+        verdict = f"{metric.heading} changes by {with_interval(change, metric, signed=True)}."
+        verdict = f"{WARNING}{verdict} The old model was better on these rows." if is_worse else verdict
+    yield Sheet.prose("account", "", [*account, verdict])

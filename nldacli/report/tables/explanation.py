@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+from nldacli.data.notation import GAP
 from nldacli.data.readers.table import counted
 from nldacli.report.tables.coefficients import coefficient_sheet
 from nldacli.report.tables.sheets import Sheet
 from nldacli.results.reading import Results, Row, grouped, number
 
-MISSING = "(missing)"
 _PAIRS = 5
 _LEAST_SHARE = 0.001  # of the variance; a weaker interaction is not worth a line
 _REASONS_A_ROW = 5
@@ -45,7 +45,7 @@ def explanation_sheets(results: Results, most_inputs: int) -> Iterator[Sheet]:
         yield coefficient_sheet(results, coefficients, names, 3 * most_inputs, facts(results)["model"])
     yield _examples(results)
     if results.table("effects"):
-        if len(results.manifest["data"]["inputs"]) > 1:
+        if len(results.data["inputs"]) > 1:
             yield _interactions(results)
         yield _overview(results, names)
 
@@ -60,19 +60,19 @@ def _digits(value: float, largest: float, sign: str = "") -> str:
 
 
 def _some_of(shown: int, results: Results, file: str) -> str:
-    count = len(results.manifest["data"]["inputs"])
+    count = len(results.data["inputs"])
     return f"\nThese are the first {shown} of {count} inputs; {file} has all." if shown < count else ""
 
 
 def _overview(results: Results, names: list[str]) -> Sheet:
-    importance, effects = grouped(results.table("importance"), "input"), grouped(results.table("effects"), "input")
+    importance, effects = results.table_by("importance", "input"), results.table_by("effects", "input")
     sizes = {row["input"]: number(row, "mean_absolute_reason") for row in results.table("influence")}
     largest = max((abs(number(row, "importance")) for row in results.table("importance")), default=0.0)
     rows = []
     for name in names:
         own = importance.get(name, [{}])[0]
         estimate, low, high = (_digits(number(own, key), largest / 3) for key in ("importance", "low", "high"))
-        shape = _shape(effects[name], name in results.manifest["data"]["categorical"])
+        shape = _shape(effects[name], name in results.data["categorical"])
         if number(own, "low") <= 0 and shape != "none":
             shape = f"({shape})"
         rows.append([name, shape, estimate, low and f"{low} to {high}", _digits(sizes[name], max(sizes.values()))])
@@ -91,11 +91,10 @@ def _overview(results: Results, names: list[str]) -> Sheet:
     note += _some_of(len(names), results, "importance.csv" if importance else "influence.csv")
     if importance and (basis := importance_basis(results)):
         note += f"\n{basis}"
-    data = results.manifest["data"]
+    data = results.data
     title = f"What {facts(results)['model']} relies on, in {counted(data['rows'], 'row')} of {data['name']}"
-    return Sheet.filled(
-        "inputs", title, ["Input", "Effect", "Importance", "95 % interval", "Mean |reason|"], rows, note, 2
-    )
+    header = ["Input", "Effect", "Importance", "95 % interval", "Mean |reason|"]
+    return Sheet.filled("inputs", title, header, rows, note, labels=2)
 
 
 def importance_basis(results: Results) -> str:
@@ -111,7 +110,7 @@ def _shape(effects: list[Row], is_category: bool) -> str:
     """In a few words. Of several classes or targets, for the one that the input moves most."""
     curves = grouped(effects, "class")
     name = max(curves, key=lambda key: sum(number(row, "rows") * number(row, "effect") ** 2 for row in curves[key]))
-    points = [row for row in curves[name] if is_category or row["value"] != MISSING]
+    points = [row for row in curves[name] if is_category or row["value"] != GAP]
     if len(points) > 10 and not is_category:
         points = points[2:-2]  # the extremes rest on few rows
     values, prefix = [number(row, "effect") for row in points], f"{name}: " if len(curves) > 1 else ""
@@ -140,9 +139,8 @@ def _interactions(results: Results) -> Sheet:
     note = f"Strength: the standard deviation of the part of the {whole} that needs both inputs."
     if not rows:
         note = f"None: no pair accounts for {100 * _LEAST_SHARE:g} % of the variance of the {whole}."
-    return Sheet(
-        "interactions", "Strongest interactions", ["Input", "With", "Strength", "% of variance"], rows, note, 2
-    )
+    header = ["Input", "With", "Strength", "% of variance"]
+    return Sheet("interactions", "Strongest interactions", header, rows, note, labels=2)
 
 
 def _examples(results: Results) -> Sheet:
@@ -167,7 +165,7 @@ def _examples(results: Results) -> Sheet:
     )
     if "reasons" in results.manifest["tables"]:
         note += " reasons.csv has every row."
-    header = [results.manifest["data"]["id"] or "Row", "Input", "Value", "Reason"]
+    header = [results.data["id"] or "Row", "Input", "Value", "Reason"]
     return Sheet("reasons", "Reasons for some rows", header, rows, note, 3)
 
 

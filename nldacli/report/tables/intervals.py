@@ -1,19 +1,18 @@
-"""The sheets of figures with their 95 % intervals."""
+"""A folder's figures with their 95 % intervals, the words for what they are about, and the summary's sheet."""
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from nldacli.evidence.comparison import alike_in_population, leading_metric
 from nldacli.evidence.intervals import TOO_FEW_CASES
-from nldacli.report.tables.sheets import Sheet, figure, with_interval
+from nldacli.models.options import CUTOFF_OPTIONS
+from nldacli.report.tables.sheets import Sheet, with_interval
 from nldacli.results.predictions import read_populations
 from nldacli.results.reading import Results, Row, number
 from nldacli.targets.metrics.interface import Metric
 from nldacli.targets.table import METRICS
 
-CUTOFF_GOALS = ("threshold", "sensitivity", "alert_share")
-_MOST_MODELS_BY_CLASS = 4
 _OVER_ROWS = "Intervals cover the sampling of the tested rows."
 _SAME_CUTOFF = 0.02
 _LONGEST_CODE = 5  # a class called 1, Yes or False means nothing without its column's name
@@ -33,7 +32,7 @@ class Intervals:
     def row(self, model: str, metric: str, label: str | None = None) -> Row:
         """Without a class, the positive class's figure or, where there is none, the overall one. Empty if undefined."""
         labels = (self.results.positive or "", "") if label is None else (label,)
-        return next((self._rows[key] for name in labels if (key := (model, metric, name)) in self._rows), {})
+        return next(filter(None, (self._rows.get((model, metric, name)) for name in labels)), {})
 
     def cell(self, model: str, metric: str, label: str | None = None) -> str:
         if self.results.is_constant(model) and needs_ranking(metric):
@@ -55,7 +54,7 @@ class Intervals:
         return metric, ranked
 
     def cutoff_goal(self, model: str) -> str | None:
-        return next((goal for goal in CUTOFF_GOALS if self.results.options(model).get(goal)), None)
+        return next((goal for goal in CUTOFF_OPTIONS if self.results.options(model).get(goal)), None)
 
 
 def needs_ranking(metric: str) -> bool:
@@ -69,11 +68,11 @@ def headlines(results: Results) -> list[str]:
 
 def rows_tested(results: Results) -> str:
     """What every title says of the rows behind a figure."""
-    if results.evaluation["split"] == "train":
+    if results.split == "train":
         return "training rows, not held out"
     if results.manifest.get("seen_share"):
         return "rows that include training rows"
-    return "new rows" if results.evaluation["split"] == "external" else "held-out rows"
+    return "new rows" if results.split == "external" else "held-out rows"
 
 
 def event_title(results: Results, event: str) -> str:
@@ -106,15 +105,15 @@ def tested_cases(results: Results) -> int:
 
 def pools_rankings(results: Results) -> bool:
     """Folders that do not say what a case is also ranked the rows of all folds together, each model by its own rule."""
-    return "cases" not in results.manifest["data"]
+    return "cases" not in results.data
 
 
 def coverage_note(results: Results) -> str:
     """What the intervals are formed over."""
-    if results.evaluation["split"] == "train":
+    if results.split == "train":
         return "These are training figures, which say little about new cases."
     if has_groups(results):
-        cases = "cases" if results.evaluation["split"] == "time" else "groups"
+        cases = "cases" if results.split == "time" else "groups"
         return f"Intervals cover the sampling of the tested {cases}, which number {tested_cases(results)}."
     return _OVER_ROWS
 
@@ -128,20 +127,20 @@ def population_notes(results: Results) -> Iterator[str]:
 def _gap_notes(intervals: Intervals) -> Iterator[str]:
     """Why a figure or an interval of the summary is missing, or rests on part of the folds."""
     results = intervals.results
-    learners = [model for model in intervals.models if not results.is_constant(model)]
+    learners = results.learners(intervals.models)
     shown = [intervals.row(model, name) for model in learners for name in headlines(results)]
     if any(row.get("method", "").startswith(TOO_FEW_CASES) for row in shown):
         yield "A figure without an interval rests on too few cases to have one."
     areas = [intervals.row(model, "roc_auc") for model in learners if intervals.row(model, "log_loss")]
     if results.positive is not None and (some := _SOME_FOLDS.search(" ".join(row.get("method", "") for row in areas))):
         yield f"Rows are ranked within the {some[1]} folds that hold both classes."
-    elif areas and not any(areas) and results.evaluation["split"] in ("cv", "time") and not pools_rankings(results):
+    elif areas and not any(areas) and results.split in ("cv", "time") and not pools_rankings(results):
         yield "No fold holds both classes, so no ROC AUC can be had. Lower evaluation.folds."
 
 
 def _have_different_cutoffs(results: Results) -> bool:
-    learners = (row for row in results.table("summary") if not results.is_constant(row["model"]))
-    cutoffs = [cutoff for row in learners if not math.isnan(cutoff := number(row, "threshold_mean"))]
+    thresholds = results.thresholds
+    cutoffs = [thresholds[model] for model in results.learners(thresholds) if not math.isnan(thresholds[model])]
     return bool(cutoffs) and max(cutoffs) - min(cutoffs) > _SAME_CUTOFF
 
 
@@ -162,9 +161,8 @@ def summary_sheet(intervals: Intervals, is_brief: bool = False) -> Sheet:
         del notes[0]
     if not goals and _have_different_cutoffs(results):
         notes.append("Accuracy and Balanced follow each model's own cut-off, so compare by the others.")
-    has_ranks = "average_precision" in names and any(
-        intervals.cell(model, "average_precision") for model in results.models
-    )
+    precisions = (intervals.cell(model, "average_precision") for model in results.models)
+    has_ranks = "average_precision" in names and any(precisions)
     if has_ranks and results.positive is not None:
         share = percent(class_share(results, results.positive))
         which = "Avg prec. is that" if len(results.classes) == 2 else "ROC AUC and avg prec. are those"
@@ -176,51 +174,6 @@ def summary_sheet(intervals: Intervals, is_brief: bool = False) -> Sheet:
         horizons = results.outcome.event_names(())
         if lost := [name for name in horizons if not any(intervals.row(m, "brier", name) for m in intervals.models)]:
             notes.append(f"No tested row is followed to {' or '.join(lost)}, which has no figures.")
-    design = "" if results.evaluation["split"] in ("train", "external") else f" ({results.design})"
+    design = "" if results.split in ("train", "external") else f" ({results.design})"
     title = f"{rows_tested(results).capitalize()}{design}, with 95 % intervals"
     return Sheet.filled("summary", title, ["Model", *(METRICS[name].title for name in names)], rows, "\n".join(notes))
-
-
-def detail_sheets(intervals: Intervals) -> Iterator[Sheet]:
-    """Every metric of the table that the summary does not have."""
-    results, where = intervals.results, rows_tested(intervals.results)
-    models = [model for model in intervals.models if not results.is_constant(model)] or intervals.models
-
-    def cells(model: str, metrics: Sequence[Metric], label: str | None = None) -> list[str]:
-        return [intervals.cell(model, metric.name, label) for metric in metrics]
-
-    of_class = [metric for metric in results.outcome.metrics_of("event") if not metric.is_headline]
-    if models and results.positive is not None:
-        thresholds = {row["model"]: number(row, "threshold_mean") for row in results.table("summary")}
-        rows = [[model, figure(thresholds[model]), *cells(model, of_class, results.positive)] for model in models]
-        header = ["Model", METRICS["threshold"].title, *(metric.title for metric in of_class)]
-        note = "A row is flagged if its probability is above the cut-off, which is shown as its mean over the runs."
-        yield Sheet.filled("positive-class", f"Finding '{results.positive}' among the {where}", header, rows, note)
-    has_goal = any(map(intervals.cutoff_goal, intervals.models))
-    others = [metric for metric in results.outcome.metrics_of("rows") if has_goal or not metric.is_headline]
-    if any(any(cells(model, others)) for model in models):
-        event = "that the likeliest class is right" if results.positive is None else f"of '{results.positive}'"
-        intercept = "that of the same fit" if pools_rankings(results) else "that of a fit with the slope held at 1"
-        note = (
-            f"The slope is that of a logistic fit on the predicted log-odds {event}, and the intercept {intercept}. "
-            "Perfect calibration has 1 and 0, and a slope below 1 means probabilities that are too extreme."
-        )
-        header, rows = ["Model", *(m.title for m in others)], [[model, *cells(model, others)] for model in models]
-        has_slope = any(metric.name == "calibration_slope" for metric in others)
-        title = f"Calibration and other figures, on the {where}"
-        yield Sheet.filled("calibration", title, header, rows, note if has_slope else "")
-
-
-def class_sheets(intervals: Intervals) -> Iterator[Sheet]:
-    """With more than two classes, each against the rest, for the best few models."""
-    results, metrics = intervals.results, intervals.results.outcome.metrics_of("event")
-    if len(results.classes) <= 2 or not intervals.models:
-        return
-    for model in [name for name in intervals.ranking()[1] if not results.is_constant(name)][:_MOST_MODELS_BY_CLASS]:
-        rows = [
-            [label, "" if math.isnan(share := class_share(results, label)) else f"{100 * share:.2f}"]
-            + [intervals.cell(model, metric.name, label) for metric in metrics]
-            for label in results.classes
-        ]
-        title = f"{model}: each class against the rest, on the {rows_tested(results)}"
-        yield Sheet.filled(f"classes-{model}", title, ["Class", "Share %", *(m.title for m in metrics)], rows)

@@ -140,7 +140,7 @@ def stand_in_note(results: Results) -> str:
 
 
 def _data_names(results: Results) -> tuple[str, str]:
-    used = results.manifest["data"]["name"]
+    used = results.data["name"]
     return results.manifest["spec"]["data"].get("name") or used, used
 
 

@@ -1,6 +1,5 @@
 """The sheets that are made from the runs: their spread, their training, and the confusion of classes."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 from nldacli.evidence.assessment import POSITIVE
@@ -31,13 +30,13 @@ def spread_sheet(results: Results, name: str = "spread") -> Sheet:
             sd = number(row, "positive_average_precision_sd")
             cells[1 + metrics.index("average_precision")] = figure(mean, "average_precision", sd)
         note += f"\nAvg prec. is that of '{label}', which has {100 * share:.1f} % of the rows."
-    over = {"cv": "folds", "time": "windows", "holdout": "splits"}.get(results.evaluation["split"], "seeds")
+    over = {"cv": "folds", "time": "windows", "holdout": "splits"}.get(results.split, "seeds")
     return Sheet.filled(name, f"{results.description}: mean ± spread over {over}", header, rows, note)
 
 
 def class_of_interest(results: Results) -> tuple[str, float]:
     """The positive class and its share of the tested rows. Format 1 names none, so there it is the rarest."""
-    by_class = grouped(results.table("confusion"), "actual")
+    by_class = results.table_by("confusion", "actual")
     sizes = {name: sum(number(cell, "count") for cell in cells) for name, cells in by_class.items()}
     label = results.positive or min(reversed(sizes), key=sizes.__getitem__)
     return label, sizes[label] / sum(sizes.values())
@@ -45,7 +44,7 @@ def class_of_interest(results: Results) -> tuple[str, float]:
 
 def window_sheets(results: Results) -> Iterator[Sheet]:
     """With a split by time, each window alone, which shows whether a model is holding up."""
-    if results.evaluation["split"] != "time":
+    if results.split != "time":
         return
     names = list(results.outcome.window_metrics)
     if results.positive is not None:
@@ -67,7 +66,7 @@ def window_name(runs: Sequence[Row]) -> str:
 
 
 def training_sheet(results: Results) -> Sheet:
-    runs = grouped(results.table("runs"), "model")
+    runs = results.table_by("runs", "model")
     metrics = ("criterion_value", "inputs", "weights", "neurons_kept", "members_kept")
     rows = [
         [
@@ -76,7 +75,7 @@ def training_sheet(results: Results) -> Sheet:
             str(sum(run["status"] != "ok" for run in runs[row["model"]]) or ""),
             *(_cell(row, metric) for metric in metrics),
             _range_of({run.get("hidden", "") for run in runs[row["model"]]}),
-            "" if math.isnan(seconds := number(row, "seconds_mean")) else f"{seconds:.3f}",
+            "" if row.get("seconds_mean") is None else f"{row['seconds_mean']:.3f}",
         ]
         for row in results.table("summary")
     ]
@@ -91,8 +90,8 @@ def _range_of(shapes: set[str]) -> str:
 
 def confusion_sheets(results: Results) -> Iterator[Sheet]:
     """The counts are means over the repeats."""
-    classes = grouped(results.table("classes"), "model")
-    for model, cells in grouped(results.table("confusion"), "model").items():
+    classes = results.table_by("classes", "model")
+    for model, cells in results.table_by("confusion", "model").items():
         if results.is_constant(model):
             continue
         decimals = 0 if all(number(cell, "count").is_integer() for cell in cells) else 1
@@ -128,13 +127,13 @@ def overview_sheet(folders: Sequence[Results]) -> Sheet:
         metrics = [*(["accuracy"] if any(r.classes and r.positive is None for r in folders) else []), "roc_auc"]
         metrics += ["sensitivity", "specificity", "ppv", "observed_expected", *losses]
     for results, intervals in zip(folders, every, strict=True):
-        for model, runs in grouped(results.table("runs"), "model").items():
+        for model, runs in results.table_by("runs", "model").items():
             cells = (intervals.cell(model, name) if intervals.models else spread(runs, name) for name in metrics)
             where = f"{results.label} (training rows)" if "training" in rows_tested(results) else results.label
             rows.append([where, model, *cells])
     notes = [] if all(results.table("intervals") for results in folders) else [_NOT_UNCERTAINTY]
     notes += [f"{results.label}: {note}" for results in folders for note in population_notes(results)]
-    if warned := [results.label for results in folders if results.manifest["data"].get("warnings")]:
+    if warned := [results.label for results in folders if results.data.get("warnings")]:
         notes.append(f"These have warnings, which their own reports show: {', '.join(warned)}.")
     header = ["Folder", "Model", *(TITLES[metric] for metric in metrics)]
     title = "All folders, with 95 % intervals over the tested rows"

@@ -58,7 +58,7 @@ def finding_sheets(results: Results, most_verdicts: int = _MOST_VERDICTS) -> Ite
         return
     if options["exhaustive"] and results.table("inputs"):
         yield _order_sheet(results)
-    if widths := grouped(results.table("widths"), "width"):
+    if widths := results.table_by("widths", "width"):
         columns = ("r", "criterion_value", "accuracy")
         cells = [[str(width), *(spread(rows, column) for column in columns)] for width, rows in widths.items()]
         note = f"The knee of R is at {choice['hidden'][-1]} units."
@@ -97,7 +97,7 @@ def _survival_sheet(results: Results) -> Sheet:
 
 
 def _order_sheet(results: Results) -> Sheet:
-    by_input = grouped(results.table("inputs"), "input")
+    by_input = results.table_by("inputs", "input")
     places = {name: [len(steps) for steps in grouped(rows, "repeat").values()] for name, rows in by_input.items()}
     steps = range(1, max(map(max, places.values())) + 1)
     cells = [

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from nldacli.results.reading import Row, mean_and_sd, number
+from nldacli.results.reading import Row, mean_and_sd, with_bounds
 from nldacli.targets.metrics.interface import Metric
 from nldacli.targets.table import METRICS
 
@@ -84,8 +84,7 @@ def with_interval(row: Row, metric: Metric, signed: bool = False, brief: bool = 
 
     So that a column of estimates lines up, an estimate has its usual decimals at least, unless it is to be `brief`.
     """
-    factor, sign = 100 if metric.format == "share" else 1, "+" if signed else ""
-    estimate, low, high = (factor * number(row, column) for column in ("estimate", "low", "high"))
+    (estimate, low, high), sign = with_bounds(row, metric.factor), "+" if signed else ""
     if math.isnan(estimate):
         return ""
     size = max(abs(value) for value in (estimate, low, high) if not math.isnan(value))
@@ -117,3 +116,14 @@ def short(value: float, digits: int = 4) -> str:
 
 def p_value(value: float) -> str:
     return "" if math.isnan(value) else "<0.0001" if value < 1e-4 else f"{value:.4f}"
+
+
+def in_percent(share: float | None, decimals: int = 1) -> str:
+    """Without the sign, which the heading has."""
+    return "" if share is None or math.isnan(share) else f"{100 * share:.{decimals}f}"
+
+
+def joined(items: Sequence[str], sign: str = ",") -> str:
+    """As in "a, b and c"."""
+    last = " and " if sign == "," else f"{sign} and "
+    return last.join(filter(None, [f"{sign} ".join(items[:-1]), items[-1]]))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from nldacli.data.readers.table import counted, quoted
-from nldacli.report.tables.sheets import WARNING, Sheet, p_value, short
+from nldacli.report.tables.sheets import WARNING, Sheet, in_percent, p_value, short
 from nldacli.results.reading import Results, Row, grouped, number
 
 _MOST_ON_A_PAGE, _MOST_ON_A_SCREEN = 200, 6
@@ -28,7 +28,7 @@ def screen_sheets(results: Results, with_details: bool) -> Iterator[Sheet]:
 
 
 def headline_sheet(results: Results) -> Sheet:
-    facts, shifts = results.manifest["data"], results.table("shifts")
+    facts, shifts = results.data, results.table("shifts")
     lines = [f"{facts['name']}: {counted(facts['rows'], 'row')} without the outcome."]
     lines += [WARNING + warning for warning in facts["warnings"]]
     if shifts[0]["has_moved"] is None:
@@ -47,7 +47,7 @@ def ordered_shifts(results: Results) -> list[Row]:
 
 
 def _percent(row: Row, column: str) -> str:
-    return "" if math.isnan(share := number(row, column)) else f"{100 * share:.1f}"
+    return in_percent(number(row, column))
 
 
 def _digits(row: Row, column: str, low: str, high: str, factor: float = 1) -> str:

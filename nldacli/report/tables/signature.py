@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from nldacli.data.readers.table import counted
-from nldacli.report.tables.sheets import Sheet, with_interval
-from nldacli.results.reading import Results, Row, grouped
+from nldacli.report.tables.sheets import Sheet, in_percent, with_interval
+from nldacli.results.reading import Results, Row
 from nldacli.targets.metrics.interface import Metric
 
 _RUNNERS_UP = 3
@@ -39,7 +39,7 @@ def _inputs_sheet(results: Results, most_rows: int) -> Sheet:
     size = len(choice["inputs"])
     chosen, next_best = rows[: min(size, most_rows)], [row for row in rows[size:][:_RUNNERS_UP] if row["stability"]]
     cells = [
-        [row["input"], row.get("direction") or "", _percent(row["stability"]), _percent(row["survived"])]
+        [row["input"], row.get("direction") or "", in_percent(row["stability"], 0), in_percent(row["survived"], 0)]
         for row in chosen
     ]
     notes = [f"And {size - len(chosen)} more, in verdicts.csv."] if size > len(chosen) else []
@@ -50,7 +50,7 @@ def _inputs_sheet(results: Results, most_rows: int) -> Sheet:
         notes.append(f"Up: taken alone, {higher}.")
     if next_best:
         named = [
-            f"{row['input']} {', '.join(filter(None, [_percent(row['stability']), row['reason']]))}"
+            f"{row['input']} {', '.join(filter(None, [in_percent(row['stability'], 0), row['reason']]))}"
             for row in next_best
         ]
         notes.append(f"The most stable of the others: {'; '.join(named)}.")
@@ -62,27 +62,17 @@ def _inputs_sheet(results: Results, most_rows: int) -> Sheet:
 
 def _sizes_sheet(results: Results) -> Sheet:
     metrics, asked = curve_metrics(results), len(results.manifest["choice"]["inputs"])
-    points = [curve_points(results, metric) for metric in metrics]
-    names: dict[int | None, str] = {size: str(size) for size in grouped(results.table("sizes"), "size")}
+    points = {metric: curve_points(results, metric) for metric in metrics}
+    names: dict[int | None, str] = {size: str(size) for size in results.table_by("sizes", "size")}
     names |= {asked: f"{asked}: selected", None: "all: full"}
-    cells = [
-        [
-            name,
-            *(
-                with_interval(own.get(size, {}), metric, brief=True)
-                for own, metric in zip(points, metrics, strict=True)
-            ),
-        ]
-        for size, name in names.items()
-    ]
+    cells = []
+    for size, name in names.items():
+        figures = (with_interval(own.get(size, {}), metric, brief=True) for metric, own in points.items())
+        cells.append([name, *figures])
     notes = ["Each split chose its own inputs. The best of these sizes is flattered by luck."]
-    if results.evaluation["split"] == "train":
+    if results.split == "train":
         notes = ["These are the rows that chose the inputs, so the figures are far too good."]
     if results.manifest["choice"]["is_line"]:
         notes.append("With so few rows an input, the selected model is a shrunken line.")
     header = ["Inputs", *(metric.title for metric in metrics)]
     return Sheet("sizes", f"{results.description}, with 95 % intervals", header, cells, "\n".join(notes))
-
-
-def _percent(share: float | None) -> str:
-    return "" if share is None else f"{100 * share:.0f}"

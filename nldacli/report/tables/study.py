@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from nldacli.data.readers.table import counted
 from nldacli.errors import InputError, suggest
 from nldacli.evidence.ranks import LEVEL, tables_needed
-from nldacli.report.tables.sheets import WARNING, Sheet, p_value, with_interval
+from nldacli.report.tables.sheets import WARNING, Sheet, joined, p_value, with_interval
 from nldacli.results.folder import LEADING, STUDY
 from nldacli.results.reading import Results, Row, grouped, number
 from nldacli.targets.table import METRICS
@@ -14,7 +14,7 @@ from nldacli.targets.table import METRICS
 _MOST_NAMED = 6
 
 
-class Ranking:
+class Standing:
     """How the models of a study stand in one metric."""
 
     def __init__(self, study: Results, metric: str) -> None:
@@ -50,24 +50,24 @@ def leading_metrics(study: Results) -> list[str]:
     return metrics if len(metrics) < 2 else [*metrics, LEADING]
 
 
-def rankings_of(study: Results, metrics: Sequence[str]) -> list[Ranking]:
+def standings_of(study: Results, metrics: Sequence[str]) -> list[Standing]:
     """By those of these metrics in which two models or more are ranked."""
-    return [ranking for ranking in (Ranking(study, metric) for metric in metrics) if ranking.rows]
+    return [standing for standing in (Standing(study, metric) for metric in metrics) if standing.rows]
 
 
 def study_sheets(study: Results, baseline: str | None = None) -> list[Sheet]:
     """The summary, which ends in the verdicts and in what failed."""
-    models = list(grouped(study.table("scores"), "model"))
+    models = list(study.table_by("scores", "model"))
     if baseline is not None and baseline not in models:
         raise InputError(f"There is no model '{baseline}'. {suggest(baseline, models)}")
     metrics, sheets = leading_metrics(study), []
-    rankings = rankings_of(study, metrics)
+    standings = standings_of(study, metrics)
     sheets += [_score_sheet(study, metric) for metric in metrics if metric != LEADING]
     sheets.append(_time_sheet(study))
     if any(row["inputs_selected"] is not None for row in study.table("datasets")):
         sheets.append(_data_sheet(study))
-    sheets += [_rank_sheet(study, ranking, baseline) for ranking in rankings]
-    sheets.append(Sheet.prose("verdict", "", [*map(_verdict, rankings), *_warning_lines(study)]))
+    sheets += [_rank_sheet(study, standing, baseline) for standing in standings]
+    sheets.append(Sheet.prose("verdict", "", [*map(_verdict, standings), *_warning_lines(study)]))
     return [sheet for sheet in sheets if sheet.rows or (sheet.note and not sheet.header)]
 
 
@@ -75,11 +75,11 @@ def study_details(study: Results) -> Iterator[Sheet]:
     leading = leading_metrics(study)
     if all(row["inputs_selected"] is None for row in study.table("datasets")):  # or else it is in the summary
         yield _data_sheet(study)
-    yield from (_pair_sheet(study, ranking) for ranking in rankings_of(study, leading))
-    for metric in grouped(study.table("scores"), "metric"):
+    yield from (_pair_sheet(study, standing) for standing in standings_of(study, leading))
+    for metric in study.table_by("scores", "metric"):
         if metric not in (*leading, "seconds"):
             yield _score_sheet(study, metric)
-            yield from (_rank_sheet(study, ranking, None) for ranking in rankings_of(study, [metric]))
+            yield from (_rank_sheet(study, standing, None) for standing in standings_of(study, [metric]))
 
 
 def _score_sheet(study: Results, name: str) -> Sheet:
@@ -117,27 +117,27 @@ def _seconds(value: float) -> str:
     return "" if math.isnan(value) else "<0.01" if value < 0.005 else f"{value:.2f}"
 
 
-def _rank_sheet(study: Results, ranking: Ranking, baseline: str | None) -> Sheet:
+def _rank_sheet(study: Results, standing: Standing, baseline: str | None) -> Sheet:
     baseline = baseline or study.manifest[STUDY]["baseline"]
-    if not all((model, baseline) in ranking.pairs for model in ranking.rows if model != baseline):
-        baseline = next(iter(ranking.rows)) if ranking.has_all_pairs else next(iter(ranking.pairs))[1]
+    if not all((model, baseline) in standing.pairs for model in standing.rows if model != baseline):
+        baseline = next(iter(standing.rows)) if standing.has_all_pairs else next(iter(standing.pairs))[1]
     rows = []
-    for model, row in ranking.rows.items():
-        pair = ranking.pairs.get((model, str(baseline)), {})
+    for model, row in standing.rows.items():
+        pair = standing.pairs.get((model, str(baseline)), {})
         ratio = f"{number(pair, 'ratio'):.3f}" if pair.get("ratio") is not None else ""
         rank = f"{number(row, 'mean_rank'):.2f}"
         rows.append([model, rank, str(row["best_on"]), _record(pair), ratio, p_value(number(pair, "holm_p_value"))])
-    title = f"{study.label}: ranks by {ranking.heading} over {counted(ranking.tables, 'data set')}"
+    title = f"{study.label}: ranks by {standing.heading} over {counted(standing.tables, 'data set')}"
     ratio = " Ratio is the geometric mean of the ratios." if any(row[4] for row in rows) else ""
     notes = [
         f"Wins, ties and losses are against {baseline}.{ratio} p is Wilcoxon's, with Holm's adjustment for "
-        f"{counted(len(ranking.pairs) // 2, 'pair')}.",
-        _friedman_line(ranking),
+        f"{counted(len(standing.pairs) // 2, 'pair')}.",
+        _friedman_line(standing),
     ]
-    if any(row["status"] == "failed" and row["model"] in ranking.rows for row in study.table("scores")):
+    if any(row["status"] == "failed" and row["model"] in standing.rows for row in study.table("scores")):
         notes.append("A model ranks last on a data set where one of its runs failed.")
     header = ["Model", "Mean rank", "Best on", "Win/tie/loss", "Ratio", "p"]
-    return Sheet.filled(f"ranks-{ranking.metric}", title, header, rows, "\n".join(filter(None, notes)))
+    return Sheet.filled(f"ranks-{standing.metric}", title, header, rows, "\n".join(filter(None, notes)))
 
 
 def _record(pair: Row) -> str:
@@ -149,27 +149,27 @@ def _p_equals(value: float) -> str:
     return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
 
 
-def _friedman_line(ranking: Ranking) -> str:
-    if not ranking.friedman:
+def _friedman_line(standing: Standing) -> str:
+    if not standing.friedman:
         return ""
-    test, first = ranking.friedman, len(ranking.rows) - 1
+    test, first = standing.friedman, len(standing.rows) - 1
     statistic = f"{number(test, 'f_statistic'):.2f}".replace("inf", "∞")
     return (
-        f"Friedman's test, with Iman and Davenport's correction: F({first}, {first * (ranking.tables - 1)}) = "
+        f"Friedman's test, with Iman and Davenport's correction: F({first}, {first * (standing.tables - 1)}) = "
         f"{statistic}, {_p_equals(number(test, 'p_value'))}."
     )
 
 
-def _pair_sheet(study: Results, ranking: Ranking) -> Sheet:
-    models = list(ranking.rows)
-    title = f"{study.label}: each pair of models by {ranking.heading}, over {counted(ranking.tables, 'data set')}"
+def _pair_sheet(study: Results, standing: Standing) -> Sheet:
+    models = list(standing.rows)
+    title = f"{study.label}: each pair of models by {standing.heading}, over {counted(standing.tables, 'data set')}"
     pairs = [(model, other) for place, model in enumerate(models) for other in models[place + 1 :]]
     rows = [
         [*names, _record(pair), *(p_value(number(pair, column)) for column in ("p_value", "holm_p_value"))]
-        for names, pair in ((names, ranking.pairs[names]) for names in pairs if names in ranking.pairs)
+        for names, pair in ((names, standing.pairs[names]) for names in pairs if names in standing.pairs)
     ]
     header = ["Model", "Against", "Win/tie/loss", "Wilcoxon's p", "Holm's p"]
-    return Sheet(f"pairs-{ranking.metric}", title, header, rows, labels=2)
+    return Sheet(f"pairs-{standing.metric}", title, header, rows, labels=2)
 
 
 def _data_sheet(study: Results) -> Sheet:
@@ -182,19 +182,18 @@ def _data_sheet(study: Results) -> Sheet:
     return Sheet.filled("datasets", f"{study.label}: the data sets", header, rows, labels=2)
 
 
-def _verdict(ranking: Ranking) -> str:
-    best, *others = ranking.rows
-    leaders = [model for model, row in ranking.rows.items() if row["mean_rank"] == ranking.rows[best]["mean_rank"]]
+def _verdict(standing: Standing) -> str:
+    best, *others = standing.rows
+    leaders = [model for model, row in standing.rows.items() if row["mean_rank"] == standing.rows[best]["mean_rank"]]
     lead = f"{best} has" if len(leaders) == 1 else f"{_listed(leaders)} share"
-    text = f"Verdict: by {ranking.heading}, {lead} the best mean rank."
-    if not ranking.has_all_pairs:
+    text = f"Verdict: by {standing.heading}, {lead} the best mean rank."
+    if not standing.has_all_pairs:
         return text
-    needed = tables_needed(len(ranking.rows))
-    if ranking.tables < needed:
-        return (
-            f"{text} That may be chance: {len(ranking.rows)} models need at least {needed} data sets to be told apart."
-        )
-    untold = [model for model in others if not ranking.differ(best, model)]
+    needed = tables_needed(len(standing.rows))
+    if standing.tables < needed:
+        models = len(standing.rows)
+        return f"{text} That may be chance: {models} models need at least {needed} data sets to be told apart."
+    untold = [model for model in others if not standing.differ(best, model)]
     if not untold:
         return f"{text} It differs clearly from every other model."
     return f"{text} These data sets cannot tell {best} from {_listed(untold)}."
@@ -215,6 +214,5 @@ def _warning_lines(study: Results) -> Iterator[str]:
 
 
 def _listed(names: Sequence[str]) -> str:
-    if len(names) > _MOST_NAMED:
-        return f"{', '.join(names[: _MOST_NAMED - 1])} and {len(names) - _MOST_NAMED + 1} more"
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    shown = _MOST_NAMED - 1
+    return joined([*names[:shown], f"{len(names) - shown} more"] if len(names) > _MOST_NAMED else names)

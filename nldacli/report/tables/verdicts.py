@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from nldacli.report.tables.sheets import TITLES, Sheet, figure
-from nldacli.results.reading import Results, Row, grouped, number
+from nldacli.results.reading import Results, Row, grouped, number, with_bounds
 from nldacli.selection.answer import ADDS_LITTLE, LITTLE, MAY_BE_CHANCE, NOT_SHOWN, SCREENED_OUT, STANDS_IN
 from nldacli.selection.methods.table import METHODS
 
@@ -59,7 +59,8 @@ def comparison_sheet(results: Results) -> Sheet:
         [row["model"], *(figure(number(row, f"{metric}_mean"), metric) for metric in ("inputs", *metrics))]
         for row in results.table("summary")
     ]
-    if any(differences := [_difference(results, metric) for metric in metrics]):
+    differences = [_difference(results, metric) for metric in metrics]
+    if any(differences):
         texts = [_estimate_and_ends(row, name) for row, name in zip(differences, metrics, strict=True)]
         cells.append(["selected − full", "", *(estimate for estimate, *_ in texts)])
         cells.append(["95 % interval", "", *(" to ".join(filter(None, ends)) for _, *ends in texts)])
@@ -69,20 +70,20 @@ def comparison_sheet(results: Results) -> Sheet:
 
 def repeated_choice_sheet(results: Results) -> Sheet:
     """For `nlda train` on a spec that records a choice."""
-    choice, candidates = results.manifest["choice"], len(results.manifest["data"]["inputs"])
+    choice, candidates = results.manifest["choice"], len(results.data["inputs"])
     names = f": {_named(choice['inputs'])}" if choice["inputs"] else ""
     hidden = f", with hidden: {choice['hidden']}" if choice["hidden"] else ""
     lines = [f"Selected on all training rows{hidden}: {len(choice['inputs'])} of {candidates} inputs{names}."]
     counts = [number(row, "inputs") for row in results.table("runs")]
     counts = [count for count in counts if not math.isnan(count)]
-    if counts and results.evaluation["split"] != "train":
+    if counts and results.split != "train":
         kept = f"{min(counts):.0f}" + (f" to {max(counts):.0f}" if max(counts) > min(counts) else "")
         lines.append(f"Each split made its own selection, without its test rows, and kept {kept}.")
     return Sheet.prose("choice", "", lines)
 
 
 def _estimate_and_ends(row: Row, metric: str) -> list[str]:
-    values = [number(row, column) for column in ("estimate", "low", "high")]
+    values = with_bounds(row)
     if metric in ("log_loss", "r2"):  # these have no units, so a small one needs no exponent
         return ["" if math.isnan(value) else f"{value:z.4f}" for value in values]
     return [figure(value, metric) for value in values]
@@ -104,8 +105,8 @@ def loss_warning(results: Results) -> str:
     """Empty, unless the interval of the selected model's held-out loss, less the full model's, lies above 0."""
     metric, name = results.outcome.loss_name, results.outcome.loss_words
     full = next((number(row, f"{metric}_mean") for row in results.table("summary") if row["model"] == "full"), math.nan)
-    rise, low, high = (number(_difference(results, metric), column) for column in ("estimate", "low", "high"))
-    if results.evaluation["split"] == "train" or not (low > 0 and rise > _CLEARLY_WORSE * full):
+    rise, low, high = with_bounds(_difference(results, metric))
+    if results.split == "train" or not (low > 0 and rise > _CLEARLY_WORSE * full):
         return ""
     return (
         f"The selected model is clearly worse than the full one: its held-out {name} is higher by {figure(rise)} "
