@@ -30,6 +30,7 @@ MOST_INPUTS_EXACT = 7  # every subset then costs about as much as the sampled wa
 # An order costs two mixtures an input. A wide table gets a larger budget, to walk from every reference row if it can.
 _USUAL_BUDGET, _WIDE_BUDGET = 16_000, 50_000
 _FEWEST_ORDERS, _ENOUGH_ORDERS, _MOST_ORDERS = 16, 200, 600
+_MOST_ORDERS_AS_A_WHOLE = 300  # no term is exact then, and each walk costs more with every class
 _ROTATIONS = 3
 # The networks of a blend are alike, so with different orders their errors mostly cancel. Together they get this many
 # times the orders of one, and each at least this share, for what is its own.
@@ -107,6 +108,7 @@ def _plans(
             summed = [replace(term, slopes=term.slopes @ direction) for term in terms]
             yield numbers, np.zeros_like(numbers), _plan_by_term(scorer, summed, reference, orders)
     else:
+        orders = min(orders, _whole_rounds(_MOST_ORDERS_AS_A_WHOLE, len(reference)))
         yield np.arange(len(outputs)), outputs, _plan_as_a_whole(scorer, terms, reference, orders)
 
 
