@@ -91,4 +91,4 @@ def main() -> None:
     # Numba and SciPy make many objects and little garbage. Searching them is a fifth of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    commands(prog_name="nlda")
+    commands(prog_name="nlda", obj={"may_fork": sys.platform == "linux"})  # macOS's own libraries do not survive it

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -23,7 +24,7 @@ def kernel(function: Function) -> Function:
     # Numba's cache misses an edit to a callee in another file, so the entry is named after all the sources.
     function.__qualname__ += f"_{_DIGEST}"
     try:
-        return _safe_across_processes(numba.njit(cache=True, **_OPTIONS)(function))
+        return _quick_to_load(_safe_across_processes(numba.njit(cache=True, **_OPTIONS)(function)))
     except RuntimeError:  # no folder is writable
         return numba.njit(**_OPTIONS)(function)
 
@@ -35,6 +36,22 @@ def _safe_across_processes(compiled: Any) -> Any:
         files = compiled._cache._cache_file
         numbered = files._data_name
         files._data_name = lambda _: numbered(secrets.randbits(48))
+    return compiled
+
+
+def _quick_to_load(compiled: Any) -> Any:
+    """Before it reads its cache, Numba imports all that it could compile, a tenth of a short command's time. Machine
+    code needs only the runtime, and the compiler imports the rest if it is called."""
+    with suppress(AttributeError):  # private names again
+        cache = compiled._cache
+        load, guard = cache._load_overload, cache._guard_against_spurious_io_errors
+
+        def load_overload(signature: Any, context: Any) -> Any:
+            rtsys.initialize(context)
+            with guard():
+                return load(signature, context)
+
+        cache.load_overload = load_overload
     return compiled
 
 

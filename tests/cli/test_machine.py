@@ -8,6 +8,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from folders import NLDA, assert_same_results, read, stored_runs, wait_until, write
@@ -23,11 +24,12 @@ TRAIN = ("train", "s.yaml", "--out", "out")
 
 # The command's own process never ends its first run, so all that is stored is the worker's. Neither has psutil.
 ONLY_THE_WORKER_FINISHES = """
-import sys, time
+import os, sys, time
 sys.modules["psutil"] = None
 from nldacli.cli.main import main
 from nldacli.experiment.execution import workers
-workers.attempt = lambda *arguments: time.sleep(600)
+attempt, parent = workers.attempt, os.getpid()
+workers.attempt = lambda *arguments: time.sleep(600) if os.getpid() == parent else attempt(*arguments)
 main()
 """
 
@@ -163,3 +165,15 @@ def test_a_wheel_holds_its_data_and_its_page(tmp_path):
     subprocess.run([*NLDA, "train", "iris", "--set", "models=[{kind: fisher}]"], check=True)
     subprocess.run([*NLDA, "report", "--html"], check=True)
     assert read("results/iris", "summary").accuracy_mean[0] > 0.95
+
+
+def test_a_cached_kernel_runs_without_the_compilers_imports():
+    from nldacli.kernels.lbfgs import two_loop
+
+    two_loop(np.zeros((1, 2, 1)), 0, np.ones(1))
+    code = """
+import sys, numpy as np
+from nldacli.kernels.lbfgs import two_loop
+print(two_loop(np.zeros((1, 2, 1)), 0, np.ones(1)), "numba.np.arraymath" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[-1.] False\n"

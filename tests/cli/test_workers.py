@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from nldacli.cli.common.display import progress_line
 from nldacli.experiment.execution.progress import Listener, Progress
-from nldacli.experiment.execution.workers import Task, run_here
+from nldacli.experiment.execution.workers import Task, Worker, run_here
 
 
 def test_joblibs_own_pool_would_lose_every_run_with_one_worker():
@@ -49,7 +49,7 @@ class Job:
     shares, results = [], {}
     listener = Listener(lambda *report: shares.append(report), results.__setitem__)
     tables = {"waits": "one", "dies": "one", "follows": "one", "stays": "one", "reports": "other"}
-    run_here({name: Task(Job(name), table) for name, table in tables.items()}, [], listener, 2, 1)
+    run_here({name: Task(Job(name), table) for name, table in tables.items()}, [Worker([])], listener, 1)
     assert "worker process died" in results["dies"].error
     assert results["waits"].record["process"] == os.getpid() != results["reports"].record["process"]
     assert [results[name].record["data"] for name in ("follows", "stays", "reports")] == ["one", "one", "other"]
@@ -79,5 +79,5 @@ def test_a_blas_that_comes_with_the_kernels_gets_one_thread_too(monkeypatch):
         lambda *_: seen.extend(library["num_threads"] for library in threadpool_info()),
     )
     with threadpool_limits(1):  # restores the limits afterwards
-        run_here({"job": Task(None, "table")}, [], Listener(print, print), 1, 1, load=lambda: threadpool_limits(2))
+        run_here({"job": Task(None, "table")}, [], Listener(print, print), 1, load=lambda: threadpool_limits(2))
     assert set(seen) == {1}

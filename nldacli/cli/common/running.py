@@ -80,6 +80,7 @@ def run_experiment(
     from nldacli.experiment.spec.studies import load_study
     from nldacli.results.store import Store
 
+    how |= click.get_current_context().obj or {}  # what `main` knows of this process
     event = how.pop("event")
     if event is not None:
         settings = (f"data.event={json.dumps(event, ensure_ascii=False)}", *settings)

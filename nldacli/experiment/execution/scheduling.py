@@ -1,22 +1,22 @@
 """Getting the result of every job: from the store if it is there, and otherwise by running the job."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.util import find_spec
-from threading import Timer
+from threading import Event, Timer
 
 from nldacli.errors import InputError
 from nldacli.experiment.definition import Experiment, code_version
 from nldacli.experiment.execution.progress import Display, Listener, Progress
-from nldacli.experiment.execution.workers import Task, core_count, run_here
+from nldacli.experiment.execution.workers import Task, Worker, core_count, run_here
 from nldacli.experiment.runs import Job
-from nldacli.models.kinds import kind_of
 from nldacli.models.options import ModelOptions
 from nldacli.models.warming import prepare, warm_up
 from nldacli.results.store import RunResult, Store
 
 _SECONDS_TO_LOAD = 5  # if loading takes longer, the kernels were not in the cache and are being compiled
-_ROWS_WORTH_THREADS = 50_000
 _BYTES_WORTH_SHARING = 100 * 2**20  # each worker process would need its own copy of the table
 
 
@@ -27,9 +27,7 @@ def model_of(job: Job) -> str:
 
 def is_large(experiment: Experiment) -> bool:
     """Whether its runs take turns, each on all cores. The results are the same either way."""
-    has_networks = any(kind_of(model.options).learning_curve for model in experiment.models)
-    inputs = experiment.data.inputs
-    return (has_networks and len(inputs) > _ROWS_WORTH_THREADS) or inputs.nbytes > _BYTES_WORTH_SHARING
+    return experiment.data.inputs.nbytes > _BYTES_WORTH_SHARING
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,9 @@ class Runner:
     scheduler: str | None = None
     force: bool = False
     wait: float = 30  # seconds for which a cluster may have no workers
+    may_fork: bool = False  # not in a caller's process, whose threads may hold locks
     _seen: set[str] = field(default_factory=set, init=False)
+    _has_explained: Event = field(default_factory=Event, init=False)
     _failures: dict[str, RunResult] = field(default_factory=dict, init=False)
 
     def run(
@@ -82,16 +82,33 @@ class Runner:
     def share_cores(self, job_count: int, take_turns: bool) -> tuple[int, int]:
         """How many processes, and how many threads in each."""
         cores = self.jobs or core_count()
-        return (1, cores) if take_turns or job_count == 1 else (min(cores, job_count), 1)
+        processes = 1 if take_turns else min(cores, max(job_count, 1))
+        return processes, cores // processes
 
     def load(self, step: Callable[[Sequence[ModelOptions]], None], models: Sequence[ModelOptions]) -> None:
         """Take a step that loads compiled code, and explain the wait if there is one."""
-        notice = Timer(_SECONDS_TO_LOAD, self.display.notify, ["Compiling for this machine, which is needed once."])
+        notice = Timer(_SECONDS_TO_LOAD, self._explain_wait)
         notice.start()
         try:
             step(models)
         finally:
             notice.cancel()
+            notice.join()
+
+    def _explain_wait(self) -> None:
+        if not self._has_explained.is_set():
+            self._has_explained.set()
+            self.display.notify("Compiling for this machine, which is needed once.")
+
+    def _workers(self, count: int, threads: int, models: Sequence[ModelOptions], stack: ExitStack) -> list[Worker]:
+        workers = [Worker(models, threads) for _ in range(count)]
+        # Another library may have used OpenMP, which does not survive a fork.
+        if workers and self.may_fork and not any(options.foreign_code for options in models):
+            self.load(warm_up, models)
+            for worker in workers:
+                stack.callback(worker.stop)
+                worker.fork()
+        return workers
 
     def _perform(self, pending: Mapping[str, tuple[Experiment, Job]], progress: Progress, listener: Listener) -> None:
         tasks = {key: Task(job, experiment.data) for key, (experiment, job) in pending.items()}
@@ -99,13 +116,17 @@ class Runner:
             experiments = {id(experiment): experiment for experiment, _ in pending.values()}
             large = {identity for identity, experiment in experiments.items() if is_large(experiment)}
             models = list({repr(m.options): m.options for each in experiments.values() for m in each.models}.values())
+            in_turns = {key: tasks.pop(key) for key, (experiment, _) in pending.items() if id(experiment) in large}
             self.load(prepare, models)
-            with self.display.showing(progress):
-                for take_turns in (False, True):
-                    part = {key: task for key, task in tasks.items() if (id(pending[key][0]) in large) == take_turns}
-                    if part:
-                        cores = self.share_cores(len(part), take_turns)
-                        run_here(part, models, listener, *cores, lambda: self.load(warm_up, models))
+            with ExitStack() as stack:
+                processes, threads = self.share_cores(len(tasks), take_turns=False)
+                workers = self._workers(processes - 1, threads, models, stack)
+                stack.enter_context(self.display.showing(progress))  # it starts a thread, so it follows any fork
+                load = partial(self.load, warm_up, models)
+                if tasks:
+                    run_here(tasks, workers, listener, threads, load)
+                if in_turns:
+                    run_here(in_turns, [], listener, self.share_cores(len(in_turns), take_turns=True)[1], load)
         elif find_spec("distributed") is None:
             raise InputError("--scheduler needs Dask. To get it, run: pip install 'dask[distributed]'")
         else:

@@ -3,7 +3,7 @@
 joblib starts the worker processes, and jobs reach them through a pipe each. joblib's own pool, Parallel, is not used:
 when one of its workers dies, every other run is lost too (tests/cli/test_workers.py). It also leaves this process
 idle while workers start, which takes longer than a small experiment. Here this process takes jobs from the start,
-and each worker joins in when it is ready.
+and each worker joins in when it is ready. Where that is safe, workers are forked instead, and are ready at once.
 """
 
 import gc
@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
-from multiprocessing import Pipe, resource_tracker
+from multiprocessing import Pipe, get_context, resource_tracker
 from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any, NamedTuple
@@ -49,15 +49,13 @@ def core_count() -> int:
 
 def run_here(
     tasks: Mapping[str, Task],
-    models: Sequence[ModelOptions],
+    workers: Sequence["Worker"],
     listener: Listener,
-    processes: int,
     threads: int,
     load: Callable[[], None] = lambda: None,
 ) -> None:
     """`load` gets this process ready, while the workers start. The listener is called from several threads."""
     queue = deque(tasks.items())
-    workers = [Worker(models) for _ in range(min(processes, len(tasks)) - 1)]
     with ThreadPoolExecutor(max(1, len(workers))) as pool:
         try:
             feeding = [pool.submit(worker.take_jobs, queue, listener) for worker in workers]
@@ -88,17 +86,18 @@ def _take_jobs(queue: Queue, perform: Callable[[Task, Callable[[float], None]], 
 class Worker:
     """This process's end of one worker. A worker that dies costs the job that it had, and is replaced."""
 
-    def __init__(self, models: Sequence[ModelOptions]) -> None:
-        self._models = models
+    def __init__(self, models: Sequence[ModelOptions], threads: int = 1) -> None:
+        self._models, self._threads = models, threads
         self._data: Dataset | None = None  # the one table that the worker holds
         self._stopped, self._starting = threading.Event(), threading.Lock()
         self._process: Any = None
         self.has_joined = False
 
     def take_jobs(self, queue: Queue, listener: Listener) -> None:
-        if not self._stopped.wait(_HEAD_START) and queue:
+        if not self.has_joined and not self._stopped.wait(_HEAD_START) and queue:
             self.start()
             self.has_joined = True
+        if self.has_joined:
             try:
                 _take_jobs(queue, self.perform, listener)
             finally:
@@ -113,23 +112,39 @@ class Worker:
 
     def start(self) -> None:
         # Unlike the standard library's, these processes do not run the caller's script again.
-        from joblib.externals.loky.backend import get_context
+        from joblib.externals.loky import backend
 
+        if sys.platform != "win32":
+            resource_tracker.ensure_running()  # if the worker's start did this, it would lift the mask on Ctrl-C
+        self._launch(backend.get_context("loky").Process, _serve)
+        self._pipe.send(self._models)
+        self._pipe.recv()
+
+    def fork(self) -> None:
+        """Start as a copy of this process, which must have its code loaded, and no other thread at work."""
+
+        def serve(pipe: Connection) -> None:
+            self._pipe.close()  # or else the parent's death would not close it
+            gc.freeze()  # searching the parent's objects would copy their pages
+            _serve(pipe, is_ready=True)
+
+        self._launch(get_context("fork").Process, serve)
+        self.has_joined = True
+
+    def _launch(self, new_process: Callable[..., Any], serve: Callable[[Connection], None]) -> None:
         with self._starting:
             if self._stopped.is_set():
                 raise InterruptedError
             self._pipe, far_end = Pipe()
             self._data = None
-            process = get_context("loky").Process(target=_serve, args=[far_end])
+            process = new_process(target=serve, args=[far_end])
             with far_end, _ctrl_c_blocked():
                 process.start()
                 self._process = process
-        self._pipe.send(self._models)
-        self._pipe.recv()
 
     def perform(self, task: Task, progress: Callable[[float], None]) -> RunResult:
         try:
-            self._pipe.send((task.job, None if task.data is self._data else task.data))
+            self._pipe.send((task.job, self._threads, None if task.data is self._data else task.data))
             self._data = task.data
             while not isinstance(message := self._pipe.recv(), RunResult):
                 progress(message)
@@ -146,7 +161,6 @@ def _ctrl_c_blocked() -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
-    resource_tracker.ensure_running()  # starting this helper, as the first process does, would lift the mask
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
@@ -154,7 +168,7 @@ def _ctrl_c_blocked() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-def _serve(pipe: Connection) -> None:
+def _serve(pipe: Connection, is_ready: bool = False) -> None:
     """The life of a worker process. It ends when the pipe closes, so it cannot outlive a parent that was killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
     gc.set_threshold(100_000)  # as in the command's own process
@@ -168,11 +182,13 @@ def _serve(pipe: Connection) -> None:
             os._exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    warm_up(inbox.get())
+    if not is_ready:
+        warm_up(inbox.get())
     with threadpool_limits(1), suppress(ConnectionError):
-        pipe.send("ready")
+        if not is_ready:
+            pipe.send("ready")
         while True:
-            job, new_table = inbox.get()
+            job, threads, new_table = inbox.get()
             if new_table is not None:
                 data = new_table
-            pipe.send(attempt(job, data, 1, pipe.send))
+            pipe.send(attempt(job, data, threads, pipe.send))
