@@ -47,6 +47,12 @@ class Part(NamedTuple):
 
 def load_dataset(given: DataSource, default_task: Task | None = None) -> Dataset:
     """`default_task` settles a target of whole numbers that could be classes or a quantity."""
+    data, tags, origin = _read_dataset(given, default_task)  # which frees the cells, since they are as large again
+    data = find_cases(data, tags, given)
+    return replace(data, summary=summary(data, origin))
+
+
+def _read_dataset(given: DataSource, default_task: Task | None) -> tuple[Dataset, Tags, str]:
     with _open(given) as (name, table, own_task):
         asks_about_weights = given.weight is not None and given.count is None and not given.sampling_weights
         given = given.model_copy(update={"weight": given.weight or table.weight, "id": given.id or table.id})
@@ -109,8 +115,7 @@ def load_dataset(given: DataSource, default_task: Task | None = None) -> Dataset
     }
     data = replace(data, file_columns=table.names, read_options=options)
     data = replace(data, warnings=tuple(outcome.doubts(data.target[test_start:])))
-    data = find_cases(data, gather_tags(parts, tag_names, source), given)
-    return replace(data, summary=summary(data, fields))
+    return data, gather_tags(parts, tag_names, source), origin_of(fields)
 
 
 def _training_inputs(
@@ -309,8 +314,12 @@ def _groups(parts: Sequence[Part], name: str) -> np.ndarray:
     return np.concatenate([labels.positions_in(names) for labels in selected])
 
 
-def summary(data: Dataset, fields: Fields) -> str:
+def origin_of(fields: Fields) -> str:
     form = fields.table.form + (", decimal commas" if fields.notation.decimal == "," else "")
+    return f"{fields.table.label} ({form})"
+
+
+def summary(data: Dataset, origin: str) -> str:
     rows = counted(len(data.inputs), "row")
     if data.test_start is not None:
         rows = f"{data.test_start} training and {len(data.inputs) - data.test_start} test rows"
@@ -323,4 +332,4 @@ def summary(data: Dataset, fields: Fields) -> str:
     target = f"Target {quoted(data.target_names)}: {data.outcome.task}{classes}"
     if codes := data.read_options.get("event_codes"):
         target = f"Target '{data.target_names[0]}': time until {reading_words(data.target_names[1], codes)}"
-    return f"{fields.table.label} ({form}): {rows}, {inputs}\n{target}"
+    return f"{origin}: {rows}, {inputs}\n{target}"

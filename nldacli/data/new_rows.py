@@ -15,7 +15,15 @@ from nldacli.data.columns.matching import labels_as_trained, match_columns, read
 from nldacli.data.columns.ranges import bounded
 from nldacli.data.columns.recoding import merged
 from nldacli.data.dataset import Column, Dataset, source_names
-from nldacli.data.loading import TargetMeaning, assemble, gather_tags, labelled_part, positive_position, summary
+from nldacli.data.loading import (
+    TargetMeaning,
+    assemble,
+    gather_tags,
+    labelled_part,
+    origin_of,
+    positive_position,
+    summary,
+)
 from nldacli.data.notation import clean, is_word
 from nldacli.data.readers.formats import open_table
 from nldacli.data.readers.table import Table, as_text, counted, with_empty_rows
@@ -93,7 +101,7 @@ def read_labelled(path: Path, model: Trained, given: DataSource | None = None) -
     if source.weight not in (None, options.get("weight")) and source.count is None and not source.sampling_weights:
         refuse_counts_as_weights(data, str(source.weight), fields.table.label)
     data = replace(data, file_columns=model.file_columns, read_options=model.read_options)
-    data = replace(data, summary=summary(data, fields))
+    data = replace(data, summary=summary(data, origin_of(fields)))
     return Labelled(data, gather_tags([part], list(fields.texts), source), source)
 
 

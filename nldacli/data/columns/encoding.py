@@ -1,6 +1,7 @@
 """From a table's columns to the numbers that a model sees, with everything learnt from training rows alone."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self
@@ -18,6 +19,7 @@ _SKEWED = 2.0  # third standardised moment
 _HEAVY_TAILED = 10.0  # fourth
 _ROWS_AT_ONCE = 4096
 _CELLS_AT_ONCE = 2**18
+_MOST_THREADS = 4  # each holds several copies of a column
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,7 @@ class Encoder:
         rows: np.ndarray,
         scaling: Scaling,
         given: Mapping[int, ColumnEncoding] | None = None,
+        threads: int = 1,
     ) -> Self:
         """`standard` gives every number unit variance. `none` only centres.
 
@@ -144,9 +147,14 @@ class Encoder:
         codes = dict(given or {})
         numeric = [index for index, column in enumerate(columns) if column.categories is None]
         step = max(1, _CELLS_AT_ONCE // len(rows))
-        for start in range(0, len(numeric), step):
+
+        def fit_numbers(start: int) -> None:
             some = numeric[start : start + step]
-            codes.update(zip(some, _numeric(np.ascontiguousarray(inputs[rows[:, None], some].T), scaling), strict=True))
+            codes.update(
+                zip(some, _numeric(np.array([inputs[:, index][rows] for index in some]), scaling), strict=True)
+            )
+
+        _share_out(fit_numbers, range(0, len(numeric), step), threads)
         for index in range(len(columns)):
             if index not in codes:
                 codes[index] = _categorical(inputs[rows, index], scaling)
@@ -178,24 +186,36 @@ class Encoder:
                 others.append(index)
         return np.repeat(np.arange(len(self.codes)), [len(span) for span in self.spans]), settings, others
 
-    def encode(self, inputs: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+    def encode(self, inputs: np.ndarray, rows: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
         owners, (fills, centres, scales), others = self._plain
         encoded = np.empty((len(inputs if rows is None else rows), len(owners)))
-        for start in range(0, len(encoded), _ROWS_AT_ONCE):
+
+        def encode_block(start: int) -> None:
             part = slice(start, start + _ROWS_AT_ONCE)
             block, numbers = inputs[part if rows is None else rows[part]], encoded[part]
             if len(others) < len(self.codes):
                 if len(owners) == block.shape[1]:  # each column has one number, and a plain copy is much quicker
                     numbers[:] = block
                 else:
-                    np.take(block.astype(float, copy=False), owners, axis=1, out=numbers, mode="clip")
+                    numbers[:] = block if len(owners) == block.shape[1] == len(self.codes) else block[:, owners]
                 np.copyto(numbers, fills, where=np.isnan(numbers))
                 numbers -= centres
                 numbers /= scales
             for index in others:
                 span = self.spans[index]
                 numbers[:, span.start : span.stop] = self.codes[index].encode(block[:, index])
+
+        _share_out(encode_block, range(0, len(encoded), _ROWS_AT_ONCE), threads)
         return encoded
+
+
+def _share_out(work: Callable[[int], None], starts: range, threads: int) -> None:
+    if min(threads, len(starts)) > 1:
+        with ThreadPoolExecutor(min(threads, _MOST_THREADS)) as pool:
+            list(pool.map(work, starts))
+    else:
+        for start in starts:
+            work(start)
 
 
 def _numeric(values: np.ndarray, scaling: Scaling) -> list[NumberEncoding]:

@@ -1,6 +1,7 @@
 """The inputs: which columns are worth keeping, and their matrix."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -30,6 +31,7 @@ from nldacli.data.readers.table import counted, quoted
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError
 
+_ROWS_THAT_TELL_APART = 100  # most columns; only the others are compared whole
 _ROWS_FOR_AN_EMPTY_COLUMN = 20  # fewer may all have a gap by chance
 
 
@@ -228,8 +230,10 @@ def redundancy_notices(matrix: np.ndarray, columns: Sequence[Column]) -> list[st
     names = [column.name for column, constant in zip(columns, is_constant, strict=True) if constant]
     notices = [f"Constant, and so of no use as an input: {quoted(names)}."] if names else []
     alike: dict[bytes, list[str]] = {}
+    beginnings = Counter(values.tobytes() for values in matrix[:_ROWS_THAT_TELL_APART].T)
     for index in np.flatnonzero(~is_constant).tolist():
-        alike.setdefault(hashlib.sha256(matrix[:, index].tobytes()).digest(), []).append(columns[index].name)
+        if beginnings[matrix[:_ROWS_THAT_TELL_APART, index].tobytes()] > 1:
+            alike.setdefault(hashlib.sha256(matrix[:, index].tobytes()).digest(), []).append(columns[index].name)
     if copies := [f"'{name}' (as '{first}')" for first, *rest in alike.values() for name in rest]:
         notices.append(f"A copy of another input: {', '.join(copies[:6])}{', …' * (len(copies) > 6)}.")
     return notices

@@ -66,13 +66,14 @@ def _curve(values: np.ndarray, pieces: int, most_shapes: int) -> tuple[_Curve, n
     """A ridge on the ramps' slopes penalises a curve's steps. The shapes are the ramps' principal components, which
     leaves that penalty as it is and makes the fit converge quickly."""
     knots = knots_of(np.sort(values), pieces)
-    ramps = np.clip((values - knots[:-1, None]) / np.diff(knots)[:, None], 0, 1)
-    means = ramps.mean(axis=1)
+    ramps = values - knots[:-1, None]
+    ramps /= np.diff(knots)[:, None]
+    means = ramps.clip(0, 1, out=ramps).mean(axis=1)
     ramps -= means[:, None]
     if len(ramps) <= 1:
-        return _Curve(knots, means, np.eye(len(ramps))), ramps.astype(np.float32)
+        return _Curve(knots, means, np.eye(len(ramps))), ramps
     shapes = np.linalg.eigh(ramps @ ramps.T)[1][:, -most_shapes:] * 2 / np.sqrt(len(ramps))
-    return _Curve(knots, means, shapes), (shapes.T @ ramps).astype(np.float32)
+    return _Curve(knots, means, shapes), shapes.T @ ramps
 
 
 def fit_additive(job: Job) -> list[Member]:
@@ -82,10 +83,15 @@ def fit_additive(job: Job) -> list[Member]:
 def curve_path(rows: Rows, pieces: int, shapes: int) -> tuple[Iterator[RidgeStage], Callable[[np.ndarray], Blend]]:
     """The fits at falling penalties, and what makes a model of one trial's coefficients, (1 + features, scores)."""
     x, folds = rows
-    curves, blocks = zip(*(_curve(np.ascontiguousarray(values), pieces, shapes) for values in x.T), strict=True)
-    sizes = [len(block) for block in blocks]
-    features = np.vstack([np.ones((1, len(x)), np.float32), *blocks])
-    del blocks
+    room = np.empty((1 + x.shape[1] * min(pieces, shapes), len(x)), np.float32)  # what is not filled takes no memory
+    room[0], filled, curves, sizes = 1, 1, [], []
+    for values in x.T:
+        curve, block = _curve(np.ascontiguousarray(values), pieces, shapes)
+        room[filled : filled + len(block)] = block
+        filled += len(block)
+        curves.append(curve)
+        sizes.append(len(block))
+    features = room[:filled]
     columns = np.repeat(np.arange(len(curves)), [len(curve.means) for curve in curves])
     starts = np.concatenate([curve.knots[:-1] for curve in curves])
     lengths = np.concatenate([np.diff(curve.knots) for curve in curves])
