@@ -20,10 +20,9 @@ from markdown_table import print_table
 from nldacli.data.loading import load_dataset
 from nldacli.data.source import DataSource
 from nldacli.models.network.batch import Batch, Passes, class_scores
-from nldacli.models.network.criterion import ProfiledCriterion
 from nldacli.models.network.options import NldaOptions
 from nldacli.models.network.shape import Shape
-from nldacli.models.network.trainer import Trainer
+from nldacli.models.network.trainer import ProfiledCriterion, Trainer
 from nldacli.models.predictor import encoded_sample
 from nldacli.models.thesis.alternating import AlternatingCriterion
 

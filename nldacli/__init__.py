@@ -26,22 +26,15 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from nldacli.api.by_kind import SpecClassifier, SpecRegressor
-    from nldacli.api.estimators import (
-        CommitteeClassifier,
-        CommitteeRegressor,
-        NLDAClassifier,
-        NLDARegressor,
-        OPELMClassifier,
-        OPELMRegressor,
-    )
+    from nldacli.api.classifiers import CommitteeClassifier, NLDAClassifier, OPELMClassifier, SpecClassifier
     from nldacli.api.experiments import run
     from nldacli.api.linear import FisherDiscriminant, LogisticClassifier
     from nldacli.api.loading import load
+    from nldacli.api.regressors import CommitteeRegressor, NLDARegressor, OPELMRegressor, SpecRegressor
     from nldacli.api.selector import InputSelector
     from nldacli.api.survival import NLDASurvival, SpecSurvival
 
-_MODULES = ("estimators", "linear", "by_kind", "survival", "selector", "loading", "experiments")
+_MODULES = ("classifiers", "linear", "regressors", "survival", "selector", "loading", "experiments")
 
 
 def __getattr__(name: str) -> Any:

@@ -23,9 +23,10 @@ from nldacli.data.loading import choose_inputs
 from nldacli.data.new_rows import known_inputs
 from nldacli.data.notation import cell_text, is_number
 from nldacli.data.readers.frames import read_frame
-from nldacli.data.readers.table import quoted
+from nldacli.data.readers.table import counted, quoted
 from nldacli.data.source import DataSource
 from nldacli.errors import DataWarning, InputError, suggest
+from nldacli.models.archive import SavedModel
 from nldacli.targets.interface import Outcome
 
 _MOST_MEAN_REPEATS = 20  # larger whole-number weights stay weights, to spare memory
@@ -39,10 +40,15 @@ _IN_PYTHON = {
     "data.independent": "pass groups='independent' to fit",
     "data.recode": "replace the labels in X",
 }
+# The default `na_values` of pandas.read_csv and read_excel, but for the empty cell.
+_READ_AS_GAPS = frozenset(
+    "#N/A|#N/A N/A|#NA|-1.#IND|-1.#QNAN|-NaN|-nan|1.#IND|1.#QNAN|<NA>|N/A|NA|NULL|NaN|None|n/a|nan|null".split("|")  # noqa: SIM905
+)
+_KEEP_NA = "Read the table with keep_default_na=False, and write a true gap as an empty string."
 
 
 @dataclass(frozen=True)
-class TrainingRows:
+class FitArguments:
     """The checked arguments of `fit`, without the rows of weight 0."""
 
     names: tuple[str, ...]  # of all of X's columns
@@ -96,7 +102,7 @@ class TrainingRows:
         return replace(found, weights=weights)
 
 
-def training_rows(estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups: Any, **about_y: bool) -> TrainingRows:
+def training_rows(estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups: Any, **about_y: bool) -> FitArguments:
     """Also sets the estimator's `n_features_in_` and `feature_names_in_`."""
     frame = as_pandas(X)
     tags: Tags = {}
@@ -121,9 +127,17 @@ def training_rows(estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups
     are_independent = isinstance(groups, str) and groups == "independent"
     groups = None if groups is None or are_independent else _group_numbers(groups, len(y))[kept]
     tags = {name: values[kept] for name, values in tags.items()}
-    return TrainingRows(
+    return FitArguments(
         names, columns, inputs[kept], y[kept], weights, groups, tags, are_independent, frame is not None
     )
+
+
+def classes_of(y: np.ndarray, user: str = "a classifier") -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's position among them."""
+    classes, labels = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError(f"y has one class, {classes[0]}, and {user} needs two or more.")
+    return classes, labels
 
 
 def new_inputs(
@@ -174,11 +188,8 @@ def follow_up_target(y: Any) -> np.ndarray | None:
     if frame["time"].dtype.kind not in "iuf":
         raise InputError("The time in y must be numbers: how long each row was followed, in one unit.")
     times, (places, labels) = frame["time"].to_numpy(float, na_value=np.nan), pd.factorize(frame["event"])
-    for faults, problem in (
-        (~np.isfinite(times), "The time in y is missing"),
-        (times < 0, "The time in y is negative"),
-        (places < 0, "The event in y is missing"),
-    ):
+    problems = "The time in y is missing", "The time in y is negative", "The event in y is missing"
+    for faults, problem in zip((~np.isfinite(times), times < 0, places < 0), problems, strict=True):
         if faults.any():
             raise InputError(f"{problem} at position {faults.argmax()}. Correct it, or drop the row.")
     try:
@@ -237,3 +248,30 @@ def _warn(messages: Iterable[str]) -> None:
         message = message.partition(" To use it as a number")[0]  # Python has no such key, and the flag loses nothing
         remedies = [f" In Python, {remedy}." for key, remedy in _IN_PYTHON.items() if key in message]
         warnings.warn(message + "".join(remedies), DataWarning, stacklevel=5)
+
+
+def restore_levels(X: Any, model: SavedModel) -> Any:
+    """A pandas frame with a level, such as None or NA, in place of the NaN that pandas made of it.
+
+    The commands read such levels as they are typed. Anything but a pandas frame is returned as it is.
+    """
+    if not isinstance(X, pd.DataFrame) or not X.columns.is_unique:
+        return X
+    for index, column in enumerate(model.columns):
+        cells = (*(column.categories or column.answers), *dict(column.recoded))
+        levels = sorted(_READ_AS_GAPS.intersection(cells))
+        if not levels or column.source not in X:
+            continue
+        values = X[column.source]
+        if not values.hasnans or values.isin(_READ_AS_GAPS).any():  # then pandas has kept the levels
+            continue
+        had_gaps = model.training is not None and model.training.bin_counts[index, -1] > 0
+        if had_gaps and model.python is not None:  # it was fitted on a frame in which NaN was a gap
+            continue
+        found = f"'{column.source}' has NaN in {counted(int(values.isna().sum()), 'row')}"
+        if had_gaps or len(levels) > 1:
+            raise InputError(f"{found}, which may be a gap, or what pandas makes of {quoted(levels)}. {_KEEP_NA}")
+        message = f"{found}, which is read as its level '{levels[0]}', since pandas makes NaN of that. {_KEEP_NA}"
+        warnings.warn(message, DataWarning, stacklevel=4)
+        X = X.assign(**{column.source: values.astype(object).where(values.notna(), levels[0])})
+    return X

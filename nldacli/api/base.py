@@ -13,19 +13,20 @@ import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
 from pydantic import ValidationError
-from sklearn.base import (
-    BaseEstimator,
-    ClassifierMixin,
-    ClassNamePrefixFeaturesOutMixin,
-    RegressorMixin,
-    TransformerMixin,
-)
+from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Bunch, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from nldacli.api.arguments import TrainingRows, as_pandas, by_name, new_inputs, training_rows
-from nldacli.api.lost_levels import restore_levels
+from nldacli.api.arguments import (
+    FitArguments,
+    as_pandas,
+    by_name,
+    classes_of,
+    new_inputs,
+    restore_levels,
+    training_rows,
+)
 from nldacli.api.sparse import checked_matrix, is_large_and_sparse, sparse_to_dense, summarised_rows
 from nldacli.api.wrappers import WrapperLabels, are_codes, find_wrapper_labels
 from nldacli.data.cases.overlap import lasting_hashes
@@ -34,7 +35,7 @@ from nldacli.data.readers.table import counted
 from nldacli.data.reference import reference_rows
 from nldacli.data.settings import explain
 from nldacli.errors import DataWarning, InputError, suggest
-from nldacli.explain.cases import Cases, distinct_names, positive_class, usual_reference
+from nldacli.explain.cases import RowReasons, distinct_names, positive_class, usual_reference
 from nldacli.explain.coefficients import fault_messages
 from nldacli.explain.formulas.scorer import Scorer
 from nldacli.models.archive import SavedModel, load_model, model_bytes
@@ -42,8 +43,7 @@ from nldacli.models.kinds import KINDS, check_model
 from nldacli.models.linear.sparse import SparseSummary
 from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor, fit_predictor
-from nldacli.results.files import write_whole
-from nldacli.targets.interface import USUAL_LEVEL
+from nldacli.results.replacing import write_whole
 from nldacli.targets.ordered import OrderedClasses
 
 Seed = int | np.random.RandomState | None
@@ -102,11 +102,11 @@ class Estimator(BaseEstimator):
         else:
             compared = reference_rows(self._inputs(reference), model.columns)
         positive, threads = positive_class(model, compared), effective_n_jobs(getattr(self, "n_jobs", 1))
-        cases = Cases.of(Scorer(model.predictor), inputs, np.arange(len(inputs)), compared, positive, threads)
+        explained = RowReasons.of(Scorer(model.predictor), inputs, np.arange(len(inputs)), compared, positive, threads)
         frame, id_name = as_pandas(X), model.read_options.get("id")
         ids = {id_name: frame[id_name].to_numpy()} if id_name and frame is not None and id_name in frame else {}
-        columns = cases.columns(model, self._output_labels(), ids)
-        return pd.DataFrame(columns, None if frame is None else frame.index[cases.rows])
+        columns = explained.columns(model, self._output_labels(), ids)
+        return pd.DataFrame(columns, None if frame is None else frame.index[explained.rows])
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -154,14 +154,14 @@ class Estimator(BaseEstimator):
             state["_model"] = load_model(io.BytesIO(state.pop("_model_file")))
         super().__setstate__(state)
 
-    def _training_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any, **about_y: bool) -> TrainingRows:
+    def _training_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any, **about_y: bool) -> FitArguments:
         if self.__sklearn_is_fitted__():
             del self._model
         return training_rows(self, sparse_to_dense(X), y, sample_weight, groups, **about_y)
 
     def _fit(
         self,
-        training: TrainingRows,
+        training: FitArguments,
         y: Any,
         target: np.ndarray,
         classes: tuple[str, ...] | None,
@@ -238,6 +238,34 @@ class Estimator(BaseEstimator):
         return inputs
 
 
+@parameters
+class BlendParameters:
+    """Of the blend for a quantity or a time to an event."""
+
+    _kind: ClassVar[str] = "nlda"
+
+    hidden: int | Sequence[int] | str | None = None
+    _: KW_ONLY
+    parts: Sequence[str] | str | None = None
+    activation: str = "tanh"
+    penalty: float | str | None = None
+    scaling: str | None = None
+    precision: str | None = None
+    epochs: int | None = None
+    max_seconds: float | None = None
+    n_jobs: int | None = None
+
+
+@parameters
+class ElmParameters:
+    _kind: ClassVar[str] = "op-elm"
+
+    neurons: int = 100
+    _: KW_ONLY
+    preset: str = "default"
+    neuron_types: Sequence[str] | None = None
+
+
 def target_names(y: Any, count: int, inputs: Sequence[str]) -> tuple[str, ...]:
     """Those of a Series or a frame, so that the commands find the target in a table. Otherwise y, or y1, y2, …."""
     given: list[Any] = list(y.columns) if hasattr(y, "columns") else [getattr(y, "name", None)]
@@ -279,9 +307,7 @@ class Classifier(ClassifierMixin, Estimator):
         else:
             training, sparse = self._training_rows(X, y, sample_weight, groups), None
         check_classification_targets(training.y)
-        self.classes_, labels = np.unique(training.y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise InputError(f"y has one class, {self.classes_[0]}, and a classifier needs two or more.")
+        self.classes_, labels = classes_of(training.y)
         priors, costs = self._by_name(self.priors, "priors"), self._by_name(self.costs, "costs")
         costs = costs and {actual: self._by_name(row, "costs") for actual, row in costs.items()}
         self._places = self._places_in_order(y)
@@ -367,7 +393,8 @@ class Classifier(ClassifierMixin, Estimator):
             return {names.get(label, str(label)): value for label, value in values.items()}
         if isinstance(values, pd.DataFrame):
             return self._by_name(values.to_dict("index"), option)
-        if not np.iterable(values) or len(given := list(values)) != len(names):
+        given = list(values) if np.iterable(values) else []
+        if len(given) != len(names):
             raise InputError(f"{option} must name the classes, or have an entry for each of the {len(names)}.")
         return dict(zip(names.values(), given, strict=True))
 
@@ -421,58 +448,3 @@ class Projecting(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Classifier):
     @property
     def _n_features_out(self) -> int:
         return self._predictor.model.vectors.shape[1]
-
-
-@parameters
-class Regressor(RegressorMixin, Estimator):
-    _: KW_ONLY
-    random_state: Seed = None
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit the model.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (rows, inputs)
-            May hold NaN. A pandas or Polars frame is read as the commands read a file, and so may hold text.
-        y : array of shape (rows,) or (rows, outputs)
-            The quantities to predict.
-        sample_weight : array of shape (rows,), optional
-            A whole-number weight counts as that many rows.
-        groups : array of shape (rows,) or "independent", optional
-            A label for each row, such as its patient. The rows of a group are left out together. By default the
-            groups are found as the commands find them; "independent" says that there are none.
-        """
-        training = self._training_rows(X, y, sample_weight, groups, multi_output=True, y_numeric=True)
-        self._is_flat = training.y.ndim == 1
-        return self._fit(training, y, training.y.astype(float).reshape(len(training.y), -1), None, {})
-
-    def predict(self, X: Any) -> np.ndarray:
-        inputs = self._inputs(X)
-        values = self._predictor.predict(inputs).values
-        return values[:, 0] if self._is_flat else values
-
-    def predict_interval(self, X: Any, level: float = USUAL_LEVEL) -> np.ndarray:
-        """An interval for each row's value, which is wider where the model's held-out errors were larger.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or data frame of shape (rows, inputs)
-            The rows to predict.
-        level : float, default=0.9
-            The share of new values that their intervals should enclose.
-
-        Returns
-        -------
-        ndarray of shape (rows, 2), or (rows, outputs, 2) if y had columns
-            Low and high.
-        """
-        inputs, predictor = self._inputs(X), self._predictor
-        values = predictor.predict(inputs, level=predictor.checked_level(level)).values
-        bounds = values[:, predictor.outcome.size :].reshape(len(values), -1, 2)
-        return bounds[:, 0] if self._is_flat else bounds
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags

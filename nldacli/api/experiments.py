@@ -16,10 +16,10 @@ from nldacli.api.loading import typed_labels
 from nldacli.errors import DataWarning, InputError
 from nldacli.experiment.execution.progress import Display
 from nldacli.experiment.running import plan_experiment, run_plan
-from nldacli.experiment.spec.studies import StudySpec, load_study
+from nldacli.experiment.spec.studies import load_study
 from nldacli.experiment.studies import plan_study, run_study
 from nldacli.experiment.training import Training
-from nldacli.results.files import unguarded
+from nldacli.results.columns import unguarded
 from nldacli.results.folder import LABEL_COLUMNS, NAME_COLUMNS, read_manifest
 
 
@@ -84,32 +84,29 @@ def run(
         f"{key}={json.dumps(value, ensure_ascii=False, default=_plain)}" for key, value in (settings or {}).items()
     ]
     out = None if out is None else Path(out)
-    study = load_study(Path(source), target, changes)
-    if study is not None:
-        return _run_study(study, out, jobs, force)
+    if (spec := load_study(Path(source), target, changes)) is not None:
+        study = plan_study(Training, spec, out, _Warnings())
+        doubts = [f"{name}: {text}" for name, plan in study.plans.items() for text in plan.experiment.data.warnings]
+        for notice in [*study.notices, *doubts]:
+            warnings.warn(notice, DataWarning, stacklevel=2)
+        with threadpool_limits(1):
+            failures = run_study(study, _Warnings(), jobs=jobs, force=force)
+        return _finished(study.folder, [*failures, *(f"{name}: {error}" for name, error in study.errors.items())])
     plan, folder = plan_experiment(Training, Path(source), target, out, changes)
     data = plan.experiment.data
     for notice in dict.fromkeys([*plan.experiment.notices, *plan.notices, *data.warnings]):
         warnings.warn(notice, DataWarning, stacklevel=2)
     with threadpool_limits(1):  # as in the command, where results do not depend on the number of cores
         failures = run_plan(plan, folder, _Warnings(), jobs=jobs, force=force)
+    return _finished(folder, failures, data.classes, data.id_name)
+
+
+def _finished(
+    folder: Path, failures: list[str], classes: tuple[str, ...] | None = None, id_name: str | None = None
+) -> Bunch:
     for failure in dict.fromkeys(failures):
-        warnings.warn(f"Failed: {failure}.", FitFailedWarning, stacklevel=2)
-    names = read_manifest(folder)["tables"]
-    return Bunch(**{name: _read(folder / f"{name}.csv", data.classes, data.id_name) for name in names})
-
-
-def _run_study(spec: StudySpec, out: Path | None, jobs: int | None, force: bool) -> Bunch:
-    study = plan_study(Training, spec, out, _Warnings())
-    doubts = [f"{name}: {text}" for name, plan in study.plans.items() for text in plan.experiment.data.warnings]
-    for notice in [*study.notices, *doubts]:
-        warnings.warn(notice, DataWarning, stacklevel=3)
-    with threadpool_limits(1):
-        failures = run_study(study, _Warnings(), jobs=jobs, force=force)
-    for failure in dict.fromkeys([*failures, *(f"{name}: {error}" for name, error in study.errors.items())]):
         warnings.warn(f"Failed: {failure.rstrip('.')}.", FitFailedWarning, stacklevel=3)
-    names = read_manifest(study.folder)["tables"]
-    return Bunch(**{name: _read(study.folder / f"{name}.csv", None, None) for name in names})
+    return Bunch(**{name: _read(folder / f"{name}.csv", classes, id_name) for name in read_manifest(folder)["tables"]})
 
 
 def _plain(value: Any) -> Any:

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from nldacli.api import estimators, linear
+from nldacli.api import classifiers, linear, regressors
 from nldacli.api.base import Estimator
-from nldacli.api.by_kind import SpecClassifier, SpecRegressor
+from nldacli.api.classifiers import SpecClassifier
+from nldacli.api.regressors import SpecRegressor
 from nldacli.api.survival import NLDASurvival, SpecSurvival
 from nldacli.data.dataset import source_names
 from nldacli.data.readers.layout import positions
@@ -25,14 +26,14 @@ from nldacli.results.reading import open_model
 # In each family, the estimator for any kind comes first.
 _CLASSIFIERS: Sequence[Any] = (
     SpecClassifier,
-    estimators.NLDAClassifier,
+    classifiers.NLDAClassifier,
     linear.FisherDiscriminant,
     linear.LogisticClassifier,
-    estimators.OPELMClassifier,
-    estimators.CommitteeClassifier,
+    classifiers.OPELMClassifier,
+    classifiers.CommitteeClassifier,
 )
 _SURVIVAL = (SpecSurvival, NLDASurvival)
-_REGRESSORS = (SpecRegressor, estimators.NLDARegressor, estimators.OPELMRegressor, estimators.CommitteeRegressor)
+_REGRESSORS = (SpecRegressor, regressors.NLDARegressor, regressors.OPELMRegressor, regressors.CommitteeRegressor)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -1,7 +1,7 @@
 """The tests of inputs as a scikit-learn selector."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +13,8 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nldacli.api.arguments import as_pandas, follow_up_target, training_rows
-from nldacli.api.base import Seed
+from nldacli.api.arguments import as_pandas, classes_of, follow_up_target, training_rows
+from nldacli.api.base import Seed, parameters
 from nldacli.api.docstrings import public
 from nldacli.api.sparse import sparse_to_dense
 from nldacli.data.settings import explain
@@ -28,6 +28,7 @@ _MOST_WHOLE_CLASSES = 20
 
 
 @public
+@parameters
 class InputSelector(SelectorMixin, BaseEstimator):
     """Keeps the inputs that are shown to matter, by the default tests of `nlda select-architecture`.
 
@@ -90,30 +91,16 @@ class InputSelector(SelectorMixin, BaseEstimator):
     """
 
     _reads_labels = False
-    size: int | None = None  # for a pickle from before this parameter
-
-    def __init__(
-        self,
-        alpha: float = 0.05,
-        fdr: float | None = None,
-        *,
-        size: int | None = None,
-        test: str = "auto",
-        clusters: str | Mapping[str, Sequence[str | int]] | None = None,
-        kind: str | None = None,
-        task: str | None = None,
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        self.alpha = alpha
-        self.fdr = fdr
-        self.size = size
-        self.test = test
-        self.clusters = clusters
-        self.kind = kind
-        self.task = task
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    alpha: float = 0.05
+    fdr: float | None = None
+    _: KW_ONLY
+    size: int | None = None
+    test: str = "auto"
+    clusters: str | Mapping[str, Sequence[str | int]] | None = None
+    kind: str | None = None
+    task: str | None = None
+    n_jobs: int | None = None
+    random_state: Seed = None
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Test the inputs.
@@ -137,9 +124,8 @@ class InputSelector(SelectorMixin, BaseEstimator):
         _check_choice("task", self.task, [None, "classification", "regression"])
         _check_choice("kind", self.kind, [None, *(name for name, kind in KINDS.items() if kind.archive)])
         follow_up = follow_up_target(y) if self.task is None else None
-        training = training_rows(
-            self, sparse_to_dense(X), y if follow_up is None else follow_up, None, groups, multi_output=True
-        )
+        target = y if follow_up is None else follow_up
+        training = training_rows(self, sparse_to_dense(X), target, None, groups, multi_output=True)
         if follow_up is not None:
             training = replace(training, outcome_of=lambda target: Survival.of(target, ()))
         data, rows = training.dataset(*_target_and_classes(training.y, self.task))
@@ -226,7 +212,5 @@ def _target_and_classes(y: np.ndarray, task: str | None) -> tuple[np.ndarray, tu
         return y.astype(float), None
     if y.shape[1] > 1:
         raise InputError(f"y has {y.shape[1]} columns, and classes must be in one.")
-    classes, labels = np.unique(y[:, 0], return_inverse=True)
-    if len(classes) < 2:
-        raise InputError(f"y has one class, {classes[0]}, and a test needs two or more.")
+    classes, labels = classes_of(y[:, 0], "a test")
     return labels, tuple(map(str, classes))

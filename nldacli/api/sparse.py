@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from nldacli.api.arguments import TrainingRows, training_rows
+from nldacli.api.arguments import FitArguments, classes_of, training_rows
 from nldacli.data.dataset import Column
 from nldacli.data.limits import MAX_CELLS
 from nldacli.errors import InputError
@@ -44,14 +44,12 @@ def checked_matrix(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
 
 def summarised_rows(
     estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups: Any
-) -> tuple[TrainingRows, SparseSummary]:
+) -> tuple[FitArguments, SparseSummary]:
     """The arguments of a classifier's `fit`, with the summary of X in its place."""
     numbered = training_rows(estimator, np.arange(X.shape[0])[:, None], y, weights, groups)
     check_classification_targets(numbered.y)
     matrix = checked_matrix(estimator, X, reset=True)[numbered.inputs[:, 0].astype(int)]
-    classes, labels = np.unique(numbered.y, return_inverse=True)
-    if len(classes) < 2:
-        raise InputError(f"y has one class, {classes[0]}, and a classifier needs two or more.")
+    classes, labels = classes_of(numbered.y)
     training, kept = _with_cases(numbered, matrix, labels, tuple(map(str, classes)))
     shares = None if training.weights is None else training.weights / training.weights.mean()
     sample = Sample(matrix[kept], labels[kept], Classes(len(classes)), shares, training.groups)
@@ -61,8 +59,8 @@ def summarised_rows(
 
 
 def _with_cases(
-    numbered: TrainingRows, matrix: Any, labels: np.ndarray, classes: tuple[str, ...]
-) -> tuple[TrainingRows, np.ndarray]:
+    numbered: FitArguments, matrix: Any, labels: np.ndarray, classes: tuple[str, ...]
+) -> tuple[FitArguments, np.ndarray]:
     """The rows with their cases settled, and which rows of the matrix they are.
 
     The summary has inner folds of its own, so the cases are found before it, in a random projection. That keeps

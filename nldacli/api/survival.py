@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nldacli.api.arguments import follow_up_target
-from nldacli.api.base import Estimator, Seed, parameters
+from nldacli.api.base import BlendParameters, Estimator, Seed, parameters
 from nldacli.api.docstrings import public
 from nldacli.errors import InputError
 from nldacli.models.archive import SavedModel
@@ -124,7 +124,7 @@ def _checked_times(times: Any) -> list[float]:
 
 @public
 @parameters
-class NLDASurvival(SurvivalEstimator):
+class NLDASurvival(BlendParameters, SurvivalEstimator):
     """The blend for a time to an event, some of which are censored. Its hazards need not be proportional.
 
     A parameter that is left at None adapts to the table.
@@ -152,19 +152,6 @@ class NLDASurvival(SurvivalEstimator):
     >>> bool(low[0] < 0.3 < 0.6 < high[0])
     True
     """
-
-    _kind = "nlda"
-
-    hidden: int | Sequence[int] | str | None = None
-    _: KW_ONLY
-    parts: Sequence[str] | str | None = None
-    activation: str = "tanh"
-    penalty: float | str | None = None
-    scaling: str | None = None
-    precision: str | None = None
-    epochs: int | None = None
-    max_seconds: float | None = None
-    n_jobs: int | None = None
 
 
 @public

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from nldacli.data.cases.structure import Cases
-from nldacli.data.positive import affirmative_label
+from nldacli.data.notation import affirmative_label
 from nldacli.targets.interface import Outcome
 from nldacli.targets.table import OUTCOMES, plain_outcome
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     Task = str
 else:
     Task = Literal[tuple(OUTCOMES)]
+Row = dict[str, Any]  # of a table of results, by the columns' names
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from numbers import Real
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, ValidationError, WrapValidator
 
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -20,6 +20,18 @@ class Settings(BaseModel):
 def auto_or(value: Any, validate: Callable[[Any], Any]) -> Any:
     """Let the word `auto` through, so that any other value gets the error of the field's own type."""
     return value if isinstance(value, str) and value == "auto" else validate(value)
+
+
+def or_advice(advice: str) -> WrapValidator:
+    """For a field whose own errors would not say what it takes."""
+
+    def checked(value: Any, validate: Callable[[Any], Any]) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError(advice) from None
+
+    return WrapValidator(checked)
 
 
 def listed(value: Any) -> Any:

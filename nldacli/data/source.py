@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from nldacli.data.dataset import Task
-from nldacli.data.settings import Positive, listed
+from nldacli.data.settings import Positive, listed, or_advice
 from nldacli.targets.survival import MOST_HORIZONS
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
@@ -26,6 +26,9 @@ READING_KEYS = (*_FILE_KEYS, "detection_limit", "date_order", "recode", "new_lev
 # A model applies these to new tables too. They say what columns mean, and never how one file was stored.
 SAVED_KEYS = ("detection_limit", "id", "group", "weight", "count", "time", "positive")
 ROLE_KEYS = ("id", "weight", "count", "group", "time")
+
+_MISSING_ADVICE = "give values, as in [-999, lost], or values by column, as in {glucose: 0}"
+_RECODE_ADVICE = "give pairs of labels by column, as in {sex: {F: Female, M: Male}}"
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)]
 Recodings = Mapping[str, Mapping[str, str]]  # by column and cell, what it is read as; "" is a gap
@@ -71,27 +74,11 @@ class DataSource(BaseModel):
     transpose: bool | None = None
     labels: Path | None = None
     skip_rows: Annotated[int, Field(ge=0)] | None = None
-    missing: Names | dict[str, Names] = ()
+    missing: Annotated[Names | dict[str, Names], or_advice(_MISSING_ADVICE)] = ()
     gap_codes: bool = True
-    recode: dict[str, dict[str, str | None]] = {}
+    recode: Annotated[dict[str, dict[str, str | None]], or_advice(_RECODE_ADVICE)] = {}
     new_levels: Names = ()
     detection_limit: Literal["limit", "sqrt2", "half", "zero"] | None = None
-
-    @field_validator("missing", mode="wrap")
-    @classmethod
-    def _marks_or_mapping(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
-        try:
-            return validate(value)
-        except ValidationError:
-            raise ValueError("give values, as in [-999, lost], or values by column, as in {glucose: 0}") from None
-
-    @field_validator("recode", mode="wrap")
-    @classmethod
-    def _pairs_by_column(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
-        try:
-            return validate(value)
-        except ValidationError:
-            raise ValueError("give pairs of labels by column, as in {sex: {F: Female, M: Male}}") from None
 
     @field_validator("subgroups", mode="wrap")
     @classmethod
@@ -163,18 +150,8 @@ class DataSource(BaseModel):
 
     @property
     def named_columns(self) -> tuple[str, ...]:
-        return (
-            *self.target,
-            *filter(None, [self.event]),
-            *self.features,
-            *self.drop,
-            *self.categorical,
-            *self.numeric,
-            *self.keep,
-            *self.several_answers,
-            *self.role_columns.values(),
-            *self.subgroups,
-        )
+        inputs = (*self.features, *self.drop, *self.categorical, *self.numeric, *self.keep, *self.several_answers)
+        return (*self.target, *filter(None, [self.event]), *inputs, *self.role_columns.values(), *self.subgroups)
 
     @property
     def role_columns(self) -> dict[str, str]:

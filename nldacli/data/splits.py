@@ -149,7 +149,8 @@ def _deal(
         load, total, fold = heap[0]
         dealt[group] = fold
         heapq.heapreplace(heap, (load + counts[group], total + sizes[group], fold))
-    if len(rest := rng.permutation(order[_LARGEST_GROUPS:])):
+    rest = rng.permutation(order[_LARGEST_GROUPS:])
+    if len(rest):
         loads = loads + np.bincount(dealt[order[:_LARGEST_GROUPS]], counts[order[:_LARGEST_GROUPS]], len(loads))
         ends = np.cumsum(counts[rest])
         room = np.maximum((loads.sum() + ends[-1]) / len(loads) - loads, 0)
@@ -173,9 +174,10 @@ def hold_out(labels: np.ndarray, share: float, rng: np.random.Generator, groups:
         chosen[max(by_class, key=len)[0]] = True
     held_out = chosen[unit_of_row]
     _return_lost_classes(held_out, labels, groups)
-    if not held_out.any() and len(spare := unit_of_row[~_needed_for_training(labels, groups)]):
-        return unit_of_row == rng.choice(spare)
-    return held_out
+    if held_out.any():
+        return held_out
+    spare = unit_of_row[~_needed_for_training(labels, groups)]
+    return unit_of_row == rng.choice(spare) if len(spare) else held_out
 
 
 def _return_lost_classes(held_out: np.ndarray, labels: np.ndarray, groups: np.ndarray | None) -> None:

@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nldacli.evidence.curves import Curve, probability_curves, ranking_curves
-from nldacli.evidence.cutoffs import AtCutoff, at_or_above, cutoff_figures
+from nldacli.evidence.curves import AtCutoff, Curve, at_or_above, cutoff_figures, probability_curves, ranking_curves
 from nldacli.evidence.intervals import Interval, interval
 from nldacli.evidence.risk_groups import risk_group_curves
 from nldacli.evidence.sampling import Repeat, Sampled, Sampler, overlap_factor
@@ -188,9 +187,8 @@ class _Mean:
         # A case that has rows of several classes counts once.
         cases = len(total.influences)
         if total.groups is not None and not total.is_jackknifed:
-            cases = int(np.count_nonzero(np.bincount(total.groups, abs(total.influences)))) or int(
-                total.groups.max() + 1
-            )
+            influential = np.count_nonzero(np.bincount(total.groups, abs(total.influences)))
+            cases = int(influential or total.groups.max() + 1)
         value, excess = total.value / self._count, total.excess / self._count
         influences = total.influences / self._count
         return replace(total, value=value, influences=influences, excess=excess, units=min(total.units, cases))

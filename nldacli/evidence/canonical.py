@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nldacli.evidence.intervals import Difference, difference
+from nldacli.evidence.intervals import Difference, difference, t_quantile
 from nldacli.evidence.sampling import Sampled, number_in_effect
 from nldacli.models.linear.discriminant import RANK_TOLERANCE, fisher_step
 
@@ -128,7 +128,6 @@ def _standardised(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 def centroid_margins(points: ClassPoints, groups: np.ndarray | None) -> np.ndarray:
     """(classes, axes): half the width of each centroid's 95 % interval. NaN for a class of one case or none."""
-    from scipy.special import stdtrit
 
     margins = np.full(points.centroids.shape, np.nan)
     for label in np.flatnonzero(points.priors):
@@ -138,7 +137,7 @@ def centroid_margins(points: ClassPoints, groups: np.ndarray | None) -> np.ndarr
         if cases.max() > 0:
             units = max(number_in_effect(np.bincount(cases, shares)), 2)
             errors = [np.linalg.norm(np.bincount(cases, shares * axis)) for axis in points.residuals[rows].T]
-            margins[label] = stdtrit(units - 1, 0.975) * np.sqrt(units / (units - 1)) * np.array(errors)
+            margins[label] = t_quantile(units - 1) * np.sqrt(units / (units - 1)) * np.array(errors)
     return margins
 
 

@@ -1,12 +1,20 @@
-"""Curves of one class against the rest. Each has a fixed number of points, so that folds can be averaged."""
+"""Curves of one event, and its figures at a ladder of round cut-offs.
+
+Each curve has a fixed number of points, so that folds can be averaged.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from nldacli.evidence.intervals import wilson
-from nldacli.evidence.sampling import FEWEST_GROUPS
+from nldacli.evidence.intervals import Interval, interval, t_quantile, wilson
+from nldacli.evidence.sampling import FEWEST_GROUPS, Sampler
 from nldacli.targets.metrics.calibration import folds_show_calibration
-from nldacli.targets.metrics.interface import EventRows, Ranking
+from nldacli.targets.metrics.interface import AnsweredRows, EventRows, Metric, Ranking
 from nldacli.targets.metrics.ranking import pair_weight, row_weight
+from nldacli.targets.table import METRICS
 
 Curve = np.ndarray  # (2, points): x and y
 
@@ -18,6 +26,10 @@ _RISKS = np.concatenate([[0], np.geomspace(1e-5, 0.1, 49), np.arange(6, 51) / 50
 _CALIBRATION_GROUPS = 10
 _SLICES = 200
 _SMOOTHING = 0.08  # the standard deviation of the kernel, as a share of the slices
+CUTOFF_METRICS = ("sensitivity", "specificity", "ppv", "npv", "alert_share")
+_TENTHS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+_SMALL = (0.0001, 0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05)
+_REACH = 5  # the lowest cut-off is no further than this factor below the event's share
 
 
 def ranking_curves(rows: EventRows, is_mirror: bool = False) -> dict[str, Curve]:
@@ -106,7 +118,6 @@ def calibration_curves(rows: EventRows, cases: np.ndarray | None = None) -> dict
 
 def _band(rows: EventRows, cases: np.ndarray | None, shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Wilson's bounds for shares that each rest on so much weight. Unequal weights and groups make it fewer rows."""
-    from scipy.special import stdtrit
 
     sides = rows.weights[rows.actual], rows.weights[~rows.actual]
     of_event, of_other = (side @ side / (side.sum() or 1) for side in sides)
@@ -116,5 +127,40 @@ def _band(rows: EventRows, cases: np.ndarray | None, shares: np.ndarray, weights
         errors = rows.weights * (errors - np.average(errors, weights=rows.weights))
         of_cases = np.bincount(cases, errors)
         sizes /= max(of_cases @ of_cases / (errors @ errors or 1), 1)
-        reach = stdtrit(len(np.unique(cases)) - 1, 0.975)
+        reach = t_quantile(len(np.unique(cases)) - 1)
     return np.array([wilson(share, size, reach) for share, size in zip(shares, sizes, strict=True)]).T
+
+
+class AtCutoff(NamedTuple):
+    event: int
+    cutoff: float
+    metric: str
+    interval: Interval
+
+
+def round_cutoffs(share: float) -> list[float]:
+    """The tenths, and finer steps towards the end at which the rarer side lies. No model has a say in them."""
+    small = [cutoff for cutoff in _SMALL if cutoff * _REACH >= min(share, 1 - share)]
+    return sorted([*_TENTHS, *(small if share <= 0.5 else (round(1 - cutoff, 4) for cutoff in small))])
+
+
+def at_or_above(rows: AnsweredRows, label: int) -> EventRows:
+    """Of ordered classes: the event of being in this one or a higher one."""
+    probabilities = None if rows.probabilities is None else rows.probabilities[:, label:].sum(axis=1)
+    return EventRows(rows.actual >= label, rows.predicted >= label, probabilities, rows.weights, rows.folds)
+
+
+def _of_all_rows(metric: Metric) -> Metric:
+    return replace(metric, function=lambda rows: rows.estimate(metric.function))
+
+
+def cutoff_figures(sampler: Sampler, repeats: Sequence[EventRows], event: int) -> Iterator[AtCutoff]:
+    """A cut-off that flags all rows or none is left out."""
+    if not any(rows.can_be_ranked for rows in repeats):
+        return
+    for cutoff in round_cutoffs(float(np.average(repeats[0].actual, weights=repeats[0].weights))):
+        flagged = [replace(rows, predicted=np.asarray(rows.probabilities) > cutoff) for rows in repeats]
+        if any(rows.predicted.any() and not rows.predicted.all() for rows in flagged):
+            for name in CUTOFF_METRICS:
+                if figure := sampler.figure(_of_all_rows(METRICS[name]), flagged, event):
+                    yield AtCutoff(event, cutoff, name, interval(METRICS[name], figure))

@@ -8,15 +8,8 @@ import numpy as np
 
 from nldacli.data.cases.structure import Cases
 from nldacli.data.dataset import Column
-from nldacli.evidence.intervals import wilson
-from nldacli.models.provenance import (
-    BINS,
-    AnswerSummary,
-    TrainingRows,
-    bins_of,
-    count_bins,
-    design_effects_of_bins,
-)
+from nldacli.evidence.intervals import t_quantile, wilson
+from nldacli.models.provenance import BINS, AnswerSummary, TrainingRows, bins_of, count_bins, design_effects_of_bins
 
 _CHANCE_OF_FALSE_ALARM = 0.02  # of naming any input of a table
 _CHANCE_FOR_ANSWERS = 0.005
@@ -144,13 +137,12 @@ def likelihood_ratio_test(old: np.ndarray, new: np.ndarray) -> np.ndarray:
 
 
 def interval_of_mean(answers: AnswerSummary) -> tuple[float, float]:
-    from scipy.special import stdtrit
 
     if answers.deciles is None:
         return wilson(answers.mean, answers.cases)
     if answers.cases < 2:
         return math.nan, math.nan
-    margin = float(stdtrit(answers.cases - 1, 0.975)) * answers.sd / math.sqrt(answers.cases - 1)
+    margin = t_quantile(answers.cases - 1) * answers.sd / math.sqrt(answers.cases - 1)
     return answers.mean - margin, answers.mean + margin
 
 

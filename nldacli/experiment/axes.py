@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nldacli.data.columns.encoding import ScoreEncoding
-from nldacli.data.dataset import Dataset
+from nldacli.data.dataset import Dataset, Row
 from nldacli.evidence.canonical import (
     CanonicalAxes,
     ClassPoints,
@@ -23,7 +23,6 @@ from nldacli.evidence.intervals import Difference
 from nldacli.evidence.sampling import mutual_training
 from nldacli.experiment.loadings import loading_rows
 from nldacli.models.predictor import Predictor
-from nldacli.results.files import Row
 from nldacli.results.predictions import free_name
 
 AxisTables = dict[str, list[Row]]

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nldacli.data.dataset import Dataset
-from nldacli.results.files import Row
+from nldacli.data.dataset import Dataset, Row
 
 _ROWS_DESCRIBED = 20_000  # of each part; more would not move a quartile by a digit that is shown
 _MOST_CLASSES_DESCRIBED = 4

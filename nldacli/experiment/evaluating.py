@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nldacli.data.dataset import Dataset
+from nldacli.data.dataset import Dataset, Row
 from nldacli.data.readers.table import counted, quoted
 from nldacli.data.source import DataSource
 from nldacli.data.splits import Split
@@ -22,7 +22,6 @@ from nldacli.experiment.shifts import ShiftCheck, shift_warnings
 from nldacli.models.archive import SavedModel
 from nldacli.models.interface import Fit
 from nldacli.models.provenance import descent
-from nldacli.results.files import Row
 from nldacli.results.writing import write_results
 
 _FEW_EVENTS = 100  # the usual rule of thumb for an external validation

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nldacli.data.dataset import Dataset
+from nldacli.data.dataset import Dataset, Row
 from nldacli.data.new_rows import NewRows, load_labelled, load_new_rows
 from nldacli.data.readers.table import counted, quoted
 from nldacli.data.reference import reference_rows
@@ -24,11 +24,11 @@ from nldacli.experiment.axes import (
     new_row_tables,
     saved_axes,
 )
-from nldacli.experiment.importance import ImportanceTest
+from nldacli.experiment.new_cases import ImportanceTest
 from nldacli.explain import tables
-from nldacli.explain.cases import FEWEST_ROWS, Cases, positive_class, usual_reference
+from nldacli.explain.cases import FEWEST_ROWS, RowReasons, positive_class, usual_reference
 from nldacli.explain.formulas.scorer import Scorer
-from nldacli.explain.tables import Row, cell, output_names
+from nldacli.explain.tables import cell, output_names
 from nldacli.models.archive import SavedModel
 from nldacli.models.predictor import Predictor
 from nldacli.results.columns import write_columns, write_table
@@ -134,15 +134,15 @@ class Explaining:
         model, inputs, reference = self.model, self.new.inputs[self._answered], self.reference
         drawn, examples = self._rows_to_draw(), self._example_rows()
         chosen = self._answered if self.every_row else np.union1d(drawn, examples)
-        cases = Cases.of(self.scorer, self.new.inputs, chosen, reference, self.positive, threads, progress)
-        sizes = abs(cases.reasons.values).mean(axis=0)
+        explained = RowReasons.of(self.scorer, self.new.inputs, chosen, reference, self.positive, threads, progress)
+        sizes = abs(explained.reasons.values).mean(axis=0)
         order = np.argsort(-sizes, kind="stable").tolist()
         found: dict[str, Any] = {
             "influence": [{"input": model.columns[i].name, "mean_absolute_reason": float(sizes[i])} for i in order],
-            "examples": self._example_table(cases, examples),
+            "examples": self._example_table(explained, examples),
             "reference": tables.reference_table(model, reference),
         }
-        files: dict[str, Content] = {"reasons.csv": partial(self._write_reasons, cases)} if self.every_row else {}
+        files: dict[str, Content] = {"reasons.csv": partial(self._write_reasons, explained)} if self.every_row else {}
         if coefficients := list(tables.coefficient_rows(model, self.positive)):
             found["coefficients"] = coefficients
         notes, tested_model, projected_rows = [], None, None
@@ -158,7 +158,9 @@ class Explaining:
             outputs = range(self.scorer.explained) if self.positive is None else [self.positive]
             found["effects"] = tables.effect_rows(model, self.scorer, inputs, outputs)
             found["interactions"] = list(tables.interaction_rows(model, self.scorer, inputs))
-            found["points"] = self._points(cases, drawn, order[:_INPUTS_DRAWN], found["interactions"][:_PAIRS_DRAWN])
+            found["points"] = self._points(
+                explained, drawn, order[:_INPUTS_DRAWN], found["interactions"][:_PAIRS_DRAWN]
+            )
             axes, projected_rows = self._axes(tested_model)
             files["projection.csv"] = partial(write_table, rows=axes.pop("projection", ()))  # with the id first
             found |= axes
@@ -179,7 +181,7 @@ class Explaining:
                 "positive": None if self.positive is None else output_names(model)[self.positive],
                 "reference": self.reference_name,
                 "reference_rows": len(reference),
-                "walks": cases.reasons.walks,
+                "walks": explained.reasons.walks,
                 "is_refitted": self.importance is not None and self.importance.refit is not None,
                 "has_target": self.labelled is not None,
                 "has_groups": self.importance is not None and self.importance.tested.cases.units is not None,
@@ -249,25 +251,29 @@ class Explaining:
         answers = self.scorer.outcome.explained(self.scorer.scores(self.new.inputs)[rows], self.positive or 0)
         return rows[np.argsort(-answers, kind="stable")[np.linspace(0, len(rows) - 1, _EXAMPLES).astype(int)]]
 
-    def _example_table(self, cases: Cases, examples: np.ndarray) -> Iterator[Row]:
-        ids, (base, values, _) = self.new.texts.get(self.new.id_name or ""), cases.reasons
+    def _example_table(self, explained: RowReasons, examples: np.ndarray) -> Iterator[Row]:
+        ids, (base, values, _) = self.new.texts.get(self.new.id_name or ""), explained.reasons
         for row in examples.tolist():
-            for case in np.flatnonzero(cases.rows == row):
-                about = {"row": row + 1, "id": "" if ids is None else ids[row], "base": float(base[case])}
-                about["class"] = output_names(self.model)[cases.outputs[case]]
-                for column, value, reason in zip(self.model.columns, self.new.inputs[row], values[case], strict=True):
+            for entry in np.flatnonzero(explained.rows == row):
+                about = {"row": row + 1, "id": "" if ids is None else ids[row], "base": float(base[entry])}
+                about["class"] = output_names(self.model)[explained.outputs[entry]]
+                for column, value, reason in zip(self.model.columns, self.new.inputs[row], values[entry], strict=True):
                     yield about | {"input": column.name, "value": cell(column, value), "reason": float(reason)}
 
-    def _points(self, cases: Cases, drawn: np.ndarray, leading: list[int], pairs: list[Row]) -> Iterator[Row]:
+    def _points(self, explained: RowReasons, drawn: np.ndarray, leading: list[int], pairs: list[Row]) -> Iterator[Row]:
         """Some rows' values beside their reasons, for the leading inputs and those of the strongest pairs."""
         paired = {pair[place] for pair in pairs for place in ("first", "second")}
-        shown = np.flatnonzero(np.isin(cases.rows, drawn) & (self.model.outcome.has_classes | (cases.outputs == 0)))
+        shown = np.flatnonzero(
+            np.isin(explained.rows, drawn) & (self.model.outcome.has_classes | (explained.outputs == 0))
+        )
         for index, column in enumerate(self.model.columns):
             if index in leading or column.name in paired:
-                for row, reason in zip(cases.rows[shown], cases.reasons.values[shown, index].tolist(), strict=True):
+                for row, reason in zip(
+                    explained.rows[shown], explained.reasons.values[shown, index].tolist(), strict=True
+                ):
                     value = cell(column, self.new.inputs[row, index])
                     yield {"input": column.name, "row": row + 1, "value": value, "reason": reason}
 
-    def _write_reasons(self, cases: Cases, path: Path) -> None:
-        columns = cases.columns(self.model, np.array(output_names(self.model), object), self.new.texts)
+    def _write_reasons(self, explained: RowReasons, path: Path) -> None:
+        columns = explained.columns(self.model, np.array(output_names(self.model), object), self.new.texts)
         write_columns(path, list(columns), [list(columns.values())])

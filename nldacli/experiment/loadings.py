@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from nldacli.data.dataset import Column
+from nldacli.data.dataset import Column, Row
 from nldacli.data.notation import GAP
 from nldacli.evidence.canonical import ClassPoints
 from nldacli.models.linear.discriminant import RANK_TOLERANCE
-from nldacli.results.files import Row
 
 _MOST_LEVELS = 50
 _MOST_TERMS_FITTED = 500

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nldacli.data.dataset import Row
 from nldacli.errors import InputError
 from nldacli.evidence.comparison import alike_in_population, leading_metric
 from nldacli.evidence.ranks import compare_pairs, friedman_test, ranks_within_tables
-from nldacli.results.files import Row
 from nldacli.results.folder import LEADING
 from nldacli.results.predictions import read_populations
 from nldacli.results.reading import Results, number

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nldacli.data.columns.dates import shown_time
-from nldacli.data.dataset import Dataset
+from nldacli.data.dataset import Dataset, Row
 from nldacli.evidence.assessment import POSITIVE, Assessment, figures_of
 from nldacli.evidence.comparison import (
     RESAMPLED_SPLITS,
@@ -21,9 +21,8 @@ from nldacli.evidence.comparison import (
 )
 from nldacli.experiment.description import characteristics, flow
 from nldacli.experiment.runs import Draw, truth_of
-from nldacli.experiment.subgroups import subgroup_tables
-from nldacli.results.columns import Cells, Coded, Texts, write_columns
-from nldacli.results.files import Row
+from nldacli.experiment.subgroups import event_cell, subgroup_tables
+from nldacli.results.columns import Coded, CsvColumn, Texts, write_columns
 from nldacli.results.folder import TABLES
 from nldacli.results.predictions import write_predictions
 from nldacli.results.store import RunResult
@@ -74,7 +73,7 @@ def score_tables(results: Iterable[Result], data: Dataset, baseline: str | None 
         tables["summary"].append({"model": model, "runs": len(finished[model]), **summary})
         if model in assessments:
             tables["intervals"] += [
-                {"model": model, "metric": metric, **_event_cell(data, label), **interval._asdict()}
+                {"model": model, "metric": metric, **event_cell(data, label), **interval._asdict()}
                 for (metric, label), interval in assessments[model].intervals.items()
             ]
             rows = _class_rows(finished[model], [by_class for _, by_class in figures], data.classes or ())
@@ -118,11 +117,6 @@ def split_tables(tables: Mapping[str, Any]) -> tuple[dict[str, list[Row]], dict[
     return short, {f"{name}.csv": write for name, write in tables.items() if callable(write)}
 
 
-def _event_cell(data: Dataset, label: int | None) -> Row:
-    names = data.outcome.event_names(data.classes or ())
-    return {data.outcome.event_column: None if label is None else names[label]}
-
-
 def _window(data: Dataset, answers: Answers) -> Row:
     if data.cases.times is None:
         return {}
@@ -134,7 +128,7 @@ def _window(data: Dataset, answers: Answers) -> Row:
 def _cutoff_rows(assessments: Mapping[str, Assessment], data: Dataset) -> Iterator[Row]:
     for model, assessment in assessments.items():
         for event, cutoff, metric, interval in assessment.cutoffs:
-            yield {"model": model, **_event_cell(data, event), "cutoff": cutoff, "metric": metric, **interval._asdict()}
+            yield {"model": model, **event_cell(data, event), "cutoff": cutoff, "metric": metric, **interval._asdict()}
 
 
 def _mean(values: Iterable[float | None]) -> float | None:
@@ -168,16 +162,15 @@ def _class_rows(runs: Sequence[Result], by_class: Sequence[Mapping[str, Any]], c
     hits, actual, predicted = np.sum([run.scores["tallies"] for run in runs], axis=0).tolist()
     for label, name in enumerate(classes):
         totals = {"recall": actual[label], "precision": predicted[label]}
-        yield (
-            {"class": name}
-            | {metric: hits[label] / total if total else None for metric, total in totals.items()}
-            | {metric: _mean(figures[metric][label] for figures in by_class) for metric in by_class[0]}
-        )
+        shares = {metric: hits[label] / total if total else None for metric, total in totals.items()}
+        means = {metric: _mean(figures[metric][label] for figures in by_class) for metric in by_class[0]}
+        yield {"class": name} | shares | means
 
 
 def _difference_rows(comparison: Comparison, data: Dataset, baseline: str | None) -> Iterator[Row]:
     """Every model against the baseline, and against the best."""
-    if len(models := list(comparison.models)) < 2:
+    models = list(comparison.models)
+    if len(models) < 2:
         return
     overall = {
         model: {
@@ -191,7 +184,7 @@ def _difference_rows(comparison: Comparison, data: Dataset, baseline: str | None
         for model in models:
             pair = {"model": model, "baseline": base, "splits": len(comparison.shared_splits(model, base))}
             for (metric, label), found in comparison.differences(model, base).items() if model != base else ():
-                yield pair | {"metric": metric, **_event_cell(data, label), **found._asdict()}
+                yield pair | {"metric": metric, **event_cell(data, label), **found._asdict()}
 
 
 def _write_confusion(comparison: Comparison, classes: Sequence[str], path: Path) -> None:
@@ -199,7 +192,7 @@ def _write_confusion(comparison: Comparison, classes: Sequence[str], path: Path)
     models, names, size = Texts(comparison.models), Texts(classes), len(classes)
     actual, predicted = np.divmod(np.arange(size**2), size or 1)
 
-    def blocks() -> Iterator[list[Cells]]:
+    def blocks() -> Iterator[list[CsvColumn]]:
         for position, splits in enumerate(comparison.models.values() if classes else ()):
             cells = [comparison.truth.actual[answers.rows] * size + answers.predicted for answers in splits.values()]
             counts = np.bincount(np.concatenate(cells), minlength=size**2) / len({repeat for repeat, _ in splits})
@@ -211,7 +204,7 @@ def _write_confusion(comparison: Comparison, classes: Sequence[str], path: Path)
 def _write_curves(assessments: Mapping[str, Assessment], events: Sequence[str], path: Path) -> None:
     models, names = Texts(assessments), Texts([*events, ""])
 
-    def blocks() -> Iterator[list[Cells]]:
+    def blocks() -> Iterator[list[CsvColumn]]:
         for position, assessment in enumerate(assessments.values()):
             if curves := assessment.curves:
                 kinds = Texts(kind for kind, _ in curves)

@@ -9,16 +9,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from nldacli.data.dataset import Row
 from nldacli.experiment.choosing import Chooser
 from nldacli.experiment.definition import USUAL_REPEATS, Experiment
 from nldacli.experiment.execution.scheduling import Execution
+from nldacli.experiment.running import Tables, resolved_spec, write_folder
 from nldacli.experiment.runs import Job, Run
 from nldacli.experiment.scoring import Result, results_of, score_tables
 from nldacli.experiment.selection_run import PRUNED, SELECTED, PruningRun, SelectionRun
 from nldacli.experiment.shifts import with_held_out_answers
 from nldacli.experiment.signature import SignatureSelecting
-from nldacli.experiment.tables import Tables, resolved_spec, write_folder
-from nldacli.results.files import Row
 from nldacli.results.folder import SELECTED_SPEC
 from nldacli.selection.methods.table import METHODS
 from nldacli.selection.options import Choice, SelectionOptions

@@ -9,9 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from nldacli.data.cases.finding import named_cases
+from nldacli.data.cases.likeness import spread_over
 from nldacli.data.cases.overlap import equal_rows, lasting_hashes
 from nldacli.data.cases.structure import Cases
-from nldacli.data.dataset import Dataset
+from nldacli.data.dataset import Dataset, Row
 from nldacli.data.new_rows import Unlabelled, read_unlabelled
 from nldacli.data.readers.table import counted, quoted
 from nldacli.data.source import DataSource
@@ -20,8 +21,7 @@ from nldacli.experiment.new_cases import known_rows
 from nldacli.experiment.scoring import Result
 from nldacli.models.archive import SavedModel, load_model, model_bytes
 from nldacli.models.predictor import Prediction
-from nldacli.models.provenance import BINS, AnswerSummary, cuts_of, descent, design_effects, sampled_rows
-from nldacli.results.files import Row
+from nldacli.models.provenance import BINS, ROWS_SUMMARISED, AnswerSummary, cuts_of, descent, design_effects
 from nldacli.results.writing import write_results
 
 _MOST_LEVELS_NAMED = 5
@@ -73,7 +73,10 @@ def with_held_out_answers(
 
 
 def _slack(saved: SavedModel, held_out: Prediction, data: Dataset, rows: np.ndarray) -> dict[str, float]:
-    some, places = sampled_rows(len(rows)), {column.name: place for place, column in enumerate(data.columns)}
+    some, places = (
+        spread_over(len(rows), ROWS_SUMMARISED),
+        {column.name: place for place, column in enumerate(data.columns)},
+    )
     own = saved.predictor.predict(data.inputs[np.ix_(rows[some], [places[column.name] for column in saved.columns])])
     pairs = zip(_answer_columns(saved, held_out), _answer_columns(saved, own), strict=True)
     return {name: abs(float(held[some].mean() - values.mean())) for (name, _, held), (_, _, values) in pairs}
@@ -144,7 +147,7 @@ class ShiftCheck:
 
     def _input_rows(self) -> Iterator[Row]:
         columns, training = self.saved.columns, self.saved.training
-        rows = sampled_rows(len(self.new.inputs))
+        rows = spread_over(len(self.new.inputs), ROWS_SUMMARISED)
         sample, shifts = self.new.inputs[rows], None
         if training is not None:
             shifts = input_shifts(training, sample, columns, self.cases.of_rows(rows), len(self.new.inputs))

@@ -8,16 +8,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from nldacli.data.dataset import Dataset
+from nldacli.data.dataset import Dataset, Row
 from nldacli.data.splits import KINDS_WITH_FOLDS
 from nldacli.experiment.choosing import Chooser
 from nldacli.experiment.definition import USUAL_REPEATS, Experiment
 from nldacli.experiment.execution.scheduling import Execution
+from nldacli.experiment.running import resolved_spec, write_folder
 from nldacli.experiment.runs import Job, Run
 from nldacli.experiment.scoring import Result, comparison_of, results_of, score_tables
 from nldacli.experiment.selection_run import FULL, SELECTED, SignatureRun
-from nldacli.experiment.tables import resolved_spec, write_folder
-from nldacli.results.files import Row
 from nldacli.results.folder import SELECTED_SPEC
 from nldacli.results.store import RunResult
 from nldacli.selection.options import ROWS_AN_INPUT, Choice

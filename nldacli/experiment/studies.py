@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from nldacli.data.cases.finding import case_line
-from nldacli.data.dataset import Dataset
+from nldacli.data.dataset import Dataset, Row
 from nldacli.errors import InputError
 from nldacli.experiment.definition import MOST_RUNS, open_experiment
 from nldacli.experiment.execution.progress import Display
@@ -18,7 +18,6 @@ from nldacli.experiment.running import Plan
 from nldacli.experiment.spec.parsing import Evaluation
 from nldacli.experiment.spec.studies import StudySpec
 from nldacli.results.columns import write_table
-from nldacli.results.files import Row
 from nldacli.results.folder import STUDY, STUDY_TABLES, read_manifest
 from nldacli.results.reading import Results
 from nldacli.results.store import Store

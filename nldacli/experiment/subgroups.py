@@ -4,12 +4,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from nldacli.data.dataset import Dataset
+from nldacli.data.dataset import Dataset, Row
 from nldacli.data.subgroups import subgroups_of
 from nldacli.evidence.assessment import Assessment, Key
 from nldacli.evidence.comparison import Comparison
 from nldacli.evidence.subgroups import LevelFigure, heterogeneity, level_figures
-from nldacli.results.files import Row
 
 _FEWEST_EVENTS = 10
 _FEWEST_ROWS = 20
@@ -21,21 +20,19 @@ def subgroup_tables(
     """Only the tables that have rows. A level has a row for every figure of the whole table, if only an empty one."""
     tables: dict[str, list[Row]] = {"subgroups": [], "heterogeneity": []}
     subgroups, outcome = subgroups_of(data), data.outcome
-    metrics, events = {metric.name: metric for metric in outcome.metrics}, outcome.event_names(data.classes or ())
+    metrics = {metric.name: metric for metric in outcome.metrics}
     centres = None if data.cases.key is None or data.cases.key.certainty == "possible" else data.cases.key.column
     for model, assessment in assessments.items() if subgroups else ():
         repeats, mutual = comparison.repeats(model), comparison.mutual(model)
         keys = [key for key in assessment.intervals if key[1] in (None, *outcome.main_events(data.positive))]
+        names = {key: {"metric": key[0], **event_cell(data, key[1])} for key in keys}
         for column, labels in subgroups.items():
             # A centre is one case, so its own figures can only be about other rows of that same centre.
             units = data.cases.blocks if column == centres else data.cases.units
             by_key: dict[Key, list[LevelFigure]] = {key: [] for key in keys}
-            names = {
-                key: {"metric": key[0], outcome.event_column: None if key[1] is None else events[key[1]]}
-                for key in keys
-            }
             for code, level in enumerate(labels.names):
-                if not len(rows := np.flatnonzero(is_tested & (labels.codes == code))):
+                rows = np.flatnonzero(is_tested & (labels.codes == code))
+                if not len(rows):
                     continue
                 # Only the level's own rows count in its overlap, and those of a centre never train each other.
                 overlap = 0.0 if column == centres else mutual * len(rows) / np.count_nonzero(is_tested)
@@ -65,3 +62,8 @@ def _sizes(data: Dataset, rows: np.ndarray, keys: list[Key]) -> Iterator[dict[st
         elif events is not None and data.positive is not None and len(rows) - events < _FEWEST_EVENTS:
             shortage = "too few rows without the event"
         yield {"rows": len(rows), "events": events, "note": shortage}
+
+
+def event_cell(data: Dataset, label: int | None) -> Row:
+    names = data.outcome.event_names(data.classes or ())
+    return {data.outcome.event_column: None if label is None else names[label]}

@@ -6,18 +6,19 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from nldacli.data.dataset import Row
 from nldacli.evidence.comparison import RESAMPLED_SPLITS
 from nldacli.experiment.axes import AxisTables, FoldAxes, SavedAxes, axis_tables
 from nldacli.experiment.choosing import Chooser, RunAfterChoice
 from nldacli.experiment.definition import USUAL_REPEATS, Experiment
 from nldacli.experiment.description import sample_size_rows
 from nldacli.experiment.execution.scheduling import Execution
+from nldacli.experiment.running import resolved_spec, scatter_table, write_folder
 from nldacli.experiment.runs import Job, Run
 from nldacli.experiment.scoring import results_of, score_tables
 from nldacli.experiment.selection_run import PRUNED, PruningRun, SignatureRun
 from nldacli.experiment.shifts import with_held_out_answers
-from nldacli.experiment.tables import resolved_spec, scatter_table, write_folder
-from nldacli.explain.tables import Row, coefficient_rows
+from nldacli.explain.tables import coefficient_rows
 from nldacli.models.archive import load_model
 from nldacli.models.kinds import kind_of
 from nldacli.models.linear.likelihood import MOST_COEFFICIENTS

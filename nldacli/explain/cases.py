@@ -42,11 +42,11 @@ def positive_class(model: SavedModel, reference: np.ndarray, label: str | None =
 
 
 @dataclass(frozen=True)
-class Cases:
-    """A case is a row and what is explained of it: the positive or the predicted class, or each numeric target."""
+class RowReasons:
+    """An entry for each row and what is explained of it: the positive or predicted class, or each numeric target."""
 
-    rows: np.ndarray  # (cases,) positions in the table
-    outputs: np.ndarray  # (cases,)
+    rows: np.ndarray  # (entries,) positions in the table
+    outputs: np.ndarray  # (entries,)
     reasons: Reasons
 
     @classmethod
@@ -92,8 +92,8 @@ def top_reasons(
     outputs = [""] if outcome.has_classes else outcome.output_names(model.target_names, ())
     effects = np.zeros((len(new.inputs), len(outputs), len(model.columns)))
     if len(rows):
-        cases = Cases.of(Scorer(model.predictor), new.inputs, rows, reference, positive, threads, progress)
-        effects[rows] = cases.reasons.values.reshape(len(rows), -1, len(model.columns))[:, : len(outputs)]
+        found = RowReasons.of(Scorer(model.predictor), new.inputs, rows, reference, positive, threads, progress)
+        effects[rows] = found.reasons.values.reshape(len(rows), -1, len(model.columns))[:, : len(outputs)]
     names = np.array([column.name for column in model.columns], object)
     for output, own in zip(outputs, effects.transpose(1, 0, 2), strict=True):
         for rank, inputs in enumerate(np.argsort(-abs(own), axis=1, kind="stable").T[:count], 1):

@@ -1,22 +1,18 @@
 """An explanation as tables, in the names and units of the user's own columns."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
-from nldacli.data.dataset import Column, Dataset
+from nldacli.data.dataset import Column, Dataset, Row
 from nldacli.data.notation import GAP, format_number
 from nldacli.data.readers.table import counted
 from nldacli.explain.coefficients import Coefficients, coefficients_of
 from nldacli.explain.effects import effects_of
 from nldacli.explain.formulas.scorer import Scorer
-from nldacli.explain.importance import importance_of
-from nldacli.explain.interactions import interactions_of
+from nldacli.explain.importance import importance_of, interactions_of
 from nldacli.models.archive import SavedModel
 from nldacli.models.linear.likelihood import FAULT_NAMES, SEPARATED
-
-Row = dict[str, Any]
 
 
 def cell(column: Column, value: float, gap: str = GAP) -> str:

@@ -17,7 +17,7 @@ from nldacli.models.linear.discriminant import Discriminant
 from nldacli.models.network.shape import Shape
 from nldacli.models.predictor import Predictor
 from nldacli.models.provenance import TrainingRows
-from nldacli.models.steps import PriorShift
+from nldacli.models.steps import Calibration, PriorShift
 from nldacli.models.terms import Bumps, Line, Networks, Ramps, Term
 from nldacli.targets.classes import Classes
 from nldacli.targets.quantities import Quantities
@@ -112,6 +112,7 @@ def restore_pickled_names() -> None:
     moved: dict[str, dict[str, type]] = {
         "nldacli.data.encoding": {"Encoder": Encoder, "ColumnCode": _ColumnCode},
         "nldacli.models.discriminant": {"Discriminant": Discriminant},
+        "nldacli.models.calibration": {"Calibration": Calibration},
         "nldacli.models.network": {"Shape": Shape},
         "nldacli.models.elm": {"ElmModel": ElmModel},
         "nldacli.models.elm_layer": {"HiddenLayer": HiddenLayer},

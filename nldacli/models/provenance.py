@@ -6,13 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from nldacli.data.cases.likeness import spread_over
 from nldacli.data.cases.overlap import lasting_hashes
 from nldacli.data.cases.structure import Cases
 from nldacli.data.dataset import Column, Dataset
 from nldacli.models.decisions import Decision
 
 BINS = 10  # of known values; one more is for the gaps
-_ROWS_SUMMARISED = 20_000
+ROWS_SUMMARISED = 20_000
 _TOLERANCE = 1e-7  # a file that was saved again may differ in the last digits, which must not carry a tie over a cut
 _MOST_CORRELATION = 0.9  # between neighbouring blocks of a series
 
@@ -44,7 +45,7 @@ class TrainingRows(Fingerprint):
     @classmethod
     def of(cls, data: Dataset) -> Self:
         inputs = data.inputs[: data.test_start]
-        rows = sampled_rows(len(inputs))
+        rows = spread_over(len(inputs), ROWS_SUMMARISED)
         sample, cases = inputs[rows], data.cases.of_rows(rows)
         cuts = cuts_of(sample, data.columns)
         bins = bins_of(sample, data.columns, cuts, True)
@@ -91,12 +92,6 @@ def descent(updates: tuple[Update, ...]) -> list[dict[str, Any]]:
     """The updates as plain data, for an export or a results folder."""
     names = ("parent", "parent_sha256", "table", "new_rows", "changes", "account")
     return [{name: getattr(update, name) for name in names} for update in updates]
-
-
-def sampled_rows(count: int) -> np.ndarray:
-    if count <= _ROWS_SUMMARISED:
-        return np.arange(count)
-    return np.sort(np.random.default_rng(0).choice(count, _ROWS_SUMMARISED, replace=False))
 
 
 def cuts_of(inputs: np.ndarray, columns: tuple[Column, ...]) -> np.ndarray:

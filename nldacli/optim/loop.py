@@ -65,7 +65,7 @@ class Minimum(NamedTuple):
     reason: str
 
 
-class Method(Protocol):
+class EpochMethod(Protocol):
     def epoch(self, objective: Objective, point: Point) -> Point | None:
         """The point after one epoch, or None where no step can improve on this one."""
 
@@ -101,7 +101,7 @@ class Descent:
 
 
 def minimise(
-    objective: Objective, weights: np.ndarray, method: Method, stopping: Stopping, observe: Observer | None = None
+    objective: Objective, weights: np.ndarray, method: EpochMethod, stopping: Stopping, observe: Observer | None = None
 ) -> Minimum:
     """Run to the end. Raises TrainingError where the value is undefined at the start, or the steps diverge."""
     point = start = objective.evaluate(weights)

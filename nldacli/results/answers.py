@@ -10,7 +10,7 @@ import numpy as np
 from nldacli.data.new_rows import NewRows
 from nldacli.models.archive import SavedModel
 from nldacli.models.network.shape import row_blocks
-from nldacli.results.columns import Cells, Coded, Texts, csv_lines, csv_parts
+from nldacli.results.columns import Coded, CsvColumn, Texts, csv_lines, csv_parts
 from nldacli.results.predictions import free_name
 
 _ROWS_AT_ONCE = 16_384
@@ -30,7 +30,7 @@ def answers_as_csv(
         header = [*outcome.prediction_columns(model.target_names), *bounds, *outcome.probability_columns(classes)]
     labels = Texts([*classes, ""])
 
-    def answers(part: slice) -> list[Cells]:
+    def answers(part: slice) -> list[CsvColumn]:
         rows, is_unknown = inputs[part], ~new.has_input[part]
         if transform:
             return list(np.where(is_unknown, np.nan, predictor.transform(rows).T))

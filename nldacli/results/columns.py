@@ -1,5 +1,9 @@
-"""The one writer of CSV. Arrow formats numbers several times as fast as the csv module, and keeps all their digits."""
+"""CSV in which a label stays text when a spreadsheet opens it. This is its one writer.
 
+Arrow formats numbers several times as fast as the csv module, and keeps all their digits.
+"""
+
+import csv
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,10 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nldacli.results.files import Row, guarded
+from nldacli.data.dataset import Row
 
 _CELLS_AT_ONCE = 2**19
 _NEEDS_QUOTES = re.compile(r'[,"\r\n]')
+# A lone sign or a signed number is no formula. A formula after apostrophes gets one more, so that reading can undo it.
+_FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-](?!(?:\d+\.?\d*(?:[eE][+-]?\d+)?)?\Z))")
 
 
 class Texts:
@@ -27,7 +33,7 @@ class Coded(NamedTuple):
 
 
 # A number stands for a column of that number, and None for an empty one. NaN is an empty cell.
-Cells = np.ndarray | int | Coded | None
+CsvColumn = np.ndarray | int | Coded | None
 
 
 def write_table(path: Path, rows: Iterable[Row], columns: Sequence[str] = ()) -> None:
@@ -38,19 +44,19 @@ def write_table(path: Path, rows: Iterable[Row], columns: Sequence[str] = ()) ->
     write_columns(path, names, [block] if rows else [])
 
 
-def write_columns(path: Path, header: Sequence[str], blocks: Iterable[Sequence[Cells]]) -> None:
+def write_columns(path: Path, header: Sequence[str], blocks: Iterable[Sequence[CsvColumn]]) -> None:
     with path.open("wb") as file:
         file.writelines(csv_parts(header, blocks))
 
 
-def csv_parts(header: Sequence[str], blocks: Iterable[Sequence[Cells]]) -> Iterator[bytes]:
+def csv_parts(header: Sequence[str], blocks: Iterable[Sequence[CsvColumn]]) -> Iterator[bytes]:
     """Some whole lines at a time. Each block has the cells of every column for some rows."""
     yield f"{','.join(map(_as_cell, header))}\n".encode(errors="replace")
     for block in blocks:
         yield from csv_lines(block)
 
 
-def csv_lines(block: Sequence[Cells]) -> Iterator[bytes]:
+def csv_lines(block: Sequence[CsvColumn]) -> Iterator[bytes]:
     from pyarrow import compute
 
     # Arrow's own writer quotes every text or none, so the cells are joined here.
@@ -79,7 +85,7 @@ def _as_cell(value: object) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def _formatted(cells: Cells, start: int, count: int) -> Any:
+def _formatted(cells: CsvColumn, start: int, count: int) -> Any:
     import pyarrow as pa
 
     if cells is None:
@@ -114,3 +120,19 @@ def _arrow_strings(texts: Iterable[str]) -> Any:
     ends = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
     buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
+
+
+def guarded(text: str) -> str:
+    """With an apostrophe in front, if a spreadsheet would take the text for a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def read_table(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        lines = ([unguarded(cell) for cell in line] for line in csv.reader(file) if any(line))
+        names = next(lines, [])
+        return [dict(zip(names, line, strict=True)) for line in lines]

@@ -1,10 +1,10 @@
 """Folders of earlier releases, put into today's terms as they are opened. The files themselves are not changed."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from nldacli.results.files import matching
 from nldacli.targets.classes import Classes
 from nldacli.targets.quantities import Quantities
 
@@ -44,3 +44,7 @@ def unrecorded_files(output: Path) -> list[str]:
         if b",verdict" in output.read_bytes().partition(b"\n")[0]:
             return [output.name, "claims.csv"]
     return []
+
+
+def matching(folder: Path, patterns: Iterable[str]) -> list[str]:
+    return [path.relative_to(folder).as_posix() for pattern in patterns for path in sorted(folder.glob(pattern))]

@@ -7,8 +7,7 @@ import numpy as np
 
 from nldacli.data.dataset import Dataset
 from nldacli.evidence.comparison import RESAMPLED_SPLITS, Answers, Comparison, Place, Population, Truth, pool
-from nldacli.results.columns import Cells, Coded, Texts, write_columns
-from nldacli.results.files import unguarded
+from nldacli.results.columns import Coded, CsvColumn, Texts, unguarded, write_columns
 from nldacli.results.folder import RUN_AGAIN, DamagedResultsError
 from nldacli.results.reading import Results, grouped, number
 
@@ -34,10 +33,10 @@ def write_predictions(data: Dataset, models: Mapping[str, Mapping[Place, Answers
         header.insert(0, free_name(str(data.id_name), [*header, *extras]))
     names, classes = Texts(models), Texts(data.classes or ())
 
-    def blocks() -> Iterator[list[Cells]]:
+    def blocks() -> Iterator[list[CsvColumn]]:
         for position, splits in enumerate(models.values()):
             for repeat, (folds, (rows, predicted, probabilities)) in pool(splits).items():
-                block: list[Cells] = [] if ids is None else [Coded(ids, rows)]
+                block: list[CsvColumn] = [] if ids is None else [Coded(ids, rows)]
                 block += [Coded(names, position), repeat, folds, data.row_numbers[rows]]
                 for values in data.target[rows], predicted:
                     block += [Coded(classes, values)] if outcome.has_classes else list(values.T)

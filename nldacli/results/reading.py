@@ -12,11 +12,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from nldacli.data.dataset import Row
 from nldacli.errors import InputError
 from nldacli.models.archive import SavedModel, load_model
 from nldacli.models.interface import Kind
 from nldacli.models.kinds import KINDS
-from nldacli.results.files import read_table
+from nldacli.results.columns import read_table
 from nldacli.results.folder import (
     MANIFEST,
     MODELS,
@@ -35,7 +36,6 @@ from nldacli.results.replacing import EARLIER, read_sealed
 from nldacli.targets.interface import Outcome
 from nldacli.targets.table import recorded_outcome
 
-Row = dict[str, Any]  # each cell as `typed_cell` gives it
 Cell = TypeVar("Cell")
 
 _NOT_NUMBERS = {"": None, "true": True, "false": False}
@@ -94,7 +94,7 @@ class Results:
     _tables: dict[str, list[Row]] = field(default_factory=dict)
 
     def table(self, name: str) -> list[Row]:
-        """Empty for a table that these results do not have."""
+        """Each cell is as `typed_cell` gives it. Empty for a table that these results do not have."""
         if name not in self._tables:
             self._tables[name] = self._read(name) if name in self.manifest["tables"] else []
         return self._tables[name]

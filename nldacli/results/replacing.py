@@ -16,8 +16,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from nldacli.results.files import write_whole
-
 EARLIER = "earlier-"  # with a number, a subfolder of files that were set aside
 DRAFTS = ".nlda-drafts-"  # how the name of a folder of drafts starts
 _MOST_FILES_NAMED = 5
@@ -180,3 +178,13 @@ def _is_plain_file(path: Path) -> bool:
 
 def _is_empty_file(path: Path) -> bool:
     return _is_plain_file(path) and path.stat().st_size == 0
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    try:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from nldacli.results.files import write_whole
 from nldacli.results.folder import STORE
-from nldacli.results.replacing import Aside
+from nldacli.results.replacing import Aside, write_whole
 
 _ARRAY = "stored array"  # the key that stands for an array in a record's JSON
 _RECORD = re.compile(r"[0-9a-f]{32,}\.json")
@@ -58,7 +57,8 @@ class Store:
         record = json.dumps(result.record, default=keep_array)
         files = {} if result.model is None else {"npz": result.model}
         if arrays:
-            np.savez(packed := io.BytesIO(), **arrays)
+            packed = io.BytesIO()
+            np.savez(packed, **arrays)
             files["arrays"] = packed.getvalue()
         files["json"] = _record_file(record, files)
         replaceable, aside = self._intact_files(key), Aside.unused(self._folder)

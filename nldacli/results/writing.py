@@ -16,9 +16,9 @@ import yaml
 from filelock import FileLock, Timeout
 
 import nldacli
+from nldacli.data.dataset import Row
 from nldacli.errors import InputError
 from nldacli.results.columns import write_table
-from nldacli.results.files import Row, matching, write_whole
 from nldacli.results.folder import (
     COMPARISON,
     FORMAT_VERSION,
@@ -33,7 +33,7 @@ from nldacli.results.folder import (
     is_results_folder,
     read_manifest,
 )
-from nldacli.results.older import unrecorded_files
+from nldacli.results.older import matching, unrecorded_files
 from nldacli.results.replacing import (
     DRAFTS,
     Aside,
@@ -48,6 +48,7 @@ from nldacli.results.replacing import (
     sealed,
     stays_inside,
     write_drafts,
+    write_whole,
 )
 
 _MAIN_RESULTS = (MANIFEST, SELECTED_SPEC, "runs.csv", "summary.csv", f"{MODELS}/*.npz")

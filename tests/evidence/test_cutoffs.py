@@ -7,8 +7,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix
 
 from nldacli.evidence.assessment import assess
-from nldacli.evidence.curves import calibration_curves, risk_curves
-from nldacli.evidence.cutoffs import round_cutoffs
+from nldacli.evidence.curves import calibration_curves, risk_curves, round_cutoffs
 from nldacli.evidence.sampling import Repeat
 from nldacli.targets.classes import Classes
 from nldacli.targets.metrics.interface import AnsweredRows, EventRows

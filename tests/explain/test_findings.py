@@ -15,8 +15,7 @@ from nldacli.data.notation import GAP
 from nldacli.explain.coefficients import coefficients_of
 from nldacli.explain.effects import effects_of
 from nldacli.explain.formulas.scorer import Scorer
-from nldacli.explain.importance import importance_of
-from nldacli.explain.interactions import interactions_of
+from nldacli.explain.importance import importance_of, interactions_of
 from nldacli.models.predictor import Predictor
 from nldacli.targets.quantities import Quantities
 

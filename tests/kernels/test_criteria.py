@@ -8,8 +8,8 @@ from scipy.special import expit
 from nldacli.kernels.activation import activated
 from nldacli.models.network import batch as batch_module
 from nldacli.models.network.batch import Batch, Passes
-from nldacli.models.network.criterion import ProfiledCriterion
 from nldacli.models.network.shape import Shape
+from nldacli.models.network.trainer import ProfiledCriterion
 from nldacli.models.thesis.alternating import AlternatingCriterion
 from nldacli.models.thesis.perceptron import SquaredError
 

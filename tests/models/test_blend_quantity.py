@@ -13,8 +13,8 @@ from nldacli.models.interface import FitContext, Sample
 from nldacli.models.linear.folds import Folds
 from nldacli.models.linear.ridge import exact_solver, with_intercept
 from nldacli.models.network.batch import Batch, Passes
-from nldacli.models.network.criterion import ProfiledCriterion
 from nldacli.models.network.shape import Shape
+from nldacli.models.network.trainer import ProfiledCriterion
 from nldacli.models.terms import Networks
 from nldacli.targets.quantities import Quantities
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import rosen, rosen_der, rosen_hess
 
 from nldacli.errors import TrainingError
-from nldacli.models.thesis.curvature import BlockMetric, DiagonalMetric, KroneckerMetric
+from nldacli.models.thesis.curvature import BlockPreconditioner, DiagonalPreconditioner, KroneckerPreconditioner
 from nldacli.models.thesis.optimizers import ConjugateGradient, Damped, Newton, QuasiNewton, Scheduled, learning_rates
 from nldacli.optim.loop import Descent, Stopping, minimise
 from nldacli.optim.steps import Direction, LimitedMemory, LineSearch, Point
@@ -33,7 +33,7 @@ DIRECTIONS = {
     "polak-ribiere": lambda: ConjugateGradient("polak-ribiere"),
     "fletcher-reeves": lambda: ConjugateGradient("fletcher-reeves"),
     "hestenes-stiefel": lambda: ConjugateGradient("hestenes-stiefel"),
-    "newton": lambda: Newton(lambda point: BlockMetric([rosen_hess(point.weights)])),
+    "newton": lambda: Newton(lambda point: BlockPreconditioner([rosen_hess(point.weights)])),
 }
 
 
@@ -77,7 +77,7 @@ def test_a_relative_step_grows_with_a_value_above_one(start, end):
 
 
 def test_damping_falls_after_a_good_step_and_a_bad_one_is_undone():
-    direction = Damped(lambda point: DiagonalMetric(np.zeros(1)))
+    direction = Damped(lambda point: DiagonalPreconditioner(np.zeros(1)))
     method, point = Descent(direction, Scheduled(0.05, "constant")), BOWL.evaluate(np.ones(1))
     for damping in (1e-2, 1e-1):
         assert method.epoch(BOWL, point) is point
@@ -90,7 +90,7 @@ def test_a_kronecker_metric_solves_as_its_full_matrix_does():
     rng = np.random.default_rng(0)
     left, right, gradient = np.cov(rng.normal(size=(3, 9))), np.cov(rng.normal(size=(4, 9))), rng.normal(size=12)
     expected = np.linalg.solve(np.kron(left, right) + 0.1 * np.eye(12), gradient)
-    np.testing.assert_allclose(KroneckerMetric([(left, right)]).solve(gradient, 0.1), expected)
+    np.testing.assert_allclose(KroneckerPreconditioner([(left, right)]).solve(gradient, 0.1), expected)
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nldacli.results.columns import Coded, Texts, csv_parts, write_table
-from nldacli.results.files import unguarded
+from nldacli.results.columns import Coded, Texts, csv_parts, unguarded, write_table
 
 
 def written(header, *blocks):

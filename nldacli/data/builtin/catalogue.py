@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from nldacli.data.builtin import generated
 from nldacli.data.builtin.downloads import data_folder, find_file, verified_file
 from nldacli.data.builtin.openml import openml_file
 from nldacli.data.columns.fields import read_fields
@@ -34,21 +33,14 @@ class Entry:
         return "none" if self.test_start is None else f"{self.test_start} / {self.rows - self.test_start}"
 
 
+_THYROID_NOTE = "UCI, official split; 'hyperthyroid' is in fact hypothyroid"
 _ENTRIES = {
     entry.name: entry
     for entry in (
         Entry("iris", "classification", 150, 4, 3, None, "Fisher's irises"),
         Entry("pima", "classification", 532, 7, 2, 200, "Diabetes, Ripley's split; reportedly withdrawn by UCI"),
         Entry("pima-768", "classification", 768, 8, 2, None, "Diabetes, all rows; reportedly withdrawn by UCI"),
-        Entry(
-            "thyroid",
-            "classification",
-            7200,
-            21,
-            3,
-            3772,
-            "UCI, official split; 'hyperthyroid' is in fact hypothyroid",
-        ),
+        Entry("thyroid", "classification", 7200, 21, 3, 3772, _THYROID_NOTE),
         Entry("thyroid-redrawn", "classification", 7200, 21, 3, 3772, "The same patients, split anew"),
         Entry("xor3d", "classification", 2000, 3, 4, 500, "Classes at opposite corners of a cube"),
         Entry("abalone", "regression", 4177, 8, None, 3133, "Rings of a shell"),
@@ -61,7 +53,6 @@ _ENTRIES = {
 }
 BUILT_IN_NAMES = tuple(_ENTRIES)
 
-_GENERATED = {"xor3d": generated.xor3d, "friedman": generated.friedman, "sines": generated.sines}
 # The file's name in NLDA_DATA, its number at OpenML, and its first and last columns.
 _OPENML = {
     "elevators": ("elevators.arff", 216, "climbRate", "Goal"),
@@ -163,3 +154,37 @@ def _openml_columns(entry: Entry) -> Mapping[str, Cells]:
     # The prices are in order of time; unshuffled, the test rows would lie outside the range of the training rows.
     order = np.random.default_rng(0).permutation(entry.rows) if entry.name == "stock" else np.arange(entry.rows)
     return {name: fields.numbers(name)[order] for name in table.names}
+
+
+# Each generated set has a fixed seed, and its training rows come first.
+def xor3d() -> dict[str, Cells]:
+    """Four classes, each at two opposite corners of the cube (±1)³, with Gaussian noise of sd 0.3."""
+    rng = np.random.default_rng(0)
+    corners = np.array([[1, 1, 1], [1, 1, -1], [1, -1, 1], [-1, 1, 1]])
+    row = np.arange(2000)
+    label, side = row % 4, np.where(row // 4 % 2, -1, 1)
+    inputs = side[:, None] * corners[label] + rng.normal(0, 0.3, (len(row), 3))
+    return {**_numbered(inputs), "class": label + 1.0}
+
+
+def friedman() -> dict[str, Cells]:
+    """Friedman's first function: five of the ten uniform inputs matter, and the noise has variance 1."""
+    rng = np.random.default_rng(0)
+    inputs = rng.random((40768, 10))
+    x1, x2, x3, x4, x5 = inputs.T[:5]
+    signal = 10 * np.sin(np.pi * x1 * x2) + 20 * (x3 - 0.5) ** 2 + 10 * x4 + 5 * x5
+    return {**_numbered(inputs), "y": signal + rng.normal(size=len(inputs))}
+
+
+def sines() -> dict[str, Cells]:
+    """sin x + sin 3x on [−π, π], with Gaussian noise of sd 0.25."""
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-np.pi, np.pi, 2000)
+    return {"x": x, "y": np.sin(x) + np.sin(3 * x) + rng.normal(0, 0.25, len(x))}
+
+
+def _numbered(inputs: np.ndarray) -> dict[str, Cells]:
+    return {f"x{number}": column for number, column in enumerate(inputs.T, 1)}
+
+
+_GENERATED = {"xor3d": xor3d, "friedman": friedman, "sines": sines}

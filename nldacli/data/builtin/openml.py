@@ -22,13 +22,11 @@ def openml_file(data_id: int) -> tuple[Path, dict[str, Any]]:
     try:
         if path is not None and described is None:
             return path, {}
-        description = _read_description(
-            described or download(f"openml-{data_id}.json", DESCRIPTION_URL.format(data_id), None)
-        )
+        described = described or download(f"openml-{data_id}.json", DESCRIPTION_URL.format(data_id), None)
+        description = _read_description(described)
         checksum = description.get("md5_checksum")
-        return path or download(
-            f"openml-{data_id}.arff", description["url"], checksum and f"md5:{checksum}"
-        ), description
+        path = path or download(f"openml-{data_id}.arff", description["url"], checksum and f"md5:{checksum}")
+        return path, description
     except DataUnavailableError as error:
         # 412 is the status of all of OpenML's own errors.
         cause = f"OpenML has no public data set {data_id}." if "answered 412" in str(error) else error

@@ -7,7 +7,7 @@ import numpy as np
 from nldacli.data.cases.copies import find_copies, joined_groups, row_hashes
 from nldacli.data.cases.follow_up import other_endpoints, refuse_periods, refuse_unread_follow_up
 from nldacli.data.cases.giveaways import SortedInputs, running_numbers, target_copies
-from nldacli.data.cases.likeness import Axes, Outcome
+from nldacli.data.cases.likeness import Axes, ComparedTarget
 from nldacli.data.cases.near_copies import find_near_copies
 from nldacli.data.cases.overlap import TRAINING_ROWS, SeenRows, without_seen_rows
 from nldacli.data.cases.series import Series, blocks_and_gap, find_series, memory_in_order, stretches
@@ -175,7 +175,7 @@ class CaseSearch:
         """Rows that are alike may be replicates. Or they follow one another in a series, which is then returned."""
         data, rows = self.data, self._distinct
         points = Axes.of(data).points(data.inputs)
-        groups = find_near_copies(points, Outcome.of(data.target))
+        groups = find_near_copies(points, ComparedTarget.of(data.target))
         if data.cases.times is None and (series := self._numbered_series(points)):
             return series
         memory = memory_in_order(data, rows, points) if data.cases.times is None else 0.0

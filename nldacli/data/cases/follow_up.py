@@ -9,7 +9,7 @@ import numpy as np
 from nldacli.data.cases.tags import as_typed
 from nldacli.data.columns.events import EVENT_WORDS, says_event, words_of
 from nldacli.data.dataset import Dataset
-from nldacli.data.positive import truth_of
+from nldacli.data.notation import truth_of
 from nldacli.data.readers.table import quoted
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from nldacli.data.cases.likeness import Outcome, spread_over
+from nldacli.data.cases.likeness import ComparedTarget, spread_over
 from nldacli.data.dataset import Dataset
 
 _ROWS_SAMPLED = 5000
@@ -32,18 +32,18 @@ class SortedInputs:
     @classmethod
     def of(cls, data: Dataset, candidates: np.ndarray) -> Self:
         rows = _sample(data, candidates)
-        outcome = Outcome.of(data.target[rows])
+        compared = ComparedTarget.of(data.target[rows])
         sums = []
         for block in np.array_split(data.inputs[rows].T, 1 + len(rows) * len(data.columns) // _CELLS_AT_ONCE):
             order = np.argsort(block)
             values = np.take_along_axis(block, order, axis=1)
             is_tied = values[:, 1:] == values[:, :-1]
-            differences = outcome.differences(order[:, 1:], order[:, :-1])
+            differences = compared.differences(order[:, 1:], order[:, :-1])
             known = np.count_nonzero(~np.isnan(block), axis=1)
             sums.append([known, is_tied.sum(axis=1), differences.sum(axis=1, where=is_tied), differences.sum(axis=1)])
         known, tied, tied_difference, difference = np.concatenate(sums, axis=1)
-        usual, pairs = outcome.usual_difference, max(len(rows) - 1, 1)
-        unavoidable = len(np.unique(outcome.values)) - 1 if outcome.is_class else 1
+        usual, pairs = compared.usual_difference, max(len(rows) - 1, 1)
+        unavoidable = len(np.unique(compared.values)) - 1 if compared.is_class else 1
         return cls(
             candidates,
             rows,
@@ -74,22 +74,22 @@ def running_numbers(data: Dataset, rows: np.ndarray) -> list[str]:
         return []
     sample = np.sort(data.inputs[rows[spread_over(len(rows), 200)]], axis=0)
     is_possible = (np.diff(sample, axis=0) > 0).all(axis=0) & (sample == np.round(sample)).all(axis=0)
-    outcome = Outcome.of(data.target[rows])
+    compared = ComparedTarget.of(data.target[rows])
     return [
         column.name
         for column, values, possible in zip(data.columns, data.inputs.T, is_possible, strict=True)
-        if possible and column.categories is None and _is_running(values[rows], outcome, len(data.columns))
+        if possible and column.categories is None and _is_running(values[rows], compared, len(data.columns))
     ]
 
 
-def _is_running(values: np.ndarray, outcome: Outcome, columns: int) -> bool:
+def _is_running(values: np.ndarray, compared: ComparedTarget, columns: int) -> bool:
     """Measurements that lie as close together would often be equal. Or else the number follows the file's order."""
     order = np.argsort(values)
     steps = np.diff(values[order])
     if not (steps > 0).all():
         return False
     expected_ties = len(steps) / (3 * np.median(steps))
-    follows_target = outcome.likeness(order[1:], order[:-1]) > 0.8
+    follows_target = compared.likeness(order[1:], order[:-1]) > 0.8
     if expected_ties > (1.5 if follows_target else 7) + np.log(columns):
         return True
     moves = np.diff(order)

@@ -17,7 +17,7 @@ _TREES = 4
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ComparedTarget:
     """The target of each row: a class, or the rank of a quantity between 0 and 1."""
 
     values: np.ndarray
@@ -29,8 +29,8 @@ class Outcome:
             return cls(target, True)
         return cls(np.searchsorted(np.sort(target[:, 0]), target[:, 0]) / len(target), False)
 
-    def of_rows(self, rows: np.ndarray) -> "Outcome":
-        return Outcome(self.values[rows], self.is_class)
+    def of_rows(self, rows: np.ndarray) -> "ComparedTarget":
+        return ComparedTarget(self.values[rows], self.is_class)
 
     @property
     def usual_difference(self) -> float:

@@ -6,7 +6,7 @@ steps, times j, are then exponential with one mean. The last replicate of a subj
 
 import numpy as np
 
-from nldacli.data.cases.likeness import Neighbours, Outcome, nearest_of_all, nearest_to, spread_over
+from nldacli.data.cases.likeness import ComparedTarget, Neighbours, nearest_of_all, nearest_to, spread_over
 
 _FEWEST_ROWS = 24
 _MOST_NEIGHBOURS = 100
@@ -20,7 +20,7 @@ def _probe_count(rows: int) -> int:
     return int(np.clip(4e6 / rows, 100, 400))
 
 
-def find_near_copies(points: np.ndarray, outcome: Outcome, start: int = 0) -> np.ndarray | None:
+def find_near_copies(points: np.ndarray, compared: ComparedTarget, start: int = 0) -> np.ndarray | None:
     """A number for each row, the same for the rows of one subject. None if those from `start` on are independent."""
     if points.shape[1] < 2:
         return None
@@ -30,17 +30,17 @@ def find_near_copies(points: np.ndarray, outcome: Outcome, start: int = 0) -> np
     sums = np.einsum("ij,j->i", points, np.random.default_rng(0).uniform(1, 2, points.shape[1]), dtype=float)
     if not np.diff(np.sort(sums)).all():
         _, rows, point_of_row = np.unique(sums, return_index=True, return_inverse=True)
-        points, outcome, probes = points[rows], outcome.of_rows(rows), np.unique(point_of_row[probes])
+        points, compared, probes = points[rows], compared.of_rows(rows), np.unique(point_of_row[probes])
     if len(points) < _FEWEST_ROWS:
         return None
     found = nearest_to(points, probes, min(_MOST_NEIGHBOURS, len(points) // 3))
-    if not _shows_subjects(found, outcome, points.shape[1]) or _is_a_design(points, found, outcome):
+    if not _shows_subjects(found, compared, points.shape[1]) or _is_a_design(points, found, compared):
         return None
     if len(probes) < len(points):
         found = nearest_of_all(points, _neighbours_needed(found))
     nearness = found.distances / found.distances[:, _neighbours_needed(found) - 1, None]
     is_linked = np.arange(nearness.shape[1]) < _replicates(found)[:, None]
-    is_linked |= nearness <= _reach_of_the_target(found, nearness, outcome)
+    is_linked |= nearness <= _reach_of_the_target(found, nearness, compared)
     first, places = np.nonzero(is_linked)
     return _join(len(points), first, found.nearest[is_linked], nearness[first, places])[point_of_row]
 
@@ -67,50 +67,50 @@ def _neighbours_needed(probes: Neighbours) -> int:
     return min(max(2 * int(np.quantile(_replicates(probes), 0.95)) + 4, 24), probes.nearest.shape[1])
 
 
-def _shows_subjects(probes: Neighbours, outcome: Outcome, dimensions: int) -> bool:
+def _shows_subjects(probes: Neighbours, compared: ComparedTarget, dimensions: int) -> bool:
     replicates = _replicates(probes)
     apart = np.flatnonzero(replicates)
     rows, sizes = probes.rows[apart], replicates[apart]
-    inside = outcome.likeness(rows, probes.nearest[apart, sizes // 2])
-    subjects = np.sum(1 / (sizes + 1)) * len(outcome.values) / len(replicates)
-    classes = len(np.unique(outcome.values)) if outcome.is_class else 1
+    inside = compared.likeness(rows, probes.nearest[apart, sizes // 2])
+    subjects = np.sum(1 / (sizes + 1)) * len(compared.values) / len(replicates)
+    classes = len(np.unique(compared.values)) if compared.is_class else 1
     if len(apart) > max(8, len(replicates) / 2) and subjects >= max(10, 3 * classes) and inside > 0.25:
         return True
-    if classes > max(3, len(outcome.values) / 30):
+    if classes > max(3, len(compared.values) / 30):
         return False  # each of many small classes may well come in two or three clumps
     if len(apart) >= max(8, 0.04 * len(replicates)) and subjects >= 4:
         # Real tables have clumps too, so those of a few rows must be tight, and know more than their surroundings.
         is_tight = np.median(probes.distances[apart, sizes - 1] / probes.distances[apart, sizes]) < 0.45
-        outside = outcome.likeness(rows, probes.nearest[apart, sizes])
+        outside = compared.likeness(rows, probes.nearest[apart, sizes])
         if is_tight and inside > 0.6 and inside - outside > max(0.25, 2.5 / np.sqrt(len(apart))):
             return True
     # Noisy replicates leave no one long step, but the early steps are long on average.
     early = np.minimum(_steps(probes)[:, :8], _LONG_STEP).mean(axis=0)
     excess = np.max(np.cumsum(early - 1) / np.sqrt(np.arange(1, len(early) + 1)))
     first, later = probes.nearest[:, 0], probes.nearest[:, 6:16]
-    farther = outcome.likeness(probes.rows[:, None], later)
-    gain = outcome.likeness(probes.rows, first) - farther
+    farther = compared.likeness(probes.rows[:, None], later)
+    gain = compared.likeness(probes.rows, first) - farther
     if excess > max(0.9, 5 / np.sqrt(len(replicates))) and gain > 0.5:
         return True
     # In several dimensions the tenth neighbour is hardly farther than the first, so no true effect fades in between.
     return dimensions >= 4 and excess > 0 and gain > max(0.3, 4.5 / np.sqrt(len(replicates)), 2.5 * farther)
 
 
-def _is_a_design(points: np.ndarray, probes: Neighbours, outcome: Outcome) -> bool:
+def _is_a_design(points: np.ndarray, probes: Neighbours, compared: ComparedTarget) -> bool:
     """Whether rows are near because they share settings, while another is varied and the target responds to it."""
     shared_settings = np.mean(points[probes.rows] == points[probes.nearest[:, 0]])
-    return bool(shared_settings > 0.5 and outcome.likeness(probes.rows, probes.nearest[:, 0]) < 0.9)
+    return bool(shared_settings > 0.5 and compared.likeness(probes.rows, probes.nearest[:, 0]) < 0.9)
 
 
-def _reach_of_the_target(found: Neighbours, nearness: np.ndarray, outcome: Outcome) -> float:
+def _reach_of_the_target(found: Neighbours, nearness: np.ndarray, compared: ComparedTarget) -> float:
     """The nearness up to which neighbours share their target much more often than the later ones do.
 
     The targets choose this one number and no single link, or else each test row would be left with neighbours of
     other classes to be trained on.
     """
-    differences = outcome.differences(found.rows[:, None], found.nearest)
+    differences = compared.differences(found.rows[:, None], found.nearest)
     first, later = differences[:, 0].mean(), differences[:, differences.shape[1] // 2 :].mean()
-    if later - first < 0.2 * outcome.usual_difference:
+    if later - first < 0.2 * compared.usual_difference:
         return 0.0
     order = np.argsort(nearness, axis=None)
     gains = np.cumsum((first + 0.6 * (later - first)) - differences.ravel()[order])

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from nldacli.data.cases.likeness import Axes, Outcome
+from nldacli.data.cases.likeness import Axes, ComparedTarget
 from nldacli.data.cases.near_copies import find_near_copies
 from nldacli.data.cases.structure import SubjectKey
 from nldacli.data.cases.subjects import NAME_PARTS, names_a_person
@@ -194,9 +194,9 @@ def _are_alike(seen: SeenRows, partners: np.ndarray, points: np.ndarray) -> bool
     """Whether new rows are more like these training rows than like other training rows with the same target."""
     if len(partners) < _FEWEST_PAIRS or not points.size:
         return False
-    outcome = Outcome.of(seen.target).values
-    shuffled = np.random.default_rng(0).permutation(len(outcome))
-    order = shuffled[np.argsort(outcome[shuffled], kind="stable")]
+    compared = ComparedTarget.of(seen.target).values
+    shuffled = np.random.default_rng(0).permutation(len(compared))
+    order = shuffled[np.argsort(compared[shuffled], kind="stable")]
     others = np.empty(len(order), np.int64)
     others[order] = np.roll(order, 1)
     to_own, to_other = (np.sum((points - seen.points[rows]) ** 2, axis=1) for rows in (partners, others[partners]))
@@ -206,9 +206,9 @@ def _are_alike(seen: SeenRows, partners: np.ndarray, points: np.ndarray) -> bool
 def _near_copies(seen: SeenRows, new: Dataset, points: np.ndarray, is_equal: np.ndarray) -> np.ndarray:
     is_near, rows = np.zeros(len(points), bool), np.flatnonzero(~is_equal)
     if points.size and len(rows):
-        outcome = Outcome.of(np.concatenate([seen.target, new.target[rows]]))
+        compared = ComparedTarget.of(np.concatenate([seen.target, new.target[rows]]))
         both = np.vstack([seen.points, points[rows].astype(np.float16)]).astype(np.float32)
-        if (groups := find_near_copies(both, outcome, start=len(seen.points))) is not None:
+        if (groups := find_near_copies(both, compared, start=len(seen.points))) is not None:
             is_near[rows] = np.isin(groups[len(seen.points) :], groups[: len(seen.points)])
     return is_near
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nldacli.data.cases.likeness import Outcome, nearest_to, spread_over
+from nldacli.data.cases.likeness import ComparedTarget, nearest_to, spread_over
 from nldacli.data.cases.tags import TIME_NAME, Tags, as_typed, holds_dates, times_of
 from nldacli.data.dataset import Dataset
 
@@ -186,9 +186,9 @@ def _memory(data: Dataset, path: np.ndarray, columns: list[int], drift: _Drift |
 
 
 def _memory_of_rows(data: Dataset, rows: np.ndarray, columns: list[int], drift: _Drift | None) -> float:
-    outcome = Outcome.of(data.target[rows])
-    common = np.argsort(-np.bincount(outcome.values))[:8] if outcome.is_class else None
-    targets = _standardised(outcome.values[:, None] if common is None else 1.0 * (outcome.values[:, None] == common))
+    compared = ComparedTarget.of(data.target[rows])
+    common = np.argsort(-np.bincount(compared.values))[:8] if compared.is_class else None
+    targets = _standardised(compared.values[:, None] if common is None else 1.0 * (compared.values[:, None] == common))
     if not columns or not _is_slow(targets, 3.0).any():
         return 0.0
     inputs = _standardised(data.inputs[np.ix_(rows, np.array(columns))])

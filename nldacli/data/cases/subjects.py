@@ -7,7 +7,7 @@ import numpy as np
 
 from nldacli.data.cases.copies import row_hashes
 from nldacli.data.cases.giveaways import SortedInputs
-from nldacli.data.cases.likeness import Outcome, spread_over
+from nldacli.data.cases.likeness import ComparedTarget, spread_over
 from nldacli.data.cases.structure import SubjectKey
 from nldacli.data.cases.tags import TIME_NAME, Tags, codes_of, holds_dates
 from nldacli.data.columns.identifiers import IDENTIFIER_NAME, PERSON, PERSON_IDENTIFIER_NAME
@@ -101,7 +101,7 @@ class _Comparison:
     """Some rows in random order, with which to judge whether those that share a value are alike."""
 
     def __init__(self, data: Dataset, rows: np.ndarray) -> None:
-        self.rows, self.outcome = rows, Outcome.of(data.target[rows])
+        self.rows, self.compared = rows, ComparedTarget.of(data.target[rows])
         self.classes = len(data.classes or ())
         self.columns = spread_over(len(data.columns), _COLUMNS_COMPARED)
         self.inputs = data.inputs[np.ix_(rows, self.columns)]
@@ -118,7 +118,7 @@ class _Comparison:
         tied = np.array([order[:-1], order[1:]])[:, is_tied]
         tied = tied[:, spread_over(tied.shape[1], 2000)]
         if not is_ordered:
-            order = np.argsort(self.outcome.values, kind="stable")
+            order = np.argsort(self.compared.values, kind="stable")
             is_tied = np.diff(codes[order]) == 0
         untied = np.array([order[:-1], order[1:]])[:, ~is_tied]
         untied = untied[:, spread_over(untied.shape[1], 2000)]
@@ -128,8 +128,8 @@ class _Comparison:
         is_compared = (between > 0) & ~np.isin(self.columns, list(own))
         inputs = 1 - np.minimum(within[is_compared] / between[is_compared], 1.5) ** 2 if is_compared.any() else [0.0]
         # Against the rows that are tied, which may all be of one class, as the smallest values often are.
-        target = self.outcome.of_rows(tied.ravel()).likeness(*np.arange(tied.size).reshape(2, -1))
-        target -= max(self.outcome.likeness(*untied), 0) if is_ordered else 0
+        target = self.compared.of_rows(tied.ravel()).likeness(*np.arange(tied.size).reshape(2, -1))
+        target -= max(self.compared.likeness(*untied), 0) if is_ordered else 0
         return Likeness(tied.shape[1], target, float(np.median(inputs)), float(np.mean(inputs)), len(inputs))
 
     def _mean_differences(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from nldacli.data.dataset import Column
-from nldacli.data.notation import clean, is_blank, is_number, label_meaning, sort_labels
-from nldacli.data.positive import truth_of
+from nldacli.data.notation import clean, is_blank, is_number, label_meaning, sort_labels, truth_of
 
 MOST_ANSWERS = 200
 SEPARATORS = (";", "|", "\n", ",")

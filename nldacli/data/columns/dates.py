@@ -83,7 +83,8 @@ def _refuse_packed_dates(texts: Sequence[str]) -> None:
 
 def _day_and_seconds(text: str) -> tuple[str, float]:
     """The text of the date, and the seconds from its midnight in UTC."""
-    clock = _CLOCK.search(text := text.lower())
+    text = text.lower()
+    clock = _CLOCK.search(text)
     if clock is None:
         return text, 0.0
     hour = int(clock["hour"])

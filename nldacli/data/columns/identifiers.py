@@ -80,6 +80,7 @@ def compound_form(labels: Sequence[str]) -> str | None:
 
 def _common_form(texts: Sequence[str], forms: Mapping[re.Pattern[str], str]) -> str | None:
     for pattern, reason in forms.items():
-        if len(alike := [text for text in texts if pattern.fullmatch(text)]) > 0.7 * len(texts):
+        alike = [text for text in texts if pattern.fullmatch(text)]
+        if len(alike) > 0.7 * len(texts):
             return reason.format(quoted(alike[:1]))
     return None

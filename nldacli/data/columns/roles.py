@@ -16,6 +16,7 @@ from nldacli.errors import InputError, suggest
 from nldacli.targets.survival import Survival
 
 _MANY_COLUMNS = 25
+_COLUMN_KEYS = ("target", "event", "features", "drop", "keep", "categorical", "numeric", "several_answers", "subgroups")
 
 
 @dataclass(frozen=True)
@@ -119,21 +120,7 @@ def chosen_flags(columns: Sequence[Column], source: DataSource, table: Table) ->
 
 def _check_names(table: Table, source: DataSource) -> None:
     known = set(table.names)
-    named = {
-        key: getattr(source, key)
-        for key in (
-            "target",
-            "event",
-            "features",
-            "drop",
-            "keep",
-            "categorical",
-            "numeric",
-            "several_answers",
-            "subgroups",
-            *source.role_columns,
-        )
-    }
+    named = {key: getattr(source, key) for key in (*_COLUMN_KEYS, *source.role_columns)}
     named |= {"recode": source.recode, "missing": source.missing_by_column, "new_levels": source.new_levels}
     named["target"] = source.target or table.target
     for key, names in named.items():

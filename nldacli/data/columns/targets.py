@@ -14,8 +14,7 @@ from nldacli.data.columns.inference import FEW_LEVELS, common_sign, holds_number
 from nldacli.data.columns.matching import labels_as_trained
 from nldacli.data.dataset import Task
 from nldacli.data.limits import MAX_CLASSES
-from nldacli.data.notation import format_number, is_blank, is_number, without_zero_fraction
-from nldacli.data.positive import truth_of
+from nldacli.data.notation import format_number, is_blank, is_number, truth_of, without_zero_fraction
 from nldacli.data.readers.table import counted, quoted
 from nldacli.errors import InputError
 

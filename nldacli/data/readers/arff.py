@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nldacli.data.notation import ABSENT, Notation, clean
-from nldacli.data.readers.layout import Row, check_width, to_block
+from nldacli.data.readers.layout import Record, check_width, to_block
 from nldacli.data.readers.table import Block, Table, quoted
 from nldacli.data.readers.text import Text
 from nldacli.errors import InputError
@@ -126,7 +126,7 @@ class _Body:
                 plain = split_plain_lines(lines, first_line, ",", "'", len(self.attributes), notation, numeric)
             yield self.block(lines, first_line) if plain is None else self._checked(plain)
 
-    def _row(self, number: int, statement: str) -> Row:
+    def _row(self, number: int, statement: str) -> Record:
         weight = "1"
         if statement.endswith("}") and (found := _WEIGHTED.search(statement)):
             statement, weight = statement[: found.start()].rstrip().removesuffix(","), found[1]
@@ -134,10 +134,9 @@ class _Body:
                 raise InputError(
                     f"{self.label}, line {number} is the first with a weight. End the first row in ,{{1}}."
                 )
-        if statement.startswith("{"):
-            cells = self._from_sparse(number, statement)
-        elif len(cells := _values(statement)) < len(self.attributes):
-            cells = [_value(cell) for cell in _BETWEEN_SPACES.findall(statement)] if "" not in cells else cells
+        cells = self._from_sparse(number, statement) if statement.startswith("{") else _values(statement)
+        if len(cells) < len(self.attributes) and "" not in cells:
+            cells = [_value(cell) for cell in _BETWEEN_SPACES.findall(statement)]
         return number, [*cells, weight] if self.is_weighted else cells
 
     def _from_sparse(self, number: int, statement: str) -> list[str]:

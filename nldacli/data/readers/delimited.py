@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import islice
 
 from nldacli.data.notation import Notation, clean, is_word
-from nldacli.data.readers.layout import Row, check_width, find_layout, most_common, to_block
+from nldacli.data.readers.layout import Record, check_width, find_layout, most_common, to_block
 from nldacli.data.readers.table import Block, Table
 from nldacli.data.readers.text import Text
 from nldacli.data.source import DELIMITERS, DataSource
@@ -22,6 +22,7 @@ _QUOTED = re.compile(r'"[^"]*"')
 _EXCEL_DELIMITER_LINE = re.compile(r'"?sep=(.)"?\W*')
 _GCT_VERSION = "#1.2"
 _LIBSVM_LINE = re.compile(r"[-+\d.,]+(\s+qid:\d+)?(\s+\d+:[-+\d.eE]+)++\s*(#.*\s*)?")
+_GEO_BEGIN = "!series_matrix_table_begin"
 
 
 def read_delimited(label: str, text: Text, lines: list[str], source: DataSource, expected: Collection[str]) -> Table:
@@ -89,7 +90,7 @@ def _split(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterat
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def _rows(text: Text, lines: list[str], delimiter: str) -> list[Row]:
+def _rows(text: Text, lines: list[str], delimiter: str) -> list[Record]:
     """The non-blank records of the lines that were read last. A quoted cell may run on into further lines."""
     rows, last_line = [], text.lines_read
     number = last_line - len(lines) + 1
@@ -142,3 +143,48 @@ def _detect_delimiter(lines: Sequence[str], expected: Collection[str]) -> str:
         return 2 * len(regular) / len(rows) + 1 - len(words) / len(cells)
 
     return max(DELIMITERS.values(), key=merit)
+
+
+def is_series_matrix(lines: list[str]) -> bool:
+    return bool(lines) and lines[0].lstrip('"').startswith(("!Series_", "!Sample_", _GEO_BEGIN))
+
+
+def read_series_matrix(text: Text, lines: list[str], source: DataSource) -> Table:
+    """A file of the Gene Expression Omnibus: lines about the samples, then a table with a column for each.
+
+    The samples' characteristics, such as `tissue: liver`, become last rows, which are no inputs unless named.
+    """
+    label = text.label
+    if not source.transpose:
+        raise InputError(
+            f"{label} is a GEO series matrix, which has a sample in each column. Set data.transpose to true, and "
+            "give the target in data.labels, or name one of the samples' characteristics in data.target."
+        )
+    characteristics: dict[str, dict[int, str]] = {}
+    remaining = iter(lines)
+    for line in text.continuing(remaining):
+        if line.startswith(_GEO_BEGIN):
+            break
+        if line.lstrip('"').startswith("!Sample_characteristics"):
+            # Each cell has its own tag: where a sample lacks a characteristic, its later ones move up a line.
+            for position, cell in enumerate(next(csv.reader([line], delimiter="\t"))[1:], 1):
+                tag, colon, value = cell.partition(":")
+                if colon:
+                    characteristics.setdefault(tag.strip(), {}).setdefault(position, value.strip())
+    else:
+        raise InputError(f"{label} begins as a GEO series matrix, but lacks the line {_GEO_BEGIN}. Download it again.")
+    first = list(remaining) + text.block()
+    table = read_delimited(label, text, first, source.model_copy(update={"delimiter": "\t", "skip_rows": None}), ())
+    if not table.first.lines:
+        raise InputError(f"{label} has no measurements. For sequencing, GEO gives them as supplementary files.")
+    samples = range(1, len(table.names))
+    about = Block(
+        [0] * len(characteristics),
+        [list(characteristics), *([values.get(at, "") for values in characteristics.values()] for at in samples)],
+    )
+
+    def rest(notation: Notation, numeric: set[int]) -> Iterator[Block]:
+        yield from table.rest(notation, numeric)
+        yield about
+
+    return replace(table, form="GEO series matrix", rest=rest, ignored=frozenset(characteristics))

@@ -11,8 +11,7 @@ from pkgutil import resolve_name
 
 from nldacli.data.readers.archives import File, check_packed_lines, open_bytes, open_member
 from nldacli.data.readers.arff import is_arff, read_arff
-from nldacli.data.readers.delimited import read_delimited
-from nldacli.data.readers.geo import is_series_matrix, read_series_matrix
+from nldacli.data.readers.delimited import is_series_matrix, read_delimited, read_series_matrix
 from nldacli.data.readers.joining import join_labels, sample_names
 from nldacli.data.readers.sideways import check_target_row, check_upright, transpose
 from nldacli.data.readers.table import Table, quoted, whole

@@ -10,7 +10,7 @@ from nldacli.data.readers.table import Block, Table, counted, quoted
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError
 
-Row = tuple[int, list[str]]  # the line number and the cells
+Record = tuple[int, list[str]]  # the line number and the cells
 
 _ROWS_EXAMINED = 200
 _CELLS_EXAMINED = 100_000
@@ -21,11 +21,12 @@ _CATEGORY_TYPES, _OTHER_TYPES = {"discrete", "d"}, {"continuous", "c", "string",
 _TARGET_ROLES, _IGNORED_ROLES = {"class", "c"}, {"meta", "m", "ignore", "i"}
 
 
-def find_layout(label: str, rows: Sequence[Row], source: DataSource, expected: Collection[str]) -> Table:
+def find_layout(label: str, rows: Sequence[Record], source: DataSource, expected: Collection[str]) -> Table:
     """Split non-blank rows into a title, a header and data. `expected` are names that a header would hold."""
     if not rows:
         raise InputError(f"{label} is empty. Give a table with one row for each case.")
-    check_width(label, widest := max(len(cells) for _, cells in rows))
+    widest = max(len(cells) for _, cells in rows)
+    check_width(label, widest)
     examined = min(_ROWS_EXAMINED, 20 + _CELLS_EXAMINED // widest)
     top = [[clean(cell) for cell in cells] for _, cells in rows[:examined]]
     length = most_common([len(cells) for cells in top])
@@ -105,7 +106,7 @@ def check_size(label: str, rows: int, width: int, used: int | None = None) -> No
         )
 
 
-def to_block(label: str, rows: Sequence[Row], width: int) -> Block:
+def to_block(label: str, rows: Sequence[Record], width: int) -> Block:
     """Turn rows into columns. Comments are passed over, and any other row of the wrong width is refused."""
     kept = []
     for line, cells in rows:
@@ -215,7 +216,7 @@ def _extra_headers(rows: Sequence[list[str]]) -> list[list[str]]:
     return extra
 
 
-def _count_summaries(rows: Sequence[Row]) -> int:
+def _count_summaries(rows: Sequence[Record]) -> int:
     """Last rows that begin with a caption such as Total, which would be an error in a column of numbers."""
     count = 0
     for _, (caption, *others) in reversed(rows[2:][-10:]):

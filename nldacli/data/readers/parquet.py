@@ -97,7 +97,8 @@ def _blocks(label: str, batches: Iterable[Any], order: list[int], counters: list
     start = 0
     with _explained(label):
         for batch in filter(len, batches):
-            rows = np.arange(start, start := start + len(batch), dtype=np.float64)
+            rows = np.arange(start, start + len(batch), dtype=np.float64)
+            start += len(batch)
             index = [counter["start"] + counter["step"] * rows for counter in counters]
             cells = [arrow_cells(batch.column(position)) for position in order]
             yield Block(range(start - len(batch) + 1, start + 1), [*index, *cells])

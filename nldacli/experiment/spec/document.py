@@ -1,4 +1,4 @@
-"""Reading a spec's YAML. Every value stays the text that was typed, and every key remembers its line.
+"""Reading a spec's YAML, and changing it by `--set`. Every value stays as typed, and every key remembers its line.
 
 A usual YAML loader would turn a column called `no` into false and `010` into 8, and would leave `1e-3` as text. Here
 each option converts its own text.
@@ -15,7 +15,7 @@ MOST_BYTES = 2**20
 MOST_NODES = 100_000
 MOST_DEPTH = 30
 
-Place = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 
 class Quoted(str):
@@ -26,14 +26,14 @@ class Quoted(str):
 class Document:
     label: str
     content: Any = None
-    origins: dict[Place, str] = field(default_factory=dict)
+    origins: dict[KeyPath, str] = field(default_factory=dict)
 
-    def origin(self, place: Place) -> str:
+    def origin(self, place: KeyPath) -> str:
         """The file and line of this key or, if it has none, of the nearest key around it."""
         known = (self.origins.get(place[:length]) for length in range(len(place), 0, -1))
         return next(filter(None, known), self.label)
 
-    def error(self, place: Place, message: str) -> InputError:
+    def error(self, place: KeyPath, message: str) -> InputError:
         return InputError(f"{self.origin(place)}: {message}")
 
 
@@ -61,7 +61,7 @@ class _Builder:
     def __init__(self, document: Document) -> None:
         self._document, self._nodes = document, 0
 
-    def build(self, node: yaml.Node, place: Place, depth: int = 0) -> Any:
+    def build(self, node: yaml.Node, place: KeyPath, depth: int = 0) -> Any:
         self._nodes += 1
         if self._nodes > MOST_NODES:
             raise InputError(f"{self._document.label} expands to more than {MOST_NODES} values, the limit for a spec.")
@@ -76,7 +76,7 @@ class _Builder:
         self._document.origins.update({(*place, index): self._line(item) for index, item in enumerate(node.value)})
         return [self.build(item, (*place, index), depth + 1) for index, item in enumerate(node.value)]
 
-    def _mapping(self, node: yaml.Node, place: Place, depth: int) -> dict[str, Any]:
+    def _mapping(self, node: yaml.Node, place: KeyPath, depth: int) -> dict[str, Any]:
         pairs: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):

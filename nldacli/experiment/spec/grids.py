@@ -9,13 +9,15 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from nldacli.experiment.spec.document import Document, Place
+from nldacli.experiment.spec.document import Document, KeyPath
 
 MOST_MODELS = 2000
 _PARAMS = "params."
 
 
-def expand(document: Document, place: Place, grid: Any, entry: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+def expand(
+    document: Document, place: KeyPath, grid: Any, entry: dict[str, Any]
+) -> Iterator[tuple[str, dict[str, Any]]]:
     """For each combination, the suffix of its name and its options. `entry` has the options set outside the grid."""
     if not isinstance(grid, dict):
         raise document.error(place, "grid must map options to lists of values, as in criterion: [J1, J3].")

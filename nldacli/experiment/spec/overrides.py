@@ -3,7 +3,7 @@
 from typing import Any
 
 from nldacli.errors import InputError, suggest
-from nldacli.experiment.spec.document import Document, Place, parse
+from nldacli.experiment.spec.document import Document, KeyPath, parse
 
 
 def apply_setting(document: Document, setting: str) -> None:
@@ -23,7 +23,7 @@ def apply_setting(document: Document, setting: str) -> None:
         put(document, tuple(steps), parse(text, label).content, label)
 
 
-def put(document: Document, place: Place, value: Any, label: str) -> None:
+def put(document: Document, place: KeyPath, value: Any, label: str) -> None:
     holder: Any = document.content
     for length, step in enumerate(place[:-1], 1):
         if isinstance(holder, dict) and holder.get(step) is None:

@@ -14,7 +14,7 @@ from nldacli.data.builtin.catalogue import BUILT_IN_NAMES
 from nldacli.data.settings import Count, Settings, Share, explain
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, suggest
-from nldacli.experiment.spec.document import MOST_BYTES, Document, Place, parse, typed
+from nldacli.experiment.spec.document import MOST_BYTES, Document, KeyPath, parse, typed
 from nldacli.experiment.spec.grids import MOST_MODELS, expand, with_point
 from nldacli.experiment.spec.overrides import apply_setting, put
 from nldacli.experiment.spec.stored import restore_selection
@@ -163,11 +163,12 @@ def _suggest_full_key(key: str) -> str:
 def _models(document: Document) -> list[Model]:
     models: dict[str, Model] = {}
     for index, entry in enumerate(document.content["models"]):
-        place: Place = ("models", index)
+        place: KeyPath = ("models", index)
         name, grid = entry.pop("name", None), entry.pop("grid", None)
         for suffix, point in expand(document, (*place, "grid"), grid or {}, entry):
             values = {"kind": "nlda"} | with_point(entry, point)
-            if not isinstance(kind := values["kind"], str) or kind not in KINDS:
+            kind = values["kind"]
+            if not isinstance(kind, str) or kind not in KINDS:
                 raise document.error((*place, "kind"), f"unknown kind '{kind}'. {suggest(str(kind), KINDS)}")
             if "params" in values:
                 values["params"] = typed(values["params"])
@@ -184,7 +185,7 @@ def _models(document: Document) -> list[Model]:
     return list(models.values())
 
 
-def _check_name(name: Any, document: Document, place: Place) -> None:
+def _check_name(name: Any, document: Document, place: KeyPath) -> None:
     if not isinstance(name, str) or _UNSAFE_IN_NAMES.search(name) or len(name.encode()) > _LONGEST_NAME:
         raise document.error(
             place,
@@ -195,7 +196,7 @@ def _check_name(name: Any, document: Document, place: Place) -> None:
         raise document.error(place, f"Windows keeps the name '{name}' for a device, so no file can have it.")
 
 
-def check(kind: type[Checked], values: Any, document: Document, place: Place, also: Sequence[str] = ()) -> Checked:
+def check(kind: type[Checked], values: Any, document: Document, place: KeyPath, also: Sequence[str] = ()) -> Checked:
     if not isinstance(values, dict):
         raise document.error(place, f"'{place[-1]}' must be a mapping of keys to values.")
     for key in values:

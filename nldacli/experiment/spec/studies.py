@@ -13,7 +13,7 @@ from typing import Any
 
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, suggest
-from nldacli.experiment.spec.document import Document, Place, parse
+from nldacli.experiment.spec.document import Document, KeyPath, parse
 from nldacli.experiment.spec.overrides import apply_setting
 from nldacli.experiment.spec.parsing import Spec, data_mapping, read_document, spec_of
 from nldacli.results.folder import MODELS
@@ -94,7 +94,7 @@ def _matches(path: Path) -> list[Path]:
     return sorted(map(Path, found)) or [path]
 
 
-def _origins(document: Document, index: int) -> dict[Place, str]:
+def _origins(document: Document, index: int) -> dict[KeyPath, str]:
     """The lines of one item, as if it stood directly under `data`."""
     others = {place: line for place, line in document.origins.items() if place[:1] != ("data",) or len(place) == 1}
     return others | {

@@ -17,14 +17,14 @@ from nldacli.models.interface import Sample
 
 LARGEST_SMALL_GROUP = 24  # up to here, a matrix of rows × rows for each group is cheaper than one of columns × columns
 
-Rows = slice | np.ndarray
+RowIndex = slice | np.ndarray
 
 
-class Batch(NamedTuple):
+class LeftOutRows(NamedTuple):
     """Rows that are left out in the same way: all the small groups of one size, or one large group."""
 
     group_size: int
-    blocks: list[Rows]  # a block of small groups has the first row of each, then the second of each, and so on
+    blocks: list[RowIndex]  # a block of small groups has the first row of each, then the second of each, and so on
 
 
 def merge_copies(sample: Sample) -> Sample:
@@ -33,8 +33,8 @@ def merge_copies(sample: Sample) -> Sample:
     Its weights have mean 1 and its groups are numbered from 0. It has no groups if each is a single row, or if one
     holds every row, since that group cannot be left out.
     """
-    weights = np.ones(len(sample.x)) if sample.weights is None else sample.weights
-    rows: Rows = slice(None)
+    weights = sample.row_weights
+    rows: RowIndex = slice(None)
     groups = None
     if sample.groups is not None:
         groups = np.unique(sample.groups, return_inverse=True)[1]
@@ -68,10 +68,10 @@ def independent_rows(target: np.ndarray, groups: np.ndarray | None) -> float:
     return len(sizes) + (rows - len(sizes)) * within / np.sum(target**2)
 
 
-def make_batches(rows: int, groups: np.ndarray | None, block_rows: int) -> list[Batch]:
+def make_batches(rows: int, groups: np.ndarray | None, block_rows: int) -> list[LeftOutRows]:
     """Every row once: a batch for each size of small group, and one for each large group."""
     if groups is None:
-        return [Batch(1, [slice(start, start + block_rows) for start in range(0, rows, block_rows)])]
+        return [LeftOutRows(1, [slice(start, start + block_rows) for start in range(0, rows, block_rows)])]
     sizes = np.bincount(groups)[groups]
     order = np.lexsort([groups, sizes])
     batches = []
@@ -79,10 +79,12 @@ def make_batches(rows: int, groups: np.ndarray | None, block_rows: int) -> list[
         size = int(sizes[members[0]])
         by_group = members.reshape(-1, size)
         if size > LARGEST_SMALL_GROUP:
-            batches += [Batch(size, list(np.array_split(group, math.ceil(size / block_rows)))) for group in by_group]
+            batches += [
+                LeftOutRows(size, list(np.array_split(group, math.ceil(size / block_rows)))) for group in by_group
+            ]
         else:
             parts = np.array_split(by_group, math.ceil(len(by_group) / block_rows))
-            batches.append(Batch(size, [part.T.ravel() for part in parts]))
+            batches.append(LeftOutRows(size, [part.T.ravel() for part in parts]))
     return batches
 
 
@@ -106,7 +108,7 @@ def small_group_residuals(
 
 
 def fit_without_group(
-    blocks: Iterable[tuple[Rows, np.ndarray, np.ndarray]], coordinates: np.ndarray
+    blocks: Iterable[tuple[RowIndex, np.ndarray, np.ndarray]], coordinates: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """L⁻¹, where L Lᵀ is the Gram matrix of Q on the rows outside a group, and their target's coordinates in Q L⁻ᵀ.
 

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from nldacli.models.calibration import Calibration, calibrate
 from nldacli.models.elm.layer import HiddenLayer
 from nldacli.models.elm.options import CommitteeOptions, ElmOptions, PrunedOptions
 from nldacli.models.interface import Fit, FitContext, FitDetails, HeldOut, Kind, Sample
 from nldacli.models.network.shape import Shape
+from nldacli.models.steps import Calibration, calibrate
 from nldacli.models.terms import Bumps, Line, Networks, Term, sum_of_terms
 from nldacli.targets.interface import Values
 from nldacli.targets.quantities import standardise
@@ -61,7 +61,7 @@ def fit_elm(options: ElmOptions, sample: Sample, rng: np.random.Generator) -> Fi
     """
     # These bring in Numba and SciPy, which prediction does without.
     from nldacli.models.elm.groups import first_copies, merge_copies
-    from nldacli.models.elm.refits import calibrate_on_refits, with_honest_residuals
+    from nldacli.models.elm.training import calibrate_on_refits, with_honest_residuals
 
     merged = merge_copies(sample)
     fit = _fit_networks(options, merged, rng)
@@ -87,7 +87,7 @@ def _with_copies(fit: Fit, places: np.ndarray) -> Fit:
 
 def _fit_networks(options: ElmOptions, sample: Sample, rng: np.random.Generator) -> Fit:
     """For a sample whose copies are merged. A classifier is calibrated on its left-out outputs."""
-    from nldacli.models.elm.training import Network, Problem, best_member, combine, train_members
+    from nldacli.models.elm.training import ElmProblem, Network, best_member, combine, train_members
     from nldacli.models.elm.tuning import add_tuned_networks
 
     x, target, has_classes, weights = sample.x, sample.target, sample.outcome.has_classes, sample.weights
@@ -96,7 +96,7 @@ def _fit_networks(options: ElmOptions, sample: Sample, rng: np.random.Generator)
     used = _distinct_columns(x, np.flatnonzero(lower < upper))
     if options.preset != "default":
         lower, upper = np.full_like(lower, -np.inf), np.full_like(upper, np.inf)
-    problem = Problem(x if len(used) == x.shape[1] else x[:, used], scaled, weights, sample.groups)
+    problem = ElmProblem(x if len(used) == x.shape[1] else x[:, used], scaled, weights, sample.groups)
 
     def as_fit(network: Network) -> Fit:
         steps: tuple[Calibration, ...] = ()

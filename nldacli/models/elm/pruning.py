@@ -9,8 +9,8 @@ from scipy.linalg import blas, lapack
 from nldacli.kernels.ranking import LEAST_SLACK, add_prefix_errors, rank_columns
 from nldacli.models.elm.groups import (
     LARGEST_SMALL_GROUP,
-    Batch,
-    Rows,
+    LeftOutRows,
+    RowIndex,
     fit_without_group,
     make_batches,
     small_group_residuals,
@@ -21,7 +21,7 @@ LEAST_SPREAD = 1e-4  # columns are of order 1; a flatter one would need a huge w
 BLOCK_ROWS = 512
 KEPT_VALUES = 2**24  # 128 MB of columns stay in memory between passes; the rest are computed again
 
-Columns = Callable[[Rows], np.ndarray]  # the values (columns, rows) at some rows
+Columns = Callable[[RowIndex], np.ndarray]  # the values (columns, rows) at some rows
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,12 @@ class _Design:
     """The matrix [1; Zᵀ] and Tᵀ in blocks of rows, both times √weight. Without an intercept the 1 is a 0."""
 
     def __init__(
-        self, columns: Columns, target: np.ndarray, weights: np.ndarray | None, batches: list[Batch], intercept: bool
+        self,
+        columns: Columns,
+        target: np.ndarray,
+        weights: np.ndarray | None,
+        batches: list[LeftOutRows],
+        intercept: bool,
     ) -> None:
         self.batches = batches
         self.roots = np.ones(target.shape[1]) if weights is None else np.sqrt(weights)
@@ -48,7 +53,7 @@ class _Design:
         self._cache: dict[int, np.ndarray] = {}
         self._cached_values = 0
 
-    def blocks(self, batch: Batch) -> Iterator[tuple[Rows, np.ndarray, np.ndarray]]:
+    def blocks(self, batch: LeftOutRows) -> Iterator[tuple[RowIndex, np.ndarray, np.ndarray]]:
         """The rows, the matrix and the target of each block of a batch."""
         for rows in batch.blocks:
             first_row = rows.start if isinstance(rows, slice) else int(rows[0])
@@ -81,7 +86,7 @@ class _Factored:
         inverse = np.asfortranarray(self.inverse[:size, :size])
         return _Factored(self.design, self.columns[:size], inverse, self.coordinates[:size])
 
-    def blocks(self, batch: Batch) -> Iterator[tuple[Rows, np.ndarray, np.ndarray]]:
+    def blocks(self, batch: LeftOutRows) -> Iterator[tuple[RowIndex, np.ndarray, np.ndarray]]:
         """The rows, Qᵀ and Tᵀ of each block of a batch."""
         for rows, block, target in self.design.blocks(batch):
             yield rows, _triangular_product(self.inverse, block[self.columns]), target

@@ -12,7 +12,7 @@ import numpy as np
 
 from nldacli.data.splits import assign_folds
 from nldacli.models.elm.layer import HiddenLayer
-from nldacli.models.elm.training import Network, Problem, weighted_sum
+from nldacli.models.elm.training import ElmProblem, Network, weighted_sum
 from nldacli.optim.loop import Descent
 from nldacli.optim.steps import LimitedMemory, LineSearch, Point
 
@@ -30,7 +30,7 @@ NORM_FLOOR = 0.1  # rounds off the penalty's corner where an input's weights are
 LEAST_RIDGE = 1e-6  # for each row: what a Gram matrix in float32 needs
 
 
-def add_tuned_networks(committee: Network, problem: Problem, rng: np.random.Generator) -> tuple[Network, float]:
+def add_tuned_networks(committee: Network, problem: ElmProblem, rng: np.random.Generator) -> tuple[Network, float]:
     """A weighted mean of the committee and the tuned networks, and the share of the latter."""
     noise = problem.error(committee.left_out)
     if problem.independent_rows < LEAST_ROWS or not problem.x.size or noise == 0:
@@ -43,7 +43,7 @@ def add_tuned_networks(committee: Network, problem: Problem, rng: np.random.Gene
     return weighted_sum([committee, tuned], np.array([1 - share, share])), share
 
 
-def _tuned_share(random: np.ndarray, tuned: np.ndarray, problem: Problem) -> float:
+def _tuned_share(random: np.ndarray, tuned: np.ndarray, problem: ElmProblem) -> float:
     """The largest share of the tuned networks whose left-out error is within half a standard error of the least.
 
     The least error would give them too little. The random neurons were chosen on the rows that judge them, while a
@@ -56,7 +56,7 @@ def _tuned_share(random: np.ndarray, tuned: np.ndarray, problem: Problem) -> flo
     return float(shares[errors <= least + abs(least) * 0.5 * math.sqrt(2 / problem.independent_rows)][-1])
 
 
-def _tune(problem: Problem, folds: int, noise: float, rng: np.random.Generator) -> Network:
+def _tune(problem: ElmProblem, folds: int, noise: float, rng: np.random.Generator) -> Network:
     """The mean of the folds' networks, at the stage where their error on the rows that each left out is least."""
     x = problem.x
     fold_of_row = assign_folds(None, len(x), folds, rng, problem.groups)
@@ -162,7 +162,7 @@ class _Run:
         return Network(layer, output_weights, output_biases, left_out)
 
 
-def _start(problem: Problem, held_out: np.ndarray, whitening: np.ndarray | None, rng: np.random.Generator) -> _Run:
+def _start(problem: ElmProblem, held_out: np.ndarray, whitening: np.ndarray | None, rng: np.random.Generator) -> _Run:
     x, inputs = problem.x, problem.x.shape[1]
     rows = rng.permutation(np.flatnonzero(~held_out))[: max(MOST_ROWS, len(x) // FOLDS)]
     weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]

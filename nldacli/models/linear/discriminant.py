@@ -10,9 +10,9 @@ from typing import Self
 
 import numpy as np
 
-from nldacli.models.calibration import Calibration
 from nldacli.models.interface import Sample
 from nldacli.models.network.shape import Shape, row_blocks
+from nldacli.models.steps import Calibration
 from nldacli.models.terms import Line, Networks, Term, sum_of_terms
 from nldacli.targets.interface import Values
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from nldacli.models.calibration import Calibration, calibrate
 from nldacli.models.interface import Fit, FitContext, Recorder, Sample
 from nldacli.models.linear.discriminant import Discriminant, fisher_step, moments_of, unit_columns
 from nldacli.models.linear.folds import Folds, best_stages
@@ -14,6 +13,7 @@ from nldacli.models.network.search import PenaltySearch, Stage
 from nldacli.models.network.shape import Shape, on_inputs, row_basis
 from nldacli.models.network.trainer import TrainedNetwork, Trainer, network_details
 from nldacli.models.recipe import FoldPlan, PenaltyPath
+from nldacli.models.steps import Calibration, calibrate
 from nldacli.targets.classes import softmax
 
 _PATH = PenaltyPath((0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0), relevance_power=1, relevance_floor=0.1)

@@ -15,10 +15,9 @@ import numpy as np
 from nldacli.errors import TrainingError
 from nldacli.models.interface import Recorder, Sample
 from nldacli.models.network.batch import Batch, Passes
-from nldacli.models.network.criterion import ProfiledCriterion
 from nldacli.models.network.options import NldaOptions
 from nldacli.models.network.shape import Shape
-from nldacli.models.network.trainer import TrainedNetwork, Trainer
+from nldacli.models.network.trainer import ProfiledCriterion, TrainedNetwork, Trainer
 from nldacli.models.recipe import BATCHING
 
 _MOMENTUM, _SQUARES_MOMENTUM = 0.9, 0.99

@@ -1,24 +1,25 @@
 """Training one network, discriminant or perceptron, on one set of rows."""
 
+import math
 import time
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nldacli.kernels.activation import activated
-from nldacli.kernels.criteria import VARIANCE_FLOOR
-from nldacli.models.calibration import Calibration
+from nldacli.kernels.criteria import J1, J3, VARIANCE_FLOOR, eliminated, merge_moments
+from nldacli.kernels.passes import profiled_criterion
 from nldacli.models.interface import Fit, FitDetails, Recorder, Sample
 from nldacli.models.linear.discriminant import Discriminant, fisher_step
 from nldacli.models.linear.ridge import relevance_shares
-from nldacli.models.network.batch import Batch, Passes
-from nldacli.models.network.criterion import ProfiledCriterion
+from nldacli.models.network.batch import Batch, Passes, class_scores
 from nldacli.models.network.history import EpochCounter
 from nldacli.models.network.options import MlpOptions, NldaOptions
 from nldacli.models.network.shape import Shape
 from nldacli.models.recipe import PenaltyPath
-from nldacli.optim.loop import Descent, Method, Stopping, minimise
+from nldacli.models.steps import Calibration
+from nldacli.optim.loop import Descent, EpochMethod, Stopping, minimise
 from nldacli.optim.steps import LimitedMemory, LineSearch, Masked, Objective, Point
 
 _LBFGS_TOLERANCE = 1e-6
@@ -199,7 +200,7 @@ class Trainer:
             return AlternatingCriterion(self.passes, options.criterion, penalty, decay)
         return ProfiledCriterion(self.passes, options.criterion, penalty, decay)
 
-    def _method(self, objective: Objective, weights: np.ndarray) -> Method:
+    def _method(self, objective: Objective, weights: np.ndarray) -> EpochMethod:
         options = self.options
         if options.optimizer != "lbfgs":
             from nldacli.models.thesis.optimizers import build_method
@@ -225,3 +226,47 @@ def network_details(members: list[TrainedNetwork]) -> FitDetails:
         "epochs": first.epochs,
         "stop_reason": first.reason,
     }
+
+
+class ProfiledCriterion:
+    """The default objective, with the projection V solved for: log J(S_T + (λ/N)·Id) + (λ/N)·Σ decay·w².
+
+    `decay` is 1 for a weight and 0 for a bias, unless it is given.
+    J2 is accepted for two classes, where the three criteria are one function.
+    """
+
+    def __init__(self, passes: Passes, criterion: str, penalty: float, decay: np.ndarray | None = None) -> None:
+        self.passes, self._code = passes, J1 if criterion == "J1" else J3
+        self.ridge = penalty / passes.batch.rows
+        self._twice_decay = 2 * self.ridge * (passes.shape.penalised() if decay is None else decay)
+        self._priors = passes.batch.priors
+        self._scores = class_scores(self._priors)
+        memory = (passes.batch.shares, passes.kept, passes.work[0], passes.centred[0], passes.moment_sums)
+        self._arguments = (*passes.table, *memory, self._priors, self._scores, self._code, self.ridge)
+        self._latest: np.ndarray | None = None
+
+    def evaluate(self, weights: np.ndarray, held: Any = None) -> Point:
+        passes = self.passes
+        # One call saves microseconds and takes seconds to compile, which the default's float32 is spared.
+        if passes.chunks == 1 and passes.dtype == np.float64:
+            gradient = np.empty(len(weights))
+            value = profiled_criterion(weights, *self._arguments, gradient)
+        else:
+            moments = passes.moments(weights)
+            value, *terms = eliminated(moments, self._scores, self._priors, self._code, self.ridge, passes.weights)
+            gradient = passes.gradient(*terms)
+        if self.ridge:
+            pull = self._twice_decay * weights
+            value += 0.5 * float(pull.dot(weights))
+            gradient += pull
+        self._latest = weights
+        return Point(weights, value, gradient)
+
+    def criterion(self, point: Point) -> float:
+        value, passes = point.value, self.passes
+        if self.ridge:
+            if point.weights is not self._latest:
+                self.evaluate(point.weights)
+            moments = merge_moments(passes.moment_sums, self._priors)
+            value = eliminated(moments, self._scores, self._priors, self._code, 0.0, passes.weights)[0]
+        return math.exp(value) if value < 700 else math.inf

@@ -9,10 +9,10 @@ import numpy as np
 from nldacli.kernels.criteria import J1, J2, J3
 from nldacli.models.network.batch import Passes
 from nldacli.models.thesis.curvature import (
-    BlockMetric,
-    DiagonalMetric,
-    KroneckerMetric,
-    Metric,
+    BlockPreconditioner,
+    DiagonalPreconditioner,
+    KroneckerPreconditioner,
+    Preconditioner,
     RowGradients,
     curvature,
 )
@@ -64,7 +64,7 @@ class AlternatingCriterion:
         moments = self.passes.moments(point.weights)
         return self._state(moments, self._fisher_step(moments, 0.0), 0.0).value
 
-    def information(self, point: Point, form: str) -> Metric:
+    def information(self, point: Point, form: str) -> Preconditioner:
         """I = E[ΨΨᵀ], with Ψ = Z − μ. The Kronecker form factors E[ZZᵀ], its leading term."""
         state = self._state(self.passes.moments(point.weights), point.held, self.ridge)
         scale, slope = 1.0, point.gradient
@@ -73,11 +73,11 @@ class AlternatingCriterion:
         by_total = scale * state.by_total
         terms = backward_terms(state.moments, point.held.vectors, by_total, 0 * by_total, self.passes.weights)
         if form == "kronecker":
-            return KroneckerMetric(self._rows.kronecker_factors(point.weights, terms))
+            return KroneckerPreconditioner(self._rows.kronecker_factors(point.weights, terms))
         # E[Ψ] is the slope, so I = cov Z + slope·slopeᵀ.
         mean = self.passes.gradient(*terms)
         if form == "diagonal":
-            return DiagonalMetric(self._rows.diagonal(point.weights, terms) - mean**2 + slope**2)
+            return DiagonalPreconditioner(self._rows.diagonal(point.weights, terms) - mean**2 + slope**2)
         blocks = (
             [self._rows.full(point.weights, terms)] if form == "full" else self._rows.layer_blocks(point.weights, terms)
         )
@@ -86,7 +86,7 @@ class AlternatingCriterion:
             part = slice(start, start + len(block))
             block += np.array([slope[part], -mean[part]]).T @ np.array([slope[part], mean[part]])
             start = part.stop
-        return BlockMetric(blocks)
+        return BlockPreconditioner(blocks)
 
     def hessian(self, point: Point) -> np.ndarray:
         """The exact Hessian of the value, V and Λ held fixed. Its diagonal blocks are those of the thesis's §5.4."""

@@ -195,14 +195,14 @@ class RowGradients:
         return fourth_moments(weights, *passes.table, passes.work[0], *terms, left, right, self._room)
 
 
-class Metric(Protocol):
+class Preconditioner(Protocol):
     """A matrix that rescales a gradient, in the form that is cheapest to invert."""
 
     def solve(self, gradient: np.ndarray, damping: float) -> np.ndarray | None:
         """(M + damping·Id)⁻¹ gradient, or None where that matrix is not positive definite."""
 
 
-class BlockMetric:
+class BlockPreconditioner:
     """Symmetric blocks along the diagonal. A full matrix is one block."""
 
     def __init__(self, blocks: Sequence[np.ndarray]) -> None:
@@ -221,7 +221,7 @@ class BlockMetric:
         return solution
 
 
-class KroneckerMetric:
+class KroneckerPreconditioner:
     """One block A ⊗ B a layer, inverted exactly, damping included, in the factors' eigenvectors."""
 
     def __init__(self, factors: Sequence[tuple[np.ndarray, np.ndarray]]) -> None:
@@ -238,7 +238,7 @@ class KroneckerMetric:
         return np.concatenate(parts)
 
 
-class DiagonalMetric:
+class DiagonalPreconditioner:
     def __init__(self, diagonal: np.ndarray) -> None:
         self.diagonal = diagonal
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from nldacli.models.network.options import NetworkOptions, NldaOptions
-from nldacli.models.thesis.curvature import BlockMetric, Metric
+from nldacli.models.thesis.curvature import BlockPreconditioner, Preconditioner
 from nldacli.models.thesis.kernels import online_epoch
 from nldacli.models.thesis.perceptron import SquaredError
-from nldacli.optim.loop import Descent, Method
+from nldacli.optim.loop import Descent, EpochMethod
 from nldacli.optim.steps import Direction, Evaluate, LineSearch, Objective, Point
 
 # The thesis's table 6.2, for iris.
@@ -19,7 +19,7 @@ _THESIS_RATES = {"gradient": {"J1": 0.001, "J2": 0.1, "J3": 0.1}, "natural": {"J
 _OTHER_RATES = {"gradient": 0.1, "natural": 0.1, "online": 0.02}
 
 
-def build_method(options: NetworkOptions, objective: Any, rng: np.random.Generator) -> Method:
+def build_method(options: NetworkOptions, objective: Any, rng: np.random.Generator) -> EpochMethod:
     name = options.optimizer
     rate = _OTHER_RATES.get(name, 1.0)
     if isinstance(options, NldaOptions) and name in _THESIS_RATES:
@@ -48,7 +48,7 @@ def _direction(options: NetworkOptions, objective: Any) -> Direction:
         case "levenberg-marquardt":
             return Newton(partial(objective.information, form=options.information))
         case "newton":
-            return Newton(lambda point: BlockMetric([objective.hessian(point)]))
+            return Newton(lambda point: BlockPreconditioner([objective.hessian(point)]))
         case "conjugate-gradient":
             return ConjugateGradient(options.variant)
         case "bfgs" | "dfp":
@@ -66,10 +66,10 @@ class Damped(Direction):
     LEAST, FIRST, MOST = 1e-9, 1e-3, 1e12
     flatness = 0.1
 
-    def __init__(self, metric_at: Callable[[Point], Metric], least: float = LEAST) -> None:
+    def __init__(self, metric_at: Callable[[Point], Preconditioner], least: float = LEAST) -> None:
         self.damping, self._least = self.FIRST, least
         self._metric_at = metric_at
-        self._known: tuple[Point, Metric] | None = None
+        self._known: tuple[Point, Preconditioner] | None = None
 
     def propose(self, point: Point) -> np.ndarray:
         if self._known is None or self._known[0] is not point:

@@ -8,10 +8,10 @@ import numpy as np
 from nldacli.models.network.batch import Passes
 from nldacli.models.network.shape import Shape
 from nldacli.models.thesis.curvature import (
-    BlockMetric,
-    DiagonalMetric,
-    KroneckerMetric,
-    Metric,
+    BlockPreconditioner,
+    DiagonalPreconditioner,
+    KroneckerPreconditioner,
+    Preconditioner,
     RowGradients,
     Terms,
     curvature,
@@ -48,7 +48,7 @@ class SquaredError:
     def criterion(self, point: Point) -> float:
         return max(0.0, point.value - float(self.decay @ point.weights**2))
 
-    def information(self, point: Point, form: str) -> Metric:
+    def information(self, point: Point, form: str) -> Preconditioner:
         """The Gauss–Newton matrix, 2·E[Y′ᵀY′]."""
         hidden, output = self.split(point.weights)
         rows, classes, last = self._rows, len(output), 2 * self._moments(hidden)[0]
@@ -58,10 +58,10 @@ class SquaredError:
         if form == "kronecker":
             by_layer = zip(*(rows.kronecker_factors(hidden, seed) for seed in seeds), strict=True)
             factors = [(np.sum([deltas for deltas, _ in layer], axis=0), layer[0][1]) for layer in by_layer]
-            return KroneckerMetric([*factors, (np.eye(classes), last)])
+            return KroneckerPreconditioner([*factors, (np.eye(classes), last)])
         if form == "diagonal":
             diagonal = np.sum([rows.diagonal(hidden, seed) for seed in seeds], axis=0)
-            return DiagonalMetric(np.append(diagonal, np.tile(np.diag(last), classes)) + 2 * self.decay)
+            return DiagonalPreconditioner(np.append(diagonal, np.tile(np.diag(last), classes)) + 2 * self.decay)
         output_block = np.kron(np.eye(classes), last)
         if form == "layer":
             per_output = zip(*(rows.layer_blocks(hidden, seed) for seed in seeds), strict=True)
@@ -71,7 +71,7 @@ class SquaredError:
             hidden_block = sum(rows.full(hidden, seed) for seed in seeds)
             blocks = [np.block([[hidden_block, crossed], [crossed.T, output_block]])]
         decays = np.split(2 * self.decay, np.cumsum([len(block) for block in blocks[:-1]], dtype=int))
-        return BlockMetric([block + np.diag(decay) for block, decay in zip(blocks, decays, strict=True)])
+        return BlockPreconditioner([block + np.diag(decay) for block, decay in zip(blocks, decays, strict=True)])
 
     def hessian(self, point: Point) -> np.ndarray:
         def delta_of(y: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
+from nldacli.data.dataset import Row
 from nldacli.evidence.comparison import alike_in_population
 from nldacli.evidence.intervals import interval, wilson
 from nldacli.report.figures.canvas import COLOURS, PAGE_WIDTH, Plot, label, legend_below, model_styles, panels
@@ -26,7 +27,7 @@ from nldacli.report.tables.intervals import (
 )
 from nldacli.report.tables.scores import window_name
 from nldacli.results.predictions import read_populations, read_predictions
-from nldacli.results.reading import Results, Row, grouped, number, numbers, with_bounds
+from nldacli.results.reading import Results, grouped, number, numbers, with_bounds
 
 _MOST_CLASSES_RANKED = 3
 _RARE = 0.05  # below this share, most probabilities are too small to see on a plain axis

@@ -7,10 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from nldacli.data.dataset import Row
 from nldacli.data.notation import GAP
 from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, line_style, name_rows, panels, point_style
 from nldacli.report.tables.explanation import facts, importance_basis, notable_pairs, ranked_inputs, scale
-from nldacli.results.reading import Results, Row, grouped, numbers
+from nldacli.results.reading import Results, grouped, numbers
 
 _MOST_BARS = 20
 _MOST_EFFECTS = 12

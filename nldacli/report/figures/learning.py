@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FormatStrFormatter, LogLocator
 
+from nldacli.data.dataset import Row
 from nldacli.report.figures.canvas import COLOURS, Plot, label, model_styles, panels
 from nldacli.report.tables.intervals import rows_tested
-from nldacli.results.reading import Results, Row, grouped, number
+from nldacli.results.reading import Results, grouped, number
 
 _MOST_PANELS = 9
 _CURVES = (

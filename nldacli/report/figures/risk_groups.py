@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from nldacli.data.dataset import Row
 from nldacli.report.figures.canvas import Plot, label, legend_below, line_style, panels
 from nldacli.report.tables.intervals import Intervals, rows_tested
-from nldacli.results.reading import Results, Row, grouped, numbers
+from nldacli.results.reading import Results, grouped, numbers
 
 _MOST_MODELS = 3
 _COUNTS_SHOWN = slice(None, None, 20)  # of a curve's points

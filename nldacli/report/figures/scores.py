@@ -9,10 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
+from nldacli.data.dataset import Row
 from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, panels, point_style
 from nldacli.report.tables.intervals import Intervals, rows_tested
 from nldacli.results.predictions import read_predictions
-from nldacli.results.reading import Results, Row, number, numbers
+from nldacli.results.reading import Results, number, numbers
 from nldacli.targets.quantities import interval_bounds
 
 _MOST_CLASSES_WITHOUT_A_MAP = 8

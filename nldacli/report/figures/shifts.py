@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from nldacli.data.dataset import Row
 from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, line_style, name_rows, panels
 from nldacli.report.tables.shifts import PARTS, ordered_shifts
-from nldacli.results.reading import Results, Row, grouped, number
+from nldacli.results.reading import Results, grouped, number
 
 _MOST_INPUTS, _MOST_ANSWERS = 25, 6
 _DECILES = range(1, 10)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from nldacli.data.dataset import Row
 from nldacli.report.figures.canvas import PAGE_WIDTH, Plot, label, model_styles, panels
 from nldacli.report.tables.intervals import Intervals, rows_tested
 from nldacli.report.tables.subgroups import Breakdown, breakdowns, predicted_range
-from nldacli.results.reading import Row, number, with_bounds
+from nldacli.results.reading import number, with_bounds
 from nldacli.targets.metrics.interface import Metric
 
 _METRICS_DRAWN = 3

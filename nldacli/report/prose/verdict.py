@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
+from nldacli.data.dataset import Row
 from nldacli.data.readers.table import counted
 from nldacli.report.tables.intervals import Intervals, tested_cases
 from nldacli.report.tables.sheets import with_interval
-from nldacli.results.reading import Results, Row, number, with_bounds
+from nldacli.results.reading import Results, number, with_bounds
 from nldacli.targets.metrics.interface import Metric
 from nldacli.targets.table import METRICS
 

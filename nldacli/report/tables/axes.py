@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from nldacli.data.dataset import Row
 from nldacli.report.tables.intervals import Intervals, rows_tested
 from nldacli.report.tables.sheets import Sheet, in_percent, p_value
-from nldacli.results.reading import Results, Row, grouped, number
+from nldacli.results.reading import Results, grouped, number
 
 _MOST_MODELS = 2
 _MOST_AXES_LISTED = 10

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator
 
+from nldacli.data.dataset import Row
 from nldacli.report.tables.intervals import percent, pools_rankings
 from nldacli.report.tables.sheets import Sheet, short
 from nldacli.report.tables.shifts import answer_sheet, input_sheet
-from nldacli.results.reading import Results, Row, number
+from nldacli.results.reading import Results, number
 
 _MOST_CLASSES_COUNTED = 8
 _PARTS = {"all": "Analysed", "training": "Set apart for training", "tested": "Tested"}

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from nldacli.data.dataset import Row
 from nldacli.data.readers.table import counted
-from nldacli.evidence.cutoffs import CUTOFF_METRICS
+from nldacli.evidence.curves import CUTOFF_METRICS
 from nldacli.report.tables.intervals import (
     Intervals,
     class_share,
@@ -14,7 +15,7 @@ from nldacli.report.tables.intervals import (
     rows_tested,
 )
 from nldacli.report.tables.sheets import Sheet, figure, in_percent, with_interval
-from nldacli.results.reading import Results, Row, grouped
+from nldacli.results.reading import Results, grouped
 from nldacli.targets.metrics.interface import Metric
 from nldacli.targets.table import METRICS
 

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nldacli.data.dataset import Row
 from nldacli.data.readers.table import counted
 from nldacli.errors import InputError, suggest
 from nldacli.evidence.comparison import Answers, BeforeAndAfter, Comparison, Place, Truth
 from nldacli.report.tables.intervals import coverage_note, needs_ranking, pools_rankings, rows_tested
 from nldacli.report.tables.sheets import WARNING, Sheet, figure, p_value, with_interval
 from nldacli.results.predictions import read_populations, read_predictions
-from nldacli.results.reading import Results, Row, grouped, number
+from nldacli.results.reading import Results, grouped, number
 from nldacli.targets.table import METRICS
 
 _SPLIT_SETTINGS = {"cv": ("folds", "seed", "splitter"), "holdout": ("test_share", "seed"), "time": ("folds",)}

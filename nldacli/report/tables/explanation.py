@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+from nldacli.data.dataset import Row
 from nldacli.data.notation import GAP
 from nldacli.data.readers.table import counted
 from nldacli.report.tables.coefficients import coefficient_sheet
 from nldacli.report.tables.sheets import Sheet
-from nldacli.results.reading import Results, Row, grouped, number
+from nldacli.results.reading import Results, grouped, number
 
 _PAIRS = 5
 _LEAST_SHARE = 0.001  # of the variance; a weaker interaction is not worth a line

@@ -4,12 +4,13 @@ import math
 import re
 from collections.abc import Iterator
 
+from nldacli.data.dataset import Row
 from nldacli.evidence.comparison import alike_in_population, leading_metric
 from nldacli.evidence.intervals import TOO_FEW_CASES
 from nldacli.models.options import CUTOFF_OPTIONS
 from nldacli.report.tables.sheets import Sheet, with_interval
 from nldacli.results.predictions import read_populations
-from nldacli.results.reading import Results, Row, number
+from nldacli.results.reading import Results, number
 from nldacli.targets.metrics.interface import Metric
 from nldacli.targets.table import METRICS
 

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from nldacli.data.columns.fields import Labels, read_fields
+from nldacli.data.dataset import Row
 from nldacli.data.readers.formats import open_table
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, suggest
 from nldacli.report.tables.sheets import SHARES, Sheet, better_of
-from nldacli.results.reading import Results, Row, grouped, mean_and_sd, number, typed_cell
+from nldacli.results.reading import Results, grouped, mean_and_sd, number, typed_cell
 from nldacli.targets.table import METRICS
 
 COLUMNS = (

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from nldacli.data.dataset import Row
 from nldacli.evidence.assessment import POSITIVE
 from nldacli.report.tables.intervals import Intervals, class_share, headlines, population_notes, rows_tested
 from nldacli.report.tables.sheets import TITLES, Sheet, figure, spread
 from nldacli.results.predictions import read_populations
-from nldacli.results.reading import Results, Row, grouped, mean_and_sd, number
+from nldacli.results.reading import Results, grouped, mean_and_sd, number
 
 MOST_CLASSES_IN_A_MATRIX = 30
 _CONFUSIONS_LISTED = 20

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from nldacli.data.dataset import Row
 from nldacli.report.tables.sheets import Sheet, figure, p_value, spread
 from nldacli.report.tables.signature import signature_sheets
 from nldacli.report.tables.verdicts import loss_warning, repeated_choice_sheet, verdict_sheet, width_notes
-from nldacli.results.reading import Results, Row, grouped, number
+from nldacli.results.reading import Results, grouped, number
 from nldacli.selection.methods.table import METHODS
 
 _MOST_ROWS_A_STEP = 30

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from nldacli.results.reading import Row, mean_and_sd, with_bounds
+from nldacli.data.dataset import Row
+from nldacli.results.reading import mean_and_sd, with_bounds
 from nldacli.targets.metrics.interface import Metric
 from nldacli.targets.table import METRICS
 

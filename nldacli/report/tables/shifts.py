@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator
 
+from nldacli.data.dataset import Row
 from nldacli.data.readers.table import counted, quoted
 from nldacli.report.tables.sheets import WARNING, Sheet, in_percent, p_value, short
-from nldacli.results.reading import Results, Row, grouped, number
+from nldacli.results.reading import Results, grouped, number
 
 _MOST_ON_A_PAGE, _MOST_ON_A_SCREEN = 200, 6
 PARTS = {"training": "Held out in training", "update": "At the last update", "new": "Here"}

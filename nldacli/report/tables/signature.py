@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from nldacli.data.dataset import Row
 from nldacli.data.readers.table import counted
 from nldacli.report.tables.sheets import Sheet, in_percent, with_interval
-from nldacli.results.reading import Results, Row
+from nldacli.results.reading import Results
 from nldacli.targets.metrics.interface import Metric
 
 _RUNNERS_UP = 3

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from nldacli.data.dataset import Row
 from nldacli.data.readers.table import counted
 from nldacli.errors import InputError, suggest
 from nldacli.evidence.ranks import LEVEL, tables_needed
 from nldacli.report.tables.sheets import WARNING, Sheet, joined, p_value, with_interval
 from nldacli.results.folder import LEADING, STUDY
-from nldacli.results.reading import Results, Row, grouped, number
+from nldacli.results.reading import Results, grouped, number
 from nldacli.targets.table import METRICS
 
 _MOST_NAMED = 6

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from nldacli.data.dataset import Row
 from nldacli.data.readers.table import quoted
 from nldacli.report.tables.intervals import Intervals, event_title, rows_tested
 from nldacli.report.tables.sheets import Sheet, figure, with_interval
-from nldacli.results.reading import Results, Row, grouped
+from nldacli.results.reading import Results, grouped
 from nldacli.targets.metrics.interface import Metric
 from nldacli.targets.table import METRICS
 

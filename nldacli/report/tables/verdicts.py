@@ -4,8 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
+from nldacli.data.dataset import Row
 from nldacli.report.tables.sheets import TITLES, Sheet, figure
-from nldacli.results.reading import Results, Row, grouped, number, with_bounds
+from nldacli.results.reading import Results, grouped, number, with_bounds
 from nldacli.selection.answer import ADDS_LITTLE, LITTLE, MAY_BE_CHANCE, NOT_SHOWN, SCREENED_OUT, STANDS_IN
 from nldacli.selection.methods.table import METHODS
 

@@ -7,7 +7,7 @@ from scipy.special import chdtrc
 
 from nldacli.models.network.trainer import TrainedNetwork, Trainer
 from nldacli.models.thesis.alternating import AlternatingCriterion
-from nldacli.models.thesis.curvature import BlockMetric
+from nldacli.models.thesis.curvature import BlockPreconditioner
 from nldacli.selection.elimination import Snapshot, Verdict
 from nldacli.selection.problem import Problem
 from nldacli.selection.retraining import EncodedInputs, EncodedTest, RetrainableNetwork, shape_for_input_tests
@@ -43,7 +43,7 @@ def wald_verdicts(
     own = slice(places[0, 0], places[-1, -1] + 1)
     values, vectors, state = spectrum(objective.hessian(point)[own, own])
     information = objective.information(point, "layer")
-    assert isinstance(information, BlockMetric)
+    assert isinstance(information, BlockPreconditioner)
     inverse = vectors / values @ vectors.T
     covariance = inverse @ information.blocks[level] @ inverse
     cases = cases_a_row / np.sum(trainer.passes.batch.roots**4)

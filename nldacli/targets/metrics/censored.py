@@ -100,11 +100,7 @@ def concordance(rows: AnsweredRows) -> Estimate | None:
             folds.append(Fold(own, EventRows(has_event, has_event, risks, rows.weights[own])))
             estimates.append(_share_of_pairs(pairs, has_event))
             weights.append(total / rows.weights[own].sum())
-    if not folds:
-        return None
-    some = "" if len(folds) == len(every_fold) else f"{len(folds)} of {len(every_fold)} "
-    remark = f"within {some}folds" if len(every_fold) > 1 else ""
-    return mean_of_folds(folds, estimates, weights, len(numbers))._replace(remark=remark)
+    return mean_of_folds(folds, estimates, weights, len(numbers), len(every_fold)) if folds else None
 
 
 def _share_of_pairs(pairs: _Pairs, has_event: np.ndarray) -> Estimate:

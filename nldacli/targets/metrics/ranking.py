@@ -52,15 +52,13 @@ def _within_folds(
     if len(rows.by_fold) == 1:
         return estimate(rows)._replace(excess=0.0)  # only dividing the rows makes it large enough to matter
     estimates, weights = [estimate(fold.rows) for fold in folds], [weight(fold.rows) for fold in folds]
-    mean = mean_of_folds(folds, estimates, weights, len(rows.actual))
-    some = "" if len(folds) == len(rows.by_fold) else f"{len(folds)} of {len(rows.by_fold)} "
-    return mean._replace(remark=f"within {some}folds")
+    return mean_of_folds(folds, estimates, weights, len(rows.actual), len(rows.by_fold))
 
 
 def mean_of_folds(
-    folds: Sequence[Fold], estimates: Sequence[Estimate], weights: Sequence[float], row_count: int
+    folds: Sequence[Fold], estimates: Sequence[Estimate], weights: Sequence[float], row_count: int, fold_count: int
 ) -> Estimate:
-    """The weighted mean of a figure that each fold has for itself.
+    """The weighted mean of a figure that each of some folds, out of `fold_count`, has for itself.
 
     A fold's influences add up to 0, so they miss how it differs from the other folds, which is all that can be seen
     where it has one site or one event. That difference is shared among the rows that its figure rests on.
@@ -81,7 +79,8 @@ def mean_of_folds(
         return influences
 
     excess = float(shares @ [estimate.excess for estimate in estimates])
-    return Estimate(mean, influence, among, excess=excess)
+    some = "" if len(folds) == fold_count else f"{len(folds)} of {fold_count} "
+    return Estimate(mean, influence, among, f"within {some}folds" if fold_count > 1 else "", excess)
 
 
 def _area(rows: EventRows) -> Estimate:

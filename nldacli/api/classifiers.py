@@ -1,10 +1,14 @@
-"""The networks and the ELMs as scikit-learn estimators. A parameter means what the spec option of its name means."""
+"""The blend, the ELMs and any other kind as classifiers. A parameter means what the spec option of its name means."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY
+from typing import Any
 
-from nldacli.api.base import Classifier, Projecting, Regressor, parameters
+from sklearn.utils.metaestimators import available_if
+
+from nldacli.api.base import Classifier, ElmParameters, Projecting, parameters
 from nldacli.api.docstrings import public
+from nldacli.models.kinds import KINDS
 
 
 @public
@@ -115,7 +119,7 @@ class NLDAClassifier(Projecting):
 
 @public
 @parameters
-class OPELMClassifier(Classifier):
+class OPELMClassifier(ElmParameters, Classifier):
     """Random neurons, ranked and pruned by leave-one-out error, with calibrated class probabilities.
 
     Parameters
@@ -139,17 +143,10 @@ class OPELMClassifier(Classifier):
     array([0, 2])
     """
 
-    _kind = "op-elm"
-
-    neurons: int = 100
-    _: KW_ONLY
-    preset: str = "default"
-    neuron_types: Sequence[str] | None = None
-
 
 @public
 @parameters
-class CommitteeClassifier(Classifier):
+class CommitteeClassifier(ElmParameters, Classifier):
     """The best combination of several OP-ELMs, with calibrated class probabilities.
 
     Parameters
@@ -176,125 +173,47 @@ class CommitteeClassifier(Classifier):
 
     _kind = "committee"
 
-    neurons: int = 100
     _: KW_ONLY
     members: int = 20
-    preset: str = "default"
-    neuron_types: Sequence[str] | None = None
+
+
+def _projects(estimator: "SpecClassifier") -> bool:
+    return estimator.kind in KINDS and KINDS[estimator.kind].projects
 
 
 @public
 @parameters
-class NLDARegressor(Regressor):
-    """The blend for one quantity or several: small networks, combined with simpler parts on held-out rows.
-
-    A parameter that is left at None adapts to the table. `details_` has each part's share of the weight, as
-    `weight_network`, `weight_linear` and so on.
+class SpecClassifier(Projecting):
+    """A classifier of any kind, described as in a spec. It has `transform` if the kind has a projection.
 
     Parameters
     ----------
-    {blend}
+    kind : str, default="fisher"
+        The kind, such as "mlp", "elm" or "majority".
+    options : mapping, optional
+        The kind's other keys in a spec.
+    {decision}
     {random_state}
 
     Attributes
     ----------
+    {classes}
     {fitted}
 
     Examples
     --------
-    The noise grows with the input, and so do the intervals:
-
-    >>> import numpy as np
-    >>> from nldacli import NLDARegressor
-    >>> rng = np.random.default_rng(0)
-    >>> x = rng.uniform(1, 5, 1000)
-    >>> model = NLDARegressor(random_state=0).fit(x[:, None], rng.normal(x**2, 0.3 * x))
-    >>> model.predict([[2.0], [4.0]]).round()
-    array([ 4., 16.])
-    >>> model.predict_interval([[2.0], [4.0]], level=0.9).round()
-    array([[ 3.,  5.],
-           [14., 18.]])
+    >>> from sklearn.datasets import load_iris
+    >>> from nldacli import SpecClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = SpecClassifier("elm", {"neurons": 20}, random_state=0).fit(X, y)
+    >>> model.predict(X[[0, 149]])
+    array([0, 2])
     """
 
-    _kind = "nlda"
-
-    hidden: int | Sequence[int] | str | None = None
-    _: KW_ONLY
-    parts: Sequence[str] | str | None = None
-    activation: str = "tanh"
-    penalty: float | str | None = None
-    scaling: str | None = None
-    precision: str | None = None
-    epochs: int | None = None
-    max_seconds: float | None = None
-    n_jobs: int | None = None
+    kind: str = "fisher"
+    options: Mapping[str, Any] | None = None
 
 
-@public
-@parameters
-class OPELMRegressor(Regressor):
-    """Random neurons, ranked by least-angle regression and pruned by leave-one-out error.
-
-    Parameters
-    ----------
-    {neurons}
-    {random_state}
-
-    Attributes
-    ----------
-    {fitted}
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from nldacli import OPELMRegressor
-    >>> X = np.linspace(-3, 3, 200)[:, None]
-    >>> model = OPELMRegressor(random_state=0).fit(X, np.sin(X[:, 0]))
-    >>> model.predict([[-1.0], [0.5]]).round(2)
-    array([-0.84,  0.48])
-    """
-
-    _kind = "op-elm"
-
-    neurons: int = 100
-    _: KW_ONLY
-    preset: str = "default"
-    neuron_types: Sequence[str] | None = None
-
-
-@public
-@parameters
-class CommitteeRegressor(Regressor):
-    """The best combination of several OP-ELMs, for one quantity or several.
-
-    Parameters
-    ----------
-    {neurons}
-    {committee}
-    tune : bool, default=True
-        With the default preset, also use five small networks whose hidden weights are tuned. They usually lower the
-        error, and the fit takes two to three times as long.
-    {random_state}
-
-    Attributes
-    ----------
-    {fitted}
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from nldacli import CommitteeRegressor
-    >>> X = np.linspace(-3, 3, 200)[:, None]
-    >>> model = CommitteeRegressor(random_state=0).fit(X, np.sin(X[:, 0]))
-    >>> model.predict([[-1.0], [0.5]]).round(2)
-    array([-0.84,  0.48])
-    """
-
-    _kind = "committee"
-
-    neurons: int = 100
-    _: KW_ONLY
-    members: int = 20
-    preset: str = "default"
-    neuron_types: Sequence[str] | None = None
-    tune: bool = True
+# Not in the class's body, where the wrapper for set_output would hide the condition.
+for _method in "transform", "canonical_analysis", "fit_transform":
+    setattr(SpecClassifier, _method, available_if(_projects)(getattr(Projecting, _method)))
