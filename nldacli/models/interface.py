@@ -44,7 +44,8 @@ class Sample:
 
     def subset(self, rows: np.ndarray) -> "Sample":
         groups = None if self.groups is None else self.groups[rows]
-        return Sample(self.x[rows], self.target[rows], self.outcome, self.weights_of(rows), groups, self.categorical)
+        x = self.x[rows].astype(float, copy=False)  # only the whole of a large table is kept in float32
+        return Sample(x, self.target[rows], self.outcome, self.weights_of(rows), groups, self.categorical)
 
     def possible_folds(self, wanted: int) -> int:
         """No more folds than groups, so that none is empty."""

@@ -25,11 +25,12 @@ def unexplained(sample: Sample) -> np.ndarray:
     target = sample.outcome.centred(sample.target)
     target = target @ np.linalg.eigh(target.T @ target)[1][:, -score_count(sample.outcome) :]
     step = 1 + len(target) // _ROWS_FOR_LINE
-    x = sample.x[::step]
+    x = sample.x[::step].astype(float, copy=False)
     if 10 * x.shape[1] > len(x):  # so flexible a line would take in the levels' effects too
         return target
     gram = x.T @ x
-    return target - sample.x @ np.linalg.solve(gram + np.diag(0.01 * gram.diagonal() + 1e-300), x.T @ target[::step])
+    slopes = np.linalg.solve(gram + np.diag(0.01 * gram.diagonal() + 1e-300), x.T @ target[::step])
+    return target - sample.x @ slopes.astype(sample.x.dtype, copy=False)
 
 
 def fit_scores(

@@ -25,6 +25,10 @@ class ModelOptions(Settings):
     def chosen_scaling(self) -> Scaling:
         return "standard"
 
+    def encoded_precision(self, rows: int) -> str:
+        """Of so many training rows, as its fit gets them."""
+        return "float64"
+
     @property
     def most_flagged_levels(self) -> int:
         """A category of more levels gets scores instead of a flag for each level."""

@@ -117,14 +117,19 @@ class Predictor:
 
 
 def encoded_sample(
-    data: Dataset, rows: np.ndarray, scaling: Scaling, most_flagged_levels: int = MOST_FLAGGED_LEVELS, threads: int = 1
+    data: Dataset,
+    rows: np.ndarray,
+    scaling: Scaling,
+    most_flagged_levels: int = MOST_FLAGGED_LEVELS,
+    threads: int = 1,
+    dtype: str = "float64",
 ) -> tuple[Encoder, Sample]:
     levels = {index: len(column.categories or ()) for index, column in enumerate(data.columns)}
     most = max(most_flagged_levels, data.outcome.flagged_levels)
     scored = [index for index, count in levels.items() if count > most]
     blank = ScoreEncoding(np.zeros((1, score_count(data.outcome))))
     encoder = Encoder.fit(data.inputs, data.columns, rows, scaling, dict.fromkeys(scored, blank), threads)
-    sample = _sample(data, rows, encoder, threads)
+    sample = _sample(data, rows, encoder, threads, dtype)
     if not scored:
         return encoder, sample
     codes, spans, residuals = list(encoder.codes), encoder.spans, unexplained(sample)
@@ -133,18 +138,20 @@ def encoded_sample(
     return Encoder(tuple(codes)), sample
 
 
-def _sample(data: Dataset, rows: np.ndarray, encoder: Encoder, threads: int = 1) -> Sample:
+def _sample(data: Dataset, rows: np.ndarray, encoder: Encoder, threads: int = 1, dtype: str = "float64") -> Sample:
     weights = None if data.weights is None else data.weights[rows] / data.weights[rows].mean()
     groups = None if data.cases.units is None else data.cases.units[rows]
-    return Sample(encoder.encode(data.inputs, rows, threads), data.target[rows], data.outcome, weights, groups)
+    return Sample(encoder.encode(data.inputs, rows, threads, dtype), data.target[rows], data.outcome, weights, groups)
 
 
-def _sample_for(options: ModelOptions, data: Dataset, rows: np.ndarray, threads: int) -> tuple[Encoder, Sample]:
+def _sample_for(
+    options: ModelOptions, data: Dataset, rows: np.ndarray, threads: int, dtype: str
+) -> tuple[Encoder, Sample]:
     if own := options.own_encodings(data, rows):
         encoder = Encoder.fit(data.inputs, data.columns, rows, options.chosen_scaling, own)
         return encoder, _sample(data, rows, encoder)
     if not options.takes_plain_inputs:
-        return encoded_sample(data, rows, options.chosen_scaling, options.most_flagged_levels, threads)
+        return encoded_sample(data, rows, options.chosen_scaling, options.most_flagged_levels, threads, dtype)
     encoder = Encoder.plain(data.inputs, data.columns, rows)
     categorical = tuple(index for index, column in enumerate(data.columns) if column.categories is not None)
     return encoder, replace(_sample(data, rows, encoder), categorical=categorical)
@@ -166,7 +173,8 @@ def fit_predictor(
 
     `kind` takes the place of the options' own.
     """
-    encoder, sample = _sample_for(options, data, rows, threads)
+    dtype = options.encoded_precision(len(rows)) if kind is None else "float64"
+    encoder, sample = _sample_for(options, data, rows, threads, dtype)
     kind, goal, classes = kind or kind_of(options), options.cutoff_goal, data.classes or ()
     unfitted = Predictor(encoder, None, sample.outcome)
     if sample.outcome.has_classes:

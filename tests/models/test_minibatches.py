@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from nldacli.data.columns.encoding import Encoder
+from nldacli.data.dataset import Column
 from nldacli.models.blend import fitting
 from nldacli.models.interface import FitContext, Sample
 from nldacli.models.network import minibatches
@@ -46,3 +48,14 @@ def test_batches_learn_an_interaction_as_well_as_all_rows_do_and_given_epochs_tu
         probabilities = sample.outcome.expected(fit.model.scores(x[4000:]))
         losses[epochs] = -np.log(probabilities[np.arange(5000), labels[4000:]]).mean()
     assert losses[None] < 1.02 * losses[30] < 0.55
+
+
+def test_a_large_table_is_centred_before_it_is_rounded_and_threads_change_nothing():
+    inputs = np.random.default_rng(0).normal(size=(140_000, 3)) + np.array([0, 1e9, 0])
+    inputs[::7, 2] = np.nan
+    columns, rows = tuple(map(Column, "abc")), np.arange(5, len(inputs))
+    exact = Encoder.fit(inputs, columns, rows, "auto").encode(inputs, rows)
+    dtype = NldaOptions(kind="nlda").encoded_precision(len(rows))
+    rounded = Encoder.fit(inputs, columns, rows, "auto", threads=2).encode(inputs, rows, 2, dtype)
+    assert rounded.dtype == np.float32
+    assert np.array_equal(rounded, exact.astype(np.float32))

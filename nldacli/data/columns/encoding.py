@@ -186,13 +186,16 @@ class Encoder:
                 others.append(index)
         return np.repeat(np.arange(len(self.codes)), [len(span) for span in self.spans]), settings, others
 
-    def encode(self, inputs: np.ndarray, rows: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
+    def encode(
+        self, inputs: np.ndarray, rows: np.ndarray | None = None, threads: int = 1, dtype: str = "float64"
+    ) -> np.ndarray:
         owners, (fills, centres, scales), others = self._plain
-        encoded = np.empty((len(inputs if rows is None else rows), len(owners)))
+        encoded = np.empty((len(inputs if rows is None else rows), len(owners)), dtype)
 
         def encode_block(start: int) -> None:
             part = slice(start, start + _ROWS_AT_ONCE)
-            block, numbers = inputs[part if rows is None else rows[part]], encoded[part]
+            block = inputs[part if rows is None else rows[part]]
+            numbers = encoded[part] if dtype == "float64" else np.empty(encoded[part].shape)  # centred before rounding
             if len(others) < len(self.codes):
                 if len(owners) == block.shape[1]:  # each column has one number, and a plain copy is much quicker
                     numbers[:] = block
@@ -204,6 +207,8 @@ class Encoder:
             for index in others:
                 span = self.spans[index]
                 numbers[:, span.start : span.stop] = self.codes[index].encode(block[:, index])
+            if dtype != "float64":
+                encoded[part] = numbers
 
         _share_out(encode_block, range(0, len(encoded), _ROWS_AT_ONCE), threads)
         return encoded

@@ -25,6 +25,9 @@ class AdditiveOptions(DecisionOptions):
     def most_flagged_levels(self) -> int:
         return _as_blend().most_flagged_levels
 
+    def encoded_precision(self, rows: int) -> str:
+        return _as_blend().encoded_precision(rows)
+
     @property
     def miniature(self) -> dict[str, object]:
         return {}

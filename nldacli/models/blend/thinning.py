@@ -14,7 +14,9 @@ from nldacli.targets.classes import Classes, LogLoss
 def _drawn(rows: Rows, chances: np.ndarray, rng: np.random.Generator) -> Rows:
     """Weights of 1/chance make every sum over the drawn rows an unbiased estimate of the sum over all."""
     kept = np.flatnonzero(rng.random(len(chances)) < chances)
-    return Rows(rows.x[kept], rows.folds.subset(kept, rows.folds.weights[kept] / chances[kept]))
+    return Rows(
+        rows.x[kept].astype(float, copy=False), rows.folds.subset(kept, rows.folds.weights[kept] / chances[kept])
+    )
 
 
 def thin_commonest_stratum(rows: Rows, rng: np.random.Generator) -> Rows:

@@ -14,7 +14,7 @@ from nldacli.models.decisions import Rule
 from nldacli.models.linear.fisher import Criterion
 from nldacli.models.network.shape import Shape
 from nldacli.models.options import DecisionOptions
-from nldacli.models.recipe import blend_widths, usual_widths
+from nldacli.models.recipe import BATCHING, blend_widths, usual_widths
 
 MOST_LAYERS = 10
 MOST_UNITS = 2048
@@ -204,6 +204,10 @@ class NldaOptions(NetworkOptions):
         """Whether no key says how the networks are to be trained, so that the recipe may choose another optimiser."""
         rules = (self.fixed_penalty, self.epochs, self.inner_steps, self.tolerance, self.target_value)
         return self.optimizer == "lbfgs" and self.criterion == "J3" and all(rule is None for rule in rules)
+
+    def encoded_precision(self, rows: int) -> str:
+        """Of a large table only the blend's networks see every row, so their precision is enough."""
+        return self.chosen_precision if self.is_blend and rows > BATCHING.least_table else "float64"
 
     @property
     def is_blend(self) -> bool:
