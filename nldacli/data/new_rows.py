@@ -182,7 +182,8 @@ def _read(
     source = DataSource.model_validate(inherited | asked | {"path": path})
     asked_recodings = source.recodings
     marks, recode = (*options.get("missing", ()), *source.marks), merged(options.get("recode", {}), asked_recodings)
-    source = source.model_copy(update={"missing": marks, "recode": recode})
+    asked_levels, new_levels = source.new_levels, (*options.get("new_levels", ()), *source.new_levels)
+    source = source.model_copy(update={"missing": marks, "recode": recode, "new_levels": new_levels})
     if source.header is None and not source.transpose:
         source = source.model_copy(update={"header": _has_header(path, source, model)})
     kinds: dict[str, Kind] = {}
@@ -194,7 +195,7 @@ def _read(
     with open_table(path, source, model.file_columns or needed) as table:
         table = with_empty_rows(table) if wanted == "inputs" else table
         table = match_columns(table, needed, model.file_columns, () if with_target else model.target_names)
-        named = (*keep, *asked_recodings, *source.new_levels, *source.subgroups)
+        named = (*keep, *asked_recodings, *asked_levels, *source.subgroups)
         for name in (*named, *filter(None, map(asked.get, ROLE_KEYS))):
             if name not in table.names:
                 raise InputError(f"{table.label} has no column '{name}'. {suggest(name, table.names)}")

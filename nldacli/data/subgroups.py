@@ -16,7 +16,7 @@ from nldacli.data.source import DataSource
 from nldacli.errors import InputError
 
 _MOST_UNCUT_VALUES = 10
-_ROWS_OF_A_CENTRE = 20  # the median. Smaller groups are subjects, whose own figures would say nothing.
+ROWS_OF_A_CENTRE = 20  # the median. Smaller groups are subjects, whose own figures would say nothing.
 _ROUNDING = 0.03  # the share of the rows that a rounder cut may move
 
 FileRows = tuple[Fields, np.ndarray]  # a file, and those of its rows that are in the data set
@@ -88,11 +88,21 @@ def subgroups_of(data: Dataset) -> dict[str, Labels]:
     if key is None or names is None or groups is None or key.certainty == "possible" or key.column in found:
         return found
     sizes = np.unique(groups, return_counts=True)[1]
-    if 1 < len(sizes) <= MAX_SUBGROUP_LEVELS and np.median(sizes) >= _ROWS_OF_A_CENTRE:
+    if 1 < len(sizes) <= MAX_SUBGROUP_LEVELS and np.median(sizes) >= ROWS_OF_A_CENTRE:
         labels = _as_labels(key.read(names))
         if len(labels.names) <= MAX_SUBGROUP_LEVELS:
             found[key.column] = Labels((*labels.names, GAP), labels.codes % (len(labels.names) + 1))
     return found
+
+
+def with_centres(data: Dataset) -> Dataset:
+    """With the centres among the subgroups, where they stay when they are no longer the cases."""
+    found = subgroups_of(data)
+    centres = [Subgrouping(name, labels.names) for name, labels in found.items()][len(data.subgroupings) :]
+    if not centres:
+        return data
+    levels = np.column_stack([labels.codes for labels in found.values()])
+    return replace(data, subgroupings=(*data.subgroupings, *centres), subgroup_levels=levels)
 
 
 def _numbers(data: Dataset, files: Sequence[FileRows], name: str, source: DataSource) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The rows of a labelled table on which a saved model may be judged: those of cases that it never saw."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,11 +12,16 @@ import numpy as np
 
 from nldacli.data.cases.finding import CaseSearch
 from nldacli.data.cases.overlap import TRAINING_ROWS, SeenRows, lasting_hashes, without_seen_rows
+from nldacli.data.cases.structure import Cases
+from nldacli.data.cases.subjects import names_a_person
+from nldacli.data.cases.tags import Tags
 from nldacli.data.dataset import Dataset
 from nldacli.data.new_rows import Labelled, read_labelled
 from nldacli.data.source import DataSource
 from nldacli.data.splits import Split, SplitKind, check_split, make_split
+from nldacli.data.subgroups import with_centres
 from nldacli.errors import InputError
+from nldacli.evidence.sampling import FEWEST_GROUPS
 from nldacli.experiment.runs import timed_fit
 from nldacli.experiment.selection_run import PRUNED, SELECTED
 from nldacli.explain.cases import FEWEST_ROWS
@@ -46,8 +51,28 @@ def load_new_cases(table: Path, model_path: Path, saved: SavedModel, given: Data
     if source.independent:
         return data
     known = known_rows(model_path, saved, lasting_hashes(data.inputs))
-    data = without_seen_rows(data, tags, known.records)
-    return replace(data, notices=(*data.notices, *known.notices))
+    new = new_cases_of(Labelled(data, tags, source), known.records)
+    return replace(new, notices=(*new.notices, *known.notices))
+
+
+def new_cases_of(table: Labelled, seen: Mapping[str, SeenRows]) -> Dataset:
+    """One or two sites allow no interval over sites. The cases are then those within them, such as their patients."""
+    whole, tags, source = table
+    data, site = without_seen_rows(whole, tags, seen), source.group
+    if site is None or not are_too_few_sites(site, data.cases):
+        return data
+    is_new = np.isin(whole.row_numbers, data.row_numbers)
+    tags = {name: values[is_new] for name, values in tags.items() if name != site}
+    notice = (
+        f"The rows have too few values of '{site}' to say how the model does in another. The intervals are for more "
+        "cases from the same."
+    )
+    data = replace(with_centres(data), cases=Cases(times=data.cases.times), notices=(*data.notices, notice))
+    return _with_cases(data, tags, source.model_copy(update={"group": None})).data
+
+
+def are_too_few_sites(group: str, cases: Cases) -> bool:
+    return cases.groups is not None and len(np.unique(cases.groups)) < FEWEST_GROUPS and not names_a_person(group)
 
 
 def find_cases_of(table: Path, saved: SavedModel, given: DataSource | None) -> Labelled:
@@ -56,8 +81,10 @@ def find_cases_of(table: Path, saved: SavedModel, given: DataSource | None) -> L
     decision = saved.predictor.decision
     if decision is not None and decision.positive is not None and (given is None or given.positive is None):
         data = replace(data, positive=decision.positive)
-    if source.independent:
-        return Labelled(data, tags, source)
+    return Labelled(data, tags, source) if source.independent else _with_cases(data, tags, source)
+
+
+def _with_cases(data: Dataset, tags: Tags, source: DataSource) -> Labelled:
     search = CaseSearch(data, tags, source.model_copy(update={"features": [column.name for column in data.columns]}))
     search.find_cases()
     return Labelled(search.data, search.tags, source)

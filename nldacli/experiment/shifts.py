@@ -17,7 +17,7 @@ from nldacli.data.new_rows import Unlabelled, read_unlabelled
 from nldacli.data.readers.table import counted, quoted
 from nldacli.data.source import DataSource
 from nldacli.evidence.shifts import answer_shift, input_shifts, interval_of_mean
-from nldacli.experiment.new_cases import known_rows
+from nldacli.experiment.new_cases import are_too_few_sites, known_rows
 from nldacli.experiment.scoring import Result
 from nldacli.models.archive import SavedModel, load_model, model_bytes
 from nldacli.models.predictor import Prediction
@@ -106,6 +106,8 @@ class ShiftCheck:
                 new = new.of_rows(np.flatnonzero(~is_seen))
             new = replace(new, notices=(*new.notices, notice))
         cases = named_cases(new.inputs_with_gaps(saved.columns), saved.columns, new.tags, new.source)
+        if new.source.group is not None and are_too_few_sites(new.source.group, cases):
+            cases = Cases()  # as one case, a site could never be shown to have moved
         return cls(model, table, saved, new, cases)
 
     @property

@@ -7,14 +7,14 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from nldacli.data.cases.overlap import NoNewRowsError, SeenRows, lasting_hashes, without_seen_rows
+from nldacli.data.cases.overlap import NoNewRowsError, SeenRows, lasting_hashes
 from nldacli.data.dataset import Dataset
 from nldacli.data.readers.table import counted, quoted
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, TrainingError
 from nldacli.evidence.comparison import Answers, BeforeAndAfter, Comparison, Population
 from nldacli.evidence.sampling import FEWEST_GROUPS
-from nldacli.experiment.new_cases import find_cases_of, known_rows, write_seen_rows
+from nldacli.experiment.new_cases import find_cases_of, known_rows, new_cases_of, write_seen_rows
 from nldacli.experiment.runs import population_of_new_rows, truth_of
 from nldacli.experiment.shifts import summarise_answers
 from nldacli.experiment.spec.document import Document
@@ -35,6 +35,8 @@ KEYS = ("priors", *DECIDING_KEYS)
 _FEWEST_EVENTS = 5
 _EVENTS_FOR_A_SLOPE = 50  # with fewer, the slope's error costs more than a typical fault in it
 _FOLDS = 5
+# An update keeps the order of the rows. Within its small folds, these would only differ from evaluate's by chance.
+_OF_ORDER = ("roc_auc", "average_precision", "concordance")
 
 
 class Request(NamedTuple):
@@ -66,7 +68,8 @@ class Updating:
                 f"The target is {saved.outcome.noun}, so there is no class to decide on. Remove "
                 f"{next(iter(settings))}; --recalibrate is the update that this model takes."
             )
-        whole, tags, source = find_cases_of(request.table, saved, request.given)
+        table = find_cases_of(request.table, saved, request.given)
+        whole, source = table.data, table.source
         hashes, notices = lasting_hashes(whole.inputs), []
         start, changes = _as_saved(saved), {"recalibrate": request.recalibrates, **settings}
         known = known_rows(request.model, saved, hashes)
@@ -82,7 +85,7 @@ class Updating:
         if not source.independent:
             notices += known.notices
             try:
-                data = without_seen_rows(whole, tags, known.records)
+                data = new_cases_of(table, known.records)
             except NoNewRowsError as error:
                 lack = error
         if data.cases.units is not None and data.cases.count(np.arange(len(data.inputs))) < FEWEST_GROUPS:
@@ -160,7 +163,7 @@ class Updating:
             | interval._asdict()
             for model in models
             for (metric, label), interval in comparison.assessment(model).intervals.items()
-            if label in shown
+            if label in shown and metric not in _OF_ORDER
         ]
         differences = comparison.differences("after", "before")
         metric = next(name for name in outcome.leading_metrics if (name, None) in differences)
@@ -210,6 +213,9 @@ class Updating:
     def _described(self, adjusted: Adjusted) -> SavedModel:
         """The model with the options that now hold, as Python's `load` and a later command read them."""
         saved = replace(self.saved, predictor=adjusted.predictor, shares=adjusted.shares)
+        if new_levels := self.request.given.new_levels:  # the new model is meant for rows like these
+            names = sorted({*new_levels, *saved.read_options.get("new_levels", ())})
+            saved = replace(saved, read_options={**saved.read_options, "new_levels": names})
         if (decision := adjusted.predictor.decision) is None:
             return saved
         options = {key: value for key, value in (saved.options or {}).items() if key not in KEYS}

@@ -115,3 +115,11 @@ def test_doubts_about_new_rows_are_warnings_but_ordinary_gaps_are_not():
         model.predict(X.assign(dose=np.nan))
     with warnings.catch_warnings(action="error"):
         assert len(model.predict(X.assign(dose=X.dose.where(X.dose > 0)))) == 40
+
+
+def test_the_column_that_is_given_as_groups_is_no_input():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"patient_id": [f"P{n // 3}" for n in range(90)], "dose": rng.normal(size=90)})
+    with pytest.warns(DataWarning, match="Left out 'patient_id'"):
+        model = FisherDiscriminant().fit(X, X.dose + rng.normal(size=90) > 0, groups=X.patient_id)
+    assert list(model.terms_) == ["dose"]

@@ -187,7 +187,7 @@ def test_leaving_one_out_gives_no_figure_of_ranking_and_says_so(nlda):
 def test_four_groups_get_no_recommendation(nlda):
     patients().assign(site=np.arange(400) // 100).to_csv("t.csv", index=False)
     shown = flat(train(nlda, "evaluation: {folds: 4}\n" + LINEAR, ", group: site"))
-    assert "with 4 independent cases tested, no model can be recommended" in shown
+    assert "with 4 groups tested, no model can be recommended for other groups" in shown
     assert "nlda evaluate" not in shown
 
 
@@ -293,7 +293,8 @@ def test_evaluate_scores_the_saved_model_and_writes_a_folder_that_report_opens(n
     assert "The outcome beside that of the training rows" in page
     rows, table = read("new", "predictions"), read("new", "cutoffs").set_index(["cutoff", "metric"]).estimate
     assert table[0.2, "alert_share"] == pytest.approx((rows[f"p_{read('new', 'cutoffs')['class'][0]}"] > 0.2).mean())
-    assert f"0.2 & {100 * table[0.2, 'sensitivity']:.1f}" in next(Path("new").glob("*/*/cutoffs-*.tex")).read_text()
+    latex = next(Path("new").glob("*/*/cutoffs-*.tex")).read_text()
+    assert f"0.2 {{*}} & {100 * table[0.2, 'sensitivity']:.1f}" in latex and "\n0.2 & " not in latex
     assert "Dots are the models&#39; own decisions, at a cut-off of 0." in page
     assert "own cut-off" in nlda("report", "new", "--details").stdout
     overview = nlda("report", "results/s", "new").stdout

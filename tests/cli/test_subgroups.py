@@ -96,3 +96,25 @@ def test_a_quantity_has_subgroups_and_a_code_for_a_gap_is_no_band(nlda):
 def test_subgroups_that_cannot_be_formed_are_refused(nlda, data, message):
     cohort(rows=120)
     assert message in " ".join(train(nlda, data, status=2).stderr.split())
+
+
+def test_a_model_of_several_centres_is_validated_on_the_patients_of_one_or_two_others(nlda):
+    def visits(name, seed, age=60, centres=None):
+        table = cohort(rows=400, seed=seed, age=age).assign(patient=[f"P{seed}{n}" for n in range(400)])
+        table["centre"] = table.centre if centres is None else 20 + table.centre % centres
+        table = pd.concat([table, table.assign(marker=table.marker + 0.1)])
+        table.to_csv(name, index=False)
+
+    visits("t.csv", 0)
+    shown = train(nlda, "target: ill, group: centre")
+    assert "Left out 'patient': an identifier" in shown.stderr
+    assert "Sample size: 800 rows are enough, if each is a subject." in shown.stdout
+    model = "results/s/models/fisher.npz"
+    for centres in 1, 2:
+        visits("new.csv", 1, age=70, centres=centres)
+        shown = nlda("evaluate", model, "new.csv", "--out", f"new{centres}").output
+        assert "too few values of 'centre'" in shown and "'patient': 400 independent cases" in shown
+        assert read(f"new{centres}", "shifts").query("has_moved").input.tolist() == ["age"]
+    assert set(read("new2", "subgroups").level) == {20, 21}
+    nlda("evaluate", model, "new.csv", "--out", "named", "--set", "data.group=patient")
+    pd.testing.assert_frame_equal(read("new2", "intervals"), read("named", "intervals"))

@@ -262,3 +262,13 @@ def test_a_model_without_a_record_of_training_says_so(nlda):
     pd.read_csv(STORED / "format-1/rows.csv").drop(columns=list(load_model(model).target_names)).to_csv("new.csv")
     assert "no record of its training rows" in flat(nlda("evaluate", model, "new.csv", "--out", "e"))
     assert read("e", "shifts").has_moved.isna().all()
+
+
+def test_evaluate_points_to_an_update_whose_model_then_takes_the_new_site(nlda):
+    patients("a.csv", 300, 0, site=["north", "south"] * 150)
+    patients("b.csv", 300, 1, intercept=0.5, site="east")
+    nlda(*training("a.csv", "kind: fisher"))
+    read_as = ("results/a/models/m.npz", "b.csv", "--set", "data.new_levels=site")
+    assert "nlda update results/a/models/m.npz TABLE --recalibrate" in nlda("evaluate", *read_as).stdout
+    assert "ROC AUC" not in nlda("update", *read_as, "--recalibrate", "-o", "east.npz").stdout
+    assert len(nlda("predict", "east.npz", "b.csv").stdout.splitlines()) == 301

@@ -79,13 +79,14 @@ class CaseSearch:
 
     def find_cases(self) -> None:
         if self._source.independent:
-            people = named_as_people(self.data, {}, self._source.keep)
-            self._leave_out([each.key.column for each in people if each.key], "an identifier")
+            self._leave_out_identifiers()
             return
         if self._source.count is None:  # counted rows are equal, but each is a case
             self._leave_out_synthetic_rows()
             self._join_copies()
-        if not self._has_subjects:
+        if self._has_subjects:
+            self._leave_out_identifiers()
+        else:
             self._join_named_subjects()
         self.leave_out_running_numbers()
         series = find_series(self.data, self.tags, self._source.time, self._has_subjects, self._distinct)
@@ -121,6 +122,11 @@ class CaseSearch:
             as_classes = replace(self.data, target=strata)
             copies += target_copies(as_classes, SortedInputs.of(as_classes, self._distinct))
         return [name for name in dict.fromkeys(copies) if name not in exempt]
+
+    def _leave_out_identifiers(self) -> None:
+        """Where the user has said what a case is, a column that names people is still no input."""
+        people = named_as_people(self.data, {}, self._source.keep)
+        self._leave_out([each.key.column for each in people if each.key], "an identifier")
 
     def _leave_out_synthetic_rows(self) -> None:
         is_made_up = find_synthetic_rows(self.data)

@@ -49,7 +49,8 @@ def learning_plots(results: Results) -> Iterator[Plot]:
             panel.legend(
                 lines, names, handlelength=3, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=across_page
             )
-        yield Plot(name, f"{caption}: mean ± spread over runs. A run that has stopped keeps its last value.", figure)
+        remarks = "A run that has stopped keeps its last value. A search for the penalty can make a curve rise."
+        yield Plot(name, f"{caption}: mean ± spread over runs. {remarks}", figure)
 
 
 def _comparable(results: Results, models: dict[str, list[Row]]) -> list[tuple[str, dict[str, list[Row]]]]:

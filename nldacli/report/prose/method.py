@@ -69,10 +69,11 @@ def _sample_size(results: Results) -> Iterator[str]:
     if criteria := results.table("sample_size"):
         row = max(criteria, key=lambda row: row["needed"])
         source = f"that of {row['model']} on held-out rows" if row["model"] else "taken as 15 % of the most it can be"
+        had = row["cases"] if row["cases"] == row["rows"] else f"{row['rows']} rows in {row['cases']} groups"
         yield (
             f"For a regression with {counted(row['parameters'], 'parameter')} and a Cox–Snell R² of {row['r2']:.2g} "
-            f"({source}), the criteria of Riley and others (2020) ask for {row['needed']} cases, and training had "
-            f"{row['cases']}. Models with curves or interactions need more."
+            f"({source}), the criteria of Riley and others (2020) ask for {row['needed']} subjects, and training had "
+            f"{had}. Models with curves or interactions need more."
         )
 
 

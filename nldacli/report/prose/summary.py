@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from nldacli.data.readers.table import counted
+from nldacli.data.subgroups import ROWS_OF_A_CENTRE
 from nldacli.report.prose.verdict import Recommendation, verdict_of
 from nldacli.report.tables.coefficients import fault_warnings
 from nldacli.report.tables.details import follow_up_words, horizon_lines
@@ -34,7 +35,7 @@ def summary_sheets(results: Results, for_page: bool = False) -> list[Sheet]:
     sheets = [
         Sheet.prose("data", "", [_data_line(results), case_line(results) if for_page else "", *warning_lines(results)]),
         summary_sheet(intervals, is_brief=not for_page),
-        Sheet.prose("verdict", "", [*lines, *(() if for_page else _next_lines(results, verdict))]),
+        Sheet.prose("verdict", "", [*lines, *(() if for_page else _next_lines(intervals, verdict))]),
     ]
     return [sheet for sheet in sheets if sheet.rows or sheet.note]
 
@@ -136,7 +137,10 @@ def _sample_size_lines(results: Results) -> Iterator[str]:
     if not (criteria := results.table("sample_size")):
         return
     cases, rows, needed = criteria[0]["cases"], criteria[0]["rows"], max(row["needed"] for row in criteria)
-    if cases < needed <= rows:  # a few large centres, say, whose rows are worth more than one case each
+    if rows >= ROWS_OF_A_CENTRE * cases:  # a centre's rows are subjects, but those of a recording are not
+        adequacy = "enough, if each is a subject" if rows >= needed else "too few"
+        yield f"Sample size: {rows} rows are {adequacy}. Riley asks for {needed}."
+    elif cases < needed <= rows:  # a subject's visits are worth more than one row, and less than their number
         yield f"Sample size: Riley's criteria ask for {needed} cases. There are {cases}, of {rows} rows."
     else:
         adequacy = "enough" if cases >= needed else "too small"
@@ -161,8 +165,14 @@ def _weight_lines(results: Results, only_of: str | None) -> Iterator[str]:
         yield f"Weights in {model}, %: {shares}."
 
 
-def _next_lines(results: Results, verdict: Recommendation) -> Iterator[str]:
-    yield f"Next: nlda report {shlex.quote(results.folder.as_posix())} --html"
+def _next_lines(intervals: Intervals, verdict: Recommendation) -> Iterator[str]:
+    results, manifest = intervals.results, intervals.results.manifest
+    has_ratios = any(row.get("method") for row in results.table("coefficients"))
+    purpose = f"  # has the {results.outcome.ratio_name}s" if has_ratios else ""
+    yield f"Next: nlda report {shlex.quote(results.folder.as_posix())} --html{purpose}"
+    event = results.outcome.event_names(())[-1] if results.outcome.horizons else None
+    if "model_file" in manifest and verdict.model and _calibration_fault(intervals, verdict.model, event):
+        yield f"      nlda update {shlex.quote(manifest['model_file'])} TABLE --recalibrate -o NEW.npz"
     saved = f"{MODELS}/{verdict.model}.npz"
     if verdict.is_recommended and saved in results.manifest["files"]:
         yield f"      nlda evaluate {shlex.quote((results.folder / saved).as_posix())} NEW_TABLE"

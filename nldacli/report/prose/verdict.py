@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from nldacli.data.dataset import Row
 from nldacli.data.readers.table import counted
-from nldacli.report.tables.intervals import Intervals, tested_cases
+from nldacli.report.tables.intervals import Intervals, has_groups, tested_cases
 from nldacli.report.tables.sheets import with_interval
 from nldacli.results.reading import Results, number, with_bounds
 from nldacli.targets.metrics.interface import Metric
@@ -64,6 +64,8 @@ def verdict_of(intervals: Intervals) -> Recommendation:
         return Recommendation("", _with_cutoff(intervals, learners or ranked))
     if (cases := tested_cases(results)) < _FEWEST_CASES:
         text = f"Verdict: with {counted(cases, 'independent case')} tested, no model can be recommended."
+        if has_groups(results):
+            text = f"Verdict: with {counted(cases, 'group')} tested, no model can be recommended for other groups."
         return Recommendation(text, _with_cutoff(intervals, learners), is_recommended=False)
     gains = _gains(results, metric)
     useful = [model for model in learners if model not in gains or _beats_constant(gains[model])]

@@ -140,6 +140,7 @@ def _cutoff_sheet(intervals: Intervals, name: str, model: str, event: str, rows:
     chosen = results.thresholds[model]
     if event == results.positive and not math.isnan(chosen):
         own_cells = (with_interval(intervals.row(model, each), METRICS[each], brief=True) for each in CUTOFF_METRICS)
+        lines = [line for line in lines if not math.isclose(line[0], chosen)]
         lines.append((chosen, [f"{chosen:.3g} *", *own_cells]))
         notes.append("* The model's own cut-off, as its mean over the runs.")
     or_higher = " or higher" if results.outcome.is_ordered and results.positive is None else ""

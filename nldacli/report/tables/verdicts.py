@@ -9,6 +9,7 @@ from nldacli.report.tables.sheets import TITLES, Sheet, figure
 from nldacli.results.reading import Results, grouped, number, with_bounds
 from nldacli.selection.answer import ADDS_LITTLE, LITTLE, MAY_BE_CHANCE, NOT_SHOWN, SCREENED_OUT, STANDS_IN
 from nldacli.selection.methods.table import METHODS
+from nldacli.targets.table import METRICS
 
 _SHORT = {NOT_SHOWN: "not shown", STANDS_IN: "stands in"}
 _MOST_NAMED = 6
@@ -66,7 +67,10 @@ def comparison_sheet(results: Results) -> Sheet:
         cells.append(["selected − full", "", *(estimate for estimate, *_ in texts)])
         cells.append(["95 % interval", "", *(" to ".join(filter(None, ends)) for _, *ends in texts)])
     header = ["Model", *(TITLES[metric] for metric in ("inputs", *metrics))]
-    return Sheet.filled("comparison", results.description, header, cells)
+    note = ""
+    if any(row and METRICS[metric].depends_on_rule for row, metric in zip(differences, metrics, strict=True)):
+        note = "For the differences, both models call their likeliest class."
+    return Sheet.filled("comparison", results.description, header, cells, note)
 
 
 def repeated_choice_sheet(results: Results) -> Sheet:
@@ -85,7 +89,7 @@ def repeated_choice_sheet(results: Results) -> Sheet:
 
 def _estimate_and_ends(row: Row, metric: str) -> list[str]:
     values = with_bounds(row)
-    if metric in ("log_loss", "r2"):  # these have no units, so a small one needs no exponent
+    if metric in ("log_loss", "brier", "ranked_probability_score", "r2"):  # without units, they need no exponent
         return ["" if math.isnan(value) else f"{value:z.4f}" for value in values]
     return [figure(value, metric) for value in values]
 
@@ -132,7 +136,7 @@ def _effect(row: Row) -> str:
         return ""
     parts = [100 * number(row, f"loss_rise{end}") / number(row, "null_loss") for end in ("", "_low", "_high")]
     mean, low, high = (f"{part:z.{0 if abs(parts[0]) >= 10 else 1}f}" for part in parts)
-    return f"{mean} ({low} to {high})"
+    return f"{mean} ({low} to {'over 100' if parts[0] < 100 < parts[2] else high})"
 
 
 def _named(names: list[str]) -> str:
@@ -167,7 +171,9 @@ def _verdict_notes(shown: list[Row], options: dict[str, object]) -> Iterator[str
         yield "Stands in: needed once the inputs that overlap it are gone; p is beside them."
     if unsure := by_verdict.get(NOT_SHOWN):
         shortage = next((row["reason"] for row in unsure if row["reason"].startswith("few")), None)
-        yield "Not shown to matter, nor to be useless" + (f", with {shortage}." if shortage else ".")
+        yield "Not shown to matter, nor to be useless" + (f" ({shortage})." if shortage else ".")
+        if helpful := [row["input"] for row in unsure if number(row, "loss_rise_low") > 0 and not row["selected"]]:
+            yield f"Dropped, though the effect is above 0: {_named(helpful)}. selection.keep keeps an input."
     if overlaps:
         yield f"Hard to tell apart: {_named(overlaps)}."
     if ADDS_LITTLE in by_verdict:
