@@ -1,4 +1,4 @@
-"""Results held against published figures, which are rows of a CSV file. docs/reproduction.md describes it."""
+"""Results held against published figures, which are rows of a CSV file. docs/reports.md describes it."""
 
 import math
 import statistics
