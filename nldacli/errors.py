@@ -1,7 +1,8 @@
-"""The failures that are explained to the user rather than traced."""
+"""The failures that are explained to the user rather than traced, and the phrases that messages share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import SupportsIndex
 
 
 class InputError(ValueError):
@@ -44,3 +45,14 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if nearest := get_close_matches(word, choices, n=1):
         return f"Did you mean '{nearest[0]}'?"
     return f"Choose from: {', '.join(choices[:25])}{', …' if len(choices) > 25 else ''}."
+
+
+def counted(number: SupportsIndex, noun: str) -> str:
+    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + ("es" if noun.endswith("s") else "s")
+    return f"{number} {noun if number == 1 else plural}"
+
+
+def quoted(names: Iterable[str], most: int = 6) -> str:
+    """A list for a message, cut short where it is long."""
+    shown = [f"'{name}'" if len(name) <= 60 else f"'{name[:57]}…'" for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")

@@ -23,9 +23,8 @@ from nldacli.data.loading import choose_inputs
 from nldacli.data.new_rows import known_inputs
 from nldacli.data.notation import cell_text, is_number
 from nldacli.data.readers.frames import read_frame
-from nldacli.data.readers.table import counted, quoted
 from nldacli.data.source import DataSource
-from nldacli.errors import DataWarning, InputError, suggest
+from nldacli.errors import DataWarning, InputError, counted, quoted, suggest
 from nldacli.models.archive import SavedModel
 from nldacli.targets.interface import Outcome
 

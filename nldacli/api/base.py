@@ -31,10 +31,9 @@ from nldacli.api.sparse import checked_matrix, is_large_and_sparse, sparse_to_de
 from nldacli.api.wrappers import WrapperLabels, are_codes, find_wrapper_labels
 from nldacli.data.cases.overlap import lasting_hashes
 from nldacli.data.columns.order import check_order
-from nldacli.data.readers.table import counted
 from nldacli.data.reference import reference_rows
 from nldacli.data.settings import explain
-from nldacli.errors import DataWarning, InputError, suggest
+from nldacli.errors import DataWarning, InputError, counted, suggest
 from nldacli.explain.cases import RowReasons, distinct_names, positive_class, usual_reference
 from nldacli.explain.coefficients import fault_messages
 from nldacli.explain.formulas.scorer import Scorer

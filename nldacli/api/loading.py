@@ -18,9 +18,9 @@ from nldacli.data.dataset import source_names
 from nldacli.data.readers.layout import positions
 from nldacli.explain.coefficients import linear_form
 from nldacli.models.archive import SavedModel
-from nldacli.models.blend.model import Blend
 from nldacli.models.elm.model import ElmModel
 from nldacli.models.linear.discriminant import Discriminant
+from nldacli.models.terms import Blend
 from nldacli.results.reading import open_model
 
 # In each family, the estimator for any kind comes first.

@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from nldacli.api.arguments import FitArguments, classes_of, training_rows
 from nldacli.data.dataset import Column
-from nldacli.data.limits import MAX_CELLS
+from nldacli.data.readers.table import MAX_CELLS
 from nldacli.errors import InputError
 from nldacli.models.interface import Sample
 from nldacli.models.linear.sparse import SparseSummary

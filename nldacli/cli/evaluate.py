@@ -2,25 +2,21 @@ from pathlib import Path
 
 import click
 
-ABOUT_ROWS = ("id", "group", "time", "date_order", "independent", "weight", "count", "sampling_weights", "positive")
+from nldacli.cli.common.options import (
+    ABOUT_ROWS,
+    folder_option,
+    how_to_read,
+    model_argument,
+    set_option,
+    table_argument,
+)
 
 
 @click.command()
-@click.argument("model", type=click.Path(path_type=Path))
-@click.argument("table", type=click.Path(exists=True, path_type=Path))
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="The results folder.  [default: results/TABLE-MODEL-evaluated]",
-)
-@click.option(
-    "--set",
-    "settings",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="How to read TABLE: data.sheet=March, data.group=patient, data.id=case.",
-)
+@model_argument
+@table_argument
+@folder_option("The results folder.  [default: results/TABLE-MODEL-evaluated]")
+@set_option("How to read TABLE: data.sheet=March, data.group=patient, data.id=case.")
 def evaluate(model: Path, table: Path, out: Path | None, settings: tuple[str, ...]) -> None:
     """Test a saved model on new rows, or check them for drift.
 
@@ -31,17 +27,17 @@ def evaluate(model: Path, table: Path, out: Path | None, settings: tuple[str, ..
     """
     from nldacli.cli.common.display import print_results
     from nldacli.cli.common.output import say, say_notes
-    from nldacli.cli.predict import reading
     from nldacli.data.cases.finding import case_line
+    from nldacli.data.source import table_name
     from nldacli.experiment.evaluating import Evaluating
     from nldacli.experiment.shifts import ShiftCheck
     from nldacli.results.reading import find_results, open_model
     from nldacli.results.writing import check_folder
 
     saved = open_model(model)
-    folder = out or Path("results") / f"{Path(table.name.removesuffix('.gz')).stem}-{model.stem}-evaluated"
+    folder = out or Path("results") / f"{table_name(table)}-{model.stem}-evaluated"
     keys = (*ABOUT_ROWS, "subgroups", "categorical", "horizons")
-    given = reading(table, settings, "evaluate", keys) if settings else None
+    given = how_to_read(table, settings, "evaluate", keys) if settings else None
     saved = saved.at_horizons(given.horizons if given else ())
     check_folder(folder, [model, table, *([given.labels] if given and given.labels else [])])
     check = ShiftCheck.read(model, saved, table, given)

@@ -2,18 +2,20 @@ from pathlib import Path
 
 import click
 
-_FILE = click.Path(exists=True, path_type=Path)
+from nldacli.cli.common.options import (
+    folder_option,
+    how_to_read,
+    model_argument,
+    set_option,
+    table_argument,
+    tables_read,
+)
 
 
 @click.command()
-@click.argument("model", type=click.Path(path_type=Path))
-@click.argument("table", type=click.Path(exists=True, path_type=Path))
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="The results folder.  [default: results/TABLE-MODEL-explained]",
-)
+@model_argument
+@table_argument
+@folder_option("The results folder.  [default: results/TABLE-MODEL-explained]")
 @click.option(
     "--row",
     "rows",
@@ -24,12 +26,12 @@ _FILE = click.Path(exists=True, path_type=Path)
 )
 @click.option(
     "--reference",
-    type=_FILE,
+    type=click.Path(exists=True, path_type=Path),
     metavar="FILE",
     help="A table of the rows that reasons compare a row with.  [default: the training table]",
 )
 @click.option("--no-reasons", is_flag=True, help="Leave out reasons.csv, which takes most of the time on a long table.")
-@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="How to read TABLE: data.id=patient.")
+@set_option("How to read TABLE: data.id=patient.")
 @click.option("--jobs", type=click.IntRange(1, 4096), metavar="N", help="Cores to use.  [default: all]")
 def explain(
     model: Path,
@@ -50,7 +52,7 @@ def explain(
     """
     from nldacli.cli.common.display import print_results, share_done
     from nldacli.cli.common.output import say, say_notes
-    from nldacli.cli.predict import reading, tables_read
+    from nldacli.data.source import table_name
     from nldacli.experiment.execution.workers import core_count
     from nldacli.experiment.explaining import Explaining
     from nldacli.results.folder import PAGE
@@ -59,10 +61,10 @@ def explain(
 
     saved = open_model(model)
     keys = ("id", "group", "time", "independent", "weight", "count", "positive", "horizons")
-    given = reading(table, settings, "explain", keys)
+    given = how_to_read(table, settings, "explain", keys)
     saved = saved.at_horizons(given.horizons)
     sources = [model, *tables_read(table, given), *([reference] if reference else [])]
-    folder = out or Path("results") / f"{Path(table.name.removesuffix('.gz')).stem}-{model.stem}-explained"
+    folder = out or Path("results") / f"{table_name(table)}-{model.stem}-explained"
     check_folder(folder, sources)
     work = Explaining.read(saved, model, table, given, reference, rows, every_row=not no_reasons)
     say_notes(work.notices)

@@ -3,20 +3,13 @@ from pathlib import Path
 
 import click
 
-from nldacli.cli.predict import level_option
+from nldacli.cli.common.options import file_option, level_option, model_argument
 from nldacli.errors import InputError
 
 
 @click.command()
-@click.argument("model", type=click.Path(path_type=Path))
-@click.option(
-    "-o",
-    "--output",
-    metavar="FILE.onnx",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The file to write.",
-)
+@model_argument
+@file_option("FILE.onnx", "The file to write.")
 @level_option
 def export(model: Path, output: Path, level: float | None) -> None:
     """Write a saved model as an ONNX file, to run it without Python.
@@ -28,7 +21,7 @@ def export(model: Path, output: Path, level: float | None) -> None:
     if find_spec("onnx") is None:
         raise InputError("export needs the package onnx. To get it, run: pip install onnx")
     from nldacli.cli.common.output import check_output, say, say_notes
-    from nldacli.data.readers.table import counted, quoted
+    from nldacli.errors import counted, quoted
     from nldacli.explain.onnx.export import export_model
     from nldacli.results.reading import open_model
     from nldacli.results.replacing import write_output

@@ -12,9 +12,8 @@ import click
 
 import nldacli
 from nldacli.cli.common import interrupts
-from nldacli.cli.datasets import datasets
 from nldacli.cli.evaluate import evaluate
-from nldacli.cli.experiments import select_architecture, train
+from nldacli.cli.experiments import datasets, select_architecture, train
 from nldacli.cli.explain import explain
 from nldacli.cli.export import export
 from nldacli.cli.predict import predict

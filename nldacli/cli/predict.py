@@ -3,28 +3,25 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nldacli.errors import InputError, suggest
+from nldacli.cli.common.options import (
+    file_option,
+    how_to_read,
+    level_option,
+    model_argument,
+    set_option,
+    table_argument,
+    tables_read,
+)
+from nldacli.errors import InputError
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from nldacli.data.source import DataSource
-
-level_option = click.option(
-    "--level", type=float, metavar="SHARE", help="The share of new values that low and high enclose.  [default: 0.9]"
-)
-
 
 @click.command()
-@click.argument("model", type=click.Path(path_type=Path))
-@click.argument("table", type=click.Path(exists=True, path_type=Path))
-@click.option(
-    "-o",
-    "--output",
-    metavar="FILE",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The CSV file to write.  [default: standard output]",
-)
+@model_argument
+@table_argument
+@file_option("FILE", "The CSV file to write.  [default: standard output]", required=False)
 @click.option(
     "--keep", multiple=True, metavar="COLUMN", help="Copy this column of TABLE to the output. Can be repeated."
 )
@@ -36,7 +33,7 @@ level_option = click.option(
     help="Add the N inputs that weigh most in each answer, with their values and effects. It is far slower.",
 )
 @level_option
-@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="How to read TABLE: data.sheet=March.")
+@set_option("How to read TABLE: data.sheet=March.")
 def predict(
     model: Path,
     table: Path,
@@ -62,7 +59,7 @@ def predict(
 
     saved = open_model(model)
     level = saved.predictor.checked_level(level)
-    given = reading(table, settings, "predict", ("id", "horizons"))
+    given = how_to_read(table, settings, "predict", ("id", "horizons"))
     saved = saved.at_horizons(given.horizons)
     check_output(output, [model, *tables_read(table, given)])
     if output is not None and output.suffix.lower() in NON_CSV_SUFFIXES:
@@ -87,25 +84,3 @@ def predict(
             columns, meaning = top_reasons(saved, rows, reasons, core_count(), progress)
         say_notes([f"An effect is what an input adds to the {meaning}."])
     send_text(output, answers_as_csv(saved, rows, transform, level, columns))
-
-
-def tables_read(table: Path, given: "DataSource") -> list[Path]:
-    return [table] if given.labels is None else [table, given.labels]
-
-
-def reading(table: Path, settings: tuple[str, ...], command: str, also: tuple[str, ...] = ()) -> "DataSource":
-    """How to read a table for a saved model, from --set. `also` are other keys of `data` that the command takes."""
-    from nldacli.data.source import READING_KEYS, DataSource
-    from nldacli.experiment.spec.document import parse
-    from nldacli.experiment.spec.overrides import apply_setting
-    from nldacli.experiment.spec.parsing import check
-
-    allowed = [f"data.{key}" for key in (*READING_KEYS, "missing", *also)]
-    document = parse("data: {}", "--set")
-    for setting in settings:
-        steps = setting.partition("=")[0].strip().split(".")
-        key = ".".join(steps[:2])  # the rest names a column, as in data.recode.sex
-        if key not in allowed:
-            raise InputError(f"--set {setting}: {command} can only set how to read. {suggest(key, allowed)}")
-        apply_setting(document, setting)
-    return check(DataSource, document.content["data"] | {"path": table}, document, ("data",))

@@ -2,28 +2,24 @@ from pathlib import Path
 
 import click
 
+from nldacli.cli.common.options import (
+    ABOUT_ROWS,
+    file_option,
+    how_to_read,
+    model_argument,
+    set_option,
+    table_argument,
+    tables_read,
+)
 from nldacli.errors import InputError, suggest
 
 
 @click.command()
-@click.argument("model", type=click.Path(path_type=Path))
-@click.argument("table", type=click.Path(exists=True, path_type=Path))
-@click.option(
-    "-o",
-    "--output",
-    metavar="NEW.npz",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The model file to write.",
-)
+@model_argument
+@table_argument
+@file_option("NEW.npz", "The model file to write.")
 @click.option("--recalibrate", is_flag=True, help="Fit an intercept and a slope; with few events, the intercept alone.")
-@click.option(
-    "--set",
-    "settings",
-    multiple=True,
-    metavar="KEY=VALUE",
-    help="A new threshold, sensitivity, alert_share, rule, costs or priors. Or how to read TABLE: data.sheet=March.",
-)
+@set_option("A new threshold, sensitivity, alert_share, rule, costs or priors. Or how to read TABLE: data.sheet=March.")
 def update(model: Path, table: Path, output: Path, recalibrate: bool, settings: tuple[str, ...]) -> None:
     """Adjust a saved model on new labelled rows, into a new file.
 
@@ -32,17 +28,16 @@ def update(model: Path, table: Path, output: Path, recalibrate: bool, settings: 
     """
     from nldacli.cli.common.display import print_sheets
     from nldacli.cli.common.output import check_output, say, say_notes
-    from nldacli.cli.evaluate import ABOUT_ROWS
-    from nldacli.cli.predict import reading, tables_read
     from nldacli.data.cases.finding import case_line
-    from nldacli.experiment.spec.document import parse
-    from nldacli.experiment.spec.overrides import apply_setting
+    from nldacli.experiment.spec.document import apply_setting, parse
     from nldacli.experiment.updating import KEYS, Request, Updating
     from nldacli.report.tables.differences import update_sheets
     from nldacli.results.reading import open_model
 
     saved = open_model(model)
-    given = reading(table, tuple(each for each in settings if each.strip().startswith("data.")), "update", ABOUT_ROWS)
+    given = how_to_read(
+        table, tuple(each for each in settings if each.strip().startswith("data.")), "update", ABOUT_ROWS
+    )
     changes = parse("{}", "--set")
     for setting in (each for each in settings if not each.strip().startswith("data.")):
         if (key := setting.partition("=")[0].strip().split(".")[0]) not in KEYS:

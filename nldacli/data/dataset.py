@@ -112,6 +112,11 @@ class Dataset:
         return None if self.positive is None else (self.classes or ())[self.positive]
 
     @property
+    def training_count(self) -> int:
+        """How many rows come before the data's own test rows."""
+        return len(self.inputs[: self.test_start])
+
+    @property
     def parameter_count(self) -> int:
         """The slopes of a line through the inputs: one for a number, and one for each level but the first."""
         return sum(len(column.categories) - 1 if column.categories else 1 for column in self.columns)

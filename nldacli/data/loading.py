@@ -18,7 +18,7 @@ from nldacli.data.columns.dates import DateError, read_times
 from nldacli.data.columns.events import EventCodes, read_new_follow_up, read_training_follow_up, reading_words
 from nldacli.data.columns.fields import Fields, Labels, read_fields
 from nldacli.data.columns.gap_codes import find_gap_codes
-from nldacli.data.columns.inputs import Choice, choose_columns, input_matrix, redundancy_notices
+from nldacli.data.columns.inputs import ChosenColumns, choose_columns, input_matrix, redundancy_notices
 from nldacli.data.columns.matching import match_columns, read_like_training
 from nldacli.data.columns.order import asked_task, put_in_order
 from nldacli.data.columns.ranges import bounded, with_ranges
@@ -28,15 +28,15 @@ from nldacli.data.columns.targets import Target, infer_task, read_target, withou
 from nldacli.data.dataset import Column, Dataset, Task, source_names
 from nldacli.data.notation import Notation, clean, format_number
 from nldacli.data.readers.formats import open_table
-from nldacli.data.readers.table import Table, counted, quoted
-from nldacli.data.source import SAVED_KEYS, DataSource
+from nldacli.data.readers.table import Table
+from nldacli.data.source import SAVED_KEYS, DataSource, table_name
 from nldacli.data.subgroups import remembered_subgroups, subgroup_kinds, with_subgroups
-from nldacli.errors import InputError, suggest
+from nldacli.errors import InputError, counted, quoted, suggest
 from nldacli.targets.interface import Outcome
 from nldacli.targets.table import OUTCOMES
 
 
-class Part(NamedTuple):
+class TablePart(NamedTuple):
     """The rows that one file gives to a data set."""
 
     fields: Fields
@@ -87,7 +87,7 @@ def _read_dataset(given: DataSource, default_task: Task | None) -> tuple[Dataset
     notices = [*choice.notices, *redundancy_notices(inputs[:test_start], columns)]
     if ignored := [name for name in table.names if name in table.ignored and name not in roles.kinds]:
         notices.append(f"Left out {quoted(ignored)}: no input, as the data itself says (data.keep keeps a column).")
-    parts = [Part(fields, target, inputs, notices)]
+    parts = [TablePart(fields, target, inputs, notices)]
     recodings = merged(target_codes, remembered_recodings(table, source))
     labelled = table.value_labels.get(roles.target[0], {}) if target.classes else {}
     meaning = TargetMeaning(outcome, roles.target, target.classes, labelled, finds_codes, codes)
@@ -120,7 +120,7 @@ def _read_dataset(given: DataSource, default_task: Task | None) -> tuple[Dataset
 
 def _training_inputs(
     fields: Fields, names: Sequence[str], rows: np.ndarray, given: DataSource, test_start: int | None = None
-) -> tuple[np.ndarray, Choice]:
+) -> tuple[np.ndarray, ChosenColumns]:
     """The inputs that these columns give. The rows from `test_start` on have no say in their codes and ranges."""
     source = without_flag_names(given, fields.table)
     choice = choose_columns(fields, names, rows, source)
@@ -132,7 +132,7 @@ def _training_inputs(
         inputs = inputs.compress([column.name in chosen for column in columns], axis=1)
         columns = tuple(column for column in columns if column.name in chosen)
     columns = with_ranges(columns, inputs[:test_start])
-    return inputs, Choice(columns, choice.left_out, [*choice.notices, *notices, *changes])
+    return inputs, ChosenColumns(columns, choice.left_out, [*choice.notices, *notices, *changes])
 
 
 class TargetMeaning(NamedTuple):
@@ -146,7 +146,7 @@ class TargetMeaning(NamedTuple):
     event_codes: EventCodes | None = None  # for a time to an event
 
 
-def labelled_part(fields: Fields, columns: Sequence[Column], meaning: TargetMeaning) -> Part:
+def labelled_part(fields: Fields, columns: Sequence[Column], meaning: TargetMeaning) -> TablePart:
     """The rows of a second table that have a target and some known input."""
     label = fields.table.label
     known = (*meaning.classes, *meaning.class_labels) if meaning.classes else ()
@@ -167,7 +167,7 @@ def labelled_part(fields: Fields, columns: Sequence[Column], meaning: TargetMean
             inputs[has_input],
             replace(target, rows=target.rows[has_input], values=target.values[has_input]),
         )
-    return Part(fields, target, inputs, [*notices, *far])
+    return TablePart(fields, target, inputs, [*notices, *far])
 
 
 def _portable_marks(notation: Notation) -> list[str]:
@@ -176,7 +176,7 @@ def _portable_marks(notation: Notation) -> list[str]:
     return list(dict.fromkeys([*notation.missing, *numbers]))
 
 
-def gather_tags(parts: Sequence[Part], names: Sequence[str], source: DataSource) -> Tags:
+def gather_tags(parts: Sequence[TablePart], names: Sequence[str], source: DataSource) -> Tags:
     """Those of these columns, the id and the group that every part has."""
     tags = {}
     for name in filter(None, (source.group, source.id, *names)):
@@ -187,7 +187,7 @@ def gather_tags(parts: Sequence[Part], names: Sequence[str], source: DataSource)
 
 def assemble(
     name: str,
-    parts: Sequence[Part],
+    parts: Sequence[TablePart],
     columns: tuple[Column, ...],
     meaning: TargetMeaning,
     source: DataSource,
@@ -221,7 +221,7 @@ def assemble(
     return with_subgroups(data, [(part.fields, part.target.rows) for part in parts], source)
 
 
-def choose_inputs(table: Table) -> tuple[np.ndarray, Choice, Tags]:
+def choose_inputs(table: Table) -> tuple[np.ndarray, ChosenColumns, Tags]:
     """The inputs of a table whose target is given apart from it, read as `load_dataset` reads them."""
     source = DataSource(name=table.label)
     fields = read_fields(
@@ -242,7 +242,7 @@ def _open(source: DataSource) -> Iterator[tuple[str, Table, Task | None]]:
             yield f"openml-{source.openml}", table, None
     elif source.path is not None:
         with open_table(source.path, source, source.named_columns) as table:
-            yield Path(source.path.name.removesuffix(".gz")).stem, table, None
+            yield table_name(source.path), table, None
 
 
 def _read_test_file(
@@ -263,7 +263,7 @@ def _text_columns(source: DataSource) -> list[str]:
     return [name for name in (source.id, source.time) if name is not None]
 
 
-def _times(parts: Sequence[Part], name: str, order: str | None) -> np.ndarray:
+def _times(parts: Sequence[TablePart], name: str, order: str | None) -> np.ndarray:
     times: list[float] = []
     for fields, target, *_ in parts:
         cells = fields.texts[name][target.rows].tolist()
@@ -290,7 +290,7 @@ def positive_position(label: str, outcome: Outcome, classes: Sequence[str]) -> i
     return position
 
 
-def _weights(parts: Sequence[Part], name: str) -> np.ndarray:
+def _weights(parts: Sequence[TablePart], name: str) -> np.ndarray:
     weights = []
     for fields, target, *_ in parts:
         values = fields.numbers(name)[target.rows] if name in fields.gathered else np.ones(len(target.rows))
@@ -304,7 +304,7 @@ def _weights(parts: Sequence[Part], name: str) -> np.ndarray:
     return np.concatenate(weights)
 
 
-def _groups(parts: Sequence[Part], name: str) -> np.ndarray:
+def _groups(parts: Sequence[TablePart], name: str) -> np.ndarray:
     selected = [fields.labels(name).select(target.rows) for fields, target, *_ in parts]
     for (fields, target, *_), labels in zip(parts, selected, strict=True):
         if (labels.codes < 0).any():

@@ -9,7 +9,7 @@ import numpy as np
 
 from nldacli.data.cases.tags import Tags, unused_tags
 from nldacli.data.columns.aggregates import expanded, refuse_counts_as_weights
-from nldacli.data.columns.fields import Fields, Kind
+from nldacli.data.columns.fields import FieldKind, Fields
 from nldacli.data.columns.inputs import input_matrix
 from nldacli.data.columns.matching import labels_as_trained, match_columns, read_like_training
 from nldacli.data.columns.ranges import bounded
@@ -26,10 +26,10 @@ from nldacli.data.loading import (
 )
 from nldacli.data.notation import clean, is_word
 from nldacli.data.readers.formats import open_table
-from nldacli.data.readers.table import Table, as_text, counted, with_empty_rows
-from nldacli.data.source import ROLE_KEYS, SAVED_KEYS, DataSource
+from nldacli.data.readers.table import Table, as_text, with_empty_rows
+from nldacli.data.source import ROLE_KEYS, SAVED_KEYS, DataSource, table_name
 from nldacli.data.subgroups import subgroup_kinds, with_remembered
-from nldacli.errors import InputError, suggest
+from nldacli.errors import InputError, counted, suggest
 from nldacli.targets.interface import Outcome
 
 
@@ -97,7 +97,7 @@ def read_labelled(path: Path, model: Trained, given: DataSource | None = None) -
     meaning = TargetMeaning(model.outcome, model.target_names, model.classes, class_labels, finds_codes)
     meaning = meaning._replace(event_codes=options.get("event_codes"))
     part = labelled_part(expanded(fields, source.count), model.columns, meaning)
-    data = assemble(Path(path.name.removesuffix(".gz")).stem, [part], model.columns, meaning, source)
+    data = assemble(table_name(path), [part], model.columns, meaning, source)
     if source.weight not in (None, options.get("weight")) and source.count is None and not source.sampling_weights:
         refuse_counts_as_weights(data, str(source.weight), fields.table.label)
     data = replace(data, file_columns=model.file_columns, read_options=model.read_options)
@@ -186,7 +186,7 @@ def _read(
     source = source.model_copy(update={"missing": marks, "recode": recode, "new_levels": new_levels})
     if source.header is None and not source.transpose:
         source = source.model_copy(update={"header": _has_header(path, source, model)})
-    kinds: dict[str, Kind] = {}
+    kinds: dict[str, FieldKind] = {}
     if with_target:
         kinds = dict.fromkeys(model.target_names, "labels" if model.outcome.has_classes else "numbers")
         if options.get("event_codes"):

@@ -167,3 +167,7 @@ class DataSource(BaseModel):
             self.group: "labels",
         }
         return {name: kind for name, kind in kinds.items() if name is not None}
+
+
+def table_name(path: Path) -> str:
+    return Path(path.name.removesuffix(".gz")).stem

@@ -8,8 +8,7 @@ from typing import Literal
 import numpy as np
 
 from nldacli.data.dataset import Dataset
-from nldacli.data.readers.table import counted, quoted
-from nldacli.errors import InputError
+from nldacli.errors import InputError, counted, quoted
 
 SplitKind = Literal["train", "test", "holdout", "cv", "time"]
 KINDS_WITH_FOLDS = ("cv", "time")

@@ -6,12 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from nldacli.data.columns.fields import Fields, Kind, Labels
+from nldacli.data.columns.fields import FieldKind, Fields, Labels
 from nldacli.data.columns.gap_codes import find_gap_codes
 from nldacli.data.dataset import Column, Dataset, Subgrouping
-from nldacli.data.limits import MAX_SUBGROUP_LEVELS
 from nldacli.data.notation import GAP, cell_text, format_number, sort_labels
-from nldacli.data.readers.table import Table
+from nldacli.data.readers.table import MAX_SUBGROUP_LEVELS, Table
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError
 
@@ -22,7 +21,7 @@ _ROUNDING = 0.03  # the share of the rows that a rounder cut may move
 FileRows = tuple[Fields, np.ndarray]  # a file, and those of its rows that are in the data set
 
 
-def subgroup_kinds(table: Table, source: DataSource) -> dict[str, Kind]:
+def subgroup_kinds(table: Table, source: DataSource) -> dict[str, FieldKind]:
     """How to read each column, unless it has another role."""
     labels = {*table.categorical, *table.textual, *table.dates, *source.categorical}
     return {

@@ -22,7 +22,7 @@ def data_facts(data: Dataset) -> dict[str, Any]:
         "name": data.name,
         "rows": len(data.inputs),
         "cases": {"noun": data.cases.noun, "count": data.cases.count(np.arange(len(data.inputs)))},
-        "resampled_rows": len(data.inputs[: data.test_start]),
+        "resampled_rows": data.training_count,
         "digests": _digests(data),
         "outcome_medians": None if data.outcome.has_classes else list(data.target_summary().values()),
         "inputs": [column.name for column in data.columns],

@@ -9,10 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from nldacli.data.dataset import Dataset, Row
-from nldacli.data.readers.table import counted, quoted
 from nldacli.data.source import DataSource
 from nldacli.data.splits import Split
-from nldacli.errors import InputError, TrainingError
+from nldacli.errors import InputError, TrainingError, counted, quoted
 from nldacli.experiment.axes import has_axes, new_row_tables
 from nldacli.experiment.description import data_facts
 from nldacli.experiment.new_cases import load_new_cases

@@ -10,10 +10,9 @@ import numpy as np
 
 from nldacli.data.dataset import Dataset, Row
 from nldacli.data.new_rows import NewRows, load_labelled, load_new_rows
-from nldacli.data.readers.table import counted, quoted
 from nldacli.data.reference import reference_rows
 from nldacli.data.source import DataSource
-from nldacli.errors import InputError, TrainingError
+from nldacli.errors import InputError, TrainingError, counted, quoted
 from nldacli.evidence.canonical import ClassPoints
 from nldacli.experiment.axes import (
     AxisTables,
@@ -94,7 +93,7 @@ class Explaining:
                     f"The target is known in {counted(len(labelled.inputs), 'row')}, and importance uses them alone."
                 )
             if importance.refit is None:
-                notices += [notice for notice in importance.tested.notices if notice not in labelled.notices]
+                notices += [notice for notice in importance.data.notices if notice not in labelled.notices]
         if reference_table is not None:
             rows = load_new_rows(reference_table, model)
             reference, stands_for = reference_rows(rows.inputs[rows.has_input], model.columns), reference_table.name
@@ -149,7 +148,7 @@ class Explaining:
         if self.importance is not None:
             try:
                 tested_model = self.importance.predictor(model.predictor, threads)
-                found["importance"] = tables.importance_rows(Scorer(tested_model), self.importance.tested)
+                found["importance"] = tables.importance_rows(Scorer(tested_model), self.importance.data)
             except (InputError, TrainingError) as error:
                 notes.append(
                     f"Importance is left out, since the model could not be fitted to part of the rows: {error}"
@@ -184,7 +183,7 @@ class Explaining:
                 "walks": explained.reasons.walks,
                 "is_refitted": self.importance is not None and self.importance.refit is not None,
                 "has_target": self.labelled is not None,
-                "has_groups": self.importance is not None and self.importance.tested.cases.units is not None,
+                "has_groups": self.importance is not None and self.importance.data.cases.units is not None,
                 "has_own_axes": model.predictor.projects,
                 "projected_rows": projected_rows,
             },
@@ -196,7 +195,7 @@ class Explaining:
         name, predictor, test = Path(self.model_name).stem, self.model.predictor, self.importance
         if test is not None and tested_model is not None and has_axes(predictor) and has_axes(tested_model):
             if test.refit is None:
-                data = self._with_ids(test.tested)
+                data = self._with_ids(test.data)
                 return new_row_tables(name, predictor, data, np.arange(len(data.inputs))), "new rows"
             options, data, split = test.refit
             saved = saved_axes(predictor, data, np.arange(len(data.inputs)), options.kind)

@@ -171,7 +171,7 @@ class Refit(NamedTuple):
 class ImportanceTest:
     """The model and the rows on which `explain` measures importance."""
 
-    tested: Dataset
+    data: Dataset
     refit: Refit | None = None
 
     @classmethod
@@ -194,7 +194,7 @@ class ImportanceTest:
             options = kind.model_validate({key: given_options[key] for key in given_options.keys() & kind.model_fields})
             split = _third_held_out(search.data)
             test = cls(search.data.of_rows(split.test), Refit(options, search.data, split))
-        if (count := len(test.tested.inputs)) < FEWEST_ROWS:
+        if (count := len(test.data.inputs)) < FEWEST_ROWS:
             raise InputError(f"It needs {FEWEST_ROWS} new rows with a target, and has {count}.")
         return test
 

@@ -107,7 +107,7 @@ def comparison_of(finished: Mapping[str, Sequence[Result]], data: Dataset) -> Co
         model: tuple(scores["population"]) for model, _, scores in every_run if scores["population"]
     }
     is_resampled = any(run.draw.kind in RESAMPLED_SPLITS for run in every_run)
-    resampled_rows = len(data.inputs[: data.test_start]) if is_resampled else 0
+    resampled_rows = data.training_count if is_resampled else 0
     return Comparison(truth_of(data), answers, populations, resampled_rows)
 
 

@@ -20,9 +20,9 @@ from nldacli.experiment.selection_run import PRUNED, SELECTED, PruningRun, Selec
 from nldacli.experiment.shifts import with_held_out_answers
 from nldacli.experiment.signature import SignatureSelecting
 from nldacli.results.folder import SELECTED_SPEC
+from nldacli.selection.architecture import knee
 from nldacli.selection.methods.table import METHODS
 from nldacli.selection.options import Choice, SelectionOptions
-from nldacli.selection.thesis.r_curve import knee
 
 _TABLES = ("inputs", "units", "steps", "widths", "weights", "survival", "verdicts", "findings")
 _FEWEST_CASES_TO_REPEAT = 4

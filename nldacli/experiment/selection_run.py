@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nldacli.data.columns.encoding import Encoder
-from nldacli.data.dataset import Dataset
+from nldacli.data.dataset import Dataset, Row
 from nldacli.data.splits import Split
 from nldacli.errors import TrainingError
 from nldacli.experiment.runs import Draw, Run, score_fit, timed_fit
@@ -30,8 +30,6 @@ from nldacli.selection.procedure import Selection, problem_of, select
 from nldacli.selection.signature.choice import Signatures
 
 FULL, SELECTED, PRUNED = "full", "selected", "pruned"  # the names of the models
-
-Rows = list[dict[str, Any]]
 
 
 def selected_model(model: ModelOptions, data: Dataset, inputs: int, hidden: Sequence[int]) -> ModelOptions:
@@ -200,7 +198,7 @@ class _Review:
         sizes = {"inputs": len(pruned.inputs), "weights": int(np.count_nonzero(pruned.model.weights))}
         return Fit(self.predictor(pruned), {"criterion_value": pruned.criterion_value} | sizes)
 
-    def tables(self, selection: Selection, architecture: Architecture) -> dict[str, Rows]:
+    def tables(self, selection: Selection, architecture: Architecture) -> dict[str, list[Row]]:
         problem = self.problem
         tables = {
             "inputs": [
@@ -220,7 +218,7 @@ class _Review:
             first += len(steps.steps)
         return tables
 
-    def _step_rows(self, part: str, steps: Elimination, first: int) -> Rows:
+    def _step_rows(self, part: str, steps: Elimination, first: int) -> list[Row]:
         return [
             {"part": part, "step": number, "inputs": len(step.model.inputs), **self._figures(step.model)}
             for number, step in enumerate(steps.steps, first)
@@ -235,7 +233,7 @@ class _Review:
         weights = None if data.weights is None else data.weights[rows]
         return figures | {"accuracy": float(np.average(predicted == data.target[rows], weights=weights))}
 
-    def _removal_rows(self, selection: Selection, architecture: Architecture) -> Rows:
+    def _removal_rows(self, selection: Selection, architecture: Architecture) -> list[Row]:
         columns, spans = self.problem.data.columns, self.problem.encoded[0].spans
         sources = [columns[column].name for column in selection.columns for _ in spans[column]]
         shape = Shape((len(sources), *architecture.hidden))

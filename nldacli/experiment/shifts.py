@@ -14,8 +14,8 @@ from nldacli.data.cases.overlap import equal_rows, lasting_hashes
 from nldacli.data.cases.structure import Cases
 from nldacli.data.dataset import Dataset, Row
 from nldacli.data.new_rows import Unlabelled, read_unlabelled
-from nldacli.data.readers.table import counted, quoted
 from nldacli.data.source import DataSource
+from nldacli.errors import counted, quoted
 from nldacli.evidence.shifts import answer_shift, input_shifts, interval_of_mean
 from nldacli.experiment.new_cases import are_too_few_sites, known_rows
 from nldacli.experiment.scoring import Result

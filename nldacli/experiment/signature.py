@@ -95,7 +95,7 @@ class SignatureSelecting:
 def _with_enough_folds(experiment: Experiment) -> Experiment:
     """A choice among many inputs gains so much from each case that five folds would understate how good it is."""
     data, settings = experiment.data, experiment.evaluation
-    rows = np.arange(len(data.inputs[: data.test_start]))
+    rows = np.arange(data.training_count)
     is_short = ROWS_AN_INPUT * len(data.columns) > len(rows) and data.cases.count(rows) <= _FEW_CASES
     if experiment.split != "cv" or "folds" in settings.model_fields_set or not is_short:
         return experiment

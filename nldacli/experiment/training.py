@@ -146,7 +146,7 @@ class Training:
         if saved is not None and self.chooser is not None:
             saved = saved._replace(tests=[])  # the inputs were chosen for parting these very rows
         folds = [FoldAxes(*test.record["fold_axes"]) for test in tests if "fold_axes" in test.record]
-        resampled_rows = len(data.inputs[: data.test_start]) if self.experiment.split in RESAMPLED_SPLITS else 0
+        resampled_rows = data.training_count if self.experiment.split in RESAMPLED_SPLITS else 0
         return axis_tables(name, data, saved, folds, resampled_rows)
 
     def _coefficient_rows(self, files: Mapping[str, bytes | None]) -> Iterator[Row]:

@@ -9,9 +9,8 @@ import numpy as np
 
 from nldacli.data.cases.overlap import NoNewRowsError, SeenRows, lasting_hashes
 from nldacli.data.dataset import Dataset
-from nldacli.data.readers.table import counted, quoted
 from nldacli.data.source import DataSource
-from nldacli.errors import InputError, TrainingError
+from nldacli.errors import InputError, TrainingError, counted, quoted
 from nldacli.evidence.comparison import Answers, BeforeAndAfter, Comparison, Population
 from nldacli.evidence.sampling import FEWEST_GROUPS
 from nldacli.experiment.new_cases import find_cases_of, known_rows, new_cases_of, write_seen_rows

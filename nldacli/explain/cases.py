@@ -7,9 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from nldacli.data.new_rows import NewRows
-from nldacli.data.readers.table import counted
 from nldacli.data.reference import reference_rows
-from nldacli.errors import InputError, suggest
+from nldacli.errors import InputError, counted, suggest
 from nldacli.explain.formulas.scorer import Scorer
 from nldacli.explain.reasons import Reasons, reasons_for
 from nldacli.explain.tables import cell

@@ -8,7 +8,7 @@ import numpy as np
 from nldacli.data.columns.encoding import CategoryEncoding, NumberEncoding, ReferenceEncoding, ScoreEncoding
 from nldacli.data.dataset import Column
 from nldacli.data.notation import GAP
-from nldacli.data.readers.table import quoted
+from nldacli.errors import quoted
 from nldacli.models.linear.discriminant import Discriminant
 from nldacli.models.linear.likelihood import FAULT_MESSAGES, FAULT_NAMES, Inference, Regression
 from nldacli.models.predictor import Predictor

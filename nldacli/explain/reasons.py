@@ -20,10 +20,9 @@ import numpy as np
 
 from nldacli.explain.formulas.exact import GAMES, Games
 from nldacli.explain.formulas.scorer import Scorer
-from nldacli.models.blend.model import Blend
 from nldacli.models.predictor import Predictor
 from nldacli.models.steps import apply_steps
-from nldacli.models.terms import Networks, Term, Trees
+from nldacli.models.terms import Blend, Networks, Term, Trees
 from nldacli.targets.quantities import Quantities
 
 MOST_INPUTS_EXACT = 7  # every subset then costs about as much as the sampled walks would

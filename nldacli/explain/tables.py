@@ -6,7 +6,7 @@ import numpy as np
 
 from nldacli.data.dataset import Column, Dataset, Row
 from nldacli.data.notation import GAP, format_number
-from nldacli.data.readers.table import counted
+from nldacli.errors import counted
 from nldacli.explain.coefficients import Coefficients, coefficients_of
 from nldacli.explain.effects import effects_of
 from nldacli.explain.formulas.scorer import Scorer

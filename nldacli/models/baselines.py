@@ -12,12 +12,12 @@ from pydantic import Field, field_validator
 from nldacli.data.columns.encoding import Scaling
 from nldacli.data.dataset import Dataset
 from nldacli.errors import InputError, UnsuitedModelError, suggest
-from nldacli.models.blend.model import ARCHIVE, Blend
 from nldacli.models.boosters import Booster, booster_of
 from nldacli.models.decisions import Decision
 from nldacli.models.importing import check_plain, import_estimator, own_estimators, package_digest, package_version
 from nldacli.models.interface import Fit, FitContext, HeldOut, Kind, Sample
 from nldacli.models.options import DecisionOptions, ModelOptions
+from nldacli.models.terms import ARCHIVE, Blend
 from nldacli.targets.classes import Classes
 
 _USUAL_FOLDS, _ROWS_FOR_EARLY_STOPPING = 5, 10_000  # scikit-learn's own defaults

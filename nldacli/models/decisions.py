@@ -30,7 +30,7 @@ class Goal(NamedTuple):
 
     def counted_cases(self, data: Dataset) -> int:
         """The independent training cases that it is a share of."""
-        rows = np.arange(len(data.target[: data.test_start]))
+        rows = np.arange(data.training_count)
         return independent_count(
             data, rows[data.target[rows] == data.positive] if self.option == "sensitivity" else rows
         )

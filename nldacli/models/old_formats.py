@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from nldacli.data.columns.encoding import CategoryEncoding, ColumnEncoding, Encoder, NumberEncoding
-from nldacli.models.blend.model import Blend
 from nldacli.models.decisions import Decision
 from nldacli.models.elm.layer import HiddenLayer
 from nldacli.models.elm.model import ElmModel
@@ -18,7 +17,7 @@ from nldacli.models.network.shape import Shape
 from nldacli.models.predictor import Predictor
 from nldacli.models.provenance import TrainingRows
 from nldacli.models.steps import Calibration, PriorShift
-from nldacli.models.terms import Bumps, Line, Networks, Ramps, Term
+from nldacli.models.terms import Blend, Bumps, Line, Networks, Ramps, Term
 from nldacli.targets.classes import Classes
 from nldacli.targets.quantities import Quantities
 

@@ -15,9 +15,9 @@ import numpy as np
 from nldacli.data.splits import assign_folds
 from nldacli.models.blend.curves import curve_path
 from nldacli.models.blend.members import Rows
-from nldacli.models.blend.model import Blend
 from nldacli.models.interface import HeldOut, Sample
 from nldacli.models.linear.folds import Folds, best_stages
+from nldacli.models.terms import Blend
 from nldacli.targets.interface import Loss, Values
 
 _FOLDS, _PIECES, _SHAPES, _STAGES_KEPT = 5, 8, 3, 2

@@ -1,4 +1,4 @@
-"""The terms that fitted models are sums of, each with its one formula.
+"""A fitted `Blend`, and the terms that it is a sum of, each with its one formula. Prediction needs no compiler.
 
 A formula is written in NumPy's notation, and is given one of three things as `x`: an array; `Mixtures`, which evaluates
 it on the many altered rows that an explanation needs; or a `Tensor`, which records it as an ONNX graph. Where the time
@@ -8,7 +8,7 @@ an array's memory; the other two return a new value for it.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import imul
 from typing import Self, TypeVar
@@ -257,7 +257,40 @@ class Trees(Term):
 
 
 # By their names in a model file. A part of the blend can bring others of its own.
-TERMS: dict[str, type] = {
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The simplest are also the baselines: one of no terms is a constant, and one of a line is a linear model."""
+
+    intercepts: np.ndarray  # (scores,)
+    terms: tuple[Term, ...] = ()
+    vectors: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # Fisher's, for the scores
+    class_means: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # of the projection
+
+    @classmethod
+    def linear(cls, table: np.ndarray) -> Self:
+        """From (1 + inputs, scores) coefficients, the intercepts first."""
+        return cls(table[0], (Line(table[1:]),))
+
+    @classmethod
+    def weighted_sum(cls, members: Sequence[tuple[float, "Blend"]]) -> Self:
+        by_type: dict[type[Term], list[Term]] = {}
+        for weight, member in members:
+            for term in member.terms:
+                by_type.setdefault(type(term), []).append(term.times(weight))
+        intercepts = np.sum([weight * member.intercepts for weight, member in members], axis=0)
+        return cls(intercepts, tuple(term for kind, terms in by_type.items() for term in kind.merged(terms)))
+
+    def scores(self, x: Values) -> Values:
+        return sum_of_terms(self.intercepts, self.terms, x)
+
+    def project(self, x: Values) -> Values:
+        return self.scores(x) @ self.vectors
+
+
+ARCHIVE: dict[str, type] = {
+    "blend": Blend,
     "line": Line,
     "ramp-products": Ramps,
     "bumps": Bumps,

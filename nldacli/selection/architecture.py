@@ -3,9 +3,11 @@
 The last layer's units get Wilks's test, and those of earlier layers Wald's.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nldacli.models.interface import Sample
 from nldacli.models.network.options import NldaOptions
@@ -16,7 +18,6 @@ from nldacli.selection.options import SelectionOptions
 from nldacli.selection.problem import Problem
 from nldacli.selection.retraining import EncodedInputs, EncodedTest, RetrainableNetwork, usual_shape
 from nldacli.selection.thesis.pruning import Removal, prune
-from nldacli.selection.thesis.r_curve import knee, log_spread
 from nldacli.selection.thesis.wald import wald_verdicts
 
 _TEST_SHARE = 0.4  # of the training rows, for Wilks's test on held-out rows
@@ -108,3 +109,21 @@ def last_layer_verdicts(trained: RetrainableNetwork, rows: Sample, is_series: bo
 
 def _one_part_each(count: int) -> list[range]:
     return [range(index, index + 1) for index in range(count)]
+
+
+def log_spread(verdicts: Sequence[Verdict]) -> dict[str, float]:
+    """The mean and standard deviation of the logarithms of the units' statistics, and their ratio: the thesis's R."""
+    logs = np.log10([max(verdict.statistic, 1e-12) for verdict in verdicts])
+    mean, sd = float(logs.mean()), float(logs.std(ddof=1))
+    return {"r": mean / max(sd, 1e-12), "log_mean": mean, "log_sd": sd}
+
+
+def knee(x: ArrayLike, y: ArrayLike) -> float:
+    """The inner x, of three or more in order, at which two straight lines that meet there fit y best."""
+    x, y = np.asarray(x, float), np.asarray(y, float)
+
+    def misfit(bend: float) -> float:
+        lines = np.column_stack([np.ones(len(x)), x, np.maximum(x - bend, 0)])
+        return float(np.sum((y - lines @ np.linalg.lstsq(lines, y)[0]) ** 2))
+
+    return float(min(x[1:-1], key=misfit))

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from nldacli.data.dataset import Dataset
-from nldacli.data.readers.table import counted
-from nldacli.errors import InputError, suggest
+from nldacli.errors import InputError, counted, suggest
 from nldacli.models.kinds import kind_of
 from nldacli.models.network.options import MOST_MATRIX_WEIGHTS, NldaOptions
 from nldacli.models.options import ModelOptions

@@ -34,7 +34,8 @@ def near_copies(data: Dataset, rows: np.ndarray) -> dict[str, tuple[str, ...]]:
         # The sum of two inputs' squared canonical correlations.
         shared = np.add.reduceat(np.add.reduceat(squares, starts, axis=1), starts[block] - starts[first], axis=0)
         for index, is_copy in enumerate(shared >= NEAR_COPY * np.maximum.outer(sizes[block], sizes), first):
-            if free[index] and len(members := np.flatnonzero(is_copy & free)) > 1:
+            members = np.flatnonzero(is_copy & free)
+            if free[index] and len(members) > 1:
                 clusters[f"{names[index]} +{len(members) - 1}"] = tuple(names[member] for member in members)
                 free[members] = False
     return clusters

@@ -43,7 +43,7 @@ class Test(Protocol):
 
 
 @dataclass(frozen=True)
-class Step:
+class EliminationStep:
     verdicts: dict[int, Verdict]
     dropped: list[int]
     model: Snapshot
@@ -51,7 +51,7 @@ class Step:
 
 @dataclass
 class Elimination:
-    steps: list[Step] = field(default_factory=list)
+    steps: list[EliminationStep] = field(default_factory=list)
     selected: Sequence[int] = ()
     stand_ins: Collection[int] = ()  # did not pass, but are needed once the others that did not pass have gone
 
@@ -68,7 +68,7 @@ def eliminate(
         if not irrelevant and not result.selected:
             result.selected = list(verdicts)
         dropped = free[:1] if exhaustive else irrelevant and test.droppable_together(irrelevant)
-        result.steps.append(Step(verdicts, dropped, test.snapshot()))
+        result.steps.append(EliminationStep(verdicts, dropped, test.snapshot()))
         if not dropped:
             return result
         test.drop(dropped)
@@ -91,9 +91,9 @@ def choose_at_once(
         dropped = dropped[: len(verdicts) - fewest]
     selected = sorted(set(verdicts) - set(dropped))
     if not exhaustive or len(verdicts) == 1:
-        return Elimination([Step(verdicts, dropped, test.snapshot())], selected, stand_ins)
+        return Elimination([EliminationStep(verdicts, dropped, test.snapshot())], selected, stand_ins)
     weakest = _least_relevant_first(verdicts, forced)[:1]
-    first = Step(verdicts, weakest, test.snapshot())
+    first = EliminationStep(verdicts, weakest, test.snapshot())
     test.drop(weakest)
     return Elimination([first, *eliminate(test, alpha, 1, forced, exhaustive).steps], selected, stand_ins)
 

@@ -12,9 +12,8 @@ from nldacli.data.reference import reference_rows
 from nldacli.explain import reasons
 from nldacli.explain.formulas.scorer import Scorer
 from nldacli.explain.reasons import reasons_for
-from nldacli.models.blend.model import Blend
 from nldacli.models.predictor import Predictor
-from nldacli.models.terms import Line, Trees
+from nldacli.models.terms import Blend, Line, Trees
 
 
 def shapley(predictor, row, output, reference):

@@ -16,10 +16,10 @@ from nldacli import NLDAClassifier
 from nldacli.models.blend.curves import _best_discriminant
 from nldacli.models.blend.fitting import PARTS, plan_job
 from nldacli.models.blend.members import Rows
-from nldacli.models.blend.model import Blend
 from nldacli.models.blend.thinning import at_most, thin_commonest_stratum
 from nldacli.models.interface import FitContext
 from nldacli.models.linear.folds import Folds
+from nldacli.models.terms import Blend
 
 LOG_ODDS = {
     "line": lambda x: x[:, 0] - 0.7 * x[:, 1] + 0.5 * x[:, 2],

@@ -5,10 +5,10 @@ from scipy import stats
 from tables import built_in, options_of, rings, sample_of
 
 from nldacli.models.network.shape import Shape
+from nldacli.selection.architecture import knee
 from nldacli.selection.methods.wilks import wilks_verdicts
 from nldacli.selection.retraining import RetrainableNetwork
 from nldacli.selection.thesis.pruning import cut, prune
-from nldacli.selection.thesis.r_curve import knee
 from nldacli.selection.thesis.wald import spectrum, wald_verdicts
 
 

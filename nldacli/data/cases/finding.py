@@ -16,9 +16,8 @@ from nldacli.data.cases.subjects import Subjects, find_subjects, likeliest_name,
 from nldacli.data.cases.synthetic import find_synthetic_rows
 from nldacli.data.cases.tags import Tags, as_typed, codes_of
 from nldacli.data.dataset import Column, Dataset
-from nldacli.data.readers.table import counted, quoted
 from nldacli.data.source import DataSource
-from nldacli.errors import InputError
+from nldacli.errors import InputError, counted, quoted
 
 _OR_INDEPENDENT = "If the rows are independent, set data.independent=true."
 

@@ -10,9 +10,8 @@ from nldacli.data.cases.tags import as_typed
 from nldacli.data.columns.events import EVENT_WORDS, says_event, words_of
 from nldacli.data.dataset import Dataset
 from nldacli.data.notation import truth_of
-from nldacli.data.readers.table import quoted
 from nldacli.data.source import DataSource
-from nldacli.errors import InputError
+from nldacli.errors import InputError, quoted
 
 # A name counts only if all its words are of these, so that neither `smoking_status` nor `clotting_time` does.
 _ENDPOINTS = {"os", "pfs", "dfs", "rfs", "dss", "efs", "pfi", "dfi", "survival", "surv"}

@@ -16,8 +16,7 @@ from nldacli.data.cases.subjects import NAME_PARTS, names_a_person
 from nldacli.data.cases.tags import Tags, as_typed, codes_of, times_of
 from nldacli.data.dataset import Dataset
 from nldacli.data.notation import format_number
-from nldacli.data.readers.table import counted
-from nldacli.errors import InputError
+from nldacli.errors import InputError, counted
 
 _CELLS_AT_ONCE = 2**17
 _CELLS_KEPT = 4_000_000

@@ -7,10 +7,9 @@ import numpy as np
 
 from nldacli.data.columns.fields import Fields, Labels
 from nldacli.data.dataset import Dataset
-from nldacli.data.limits import MAX_CELLS, MAX_ROWS
 from nldacli.data.notation import SUMMARY_CAPTION, is_word
-from nldacli.data.readers.table import counted
-from nldacli.errors import InputError
+from nldacli.data.readers.table import MAX_CELLS, MAX_ROWS
+from nldacli.errors import InputError, counted
 
 _LAST_ROWS = 10
 _FEWEST_ROWS = 3

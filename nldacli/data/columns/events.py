@@ -10,9 +10,8 @@ from nldacli.data.columns.aggregates import summary_rows
 from nldacli.data.columns.fields import Fields, Labels
 from nldacli.data.columns.targets import Target, read_target
 from nldacli.data.notation import format_number, is_blank, label_meaning, truth_of
-from nldacli.data.readers.table import counted, quoted
 from nldacli.data.source import DataSource
-from nldacli.errors import InputError, suggest
+from nldacli.errors import InputError, counted, quoted, suggest
 from nldacli.targets.survival import Survival
 
 EventCodes = Mapping[str, bool]  # whether each label means that the event happened

@@ -19,7 +19,6 @@ from nldacli.data.columns.inference import (
 )
 from nldacli.data.columns.recoding import recoded
 from nldacli.data.dataset import Column
-from nldacli.data.limits import MAX_CLASSES
 from nldacli.data.notation import (
     ABSENT,
     FRACTION,
@@ -34,12 +33,12 @@ from nldacli.data.notation import (
     without_zero_fraction,
 )
 from nldacli.data.readers.layout import check_size
-from nldacli.data.readers.table import Block, Cells, Table, as_text, quoted
+from nldacli.data.readers.table import MAX_CLASSES, Block, Cells, Table, as_text
 from nldacli.data.source import DataSource
-from nldacli.errors import InputError
+from nldacli.errors import InputError, quoted
 
 # "input" and "target" are numbers or labels, as their cells suggest; a target keeps its spelling if it has few values.
-Kind = Literal["numbers", "labels", "input", "target"]
+FieldKind = Literal["numbers", "labels", "input", "target"]
 
 _ANSWERS = {"yes": 1.0, "y": 1.0, "no": 0.0, "n": 0.0}
 
@@ -160,7 +159,7 @@ class Fields:
 
 def read_fields(
     table: Table,
-    kinds: Mapping[str, Kind],
+    kinds: Mapping[str, FieldKind],
     source: DataSource,
     texts: Sequence[str] = (),
     trained: Sequence[Column] = (),
@@ -216,7 +215,7 @@ def read_fields(
     )
 
 
-def _is_numeric(kind: Kind, cells: Cells, notation: Notation) -> bool:
+def _is_numeric(kind: FieldKind, cells: Cells, notation: Notation) -> bool:
     if kind in ("numbers", "labels"):
         return kind == "numbers"
     if isinstance(cells, np.ndarray) or (plain_numbers(cells) is not None and not has_leading_zeros(cells)):

@@ -12,7 +12,7 @@ import numpy as np
 
 from nldacli.data.dataset import Column
 from nldacli.data.notation import format_number, parse_number
-from nldacli.data.readers.table import quoted
+from nldacli.errors import quoted
 
 # In a new table these are gaps even if training had none, where they lie far outside the column's range.
 USUAL_CODES = (-99999.0, -9999.0, -999.0, -99.0, -9.0, 99.0, 999.0, 9999.0, 99999.0)

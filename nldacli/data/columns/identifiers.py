@@ -8,7 +8,7 @@ import numpy as np
 from nldacli.data.columns.fields import Field, Labels
 from nldacli.data.columns.inference import ABBREVIATED, WITH_UNIT
 from nldacli.data.notation import is_number
-from nldacli.data.readers.table import quoted
+from nldacli.errors import quoted
 
 IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|index|row[\W_]?(names?|number|id)?|#)|.*[a-z]I[Dd]")
 PERSON = re.compile(

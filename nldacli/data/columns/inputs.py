@@ -24,18 +24,17 @@ from nldacli.data.columns.ranges import in_training_units
 from nldacli.data.columns.recoding import remembered_recodings
 from nldacli.data.columns.targets import case_notices
 from nldacli.data.dataset import Column
-from nldacli.data.limits import MAX_CATEGORIES
 from nldacli.data.notation import format_number, is_blank, is_number
 from nldacli.data.readers.layout import check_size
-from nldacli.data.readers.table import counted, quoted
+from nldacli.data.readers.table import MAX_CATEGORIES
 from nldacli.data.source import DataSource
-from nldacli.errors import InputError
+from nldacli.errors import InputError, counted, quoted
 
 _ROWS_THAT_TELL_APART = 100  # most columns; only the others are compared whole
 _ROWS_FOR_AN_EMPTY_COLUMN = 20  # fewer may all have a gap by chance
 
 
-class Choice(NamedTuple):
+class ChosenColumns(NamedTuple):
     columns: tuple[Column, ...]
     left_out: list[str]
     notices: list[str]
@@ -47,7 +46,7 @@ class Matrix(NamedTuple):
     notices: list[str]
 
 
-def choose_columns(fields: Fields, names: Sequence[str], rows: np.ndarray, source: DataSource) -> Choice:
+def choose_columns(fields: Fields, names: Sequence[str], rows: np.ndarray, source: DataSource) -> ChosenColumns:
     """The inputs that the columns `names` give, and what the user should know of them."""
     table = fields.table
     declared = table.categorical.union(source.categorical, source.several_answers)
@@ -97,7 +96,7 @@ def choose_columns(fields: Fields, names: Sequence[str], rows: np.ndarray, sourc
     if not columns:
         raise InputError(f"{fields.table.label} has no usable input. {' '.join(notices)}")
     check_size(table.label, len(rows), len(columns))
-    return Choice(tuple(columns), [name for names in left_out.values() for name in names], notices)
+    return ChosenColumns(tuple(columns), [name for names in left_out.values() for name in names], notices)
 
 
 def _numbers_or_labels(fields: Fields, name: str, source: DataSource) -> tuple[Field, list[str]]:

@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from nldacli.data.columns.answers import read_answers
-from nldacli.data.columns.fields import Fields, Kind, Labels, read_fields
+from nldacli.data.columns.fields import FieldKind, Fields, Labels, read_fields
 from nldacli.data.columns.recoding import merged
 from nldacli.data.dataset import Column
 from nldacli.data.notation import clean, is_blank, is_number, parse_number
 from nldacli.data.readers.layout import positions
-from nldacli.data.readers.table import Table, counted, quoted
+from nldacli.data.readers.table import Table
 from nldacli.data.source import DataSource
-from nldacli.errors import InputError, suggest
+from nldacli.errors import InputError, counted, quoted, suggest
 
 _FEW_LEVELS = 20
 _ENOUGH_ROWS = 10
@@ -23,14 +23,16 @@ _ENOUGH_ROWS = 10
 def read_like_training(
     table: Table,
     columns: Sequence[Column],
-    others: Mapping[str, Kind],
+    others: Mapping[str, FieldKind],
     source: DataSource,
     decimal: str | None,
     texts: Sequence[str] = (),
 ) -> Fields:
     """The inputs as the numbers or categories that they were in training, where the decimal mark was `decimal`."""
     by_source = {column.source: column for column in reversed(columns)}
-    kinds: dict[str, Kind] = {name: "labels" if each.reads_labels else "numbers" for name, each in by_source.items()}
+    kinds: dict[str, FieldKind] = {
+        name: "labels" if each.reads_labels else "numbers" for name, each in by_source.items()
+    }
     remembered = {name: dict(column.recoded) for name, column in by_source.items() if column.recoded}
     source = source.model_copy(update={"recode": merged(remembered, source.recodings)})
     fields = read_fields(table, {**others, **dict(reversed(kinds.items()))}, source, texts, columns, decimal)

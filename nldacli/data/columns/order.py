@@ -9,9 +9,9 @@ import numpy as np
 from nldacli.data.columns.fields import Labels
 from nldacli.data.columns.targets import Target
 from nldacli.data.notation import clean, is_blank, is_number
-from nldacli.data.readers.table import Table, quoted
+from nldacli.data.readers.table import Table
 from nldacli.data.source import DataSource
-from nldacli.errors import InputError, suggest
+from nldacli.errors import InputError, quoted, suggest
 from nldacli.targets.classes import Classes
 from nldacli.targets.ordered import OrderedClasses
 

@@ -9,8 +9,7 @@ import numpy as np
 from nldacli.data.columns.gap_codes import USUAL_CODES
 from nldacli.data.dataset import Column
 from nldacli.data.notation import FRACTION, format_number
-from nldacli.data.readers.table import counted, quoted
-from nldacli.errors import InputError
+from nldacli.errors import InputError, counted, quoted
 
 _FAR = 3  # widths of the range beyond either end
 # Values are cut off here, so that no model overflows: in widths of the range, or outright where none was saved.

@@ -8,11 +8,11 @@ import numpy as np
 
 from nldacli.data.cases.follow_up import is_time_name
 from nldacli.data.cases.tags import holds_dates
-from nldacli.data.columns.fields import Kind
+from nldacli.data.columns.fields import FieldKind
 from nldacli.data.dataset import Column
-from nldacli.data.readers.table import Table, as_text, quoted
+from nldacli.data.readers.table import Table, as_text
 from nldacli.data.source import DataSource
-from nldacli.errors import InputError, suggest
+from nldacli.errors import InputError, quoted, suggest
 from nldacli.targets.survival import Survival
 
 _MANY_COLUMNS = 25
@@ -23,7 +23,7 @@ _COLUMN_KEYS = ("target", "event", "features", "drop", "keep", "categorical", "n
 class Roles:
     target: tuple[str, ...]
     inputs: tuple[str, ...]  # in the table's order
-    kinds: dict[str, Kind]  # how to read each column that has a role
+    kinds: dict[str, FieldKind]  # how to read each column that has a role
 
 
 def assign_roles(table: Table, source: DataSource) -> Roles:
@@ -61,7 +61,7 @@ def assign_roles(table: Table, source: DataSource) -> Roles:
             f"{table.label} has no input beside the target; its columns are {quoted(table.names)}. "
             "Check data.delimiter, data.features and data.drop."
         )
-    declared: dict[str, Kind] = dict.fromkeys(table.numeric.intersection(inputs), "numbers")
+    declared: dict[str, FieldKind] = dict.fromkeys(table.numeric.intersection(inputs), "numbers")
     declared |= dict.fromkeys(table.categorical | table.textual | table.dates, "labels")
     declared |= dict.fromkeys(source.numeric, "numbers")
     declared |= dict.fromkeys((*source.categorical, *source.several_answers), "labels")

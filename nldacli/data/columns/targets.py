@@ -13,10 +13,9 @@ from nldacli.data.columns.gap_codes import codes_among
 from nldacli.data.columns.inference import FEW_LEVELS, common_sign, holds_numbers
 from nldacli.data.columns.matching import labels_as_trained
 from nldacli.data.dataset import Task
-from nldacli.data.limits import MAX_CLASSES
 from nldacli.data.notation import format_number, is_blank, is_number, truth_of, without_zero_fraction
-from nldacli.data.readers.table import counted, quoted
-from nldacli.errors import InputError
+from nldacli.data.readers.table import MAX_CLASSES
+from nldacli.errors import InputError, counted, quoted
 
 _FEW_WHOLE_NUMBERS = 20  # more than these are a quantity, unless the models are classifiers
 _ROWS_PER_CLASS = 5

@@ -9,11 +9,10 @@ from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from nldacli.data.limits import MAX_MEMBER_BYTES, MAX_UNPACKED_BYTES
 from nldacli.data.readers.layout import check_size
-from nldacli.data.readers.table import quoted
+from nldacli.data.readers.table import MAX_MEMBER_BYTES, MAX_UNPACKED_BYTES
 from nldacli.data.readers.text import BLOCK_BYTES, Bytes
-from nldacli.errors import InputError
+from nldacli.errors import InputError, quoted
 
 File = Path | zipfile.Path
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from nldacli.data.notation import ABSENT, Notation, clean
 from nldacli.data.readers.layout import Record, check_width, to_block
-from nldacli.data.readers.table import Block, Table, quoted
+from nldacli.data.readers.table import Block, Table
 from nldacli.data.readers.text import Text
-from nldacli.errors import InputError
+from nldacli.errors import InputError, quoted
 
 WEIGHT = "{weight}"  # the name that we give to the rows' own weights
 

@@ -14,13 +14,12 @@ from xml.etree import ElementTree
 import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from nldacli.data.limits import MAX_SHEET_CELLS
 from nldacli.data.notation import cell_text
 from nldacli.data.readers.archives import File, check_unpacking, with_random_access
 from nldacli.data.readers.layout import find_layout
-from nldacli.data.readers.table import Block, Cells, Table, quoted
+from nldacli.data.readers.table import MAX_SHEET_CELLS, Block, Cells, Table
 from nldacli.data.source import DataSource
-from nldacli.errors import InputError, suggest
+from nldacli.errors import InputError, quoted, suggest
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^>]*?\br="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>(?!</)')
 _FORMULA_WITHOUT_VALUE = re.compile(

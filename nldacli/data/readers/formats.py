@@ -14,10 +14,10 @@ from nldacli.data.readers.arff import is_arff, read_arff
 from nldacli.data.readers.delimited import is_series_matrix, read_delimited, read_series_matrix
 from nldacli.data.readers.joining import join_labels, sample_names
 from nldacli.data.readers.sideways import check_target_row, check_upright, transpose
-from nldacli.data.readers.table import Table, quoted, whole
+from nldacli.data.readers.table import Table, whole
 from nldacli.data.readers.text import Text
 from nldacli.data.source import DataSource
-from nldacli.errors import InputError
+from nldacli.errors import InputError, quoted
 
 # A reader takes (label, file, source, expected) and gives a Table. It is imported when needed. Other files are text.
 READERS = {

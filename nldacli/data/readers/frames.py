@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nldacli.data.notation import cell_text
-from nldacli.data.readers.table import Block, Cells, Table, quoted
-from nldacli.errors import InputError
+from nldacli.data.readers.table import Block, Cells, Table
+from nldacli.errors import InputError, quoted
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,9 +8,9 @@ from itertools import chain
 import numpy as np
 
 from nldacli.data.notation import Notation, clean, without_zero_fraction
-from nldacli.data.readers.table import Block, Cells, Table, as_text, counted, quoted
+from nldacli.data.readers.table import Block, Cells, Table, as_text
 from nldacli.data.source import DataSource
-from nldacli.errors import InputError
+from nldacli.errors import InputError, counted, quoted
 
 _MOST_LISTED = 20
 

@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import zip_longest
 
-from nldacli.data.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS
 from nldacli.data.notation import SUMMARY_CAPTION, bare_number, clean, is_blank, is_number, is_word, parse_number
-from nldacli.data.readers.table import Block, Table, counted, quoted
+from nldacli.data.readers.table import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, Block, Table
 from nldacli.data.source import DataSource
-from nldacli.errors import InputError
+from nldacli.errors import InputError, counted, quoted
 
 Record = tuple[int, list[str]]  # the line number and the cells
 

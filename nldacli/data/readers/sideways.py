@@ -6,13 +6,12 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 
 from nldacli.data.columns.decimals import detect_decimal
-from nldacli.data.limits import MAX_COLUMNS
 from nldacli.data.notation import Notation, clean, is_blank, is_number, is_word
 from nldacli.data.readers.joining import key_column
 from nldacli.data.readers.layout import check_size
-from nldacli.data.readers.table import Block, Cells, Table, as_text, quoted
+from nldacli.data.readers.table import MAX_COLUMNS, Block, Cells, Table, as_text
 from nldacli.data.source import DataSource
-from nldacli.errors import InputError
+from nldacli.errors import InputError, quoted
 
 _EXAMINED = 100  # rows, and columns
 _MOST_CLASSES = 20

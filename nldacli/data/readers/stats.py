@@ -14,9 +14,9 @@ from nldacli.data.notation import cell_text
 from nldacli.data.readers.archives import File, with_random_access
 from nldacli.data.readers.frames import read_frame
 from nldacli.data.readers.layout import check_size
-from nldacli.data.readers.table import Table, quoted
+from nldacli.data.readers.table import Table
 from nldacli.data.source import DataSource
-from nldacli.errors import InputError
+from nldacli.errors import InputError, quoted
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,6 +10,18 @@ from nldacli.data.notation import Notation, format_number
 
 Cells = Sequence[str] | np.ndarray  # text as typed, or float64 where the format has numbers of its own
 
+# The largest tables that are accepted. Beyond these, a mistake is likelier than a real table.
+MAX_ROWS = 20_000_000
+MAX_COLUMNS = 25_000  # the human genes, and some columns about each sample
+MAX_CELLS = 500_000_000  # 4 GB as float64
+MAX_CATEGORIES = 100_000
+MAX_CLASSES = 500
+MAX_SUBGROUP_LEVELS = 100
+MAX_LINE_CHARACTERS = 4_000_000
+MAX_SHEET_CELLS = 30_000_000  # a workbook is read whole
+MAX_UNPACKED_BYTES = 2_000_000_000  # of a workbook or a zip file
+MAX_MEMBER_BYTES = 200_000_000  # of a file in a zip that is no text, and so is unpacked into memory
+
 
 @dataclass(frozen=True)
 class Block:
@@ -116,14 +128,3 @@ def with_empty_rows(table: Table) -> Table:
 
 def as_text(cells: Cells) -> Sequence[str]:
     return list(map(format_number, cells.tolist())) if isinstance(cells, np.ndarray) else cells
-
-
-def counted(number: int | np.integer, noun: str) -> str:
-    plural = noun[:-1] + "ies" if noun.endswith("y") else noun + ("es" if noun.endswith("s") else "s")
-    return f"{number} {noun if number == 1 else plural}"
-
-
-def quoted(names: Iterable[str], most: int = 6) -> str:
-    """A list for a message, cut short where it is long."""
-    shown = [f"'{name}'" if len(name) <= 60 else f"'{name[:57]}…'" for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")

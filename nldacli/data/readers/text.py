@@ -8,7 +8,7 @@ from typing import IO
 
 import webencodings
 
-from nldacli.data.limits import MAX_LINE_CHARACTERS, MAX_ROWS
+from nldacli.data.readers.table import MAX_LINE_CHARACTERS, MAX_ROWS
 from nldacli.errors import InputError
 
 BLOCK_BYTES = 1 << 21

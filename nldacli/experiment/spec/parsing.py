@@ -12,11 +12,10 @@ from pydantic import BaseModel, Field, ValidationError
 
 from nldacli.data.builtin.catalogue import BUILT_IN_NAMES
 from nldacli.data.settings import Count, Settings, Share, explain
-from nldacli.data.source import DataSource
+from nldacli.data.source import DataSource, table_name
 from nldacli.errors import InputError, suggest
-from nldacli.experiment.spec.document import MOST_BYTES, Document, KeyPath, parse, typed
+from nldacli.experiment.spec.document import MOST_BYTES, Document, KeyPath, apply_setting, parse, put, typed
 from nldacli.experiment.spec.grids import MOST_MODELS, expand, with_point
-from nldacli.experiment.spec.overrides import apply_setting, put
 from nldacli.experiment.spec.stored import restore_selection
 from nldacli.models.kinds import KINDS
 from nldacli.models.network.history import HistoryOptions
@@ -111,7 +110,7 @@ def spec_of(document: Document, source: Path, target: str | None, settings: Sequ
     if content.get("data") is None:
         raise InputError(f"{document.label} names no data. Add 'data: iris' or 'data: {{path: rows.csv}}'.")
     data = check(DataSource, content["data"], document, ("data",))
-    name = content.get("name") or Path(source.name.removesuffix(".gz")).stem
+    name = content.get("name") or table_name(source)
     if "name" in content:
         _check_name(name, document, ("name",))
     spec = Spec(document, name, data, for_models, source if _is_spec(source) else None)

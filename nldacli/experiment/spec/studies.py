@@ -13,8 +13,7 @@ from typing import Any
 
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, suggest
-from nldacli.experiment.spec.document import Document, KeyPath, parse
-from nldacli.experiment.spec.overrides import apply_setting
+from nldacli.experiment.spec.document import Document, KeyPath, apply_setting, parse
 from nldacli.experiment.spec.parsing import Spec, data_mapping, read_document, spec_of
 from nldacli.results.folder import MODELS
 from nldacli.results.replacing import EARLIER

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from nldacli.data.columns.encoding import Scaling
 from nldacli.models.blend.fitting import fit_blend
-from nldacli.models.blend.model import ARCHIVE, Blend
 from nldacli.models.interface import Fit, FitContext, Kind, Sample
 from nldacli.models.network.options import NldaOptions
 from nldacli.models.options import DecisionOptions
 from nldacli.models.recipe import is_wide
+from nldacli.models.terms import ARCHIVE, Blend
 
 
 def _as_blend(parts: Sequence[str] = ("linear", "additive")) -> NldaOptions:

@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nldacli.models.blend.members import Job, Member, Rows, best_members
-from nldacli.models.blend.model import Blend
+from nldacli.models.blend.members import Member, PartJob, Rows, best_members
 from nldacli.models.linear.ridge import RidgeStage, assess_stage, penalty_path, with_intercept
-from nldacli.models.terms import Ramps
+from nldacli.models.terms import Blend, Ramps
 from nldacli.targets.classes import LogLoss
 
 _LEAST_VARIANCE = 1e-6  # for classes that are single points
 
 
-def fit_linear(job: Job) -> list[Member]:
+def fit_linear(job: PartJob) -> list[Member]:
     x, folds = job.rows
     path = penalty_path(with_intercept(x), folds, np.arange(x.shape[1]) if job.recipe.adapts_line else None)
     members = best_members(job, path, Blend.linear, job.recipe.line_patience)
@@ -76,7 +75,7 @@ def _curve(values: np.ndarray, pieces: int, most_shapes: int) -> tuple[_Curve, n
     return _Curve(knots, means, shapes), shapes.T @ ramps
 
 
-def fit_additive(job: Job) -> list[Member]:
+def fit_additive(job: PartJob) -> list[Member]:
     return best_members(job, *curve_path(job.rows, job.recipe.curve_pieces, job.recipe.curve_shapes))
 
 

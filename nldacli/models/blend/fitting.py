@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nldacli.models.blend.curves import fit_additive, fit_linear
-from nldacli.models.blend.members import Job, Member, Part, Rows
-from nldacli.models.blend.model import Blend
+from nldacli.models.blend.members import Member, Part, PartJob, Rows
 from nldacli.models.blend.radial import fit_radial
 from nldacli.models.blend.thinning import at_most, thin_commonest_stratum
 from nldacli.models.interface import Fit, FitContext, FitDetails, HeldOut, Sample
 from nldacli.models.linear.discriminant import fisher_step, moments_of, unit_columns
 from nldacli.models.linear.folds import Folds
 from nldacli.models.recipe import BATCHING, SAMPLING, Recipe, TableShape, make_recipe, plan_for_few_events
+from nldacli.models.terms import Blend
 
 if TYPE_CHECKING:
     from nldacli.models.network.options import NldaOptions
@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 _FOLDS_STREAM = 1000
 
 
-def _fit_trees(job: Job) -> list[Member]:
+def _fit_trees(job: PartJob) -> list[Member]:
     from nldacli.models.blend.trees import fit_trees  # brings in Numba, which prediction does without
 
     return fit_trees(job)
 
 
-def _fit_networks(job: Job) -> list[Member]:
+def _fit_networks(job: PartJob) -> list[Member]:
     from nldacli.models.blend.networks import fit_networks
 
     return fit_networks(job)
@@ -83,7 +83,7 @@ def fit_blend(options: "NldaOptions", sample: Sample, context: FitContext) -> Fi
     return Fit(model, details, history, held_out=HeldOut(held, held_folds, scores, fold_models))
 
 
-def plan_job(options: "NldaOptions", table: Rows, context: FitContext, rng: np.random.Generator) -> Job:
+def plan_job(options: "NldaOptions", table: Rows, context: FitContext, rng: np.random.Generator) -> PartJob:
     """The rows that the parts are fitted to, and the recipe for so many."""
     all_rows = thin_commonest_stratum(table, rng)
     rows = at_most(all_rows, SAMPLING.most_rows, rng)
@@ -96,10 +96,10 @@ def plan_job(options: "NldaOptions", table: Rows, context: FitContext, rng: np.r
     classes = folds.loss.outputs + 1 if is_squared else folds.strata_count
     network = options.shape(count, min(inputs, count), classes)  # it trains in the span of the rows
     parts = [name for name in PARTS if name in options.chosen_parts]
-    return Job(options, make_recipe(shape, network, parts, options.parts is None), context, all_rows, rows)
+    return PartJob(options, make_recipe(shape, network, parts, options.parts is None), context, all_rows, rows)
 
 
-def _fit_parts(job: Job) -> dict[str, list[Member]]:
+def _fit_parts(job: PartJob) -> dict[str, list[Member]]:
     chosen = {name: PARTS[name] for name in job.recipe.parts}
     whole, done = sum(part.usual_time for part in chosen.values()), 0.0
     members: dict[str, list[Member]] = {}

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from nldacli.models.blend.model import Blend
 from nldacli.models.interface import FitContext, FitDetails
 from nldacli.models.linear.folds import Folds, best_stages
 from nldacli.models.linear.ridge import RidgeStage
 from nldacli.models.recipe import Recipe
+from nldacli.models.terms import Blend
 
 if TYPE_CHECKING:
     from nldacli.models.network.options import NldaOptions
@@ -22,7 +22,7 @@ class Rows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class PartJob:
     options: "NldaOptions"
     recipe: Recipe
     context: FitContext
@@ -50,14 +50,14 @@ class Member:
 
 @dataclass(frozen=True)
 class Part:
-    fit: Callable[[Job], list[Member]]
+    fit: Callable[[PartJob], list[Member]]
     usual_weight: float  # what the blend gives it before it has seen any held-out row
     usual_time: float
     terms: Mapping[str, type] = field(default_factory=dict)  # those of its own, by their names in a model file
 
 
 def best_members(
-    job: Job, path: Iterable[RidgeStage], as_model: Callable[[np.ndarray], Blend], patience: int = 2
+    job: PartJob, path: Iterable[RidgeStage], as_model: Callable[[np.ndarray], Blend], patience: int = 2
 ) -> list[Member]:
     """The best stages of a path. `as_model` takes one trial's coefficients, (1 + features, scores)."""
     to_scores = job.rows.folds.loss.to_scores

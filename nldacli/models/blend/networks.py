@@ -9,8 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from nldacli.errors import TrainingError
-from nldacli.models.blend.members import Job, Member
-from nldacli.models.blend.model import Blend
+from nldacli.models.blend.members import Member, PartJob
 from nldacli.models.interface import Sample
 from nldacli.models.linear.folds import best_stages
 from nldacli.models.linear.ridge import assess_stage, exact_solver, first_coefficients, fit_ridge, usual_curvatures
@@ -20,12 +19,12 @@ from nldacli.models.network.minibatches import MinibatchTrainer, deal_batches
 from nldacli.models.network.search import PenaltySearch, Stage
 from nldacli.models.network.shape import Shape, on_inputs, row_basis
 from nldacli.models.network.trainer import TrainedNetwork, Trainer, network_details
-from nldacli.models.terms import Networks
+from nldacli.models.terms import Blend, Networks
 
 _BATCHES_STREAM = 4000
 
 
-def fit_networks(job: Job) -> list[Member]:
+def fit_networks(job: PartJob) -> list[Member]:
     basis = row_basis(job.all_rows.x)
     x = (job.rows.x if basis is None else job.rows.x @ basis).astype(np.float32)
     try:
@@ -37,7 +36,7 @@ def fit_networks(job: Job) -> list[Member]:
     return [_member(stage.networks, job, x, basis) for stage in stages]
 
 
-def _without_history(job: Job) -> Job:
+def _without_history(job: PartJob) -> PartJob:
     """A network in the span of the rows cannot be tested on others as it trains."""
     return replace(job, context=replace(job.context, history=None))
 
@@ -51,7 +50,7 @@ def _memberships(target: np.ndarray) -> np.ndarray:
     return (1 + target.T @ class_scores(np.full(classes, 1 / classes)).T / classes) / classes
 
 
-def _prepare_search(job: Job, sampled_x: np.ndarray, basis: np.ndarray | None) -> PenaltySearch:
+def _prepare_search(job: PartJob, sampled_x: np.ndarray, basis: np.ndarray | None) -> PenaltySearch:
     options, recipe, (x, folds) = job.options, job.recipe, job.all_rows
     training, tested = folds.by_strata(x if basis is None else x @ basis), job.rows.folds.by_strata(sampled_x)
     target, sampled_target = folds.loss.least_squares_target, job.rows.folds.loss.least_squares_target
@@ -69,7 +68,7 @@ def _prepare_search(job: Job, sampled_x: np.ndarray, basis: np.ndarray | None) -
     return PenaltySearch(trainers, tested, held, job.context.seed, epochs, deadline)
 
 
-def _trainer(job: Job, shape: Shape, sample: Sample, trial: int) -> Trainer:
+def _trainer(job: PartJob, shape: Shape, sample: Sample, trial: int) -> Trainer:
     options, threads, rows = job.options, job.context.threads, np.flatnonzero(job.all_rows.folds.fold_of_row != trial)
     if not job.recipe.trains_in_batches:
         return Trainer.on(options, shape, sample, rows, threads)
@@ -77,7 +76,7 @@ def _trainer(job: Job, shape: Shape, sample: Sample, trial: int) -> Trainer:
     return MinibatchTrainer.over(options, shape, deal_batches(sample, rows, options.chosen_precision, rng), threads)
 
 
-def _best_stages(search: PenaltySearch, job: Job) -> list[Stage]:
+def _best_stages(search: PenaltySearch, job: PartJob) -> list[Stage]:
     recipe, history = job.recipe, job.context.history
     if job.options.fixed_penalty is not None:
         return [search.at_fixed_penalty(job.options.fixed_penalty, history)]
@@ -100,7 +99,7 @@ def _best_stages(search: PenaltySearch, job: Job) -> list[Stage]:
     return stages
 
 
-def _member(networks: list[TrainedNetwork], job: Job, x: np.ndarray, basis: np.ndarray | None) -> Member:
+def _member(networks: list[TrainedNetwork], job: PartJob, x: np.ndarray, basis: np.ndarray | None) -> Member:
     """The output is fitted on the principal components of the last layer, on which it converges quickly."""
     folds, recipe = job.rows.folds, job.recipe
     features = np.ones((folds.trials, recipe.hidden[-1] + 1, len(x)), np.float32)

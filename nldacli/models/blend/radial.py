@@ -5,17 +5,16 @@ It is Nyström's approximation to a kernel method, with the bumps' centres as th
 
 import numpy as np
 
-from nldacli.models.blend.members import Job, Member, best_members
-from nldacli.models.blend.model import Blend
+from nldacli.models.blend.members import Member, PartJob, best_members
 from nldacli.models.centres import mixed_centres, squared_distances
 from nldacli.models.linear.ridge import penalty_path, with_intercept
-from nldacli.models.terms import Bumps
+from nldacli.models.terms import Blend, Bumps
 
 _RANK_TOLERANCE = 1e-5
 _SEEDS_STREAM = 3000
 
 
-def fit_radial(job: Job) -> list[Member]:
+def fit_radial(job: PartJob) -> list[Member]:
     (x, folds), recipe = job.rows, job.recipe
     seeds = x[np.random.default_rng([job.context.seed, _SEEDS_STREAM]).permutation(len(x))[: recipe.bumps]]
     distances = squared_distances(seeds, x)

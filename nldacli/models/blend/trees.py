@@ -11,10 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nldacli.kernels.trees import COARSE_BINS, choose_splits, fit_leaves
-from nldacli.models.blend.members import Job, Member
-from nldacli.models.blend.model import Blend
+from nldacli.models.blend.members import Member, PartJob
 from nldacli.models.linear.folds import best_stages
-from nldacli.models.terms import Trees
+from nldacli.models.terms import Blend, Trees
 
 _DRAWS_STREAM = 2000
 _MOST_CUTS = 8 * (COARSE_BINS - 1)
@@ -42,7 +41,7 @@ def _cuts_of(values: np.ndarray) -> np.ndarray:
 class _Boosting:
     """Every trial's trees so far."""
 
-    def __init__(self, job: Job, outputs: np.ndarray) -> None:
+    def __init__(self, job: PartJob, outputs: np.ndarray) -> None:
         """`outputs` are those to start from, (trials, outputs, rows)."""
         self._job, self._outputs, (x, folds), recipe = job, outputs, job.rows, job.recipe
         self._rng = np.random.default_rng([job.context.seed, _DRAWS_STREAM])
@@ -121,7 +120,7 @@ class _Boosting:
         return Trees(loss.to_scores(np.eye(loss.outputs)), columns, self._cuts[columns, first_bins - 1], leaves)
 
 
-def _starts(job: Job) -> list[Blend]:
+def _starts(job: PartJob) -> list[Blend]:
     """For each trial, a model on the way from the constant to the leading member."""
     folds, share = job.rows.folds, job.recipe.head_start
     constant = folds.loss.to_scores(folds.constant)
@@ -133,7 +132,7 @@ def _starts(job: Job) -> list[Blend]:
     ]
 
 
-def fit_trees(job: Job) -> list[Member]:
+def fit_trees(job: PartJob) -> list[Member]:
     x, loss, starts = job.rows.x, job.rows.folds.loss, _starts(job)
     from_scores = np.linalg.pinv(loss.to_scores(np.eye(loss.outputs)), rcond=0)
     outputs = np.array([(start.scores(x) @ from_scores).T for start in starts], np.float32, order="C")

@@ -5,12 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from nldacli.models.blend.model import Blend
 from nldacli.models.interface import Fit, FitContext, HeldOut, Kind, Sample
 from nldacli.models.linear import ridge
 from nldacli.models.linear.folds import Folds, best_stages
 from nldacli.models.linear.likelihood import ARCHIVE, Regression, RegressionOptions, maximise
-from nldacli.models.terms import Line
+from nldacli.models.terms import Blend, Line
 from nldacli.targets.hazards import PartialLikelihood
 from nldacli.targets.survival import Survival
 

@@ -10,10 +10,10 @@ from nldacli.data.columns.encoding import ColumnEncoding, ReferenceEncoding
 from nldacli.data.dataset import Dataset
 from nldacli.data.settings import NonNegative
 from nldacli.errors import InputError, suggest
-from nldacli.models.blend.model import ARCHIVE as BLEND_ARCHIVE
-from nldacli.models.blend.model import Blend
 from nldacli.models.interface import Sample
 from nldacli.models.options import ModelOptions
+from nldacli.models.terms import ARCHIVE as BLEND_ARCHIVE
+from nldacli.models.terms import Blend
 
 COLLINEAR, SEPARATED = 1, 2
 FAULT_NAMES = {COLLINEAR: "collinear", SEPARATED: "separation"}
@@ -60,7 +60,7 @@ class RegressionOptions(ModelOptions):
                 raise InputError(f"reference: no input '{name}' is a category. {suggest(name, categories)}")
             if level not in categories[name]:
                 raise InputError(f"reference: '{name}' has no level '{level}'. {suggest(level, categories[name])}")
-        count, rows = data.parameter_count, len(data.inputs[: data.test_start])
+        count, rows = data.parameter_count, data.training_count
         if self.penalty == 0 and (count >= rows or count * data.outcome.contrasts.shape[1] > MOST_COEFFICIENTS):
             raise InputError(
                 f"the inputs have {count} coefficients for {rows} rows. Without a penalty they must be fewer than the "

@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from nldacli.models.blend.model import Blend
 from nldacli.models.interface import Fit, FitContext, HeldOut, Kind, Sample
 from nldacli.models.linear import ridge
 from nldacli.models.linear.folds import Folds, best_stages
 from nldacli.models.linear.likelihood import ARCHIVE, Regression, RegressionOptions, maximise
 from nldacli.models.linear.ordinal import fit_proportional_odds
 from nldacli.models.options import DecisionOptions
+from nldacli.models.terms import Blend
 from nldacli.targets.classes import log_sum_exp, softmax
 from nldacli.targets.interface import Loss
 

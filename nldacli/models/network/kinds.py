@@ -1,6 +1,6 @@
 """The entries of the discriminant network and of the perceptron in the table of kinds."""
 
-from nldacli.models.blend import model as blend
+from nldacli.models import terms
 from nldacli.models.blend.fitting import PARTS, fit_blend
 from nldacli.models.interface import Fit, FitContext, Kind, Sample
 from nldacli.models.linear.discriminant import ARCHIVE
@@ -32,7 +32,7 @@ def _prepare(options: NldaOptions) -> None:
 NLDA = Kind(
     NldaOptions,
     _fit_nlda,
-    ARCHIVE | blend.ARCHIVE | {name: term for part in PARTS.values() for name, term in part.terms.items()},
+    ARCHIVE | terms.ARCHIVE | {name: term for part in PARTS.values() for name, term in part.terms.items()},
     tasks=("classification", "regression"),
     projects=True,
     learning_curve=lambda options: options.get("criterion", "J3"),

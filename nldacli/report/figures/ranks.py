@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nldacli.data.readers.table import counted
+from nldacli.errors import counted
 from nldacli.evidence.ranks import LEVEL, runs_without_difference
 from nldacli.report.figures.canvas import COLOURS, Plot, label
 from nldacli.report.tables.sheets import visible

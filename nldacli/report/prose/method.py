@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nldacli.data.readers.table import counted
+from nldacli.errors import counted
 from nldacli.models.boosters import handles_gaps
 from nldacli.models.options import CUTOFF_OPTIONS
 from nldacli.report.prose.summary import case_line, part_weights

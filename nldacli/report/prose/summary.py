@@ -3,8 +3,8 @@
 import shlex
 from collections.abc import Iterator
 
-from nldacli.data.readers.table import counted
 from nldacli.data.subgroups import ROWS_OF_A_CENTRE
+from nldacli.errors import counted
 from nldacli.report.prose.verdict import Recommendation, verdict_of
 from nldacli.report.tables.coefficients import fault_warnings
 from nldacli.report.tables.details import follow_up_words, horizon_lines

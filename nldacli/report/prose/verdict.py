@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from nldacli.data.dataset import Row
-from nldacli.data.readers.table import counted
+from nldacli.errors import counted
 from nldacli.report.tables.intervals import Intervals, has_groups, tested_cases
 from nldacli.report.tables.sheets import with_interval
 from nldacli.results.reading import Results, number, with_bounds

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from nldacli.data.dataset import Row
 from nldacli.data.notation import GAP
-from nldacli.data.readers.table import quoted
+from nldacli.errors import quoted
 from nldacli.models.linear.likelihood import FAULT_MESSAGES
 from nldacli.report.tables.sheets import WARNING, Sheet, p_value
 from nldacli.results.reading import Results, grouped, number

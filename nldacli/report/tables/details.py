@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from nldacli.data.dataset import Row
-from nldacli.data.readers.table import counted
+from nldacli.errors import counted
 from nldacli.evidence.curves import CUTOFF_METRICS
 from nldacli.report.tables.intervals import (
     Intervals,

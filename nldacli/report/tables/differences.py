@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nldacli.data.dataset import Row
-from nldacli.data.readers.table import counted
-from nldacli.errors import InputError, suggest
+from nldacli.errors import InputError, counted, suggest
 from nldacli.evidence.comparison import Answers, BeforeAndAfter, Comparison, Place, Truth
 from nldacli.report.tables.intervals import coverage_note, needs_ranking, pools_rankings, rows_tested
 from nldacli.report.tables.sheets import WARNING, Sheet, figure, p_value, with_interval

@@ -7,7 +7,7 @@ from typing import Any
 
 from nldacli.data.dataset import Row
 from nldacli.data.notation import GAP
-from nldacli.data.readers.table import counted
+from nldacli.errors import counted
 from nldacli.report.tables.coefficients import coefficient_sheet
 from nldacli.report.tables.sheets import Sheet
 from nldacli.results.reading import Results, grouped, number

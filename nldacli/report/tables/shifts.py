@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from nldacli.data.dataset import Row
-from nldacli.data.readers.table import counted, quoted
+from nldacli.errors import counted, quoted
 from nldacli.report.tables.sheets import WARNING, Sheet, in_percent, p_value, short
 from nldacli.results.reading import Results, grouped, number
 

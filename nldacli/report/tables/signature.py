@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from nldacli.data.dataset import Row
-from nldacli.data.readers.table import counted
+from nldacli.errors import counted
 from nldacli.report.tables.sheets import Sheet, in_percent, with_interval
 from nldacli.results.reading import Results
 from nldacli.targets.metrics.interface import Metric

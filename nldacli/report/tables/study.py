@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from nldacli.data.dataset import Row
-from nldacli.data.readers.table import counted
-from nldacli.errors import InputError, suggest
+from nldacli.errors import InputError, counted, suggest
 from nldacli.evidence.ranks import LEVEL, tables_needed
 from nldacli.report.tables.sheets import WARNING, Sheet, joined, p_value, with_interval
 from nldacli.results.folder import LEADING, STUDY

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from nldacli.data.dataset import Row
-from nldacli.data.readers.table import quoted
+from nldacli.errors import quoted
 from nldacli.report.tables.intervals import Intervals, event_title, rows_tested
 from nldacli.report.tables.sheets import Sheet, figure, with_interval
 from nldacli.results.reading import Results, grouped
@@ -143,9 +143,9 @@ def _range_in_new(found: Breakdown, metric: Metric) -> str:
 
 def _extremes(found: Breakdown, metric: Metric) -> str:
     """Among the levels that can be judged."""
-    judged = {
+    estimates = {
         level: own[metric.name]["estimate"] for level, own in found.levels.items() if not found.sizes(level)["note"]
     }
-    ordered = sorted((level for level in judged if judged[level] is not None), key=judged.__getitem__)
-    ends = [f"{_said(judged[level], metric)} ({level})" for level in dict.fromkeys(ordered[:1] + ordered[-1:])]
+    ordered = sorted((level for level in estimates if estimates[level] is not None), key=estimates.__getitem__)
+    ends = [f"{_said(estimates[level], metric)} ({level})" for level in dict.fromkeys(ordered[:1] + ordered[-1:])]
     return f"{metric.words} {' to '.join(ends)}" if ends else ""

@@ -171,7 +171,7 @@ def _test_without_model(
 ) -> tuple[Trend, float]:
     """The test of the trend, and the p-value of the best second-order term, corrected for their number."""
     draws = np.vstack([np.arange(len(own.main)), similar])
-    spectrum = correlation_spectrum(scores.residuals[:, scores.outcome.tested])
+    spectrum = correlation_spectrum(scores.residuals[:, scores.outcome.tested_columns])
     residuals = scores.adjusted(own.residuals, principal_components(own.features - own.residuals, 1))
     trend = trend_of(scores.z(residuals, residuals[draws]), residuals, spectrum)
     partners = np.column_stack(

@@ -71,7 +71,7 @@ def _tests(
     """For each part, the test of its features, that of their squares, and its direction."""
     outcome = Response.of(data, rows)
     adjusted = AdjustedScores(outcome, np.hstack([np.empty((len(rows), 0)), *features_of(data, rows, covariates)]))
-    spectrum = correlation_spectrum(adjusted.scores.residuals[:, outcome.tested])
+    spectrum = correlation_spectrum(adjusted.scores.residuals[:, outcome.tested_columns])
     found: list[tuple[Trend, Trend, str | None]] = []
     count = max(1, _CELLS_AT_ONCE // len(rows))
     for start in range(0, len(parts), count):
@@ -94,7 +94,7 @@ def _direction(data: Dataset, rows: np.ndarray, part: Sequence[int], z: np.ndarr
     values = data.inputs[rows, part[0]]
     if not np.fmin.reduce(values) < np.fmax.reduce(values):  # its only feature is the flag for gaps
         return None
-    tested = outcome.tested.tolist()
+    tested = outcome.tested_columns.tolist()
     if data.positive in tested:
         score = z[0, tested.index(data.positive)]
     elif len(tested) == 1 and (not outcome.is_class or data.outcome.size == 2):

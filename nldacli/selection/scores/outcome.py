@@ -72,7 +72,7 @@ class CaseSums:
         return csr_array((np.ones(rows), (self.numbers, np.arange(rows))))
 
 
-class Interval(NamedTuple):
+class MeanInterval(NamedTuple):
     mean: float
     low: float
     high: float
@@ -110,7 +110,7 @@ class Response:
         return float(np.average(self.losses(self.constant), weights=self.weights))
 
     @cached_property
-    def tested(self) -> np.ndarray:
+    def tested_columns(self) -> np.ndarray:
         """The columns of `values` to test: those that vary, and of two classes only one."""
         varying = np.flatnonzero(np.ptp(self.values, axis=0) > 0)
         return varying[:1] if self.is_class and len(varying) == 2 else varying
@@ -137,7 +137,7 @@ class Response:
             return len(centred)
         return max(self.units, len(centred) / float(self.cases.design_effect(centred).mean()))
 
-    def interval(self, values: np.ndarray, inflation: float = 1.0) -> Interval:
+    def interval(self, values: np.ndarray, inflation: float = 1.0) -> MeanInterval:
         """The weighted mean of a figure of each row, with its 95 % interval. `inflation` multiplies the variance."""
         mean = float(self.weights @ values) / len(values)
         terms = self.weights * (values - mean) / len(values)
@@ -147,7 +147,7 @@ class Response:
         else:
             freedom, variance = self.cases.freedom, self.cases.variance(terms)
         reach = float(stdtrit(freedom, 0.975) * np.sqrt(inflation * variance))
-        return Interval(mean, mean - reach, mean + reach)
+        return MeanInterval(mean, mean - reach, mean + reach)
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,7 @@ class CensoredResponse(Response):
     censoring_weights: np.ndarray  # (rows, horizons)
 
     @cached_property
-    def tested(self) -> np.ndarray:
+    def tested_columns(self) -> np.ndarray:
         return np.arange(int(self.follow_up.has_event.any()))
 
     def expected_events(self, predictions: np.ndarray) -> np.ndarray:

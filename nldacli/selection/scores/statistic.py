@@ -35,7 +35,7 @@ class Scores:
         `redrawn` is (draws, rows, directions): what they are when the input is redrawn. With `most`, only that many
         of the largest z are computed, and the rest are 0.
         """
-        outcome, tested = self.outcome, self.outcome.tested
+        outcome, tested = self.outcome, self.outcome.tested_columns
         residuals, variances = self.residuals[:, tested], self._variances[:, tested]
         totals, spread = directions.T @ residuals, (directions**2).T @ variances
         if redrawn is not None:
@@ -65,7 +65,11 @@ class Scores:
         The model's errors lie mostly along these two, and would otherwise be taken for an effect of the input. Rows
         count by their information: with a rare class, that lies in a tail, which `expected` can fit badly.
         """
-        outcome, weights, predictions = self.outcome, self.outcome.weights, self.predictions[:, self.outcome.tested]
+        outcome, weights, predictions = (
+            self.outcome,
+            self.outcome.weights,
+            self.predictions[:, self.outcome.tested_columns],
+        )
         if outcome.is_class:
             weights = weights * np.sum(predictions * (1 - predictions), axis=1)
             predictions = np.log(predictions + SMALLEST_PROBABILITY) - np.log1p(SMALLEST_PROBABILITY - predictions)

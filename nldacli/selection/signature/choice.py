@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from nldacli.data.splits import assign_folds
-from nldacli.models.blend.model import Blend
 from nldacli.models.interface import Fit, FitContext, HeldOut, Sample
 from nldacli.models.kinds import kind_of
 from nldacli.models.linear import ridge
@@ -16,6 +15,7 @@ from nldacli.models.linear.folds import Folds
 from nldacli.models.network.options import NldaOptions
 from nldacli.models.predictor import fit_predictor
 from nldacli.models.recipe import FoldPlan
+from nldacli.models.terms import Blend
 from nldacli.selection.options import ROWS_AN_INPUT
 from nldacli.selection.problem import Problem, TooFewCasesError
 from nldacli.selection.signature.candidates import Candidates, Layout
