@@ -65,7 +65,7 @@ def shared_helper(function: Function) -> Function:
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
-def pasted_helper(function: Function) -> Function:
+def inlined_helper(function: Function) -> Function:
     """A helper that calls large ones. Compiled by itself, it would have them all optimised once more."""
     return numba.njit(inline="always", **_OPTIONS)(function)
 

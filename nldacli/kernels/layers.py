@@ -12,7 +12,7 @@ from numba import carray, types, uintp
 from numba.extending import intrinsic
 
 from nldacli.kernels.activation import activate, apply_slope
-from nldacli.kernels.compiling import helper, pasted_helper
+from nldacli.kernels.compiling import helper, inlined_helper
 from nldacli.kernels.products import multiply
 from nldacli.kernels.tiles import ROW_MULTIPLE
 
@@ -58,7 +58,7 @@ def class_rows(bounds: np.ndarray, block: int, label: int) -> tuple[int, int]:
     return uintp(min(max(bounds[label] - start, 0), BLOCK)), uintp(min(max(bounds[label + 1] - start, 0), BLOCK))
 
 
-@pasted_helper
+@inlined_helper
 def forward(
     weights: np.ndarray, widths: np.ndarray, gain: float, inputs: np.ndarray, units: np.ndarray, rows: int
 ) -> None:
@@ -80,7 +80,7 @@ def _outgoing(above: np.ndarray) -> np.ndarray:
     return matrix
 
 
-@pasted_helper
+@inlined_helper
 def backward(
     weights: np.ndarray,
     widths: np.ndarray,
@@ -103,7 +103,7 @@ def backward(
         source = target
 
 
-@pasted_helper
+@inlined_helper
 def output_errors(
     readout: np.ndarray,
     aims: np.ndarray,
