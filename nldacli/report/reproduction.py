@@ -1,6 +1,6 @@
 """What `nlda report --published` adds: comparison.csv, and claims.csv with a source's conclusions tested.
 
-docs/reproduction.md describes the file of claims.
+docs/reports.md describes the file of claims.
 """
 
 import math
