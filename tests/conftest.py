@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 from pathlib import Path
 
 # As the command does. Two test processes with a BLAS thread for every core would also slow each other.
@@ -12,6 +13,9 @@ from hypothesis import settings  # noqa: E402
 gc.set_threshold(100_000)  # as the command does, which makes compiling faster
 os.environ["NLDA_OFFLINE"] = "1"
 os.environ.pop("NLDA_DATA", None)
+# Many tests start a process, and each would compile the package again.
+sys.dont_write_bytecode = False
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -25,6 +25,7 @@ _CASES = {
     "default-3": ({"kind": "nlda", "rule": "nearest-mean"}, 3),
     "default-wards": ({"kind": "nlda", "parts": ["linear", "additive"]}, 3),
     "logistic-wards": ({"kind": "logistic"}, 2),
+    "additive": ({"kind": "additive"}, 2),
     "radial": ({"kind": "nlda", "parts": ["radial"]}, 3),
     "trees": ({"kind": "nlda", "parts": ["trees"]}, 3),
     "network": ({"kind": "nlda", "members": 2} | _SMALL, 3),

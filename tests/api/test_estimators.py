@@ -25,8 +25,9 @@ X, Y = rings()
     "name", [name for name in nldacli.__all__ if hasattr(getattr(nldacli, name), "predict") and "Survival" not in name]
 )
 def test_scikit_learns_own_checks(name):
-    assert {check["status"] for check in check_estimator(getattr(nldacli, name)())} <= {"passed", "skipped"}
-    check_dataframe_column_names_consistency(name, getattr(nldacli, name)())
+    estimator = getattr(nldacli, name)(**({"members": 3, "neurons": 30} if "Committee" in name else {}))
+    assert {check["status"] for check in check_estimator(estimator)} <= {"passed", "skipped"}
+    check_dataframe_column_names_consistency(name, estimator)
 
 
 def test_the_parameters_are_the_spec_options_with_their_defaults():

@@ -113,6 +113,7 @@ def test_noise_parts_the_training_rows_and_not_the_held_out_ones():
     assert set(tested_on_training.axes.rows) == {"training"}
 
 
+@pytest.mark.for_print
 def test_the_report_shows_the_tables_and_any_pair_of_axes(nlda, iris, monkeypatch):
     monkeypatch.setattr("nldacli.report.sections.curve_plots", lambda results: ())
     shown = nlda("report", iris[0], "--details").stdout

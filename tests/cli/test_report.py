@@ -34,6 +34,7 @@ def test_several_folders_are_compared_where_they_share_splits(nlda):
     assert "c/fisher" not in differences
 
 
+@pytest.mark.for_print
 def test_the_page_needs_no_other_file_and_its_parts_are_saved(nlda):
     nlda("train", write("s.yaml", "data: iris\nhistory: {accuracy: true, every: auto}\n" + MODELS))
     nlda("report", "--html", "page.html")

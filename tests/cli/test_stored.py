@@ -35,10 +35,11 @@ def test_a_stored_model_predicts_as_it_did(nlda, model):
 def test_a_stored_folder_is_reported_whole(nlda, summary):
     shutil.copytree(summary.parent, "old")
     shown, page = nlda("report", "old", "--html", "--details").stdout, Path("old/report.html").read_text("utf-8")
-    for row in read("old", "summary").itertuples():
-        figure = (
-            f"{row.mse_mean:.3f}" if pd.isna(getattr(row, "accuracy_mean", None)) else f"{100 * row.accuracy_mean:.2f}"
-        )
+    for _, row in read("old", "summary").iterrows():
+        if pd.isna(row.get("accuracy_mean")):
+            figure = f"{row.get('mse_mean', row.get('brier_mean')):.3f}"
+        else:
+            figure = f"{100 * row.accuracy_mean:.2f}"
         assert any(row.model in line and figure in line for line in shown.splitlines())
         # Of a single run, the page gives the figures with intervals, which have digits of their own.
         assert figure in page or (row.runs == 1 and row.model in page and "95 % intervals" in page)

@@ -68,7 +68,7 @@ def test_centres_that_are_held_out_get_their_figures_and_a_forest_plot(nlda):
     across = read("results/s", "heterogeneity").set_index("metric")
     assert across.i_squared.observed_expected > 0.5 > across.i_squared.roc_auc  # the centres differ in risk alone
     nlda("report", "results/s", "--html")
-    assert Path("results/s/report-files/figures/forest-centre.svg").exists()
+    assert Path("results/s/report-files/figures/forest-centre.png").exists()
     checklist = Path("results/s/report-files/tables/tripod.md").read_text("utf-8")
     assert "Differences between centres | Subgroups" in checklist
 

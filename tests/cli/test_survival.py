@@ -80,6 +80,15 @@ def test_predict_python_and_onnx_give_the_same_true_risks(trained, nlda):
     assert json.loads(session.get_modelmeta().custom_metadata_map["horizons"]) == [1, 3]
 
 
+@pytest.mark.parametrize("kind", ["cox", "kaplan-meier"])
+def test_the_baselines_are_exported_too(trained, nlda, kind):
+    model, new = trained[0] / f"out/models/{kind}.npz", pd.read_csv(trained[0] / "new.csv")
+    nlda("export", model, "-o", "model.onnx")
+    session = onnxruntime.InferenceSession("model.onnx")
+    (exported,) = session.run(None, {each.name: new[each.name].to_numpy() for each in session.get_inputs()})
+    np.testing.assert_allclose(exported, load(model).predict_risk(new, [1, 3]), atol=1e-9)
+
+
 def test_reasons_add_up_to_the_log_cumulative_hazard_at_the_last_horizon(trained, nlda):
     model, table = trained[0] / "out/models/nlda.npz", trained[0] / "new.csv"
     nlda("explain", model, table, "--out", "why")

@@ -35,7 +35,7 @@ COMMANDS = [
 
 @pytest.fixture(autouse=True)
 def tables(workspace, monkeypatch):
-    def section(results, *_):  # drawing is slow, and is tested elsewhere
+    def section(results, *_, **__):  # drawing is slow, and is tested elsewhere
         return Section(
             "",
             [Sheet.prose("summary", "", [results.label])],

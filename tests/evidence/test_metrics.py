@@ -79,6 +79,7 @@ def test_regression_figures_agree_with_scikit_learn():
     arguments, by = (rows.actual, rows.predicted), {"sample_weight": rows.weights}
     mse = metrics.mean_squared_error(*arguments, **by)
     expected = {"mse": mse, "rmse": mse**0.5, "r2": metrics.r2_score(*arguments, **by)}
+    expected["mae"] = metrics.mean_absolute_error(*arguments, **by)
     assert figures_of(rows).overall == pytest.approx(expected)
 
 

@@ -33,7 +33,8 @@ def run(saved, rows):
 
 
 def test_every_kind_that_can_be_saved_is_among_the_cases():
-    assert {name for name, kind in KINDS.items() if kind.archive} == KINDS_COVERED
+    for_survival = {"cox", "kaplan-meier"}  # exported in tests/cli/test_survival.py
+    assert {name for name, kind in KINDS.items() if kind.archive} == KINDS_COVERED | for_survival
 
 
 @every_case
