@@ -63,7 +63,7 @@ class NewRows:
 def load_new_rows(path: Path, model: Trained, given: DataSource | None = None, keep: Sequence[str] = ()) -> NewRows:
     """The model's inputs from a file. The keys that are set in `given` override those of training."""
     fields, source = _read(path, model, given, keep, "inputs")
-    inputs, has_input, notices = input_matrix(model.columns, fields, np.arange(len(fields.lines)))
+    inputs, has_input, notices = input_matrix(model.columns, fields, np.arange(len(fields.lines)), by_column=True)
     table = fields.table
     inputs, far = bounded(inputs, model.columns, table.label)
     inputs[~has_input] = np.nan

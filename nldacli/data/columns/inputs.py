@@ -156,9 +156,15 @@ def _turned_out_numeric(labels: Labels, fields: Fields) -> bool:
     return is_empty and holds_numbers(labels.counts(), fields.notation)
 
 
-def input_matrix(columns: Sequence[Column], fields: Fields, rows: np.ndarray, tells_of_gaps: bool = True) -> Matrix:
-    """These rows as inputs, with notices on what is missing or unknown in them."""
-    inputs, has_input = np.empty((len(rows), len(columns))), np.zeros(len(rows), bool)
+def input_matrix(
+    columns: Sequence[Column], fields: Fields, rows: np.ndarray, tells_of_gaps: bool = True, by_column: bool = False
+) -> Matrix:
+    """These rows as inputs, with notices on what is missing or unknown in them.
+
+    A matrix that is stored `by_column` is much quicker to fill, and slow to draw rows from, as training does.
+    """
+    inputs = np.empty((len(rows), len(columns)), order="F" if by_column else "C")
+    has_input = np.zeros(len(rows), bool)
     has_only_answers = all(column.answer is not None for column in columns)
     notices, gaps = [], {}
     places_of: dict[str, list[int]] = {}
