@@ -115,6 +115,8 @@ class Sampler:
         for (rows, answered), estimate in estimates:
             place = slice(None) if len(rows) == self._table_rows else rows
             own = estimate.influence()
+            if self._groups is not None and answered.folds is not None:
+                own = _allowing_for_folds(own, answered.folds, self._groups[rows])
             influences[place] += _centred_by_class(own, answered) if answered.has_fixed_classes else own
             among[place] |= True if estimate.among is None else estimate.among
         influences /= len(estimates)
@@ -152,6 +154,16 @@ class Sampler:
 def number_in_effect(sizes: np.ndarray) -> float:
     """How many equal parts would give a mean as steady as these unequal ones do (Kish)."""
     return float(sizes.sum() ** 2 / (sizes @ sizes))
+
+
+def _allowing_for_folds(influences: np.ndarray, folds: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """A figure that is taken within folds has influences that sum to 0 in each, so k groups vary as k − 1 would."""
+    if np.abs(np.bincount(folds, influences)).max() > 1e-6 * np.abs(influences).sum():
+        return influences
+    size = folds.max() + 1
+    counts = np.bincount(np.unique(groups * size + folds) % size, minlength=size)
+    overall = 1 - 1 / max(counts.sum(), 2)  # the interval makes this one allowance for every figure
+    return influences * np.sqrt(np.maximum(overall * counts / np.maximum(counts - 1, 1), 1))[folds]
 
 
 def _centred_by_class(influences: np.ndarray, answered: AnsweredRows) -> np.ndarray:

@@ -157,3 +157,15 @@ def test_a_metric_that_returns_a_plain_number_gets_a_jackknife_interval(monkeypa
     found = assessed(answers()).intervals
     assert "jackknife" in found["new", None].method
     assert found["new", None][:3] == pytest.approx(found["brier", None][:3], rel=0.06)
+
+
+def test_the_variance_of_a_figure_within_folds_is_right_with_few_groups_in_each():
+    rng, groups, actual = np.random.default_rng(0), np.arange(300) // 20, np.arange(300) % 2
+    figures = []
+    for _ in range(600):
+        risk = expit(rng.normal(size=300) + 0.7 * rng.normal(size=15)[groups] * actual)
+        rows = AnsweredRows(Classes(2), actual, actual, np.column_stack([1 - risk, risk]), np.ones(300), 1)
+        rows = replace(rows, folds=groups // 3)
+        figures.append(Sampler([Repeat(np.arange(300), rows)], 300, groups).figure(METRICS["roc_auc"], [rows.focus]))
+    stated = np.mean([figure.case_influences @ figure.case_influences for figure in figures]) * 15 / 14
+    assert stated == pytest.approx(np.var([figure.value for figure in figures]), rel=0.15)

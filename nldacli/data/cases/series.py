@@ -16,6 +16,7 @@ _MOST_COLUMNS = 32
 _ROWS_READ = 50_000  # in one stretch; a longer series is also read at wider intervals
 _ROWS_COMPARED = 5000
 _WINDOWS = 6  # of the usual split by time
+_MEMORIES_PER_BLOCK = 4  # blocks of two leave a quarter of the variance between neighbours, unseen
 _BIRTH = re.compile(r"(?i:birth|born|dob)")
 _DURATION_NAME = re.compile(r"(?i:(.*[\W_])?(t|time)|(fu|follow|surv|os|duration).*)")
 
@@ -105,7 +106,7 @@ def blocks_and_gap(series: Series, groups: np.ndarray | None) -> tuple[np.ndarra
     if groups is not None and _are_brief(groups, times):
         times = _first_times(groups, times)
     ordered = np.sort(times)
-    count = _WINDOWS * max(1, round(len(times) / (2 * series.memory) / _WINDOWS))
+    count = _WINDOWS * max(2, round(len(times) / (_MEMORIES_PER_BLOCK * series.memory) / _WINDOWS))
     starts = ordered[np.arange(1, count) * len(times) // count]
     blocks = np.unique(np.searchsorted(starts, times, side="right"), return_inverse=True)[1]
     lag = int(np.clip(series.memory, 1, len(times) // _WINDOWS // 2))
