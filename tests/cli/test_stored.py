@@ -76,6 +76,7 @@ def test_a_pickled_estimator_predicts_as_it_did_and_can_be_pickled_again(path):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.skipif(pd.__version__ < "3", reason="it holds a frame of pandas 3, which pandas 2 cannot unpickle")
 def test_a_pickled_selector_keeps_its_inputs():
     selector = pickle.loads((STORED / "format-2-release/selector/InputSelector.pickle").read_bytes())
     rows = pd.read_csv(STORED / "format-2-release/pickles/rows.csv")[["dose", "age", "lab"]]

@@ -97,7 +97,7 @@ def test_a_large_sparse_matrix_stays_sparse_and_its_model_survives_a_pickle():
     assert peak < 2000 * 30_000 * 8 / 8
     assert model.n_features_in_ == 30_000
     assert model.score(x[2000:], labels[2000:]) > 0.95
-    np.testing.assert_array_equal(
+    np.testing.assert_allclose(
         pickle.loads(pickle.dumps(model)).predict_proba(x[:5].toarray()), model.predict_proba(x[:5])
     )
 

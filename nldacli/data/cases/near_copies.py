@@ -122,7 +122,8 @@ def _join(rows: int, first: np.ndarray, second: np.ndarray, lengths: np.ndarray)
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import minimum_spanning_tree
 
-    tree = minimum_spanning_tree(coo_array((lengths + 1.0, (first, second)), shape=(rows, rows))).tocoo()
+    ends = first.astype(np.int32), second.astype(np.int32)  # SciPy 1.13 takes no wider index
+    tree = minimum_spanning_tree(coo_array((lengths + 1.0, ends), shape=(rows, rows))).tocoo()
     order = np.argsort(tree.data, kind="stable")
     largest = max(_LARGEST_SHARE * rows, 2 * np.quantile(np.bincount(first, minlength=rows), 0.9) + 2)
     leaders, sizes = list(range(rows)), [1] * rows
