@@ -16,8 +16,8 @@ import pandas as pd
 from click.testing import CliRunner
 from joblib import Parallel, delayed
 from markdown_table import print_table
+from scipy import special
 from scipy.signal import lfilter
-from scipy.special import expit
 
 from nldacli import load
 from nldacli.cli.main import commands
@@ -41,7 +41,7 @@ def patients(rows: int, seed: int, intercept: float = 0.0, slope: float = 1.0) -
     """A table, and its true risks."""
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(rows, 5))
-    risks = expit(intercept - 1 + slope * (x[:, 0] + 0.7 * x[:, 1] * x[:, 2] + np.sin(2 * x[:, 3])))
+    risks = special.expit(intercept - 1 + slope * (x[:, 0] + 0.7 * x[:, 1] * x[:, 2] + np.sin(2 * x[:, 3])))
     return pd.DataFrame(x).add_prefix("x").assign(ill=1 * (rng.random(rows) < risks)), risks
 
 
