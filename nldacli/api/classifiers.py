@@ -6,7 +6,8 @@ from typing import Any
 
 from sklearn.utils.metaestimators import available_if
 
-from nldacli.api.base import Classifier, ElmParameters, Projecting, parameters
+from nldacli.api.base import ElmParameters, parameters
+from nldacli.api.classifying import Classifier, Projecting
 from nldacli.api.docstrings import public
 from nldacli.models.kinds import KINDS
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from nldacli.api.base import Classifier, Projecting, parameters
+from nldacli.api.base import parameters
+from nldacli.api.classifying import Classifier, Projecting
 from nldacli.api.docstrings import public
 from nldacli.explain.coefficients import Coefficients, coefficients_of
 from nldacli.explain.tables import coefficient_rows
