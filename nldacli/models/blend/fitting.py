@@ -1,6 +1,7 @@
 """A whole fit of the blend: every part on the same inner folds, their weights, and the mean over folds."""
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +15,7 @@ from nldacli.models.linear.discriminant import fisher_step, moments_of, unit_col
 from nldacli.models.linear.folds import Folds
 from nldacli.models.recipe import BATCHING, SAMPLING, Recipe, TableShape, make_recipe, plan_for_few_events
 from nldacli.models.terms import Blend
+from nldacli.optim.non_negative import minimise_non_negative
 
 if TYPE_CHECKING:
     from nldacli.models.network.options import NldaOptions
@@ -133,26 +135,25 @@ def _weigh_members(held_outputs: np.ndarray, folds: Folds, usual: np.ndarray, re
     `held_outputs` is (members, outputs, held-out rows), and the penalty pulls the weights towards `usual`. All of them
     are 0 where the members know nothing.
     """
-    from scipy.optimize import minimize
-
     constant, weights = folds.constant[:, None], folds.weights[folds.held]
     departures = (held_outputs - constant).reshape(len(usual), -1)
     least_loss = min(folds.held_out_loss(outputs) for outputs in held_outputs)
     dispersion = folds.dispersion(least_loss)
     precision = recipe.weight_pull * (1 + (recipe.small_loss / (1 + least_loss / dispersion)) ** 2)
     weights = weights / dispersion
-    scale = 1 + folds.weights[folds.held].sum()
 
-    def loss_and_gradient(trial: np.ndarray) -> tuple[float, np.ndarray]:
+    def loss_and_gradient(members: np.ndarray, theirs: np.ndarray) -> tuple[float, np.ndarray]:
+        trial = np.bincount(members, theirs, len(usual))
         errors = constant + (trial @ departures).reshape(held_outputs.shape[1:])
         pull = precision * (trial - usual - recipe.free_share * (trial - usual).mean())
         loss = folds.loss_of_held.evaluate(errors, weights) + pull @ (trial - usual) / 2
-        return loss / scale, (departures @ (errors * weights).ravel() + pull) / scale
+        return loss, (departures @ (errors * weights).ravel() + pull)[members]
 
     def solve(start: np.ndarray) -> np.ndarray:
-        bounds = [(0.0, None if weight else 0.0) for weight in start]
-        settings = {"ftol": 1e-10, "gtol": 1e-7, "maxiter": 50}
-        return minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, options=settings).x
+        """A member that starts without weight gets none."""
+        members = np.flatnonzero(start)
+        theirs = minimise_non_negative(partial(loss_and_gradient, members), start[members])
+        return np.bincount(members, theirs, len(usual))
 
     found = solve(usual)
     kept = np.where(found >= recipe.least_weight, found, 0.0)
