@@ -22,6 +22,14 @@ def test_a_trend_a_curve_and_a_product_are_found_even_by_a_linear_model_but_a_pr
     assert selection.columns == (0, 1, 2, 3)
 
 
+def test_the_evidence_for_a_curve_does_not_fade_with_the_number_of_products():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(400, 30))
+    y = classes_from(0.6 * x[:, 0] ** 2 - 0.6, rng)
+    few, many = (first_p_values(selection_of(table_of(x[:, :count], y)))[0] for count in (2, 30))
+    assert many < 4 * few < 0.01
+
+
 def test_irrelevant_inputs_pass_no_more_often_than_the_level_with_grouped_rows_and_a_rare_class():
     def p_values(seed):
         rng, groups = np.random.default_rng(seed), np.repeat(np.arange(60), 5)

@@ -31,8 +31,9 @@ from nldacli.selection.scores.summary import (
     verdict_of,
 )
 
-SHARES = {"trend": 0.8, "second_order": 0.1, "learned": 0.1}  # of the level
+SHARES = {"trend": 0.75, "second_order": 0.15, "learned": 0.1}  # of the level
 
+_SQUARE_SHARE = 1 / 3  # of the second order's; as one term among many products, a U-shaped effect would be missed
 _DRAWS = 11
 _PREDICTIONS_AN_INPUT = 8000  # on a larger table the model sees fewer of the draws
 _FEWEST_MODEL_DRAWS = 2
@@ -174,10 +175,13 @@ def _test_without_model(
     spectrum = correlation_spectrum(scores.residuals[:, scores.outcome.tested_columns])
     residuals = scores.adjusted(own.residuals, principal_components(own.features - own.residuals, 1))
     trend = trend_of(scores.z(residuals, residuals[draws]), residuals, spectrum)
-    partners = np.column_stack(
-        [np.ones(len(own.main)), *(predictors.mains[o] for o in others if o in predictors.mains)]
-    )
-    terms = own.main[draws][..., None] * partners
-    terms[..., 0] = own.square[draws]
-    z = scores.z(terms[0], terms, most=2)
-    return trend, min(1.0, z.size * float(two_sided(np.abs(z).max(initial=0))))
+
+    def p_value(terms: np.ndarray) -> float:
+        z = scores.z(terms[0], terms, most=2)
+        return z.size * float(two_sided(np.abs(z).max(initial=0)))
+
+    second_order = p_value(own.square[draws][..., None])
+    if partners := [predictors.mains[other] for other in others if other in predictors.mains]:
+        products = own.main[draws][..., None] * np.column_stack(partners)
+        second_order = min(second_order / _SQUARE_SHARE, p_value(products) / (1 - _SQUARE_SHARE))
+    return trend, min(1.0, second_order)
