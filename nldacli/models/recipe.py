@@ -79,6 +79,7 @@ class Recipe:
     hidden: tuple[int, ...]
     network_paths: tuple[PenaltyPath, ...]
     trains_in_batches: bool
+    refits_networks: bool  # on all rows; a large table's have missed only a tenth
     tree_depth: int
     tree_columns: int  # that one tree can split on
     tree_rounds: int  # at most
@@ -206,6 +207,7 @@ def make_recipe(table: TableShape, network: Shape, parts: Collection[str], may_l
         hidden=network.widths[1:],
         network_paths=(rising, falling) if can_afford_both else (rising,),
         trains_in_batches=table.trains_in_batches,
+        refits_networks=table.tests_every_row and not table.trains_in_batches,
         tree_depth=depth,
         tree_columns=max(usual_columns, min(table.inputs // 8, 100_000 // table.rows)),
         tree_rounds=int(np.clip(_MOST_LEAF_VALUES // leaves_per_round, 4, most_rounds)),

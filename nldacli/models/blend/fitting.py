@@ -63,7 +63,7 @@ def fit_blend(options: "NldaOptions", sample: Sample, context: FitContext) -> Fi
     rest = (1 - weights.sum()) * folds.constant  # of the weight, which goes to the model that knows no input
     constant, trials = (1.0, Blend(folds.loss.to_scores(rest) + folds.loss.origin)), range(folds.trials)
     kept = [(float(weight), member) for weight, member in zip(weights, flat, strict=True) if weight]
-    final = [(weight / len(trials), one) for weight, member in kept for one in member.refitted or member.models]
+    final = [(weight / len(trials), one) for weight, member in kept for one in member.final_models()]
     model = Blend.weighted_sum([constant, *final])
     fold_models = tuple(
         Blend.weighted_sum([constant, *((weight, member.models[trial]) for weight, member in kept)]) for trial in trials

@@ -45,7 +45,10 @@ class Member:
     held_outputs: np.ndarray  # (outputs, held-out rows)
     models: list[Blend]
     details: FitDetails = field(default_factory=dict)
-    refitted: list[Blend] | None = None  # the models after they have seen the held-out rows too, where that pays
+    refit: Callable[[], list[Blend]] | None = None  # shows the models the held-out rows too, where that pays
+
+    def final_models(self) -> list[Blend]:
+        return self.models if self.refit is None else self.refit()
 
 
 @dataclass(frozen=True)

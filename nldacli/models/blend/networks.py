@@ -5,13 +5,14 @@ The criterion separates the strata. Where the loss is least squares, it is the c
 
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from nldacli.errors import TrainingError
 from nldacli.models.blend.members import Member, PartJob
 from nldacli.models.interface import Sample
-from nldacli.models.linear.folds import best_stages
+from nldacli.models.linear.folds import Folds, best_stages
 from nldacli.models.linear.ridge import assess_stage, exact_solver, first_coefficients, fit_ridge, usual_curvatures
 from nldacli.models.network.batch import class_scores
 from nldacli.models.network.history import EpochCounter
@@ -27,13 +28,31 @@ _BATCHES_STREAM = 4000
 def fit_networks(job: PartJob) -> list[Member]:
     basis = row_basis(job.all_rows.x)
     x = (job.rows.x if basis is None else job.rows.x @ basis).astype(np.float32)
+    training, tested = _samples(job, x, basis)
     try:
-        stages = _best_stages(_prepare_search(job, x, basis), job if basis is None else _without_history(job))
+        search = _prepare_search(job, training, tested)
+        stages = _best_stages(search, job if basis is None else _without_history(job))
     except TrainingError:  # no input tells the strata's means apart, so that Fisher's criterion is undefined
         if job.options.parts is not None:
             raise
         return []
-    return [_member(stage.networks, job, x, basis) for stage in stages]
+    folds, epochs = job.rows.folds, search.epochs
+    members = [_member(stage.networks, job, folds, x, basis) for stage in stages]
+    if not job.recipe.refits_networks or job.options.fixed_penalty is not None or search.is_out_of_time:
+        return members
+
+    def refit(networks: list[TrainedNetwork]) -> list[Blend]:
+        """A stage more, on all rows."""
+        trainer = Trainer.on(job.options, networks[0].shape, training, threads=job.context.threads)
+        decays = [trainer.relevance_decay(network.weights, job.recipe.network_paths[0]) for network in networks]
+        finished = [
+            trainer.train(network.weights, network.penalty, decay=decay, epochs=epochs)
+            for network, decay in zip(networks, decays, strict=True)
+        ]
+        return _member(finished, job, folds.whole(folds.trials), x, basis).models
+
+    pairs = zip(members, stages, strict=True)
+    return [replace(member, refit=partial(refit, stage.networks)) for member, stage in pairs]
 
 
 def _without_history(job: PartJob) -> PartJob:
@@ -50,14 +69,20 @@ def _memberships(target: np.ndarray) -> np.ndarray:
     return (1 + target.T @ class_scores(np.full(classes, 1 / classes)).T / classes) / classes
 
 
-def _prepare_search(job: PartJob, sampled_x: np.ndarray, basis: np.ndarray | None) -> PenaltySearch:
-    options, recipe, (x, folds) = job.options, job.recipe, job.all_rows
+def _samples(job: PartJob, sampled_x: np.ndarray, basis: np.ndarray | None) -> tuple[Sample, Sample]:
+    """The rows to train on and those to test on, with the classes that the criterion is to separate."""
+    x, folds = job.all_rows
     training, tested = folds.by_strata(x if basis is None else x @ basis), job.rows.folds.by_strata(sampled_x)
     target, sampled_target = folds.loss.least_squares_target, job.rows.folds.loss.least_squares_target
-    if target is not None and sampled_target is not None and options.optimizer == "lbfgs":
+    if target is not None and sampled_target is not None and job.options.optimizer == "lbfgs":
         reach = float(np.linalg.norm(target, axis=0).max()) or 1.0
         training = replace(training, target=_memberships(target / reach))
         tested = replace(tested, target=_memberships(sampled_target / reach))
+    return training, tested
+
+
+def _prepare_search(job: PartJob, training: Sample, tested: Sample) -> PenaltySearch:
+    options, recipe, folds = job.options, job.recipe, job.all_rows.folds
     shape = Shape((training.x.shape[1], *recipe.hidden), options.activation)
     epochs = options.epochs or max(1, round(options.usual_epochs * recipe.stage_share))
     usual_stages = 2 + sum(min(5, len(path.penalties) + 1) for path in recipe.network_paths)
@@ -99,9 +124,11 @@ def _best_stages(search: PenaltySearch, job: PartJob) -> list[Stage]:
     return stages
 
 
-def _member(networks: list[TrainedNetwork], job: PartJob, x: np.ndarray, basis: np.ndarray | None) -> Member:
+def _member(
+    networks: list[TrainedNetwork], job: PartJob, folds: Folds, x: np.ndarray, basis: np.ndarray | None
+) -> Member:
     """The output is fitted on the principal components of the last layer, on which it converges quickly."""
-    folds, recipe = job.rows.folds, job.recipe
+    recipe = job.recipe
     features = np.ones((folds.trials, recipe.hidden[-1] + 1, len(x)), np.float32)
     rotations = []
     for network, components in zip(networks, features[:, 1:], strict=True):

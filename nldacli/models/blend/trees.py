@@ -145,6 +145,8 @@ def fit_trees(job: PartJob) -> list[Member]:
             for trial, start in enumerate(starts)
         ]
 
-    tested = models()
-    boosting.refit_leaves(outputs, best.rounds)
-    return [Member(best.held_outputs, tested, refitted=models())]
+    def refit() -> list[Blend]:
+        boosting.refit_leaves(outputs, best.rounds)
+        return models()
+
+    return [Member(best.held_outputs, models(), refit=refit)]

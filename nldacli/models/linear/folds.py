@@ -37,9 +37,9 @@ class Folds:
         groups = None if self.groups is None else self.groups[rows]
         return Folds(self.loss.of_rows(rows), self.strata[rows], weights, self.fold_of_row[rows], self.trials, groups)
 
-    def whole(self) -> Self:
-        """One trial that trains on every row."""
-        return replace(self, fold_of_row=np.full(len(self.strata), -1), trials=1)
+    def whole(self, trials: int = 1) -> Self:
+        """Trials that each train on every row."""
+        return replace(self, fold_of_row=np.full(len(self.strata), -1), trials=trials)
 
     def by_strata(self, x: np.ndarray) -> Sample:
         """These rows with their strata as classes, which Fisher's criterion needs."""
