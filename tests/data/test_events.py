@@ -40,7 +40,11 @@ def coded(name, censored, event):
             for pair in [("0:LIVING", "1:DECEASED"), ("censored", "MI"), ("No recurrence", "Recurrence")]
         ],
         *[("censored", 1, 0), ("is_censored", "True", "False"), ("CNSR", 1, 0), ("alive", "yes", "no")],
-        *[("censored", "alive", "dead"), ("PFS_STATUS", "0:DiseaseFree", "1:Recurred/Progressed")],
+        *[
+            ("status", "lost", "dead"),
+            ("censored", "alive", "dead"),
+            ("PFS_STATUS", "0:DiseaseFree", "1:Recurred/Progressed"),
+        ],
     ],
 )
 def test_an_event_is_read_as_people_code_it(read, name, censored, event):
@@ -50,7 +54,11 @@ def test_an_event_is_read_as_people_code_it(read, name, censored, event):
 
 
 @pytest.mark.parametrize(
-    ("name", "censored", "event"), [("cens", 0, 1), ("censored", 2, 1), ("status", "A", "B"), ("survival", 1, 0)]
+    ("name", "censored", "event"),
+    [
+        *[("cens", 0, 1), ("censored", 2, 1), ("status", "A", "B"), ("survival", 1, 0), ("event_free", 1, 0)],
+        *[("status", "Functioning", "Graft lost"), ("status", "enrolled", "withdrawn")],
+    ],
 )
 def test_a_doubtful_coding_is_an_error_that_names_the_key_which_settles_it(read, name, censored, event):
     with pytest.raises(InputError, match=r"data\.positive"):

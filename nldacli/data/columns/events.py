@@ -19,8 +19,10 @@ EventCodes = Mapping[str, bool]  # whether each label means that the event happe
 DEATH_WORDS = {"dead", "died", "death", "deceased", "expired"}
 EVENT_WORDS = DEATH_WORDS | {"event", "failed", "failure", "relapse", "relapsed", "recurred", "recurrence"}
 EVENT_WORDS |= {"progressed", "progression"}
-_NO_EVENT_WORDS = {"alive", "living", "survived", "survivor", "censored", "censor", "cens", "censoring", "lost"}
-_NO_EVENT_WORDS |= {"withdrawn", "withdrew", "ongoing", "diseasefree", "no", "not", "non", "none", "without", "free"}
+_NO_EVENT_WORDS = {"alive", "living", "survived", "survivor", "censored", "censor", "cens", "censoring"}
+_NO_EVENT_WORDS |= {"ongoing", "diseasefree", "no", "not", "non", "none", "without", "free"}
+# Beside a known event these are censoring. Otherwise they may be the event, as a lost graft or customer is.
+_LEAVING_WORDS = {"lost", "withdrawn", "withdrew"}
 # In a column's name, these say that 1 is no event. CNSR is the name in CDISC's data sets.
 _REVERSING_WORDS = {"censored", "cnsr", "alive", "living", "survived"}
 # These are in use both ways: `cens` is 1 for an event in R's GBSG2, and 0 for one elsewhere.
@@ -42,11 +44,13 @@ def says_event(label: str) -> bool | None:
         return None if "alive" in words else True
     if words & DEATH_WORDS and not words & {"no", "not", "non"}:  # also if it was without the disease
         return True
-    return False if words & _NO_EVENT_WORDS else True if words & EVENT_WORDS else None
+    return False if words & (_NO_EVENT_WORDS | _LEAVING_WORDS) else True if words & EVENT_WORDS else None
 
 
 def _one_is_event(column: str) -> bool | None:
     words = set(words_of(column))
+    if words_of(column)[-1:] == ["free"]:  # event_free may say who is, or be short for event-free survival
+        return None
     if words & _DOUBTFUL_WORDS or (words & _DOUBTFUL_ALONE and not words & (EVENT_WORDS | {"status"})):
         return None
     if words & _REVERSING_WORDS:
@@ -76,7 +80,9 @@ def event_codes(labels: Sequence[str], column: str, positive: str | None = None)
         if _meaning(positive) not in map(_meaning, labels):
             raise InputError(f"'{column}' has no value '{positive}' (data.positive). {suggest(positive, labels)}")
         return {label: _meaning(label) == _meaning(positive) for label in labels}
-    if False in said.values() or all(said.values()):
+    censored = [label for label in labels if said[label] is False]
+    is_clear = any(said.values()) or any(_NO_EVENT_WORDS.intersection(words_of(label)) for label in censored)
+    if (censored and is_clear) or all(said.values()):
         if len(endings) > 1:
             raise InputError(
                 f"'{column}' (data.event) has two kinds of event, {quoted(labels)}. These are competing risks, which "
