@@ -48,6 +48,8 @@ SAVINGS = {
     "R": GENES.to_csv(sep=" ", index_label=False),
     "decimal commas": GENES.to_csv(sep=";", decimal=","),
     "GCT": "#1.2\n30\t12\n" + GENES.assign(Description="a kinase")[["Description", *SAMPLES]].to_csv(sep="\t"),
+    "GCT of na": "#1.2\n30\t12\n" + GENES.assign(Description="na")[["Description", *SAMPLES]].to_csv(sep="\t"),
+    "cBioPortal": GENES.assign(Entrez_Gene_Id=range(30))[["Entrez_Gene_Id", *SAMPLES]].to_csv(sep="\t"),
     "GEO": series_matrix(),
 }
 
@@ -133,3 +135,34 @@ def test_a_new_table_may_stand_either_way(load, write, labels):
     assert_upright(load_labelled(sideways, model, DataSource(path=sideways, transpose=True, labels=labels)))
     with pytest.raises(InputError, match="looks sideways"):
         load_new_rows(sideways, model)
+
+
+def test_a_matrix_of_oddly_named_samples_looks_sideways(write):
+    lines = GENES.set_axis([letter * 3 for letter in "ABCDEFGHIJKL"], axis=1)
+    with pytest.raises(InputError, match="looks sideways"):
+        read(write(lines.to_csv()))
+
+
+@pytest.mark.parametrize("name", ["sample", "patient"])
+def test_the_row_numbers_of_two_files_do_not_pair_their_rows(write, name):
+    table = write(GENES.T.reset_index(names="sample").to_csv())
+    assert_upright(read(table, labels=write(TISSUES[::-1].rename_axis(name).reset_index().to_csv(), "labels.csv")))
+
+
+def test_row_numbers_are_not_taken_for_numbered_samples(write):
+    labels = write(TISSUES.set_axis(range(12))[::-1].rename_axis("sample").reset_index().to_csv(), "labels.csv")
+    data = read(write(GENES.set_axis(range(12), axis=1).to_csv()), labels=labels, transpose=True)
+    assert [data.classes[label] for label in data.target] == list(TISSUES)
+
+
+@pytest.mark.parametrize(("mark", "own_mark"), [".,", ",."])
+def test_labels_have_their_own_decimal_mark(write, mark, own_mark):
+    about = pd.DataFrame({"bmi": GENES.iloc[0] + 25.0, "tissue": TISSUES}).round(1)
+    labels = write(about.to_csv(sep="\t", decimal=own_mark), "labels.csv")
+    data = read(write(GENES.to_csv(sep=";", decimal=mark)), labels=labels, transpose=True)
+    assert_array_equal(data.inputs, GENES.T.assign(bmi=about.bmi))
+
+
+def test_comments_that_describe_the_columns_are_skipped(write):
+    labels = "#Sample,Tissue\n#Its name,Its kind\n#STRING,STRING\n#1,1\n" + TISSUES.to_csv()
+    assert_upright(read(write(GENES.to_csv()), labels=write(labels, "labels.csv"), transpose=True))

@@ -7,7 +7,8 @@ from itertools import chain
 
 import numpy as np
 
-from nldacli.data.notation import Notation, clean, without_zero_fraction
+from nldacli.data.columns.decimals import detect_decimal, holds_choices
+from nldacli.data.notation import Notation, clean, is_number, is_word, without_zero_fraction
 from nldacli.data.readers.table import Block, Cells, Table, as_text
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, counted, quoted
@@ -22,16 +23,16 @@ def join_labels(table: Table, labels: Table, source: DataSource, elsewhere: Call
     """
     if source.transpose and table.id is None:
         raise InputError(f"{table.label} has no header (data.header), so data.labels has no samples' names to match.")
-    shared = [name for name in table.names if name in labels.names and table.has_header]
-    key = table.id or (source.id if source.id in table.names else None) or [*shared, table.names[0]][0]
+    key = table.id or (source.id if source.id in table.names else None) or _likeliest_key(table, labels)
     key_position = table.names.index(key)
-    own_key = key_column(labels, set(_names(table.first.columns[key_position])))
-    added = [name for name in labels.names if name != own_key]
+    own_key = key_column(labels, set(_names(table.first.columns[key_position])), key)
+    added = [name for name in labels.names if name != own_key and not _numbers_rows(labels, name)]
     if not added:
         raise InputError(f"{labels.label} (data.labels) has no column beside the samples' names. Add the target.")
     if twice := [name for name in added if name in table.names and name not in table.ignored]:
         raise InputError(f"{table.label} and {labels.label} (data.labels) both have {quoted(twice)}. Rename one.")
     row_of = _rows_by_sample(labels, own_key)
+    added_columns = _with_own_decimals(labels, added, source)
     # A column that the table does not mean as an input gives way to one of the same name in the labels.
     kept = [position for position, name in enumerate(table.names) if name not in added]
 
@@ -47,7 +48,7 @@ def join_labels(table: Table, labels: Table, source: DataSource, elsewhere: Call
     def joined(block: Block) -> Block:
         rows = [row_of.get(name, 0) for name in _names(block.columns[key_position])]
         columns = [block.columns[position] for position in kept]
-        return Block(block.lines, [*columns, *(_take(labels.column(name), rows) for name in added)])
+        return Block(block.lines, [*columns, *(_take(cells, rows) for cells in added_columns)])
 
     def rest(notation: Notation, numeric: set[int]) -> Iterator[Block]:
         samples = dict.fromkeys(_names(table.first.columns[key_position]))
@@ -81,10 +82,51 @@ def join_labels(table: Table, labels: Table, source: DataSource, elsewhere: Call
     )
 
 
-def key_column(labels: Table, samples: set[str]) -> str:
-    """The column of the labels that has most of these samples' names, or else the first."""
+def _likeliest_key(table: Table, labels: Table) -> str:
+    """A column that both have or, failing that, the first. Of several shared ones, that with most values."""
+    names = [name for name in table.names if not _numbers_rows(table, name)]
+    shared = [name for name in names if name in labels.names and table.has_header]
+    if shared:
+        return max(shared, key=lambda name: len(set(_names(labels.column(name)))))
+    in_labels = {cell for cells in labels.first.columns for cell in _names(cells)}
+    is_known = names and in_labels.issuperset(_names(table.column(names[0])))
+    return names[0] if is_known else table.names[0]
+
+
+def _numbers_rows(table: Table, name: str) -> bool:
+    """R and pandas number the rows of each file that they write, and to join by those would pair rows by position."""
+    return name in ("", "Unnamed: 0") and all(map(str.isdigit, _names(table.column(name))))
+
+
+def key_column(labels: Table, samples: set[str], called: str | None = None) -> str:
+    """The column of the labels with most of these samples' names. Of equals, the one so `called`, or the first."""
     wanted = set(_names(list(samples)))
-    return max(labels.names, key=lambda name: len(wanted.intersection(_names(labels.column(name)))))
+
+    def merit(name: str) -> tuple[int, bool, bool]:
+        return len(wanted.intersection(_names(labels.column(name)))), not _numbers_rows(labels, name), name == called
+
+    return max(labels.names, key=merit)
+
+
+def _with_own_decimals(labels: Table, names: Sequence[str], source: DataSource) -> list[Cells]:
+    """The columns, as numbers where a point or comma matters: the main table may have another decimal mark."""
+    columns = {name: labels.column(name) for name in names}
+    declared = {*source.categorical, *source.several_answers, *source.role_columns.values(), *labels.categorical}
+    texts = {
+        name: list(map(clean, cells))
+        for name, cells in columns.items()
+        if name not in declared and not isinstance(cells, np.ndarray) and not holds_choices(cells)
+    }
+    texts = {name: cells for name, cells in texts.items() if not any(map(is_word, set(cells) - set(source.marks)))}
+    try:
+        notation = Notation(detect_decimal(labels, texts, (), None), source.marks)
+    except InputError:
+        return list(columns.values())  # the main table or data.decimal may settle it
+    for name, cells in texts.items():
+        has_marks = not {".", ","}.isdisjoint("".join(without_zero_fraction(cell) for cell in cells if is_number(cell)))
+        if has_marks and None not in (numbers := list(map(notation.number, cells))):
+            columns[name] = np.array(numbers)
+    return list(columns.values())
 
 
 def sample_names(table: Table, key: str) -> set[str]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import zip_longest
+from itertools import chain, repeat, zip_longest
 
 from nldacli.data.notation import SUMMARY_CAPTION, bare_number, clean, is_blank, is_number, is_word, parse_number
 from nldacli.data.readers.table import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, Block, Table
@@ -15,6 +15,7 @@ _ROWS_EXAMINED = 200
 _CELLS_EXAMINED = 100_000
 _MOST_EXTRA_HEADERS = 3
 _COMMENT_MARKS = ("#", "!series_matrix_table_end")
+_SURVEY_MONKEY_WORDS = ("Response", "Open-Ended Response")
 # Orange's second and third header rows give each column's type and role.
 _CATEGORY_TYPES, _OTHER_TYPES = {"discrete", "d"}, {"continuous", "c", "string", "s", "text", "time", "t"}
 _TARGET_ROLES, _IGNORED_ROLES = {"class", "c"}, {"meta", "m", "ignore", "i"}
@@ -31,9 +32,10 @@ def find_layout(label: str, rows: Sequence[Record], source: DataSource, expected
     length = most_common([len(cells) for cells in top])
     # In a sideways table the rows are inputs: one of words is no heading, and MAX is a gene.
     is_sideways = bool(source.transpose)
-    start = _first_table_row(top, length, is_sideways)
-    first = top[start]
-    header = True if is_sideways and source.header is None else source.header
+    survey_rows = 0 if is_sideways or source.header is False else _count_survey_headers(top)
+    start = 0 if survey_rows else _first_table_row(top, length, is_sideways)
+    first = _with_options(top[0], top[1]) if survey_rows else top[start]
+    header = True if (is_sideways or survey_rows) and source.header is None else source.header
     if header is None:
         header = _is_header(first, [cells for _, cells in rows[start + 1 :]], expected, examined)
     if header is None:
@@ -53,8 +55,8 @@ def find_layout(label: str, rows: Sequence[Record], source: DataSource, expected
     names = tuple(" ".join(name.split()) for name in first[:width]) if header else positions(width)
     notices = [f"Skipped {counted(start, 'line')} above the table in {label}."] if start else []
     names = (names[0].removeprefix("# "), *names[1:])
-    extra = []
-    if header and not is_sideways:
+    extra = top[1:survey_rows]
+    if header and not is_sideways and not survey_rows:
         extra = _extra_headers([[clean(cell) for cell in cells] for _, cells in data[:examined]])
     end = len(data) - (0 if is_sideways else _count_summaries(data))
     lines = [line for line, _ in data]
@@ -128,8 +130,34 @@ def _extent(cells: Sequence[str]) -> int:
     return extent
 
 
+def _count_survey_headers(top: Sequence[list[str]]) -> int:
+    """The rows of headings in an export of Qualtrics or SurveyMonkey, which their words tell. Otherwise 0."""
+    if len(top) > 2 and top[2][0].startswith('{"ImportId"'):
+        return 3
+    if len(top) < 2 or any(map(is_number, top[1])):
+        return 0
+    has_options = any(option and not question for question, option in zip(top[0][1:], top[1][1:], strict=False))
+    # "Response" could also be a class, or the name of a column under a title.
+    marked = [question for question, option in zip(*top[:2], strict=False) if option in _SURVEY_MONKEY_WORDS]
+    return 2 if marked and all(marked) and (has_options or _SURVEY_MONKEY_WORDS[1] in top[1]) else 0
+
+
+def _with_options(questions: list[str], options: list[str]) -> list[str]:
+    """A question that spans several columns is named only above the first, and each has its option below."""
+    names, question = [], ""
+    for name, following, option in zip(questions, [*questions[1:], None], chain(options, repeat("")), strict=False):
+        question = name or question
+        names.append(f"{question} - {option}" if question and option and "" in (name, following) else name)
+    return names
+
+
 def _first_table_row(top: Sequence[list[str]], length: int, is_sideways: bool) -> int:
     extent = most_common([_extent(cells) for cells in top])
+    comments = sum(cells[0].startswith("#") for cells in top)
+    # Comments as wide as the table describe its columns, as in cBioPortal's files. A single one is the header itself.
+    is_described = 2 < comments < len(top) - 1 and all(cells[0].startswith("#") for cells in top[:comments])
+    if is_described and len(top[comments - 1]) == len(top[0]) == length and all(map(is_word, top[comments])):
+        return comments
     for index, cells in enumerate(top):
         filled = [cell for cell in cells if cell]
         if len(cells) != length and cells[0].startswith("#"):

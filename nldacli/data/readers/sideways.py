@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from itertools import dropwhile
 
 import numpy as np
 
@@ -15,11 +16,13 @@ from nldacli.errors import InputError, quoted
 
 _EXAMINED = 100  # rows, and columns
 _MOST_CLASSES = 20
+_FEWEST_SAMPLES = 10  # fewer columns of an upright table may well be alike
 _HEADING_OF_INPUTS = re.compile(
     r"#?\s*(id_ref|(gene|probe|probe_?set|transcript|protein|feature|metabolite|otu|asv|taxon|mirna|snp|variable|"
-    r"ensembl(_gene)?|hugo|entrez(_gene)?)s?[ ._]?(id|name|symbol)?)",
+    r"ensembl(_gene)?|hugo|entrez(_gene)?)s?[ ._]?(id|name|symbol)?|symbol)",
     re.IGNORECASE,
 )
+_ABOUT_INPUTS = {"description", "chr", "start", "end", "strand", "length"}  # as in GCT and featureCounts files
 _NAME_OF_SAMPLE = re.compile(r"(gsm|[sed]rr|tcga|gtex|sample|patient|subject)[ ._-]?\d.*|tcga.*", re.IGNORECASE)
 _REMEDY = "Set data.transpose to true if each column is a sample, or to false if each row is."
 
@@ -50,7 +53,7 @@ def transpose(table: Table, source: DataSource, labels: Table | None) -> Table:
         columns.insert(0, [table.names[position] for position in positions])
     notices = list(table.notices)
     if left_out := [table.names[at] for at in sorted(set(range(1, len(table.names))).difference(positions))]:
-        notices.append(f"Left out {quoted(left_out)} of {table.label}: words about the inputs, not a sample.")
+        notices.append(f"Left out {quoted(left_out)} of {table.label}: about the inputs, and no sample.")
     unused_id = {id_name} if id_name is not None and source.id not in (None, id_name) else set()
     return Table(
         table.label,
@@ -66,8 +69,13 @@ def transpose(table: Table, source: DataSource, labels: Table | None) -> Table:
 
 
 def _sample_positions(table: Table) -> list[int]:
-    """The columns after the first, less those of words among numbers, such as a gene's description."""
-    positions = list(range(1, len(table.names)))
+    """The columns after those that describe the inputs, less any of words among numbers."""
+
+    def is_about_inputs(position: int) -> bool:
+        name = table.names[position]
+        return name.lower() in _ABOUT_INPUTS or _HEADING_OF_INPUTS.fullmatch(name) is not None
+
+    positions = list(dropwhile(is_about_inputs, range(1, len(table.names))))
     shares = {position: _shares(table.first.columns[position]) for position in positions}
     if sum(numbers > 0.8 for numbers, _ in shares.values()) > len(positions) / 2:
         positions = [position for position in positions if shares[position][1] < 0.8]
@@ -178,7 +186,8 @@ def _looks_sideways(table: Table) -> bool:
     if _holds_classes(columns[-1]) and not (names_inputs and is_in_series):
         return False
     has_row_names = _shares(table.first.columns[0])[1] > 0.9
-    return (names_inputs or (has_row_names and is_in_series)) and _are_alike(numeric)
+    is_matrix = not table.names[0] and len(others) >= _FEWEST_SAMPLES  # as R and pandas write one
+    return (names_inputs or (has_row_names and (is_in_series or is_matrix))) and _are_alike(numeric)
 
 
 def _are_alike(columns: Sequence[Cells]) -> bool:
