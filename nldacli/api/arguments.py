@@ -257,7 +257,7 @@ def restore_levels(X: Any, model: SavedModel) -> Any:
     if not isinstance(X, pd.DataFrame) or not X.columns.is_unique:
         return X
     for index, column in enumerate(model.columns):
-        cells = (*(column.categories or column.answers), *dict(column.recoded))
+        cells = (*(column.categories or column.answers), *(old for old, new in column.recoded if new))
         levels = sorted(_READ_AS_GAPS.intersection(cells))
         if not levels or column.source not in X:
             continue

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
+from string import ascii_lowercase
 
 ABSENT = frozenset({"", "?"})  # missing in any column
 # These mean "missing" only among numbers: as a label, NA may be North America.
 NO_NUMBER = frozenset({"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "<null>", "none", ".", "-", "–", "—"})
+NO_NUMBER |= {"#null!", "\\n", *(f".{letter}" for letter in ascii_lowercase)}  # of SPSS, MySQL, and Stata or SAS
 SUMMARY_CAPTION = re.compile(
     r"((grand |overall )?totals?|sum|average|avg|mean|median|min(imum)?|max(imum)?|count|sd|std|st(d|andard)?\.? ?dev"
     r"(iation)?|summe|gesamt|mittelwert|somme|moyenne|suma|promedio|totale|totaal|合计|合計|平均)[.:]?",
@@ -28,8 +30,8 @@ _NO = {"no", "not", "non", "none", "false", "negative", "neg", "absent", "withou
 # These do so only as a pair: 1 beside 2 is a mere code, and F beside M is no "false".
 _PAIRS = {("0", "1"), ("-1", "1"), ("-1", "+1"), ("n", "y"), ("n", "j"), ("f", "t"), ("-", "+"), ("control", "case")}
 _PAIRS |= {("00", "01"), ("controls", "cases"), ("faux", "vrai"), ("falso", "verdadero"), ("off", "on")}
-_TICKS = {"1", "y", "t", "x", "✓", "✔", "☑", "☒", "on", "selected"}
-_NO_TICKS = {"0", "n", "f", "☐", "off", "not selected"}
+_TICKS = {"1", "y", "t", "x", "✓", "✔", "☑", "☒", "on", "selected", "vrai", "verdadero"}
+_NO_TICKS = {"0", "n", "f", "☐", "off", "not selected", "falsch", "faux", "falso"}
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:

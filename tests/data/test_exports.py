@@ -1,6 +1,7 @@
 """Tables as survey tools and registries export them give what the clean table gives."""
 
 from dataclasses import replace
+from itertools import compress, product
 from pathlib import Path
 
 import numpy as np
@@ -90,6 +91,35 @@ class TestNewTables:
         with pytest.raises(InputError, match="no column 'gender'"):
             new_inputs(new, model, recode={"gender": {"F": "Female"}})
 
+    @pytest.mark.parametrize(("no", "yes", "gap"), [("0", "1", ""), ("No", "Yes", "NA")])
+    def test_ticks_are_not_taken_for_yes_and_gaps(self, load, write, no, yes, gap):
+        model = load(f"dose,box,y\n1.5,{no},a\n2.5,{yes},b\n3.5,{no},b\n")
+        new = write("dose,box\n" + f"2,{gap}\n2,{yes}\n" * 10, "new.csv")
+        with pytest.raises(InputError, match=r"column of ticks.*data\.recode.*data\.new_levels"):
+            new_inputs(new, model)
+        assert new_inputs(new, model, recode={"box": {gap: no}})[:2, 1].tolist() == [0, 1]
+        assert_array_equal(new_inputs(new, model, new_levels="box")[:2, 1], [np.nan, 1])
+
+    def test_checked_is_1(self, load, write):
+        model = load("box,y\nChecked,a\nUnchecked,b\nChecked,b\n")
+        assert new_inputs(write("box\n0\n1\n", "new.csv"), model).tolist() == [[1], [0]]
+
+    def test_a_scale_may_come_with_the_labels_of_its_ends(self, tmp_path, write):
+        labels = {"pain": {1: "None", 5: "Always", 9: "Refused"}}
+        table = pd.DataFrame({"pain": [1.0, 2, 3, 5, 9], "y": list("ababa")})
+        pytest.importorskip("pyreadstat").write_sav(
+            table, str(tmp_path / "t.sav"), variable_value_labels=labels, missing_ranges={"pain": [9]}
+        )
+        new = write("pain\nNone\n2\nAlways\nRefused\n#NULL!\n.a\n")
+        assert_array_equal(new_inputs(new, read(tmp_path / "t.sav"))[:, 0], [1, 2, 5, np.nan, np.nan, np.nan])
+
+    def test_the_label_of_a_declared_gap_is_no_class(self, tmp_path, write):
+        table = pd.DataFrame({"dose": [1.5, 2, 3, 5], "y": [1.0, 2, 1, 9]})
+        about = {"variable_value_labels": {"y": {1: "Ill", 2: "Well", 9: "Refused"}}, "missing_ranges": {"y": [9]}}
+        pytest.importorskip("pyreadstat").write_sav(table, str(tmp_path / "t.sav"), **about)
+        new = write("dose,y\n1,Refused\n2,Well\n")
+        assert load_labelled(new, read(tmp_path / "t.sav")).target.tolist() == [1]
+
     def test_numbers_as_names_are_matched(self):
         expected = pd.read_csv(CASES / "spectra-new.csv").to_numpy()
         assert_array_equal(new_inputs("spectra-new.csv", read("spectra.csv", header=True)), expected)
@@ -108,7 +138,37 @@ class TestNewTables:
         assert load_labelled(new, model).inputs[:, 0].tolist() == [50, 60]
 
 
+class TestSurveyHeaders:
+    def test_surveymonkey_names_its_options_in_a_second_row(self, load):
+        rows = "F,Asthma,,,yes\nM,,Gout,Acne,no\nM,Asthma,Gout,,no\n"
+        data = load(f"Sex,Which?,,,Ill\nResponse,Asthma,Gout,Acne,Response\n{rows}")
+        assert names(data) == ["Sex", "Which? - Asthma", "Which? - Gout", "Which? - Acne"]
+        assert data.inputs.tolist() == [[0, 1, 0, 0], [1, 0, 1, 1], [1, 1, 1, 0]]
+
+    def test_response_may_be_a_class(self, load):
+        assert len(load("arm,y\nA,Response\nB,Progression\nA,Response\n").inputs) == 3
+
+    def test_one_answer_from_qualtrics(self, load, write):
+        new = write('Q1,Q2\nHow old?,Sex?\n"{""ImportId"":""QID1""}","{""ImportId"":""QID2""}"\n50,M\n', "new.csv")
+        assert new_inputs(new, load("Q1,Q2,y\n40,F,a\n65,M,b\n51,F,b\n")).tolist() == [[50, 1]]
+
+
 class TestAnswers:
+    @pytest.mark.parametrize(("separator", "quote"), [(", ", ""), (",", ""), (", ", '"'), (";#", ""), ("、", "")])
+    def test_an_answer_may_hold_commas_and_brackets(self, load, write, separator, quote):
+        answers = ["Cancer, any kind", "Pain (head, neck)", "Yes, at home", "Yes, at work", "b) Gout"]
+        ticked = list(product((0, 1), repeat=len(answers)))
+
+        def table(separator, quote=""):
+            cells = [separator.join(f"{quote}{each}{quote}" for each in compress(answers, row)) for row in ticked]
+            return pd.DataFrame({"q": cells, "y": list("abbab" * 7)[:32]}).to_csv(index=False)
+
+        data = load(table(separator, quote))
+        assert names(data) == [f"q={answer}" for answer in answers]
+        assert_array_equal(data.inputs, ticked)
+        for other in (";", ", "):
+            assert_array_equal(new_inputs(write(table(other), "new.csv"), data), ticked)
+
     def test_each_answer_is_a_flag(self):
         data, table = read("several-answers.csv"), pd.read_csv(CASES / "several-answers.csv")
         expected = table.history.str.get_dummies(", ").drop(columns="None", errors="ignore")
@@ -169,6 +229,7 @@ class TestAnswers:
         keys = {"target": "stroke", "recode": {"region": {"MA": "Málaga"}}, "missing": {"age": "55"}}
         model = trained(read(write(table.to_csv(index=False)), **keys), write)
         table.loc[1:2, ["history", "age", "region", "box"]] = [["gout,Smoking", 9999, "MA", "1"], ["Gouty", 3, "", "z"]]
+        table.loc[3, "history"] = "Gout;Smoking"
         session = onnxruntime.InferenceSession(export_model(model).content)
         feed = {name: table[name].to_numpy(float if name == "age" else object) for name in table if name != "stroke"}
         expected = model.predictor.predict(new_inputs(write(table.to_csv(index=False)), model)).probabilities

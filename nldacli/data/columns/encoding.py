@@ -197,10 +197,8 @@ class Encoder:
             block = inputs[part if rows is None else rows[part]]
             numbers = encoded[part] if dtype == "float64" else np.empty(encoded[part].shape)  # centred before rounding
             if len(others) < len(self.codes):
-                if len(owners) == block.shape[1]:  # each column has one number, and a plain copy is much quicker
-                    numbers[:] = block
-                else:
-                    numbers[:] = block if len(owners) == block.shape[1] == len(self.codes) else block[:, owners]
+                # Where each column has one number, a plain copy is much quicker.
+                numbers[:] = block if len(owners) == block.shape[1] else block[:, owners]
                 np.copyto(numbers, fills, where=np.isnan(numbers))
                 numbers -= centres
                 numbers /= scales

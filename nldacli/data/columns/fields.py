@@ -40,7 +40,8 @@ from nldacli.errors import InputError, quoted
 # "input" and "target" are numbers or labels, as their cells suggest; a target keeps its spelling if it has few values.
 FieldKind = Literal["numbers", "labels", "input", "target"]
 
-_ANSWERS = {"yes": 1.0, "y": 1.0, "no": 0.0, "n": 0.0}
+_ANSWERS = dict.fromkeys(("yes", "y", "checked", "selected", "wahr", "vrai", "verdadero"), 1.0)
+_ANSWERS |= dict.fromkeys(("no", "n", "unchecked", "not selected", "falsch", "faux", "falso"), 0.0)
 
 
 @dataclass(frozen=True)

@@ -86,9 +86,13 @@ def choose_columns(fields: Fields, names: Sequence[str], rows: np.ndarray, sourc
         else:
             made = [Column(name, sign=fields.signs.get(name, ""))]
         if name in recodings or name in table.value_labels:
-            labelled = tuple(table.value_labels.get(name, {}).items()) if made[0].reads_labels else ()
-            pairs = tuple(recodings.get(name, {}).items())
-            made = [replace(column, recoded=pairs, value_labels=labelled) for column in made]
+            labelled, pairs = table.value_labels.get(name, {}), recodings.get(name, {})
+            if not made[0].reads_labels:  # a scale with labels at its ends, which an export may write in their place
+                codes = {
+                    label: pairs.get(code, code) for code, label in labelled.items() if label and not is_number(label)
+                }
+                labelled, pairs = {}, codes | pairs
+            made = [replace(each, recoded=tuple(pairs.items()), value_labels=tuple(labelled.items())) for each in made]
         columns += made
     if ticks:
         notices.append(f"One label or an empty cell, and so read as ticked or not: {quoted(ticks)}.")

@@ -10,7 +10,7 @@ from nldacli.data.columns.answers import read_answers
 from nldacli.data.columns.fields import FieldKind, Fields, Labels, read_fields
 from nldacli.data.columns.recoding import merged
 from nldacli.data.dataset import Column
-from nldacli.data.notation import clean, is_blank, is_number, parse_number
+from nldacli.data.notation import clean, is_blank, is_number, parse_number, truth_of
 from nldacli.data.readers.layout import positions
 from nldacli.data.readers.table import Table
 from nldacli.data.source import DataSource
@@ -37,8 +37,12 @@ def read_like_training(
     source = source.model_copy(update={"recode": merged(remembered, source.recodings)})
     fields = read_fields(table, {**others, **dict(reversed(kinds.items()))}, source, texts, columns, decimal)
     for name, column in by_source.items():
-        if column.reads_labels and name not in source.new_levels:
+        if name in source.new_levels:
+            continue
+        if column.reads_labels:
             _check_some_are_known(fields, column, is_file=source.path is not None)
+        if source.path is not None and column.flag_of is None:
+            _check_not_ticks(fields, column)
     return fields
 
 
@@ -91,6 +95,29 @@ def _check_some_are_known(fields: Fields, column: Column, is_file: bool) -> None
             f"{quoted(sorted(given))}, and training had {quoted(known)}. Match them with data.recode, as in "
             f"{{{column.source}: {{{min(given)}: LABEL}}}}. If they are all truly new, name the column in "
             "data.new_levels."
+        )
+
+
+def _check_not_ticks(fields: Fields, column: Column) -> None:
+    """Where training had yes and no, a table of yes and empty cells would have its every no imputed."""
+    levels = column.categories or (("0", "1") if column.range == (0, 1) else ())
+    noes = [level for level in levels if truth_of(level) is False or is_blank(level)]
+    if len(levels) != 2 or len(noes) != 1:
+        return
+    if column.categories is None:
+        values = fields.numbers(column.source)
+        is_yes, is_gap = values == 1, np.isnan(values)
+    else:
+        labels = labels_as_trained(fields, column.source, levels, dict(column.value_labels))
+        labels = labels.without([name for name in labels.names if is_blank(name) and name not in levels])
+        places = labels.positions_in(levels)
+        is_yes, is_gap = places == 1 - levels.index(noes[0]), labels.codes < 0
+    # A group in which all say yes may have a few gaps.
+    if is_yes.any() and (is_yes | is_gap).all() and is_gap.sum() >= max(_ENOUGH_ROWS, len(is_gap) / 10):
+        raise InputError(
+            f"{fields.table.label}: '{column.source}' has one value and gaps, as a column of ticks has, and training "
+            f"had {quoted(levels)}. If an empty cell means '{noes[0]}', set data.recode={{{column.source}: "
+            f"{{'': '{noes[0]}'}}}}. If it is a gap, name the column in data.new_levels."
         )
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nldacli.data.notation import Notation, clean, parse_number
+from nldacli.data.notation import Notation, clean, is_word, parse_number
 from nldacli.data.readers.table import Block, Cells, Table, as_text
 from nldacli.data.source import DataSource, Recodings
 
@@ -21,7 +21,13 @@ def merged(*recodings: Recodings) -> dict[str, dict[str, str]]:
 
 def remembered_recodings(table: Table, source: DataSource) -> dict[str, dict[str, str]]:
     """What a model applies to new tables: the user's recodings, and the gaps that this table's format declares."""
-    return merged({name: dict.fromkeys(codes, "") for name, codes in table.gap_codes.items()}, source.recodings)
+    gaps = {}
+    for name, codes in table.gap_codes.items():
+        labels = table.value_labels.get(name, {})  # which an export may write in place of the codes
+        in_use = {label for code, label in labels.items() if code not in codes}
+        words = [label for label in labels.values() if label not in in_use and is_word(label)]
+        gaps[name] = dict.fromkeys([*codes, *words], "")
+    return merged(gaps, source.recodings)
 
 
 def recoded(table: Table, recodings: Recodings) -> Table:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nldacli.data.columns.answers import read_answers
+from nldacli.data.columns.answers import SEPARATORS, read_answers
 from nldacli.data.columns.encoding import CategoryEncoding, Encoder, NumberEncoding, ScoreEncoding
 from nldacli.data.columns.gap_codes import USUAL_CODES, recoded_numbers
 from nldacli.data.columns.ranges import limits, unseen_codes
@@ -70,7 +70,9 @@ def _answer_flag(cells: Tensor, column: Column, answer: str) -> Tensor:
     listed = cells.graph.add("LabelEncoder", cells, domain="ai.onnx.ml", **whole).as_numbers()
     if not column.separator:
         return listed
-    separator, quote = _literal(column.separator), r"""[\s'"]*"""
+    # As in a table, another separator serves too, unless it stands within an answer.
+    marks = [column.separator, *(mark for mark in SEPARATORS if mark not in "".join(column.answers))]
+    separator, quote = f"(?:{'|'.join(map(_literal, marks))})", r"""[\s'"]*"""
     pattern = rf"(?is)(.*{separator}|[\[{{])?{quote}{_literal(answer)}{quote}({separator}.*|[\]}}])?"
     found = cells.graph.add("RegexFullMatch", cells, pattern=pattern).as_numbers()
     return cells.graph.add("Where", listed.is_nan(), found, listed)
