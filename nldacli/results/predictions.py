@@ -110,7 +110,6 @@ def read_predictions(results: Results) -> Comparison:
     groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
     positive = None if results.positive is None else classes.index(results.positive)
     truth = Truth(outcome, actual[first], weights, groups, positive, row_numbers[first])
-    facts = results.manifest["data"]
     is_resampled = results.evaluation["split"] in RESAMPLED_SPLITS
-    resampled_rows = facts.get("resampled_rows", facts["rows"]) if is_resampled else 0
+    resampled_rows = results.data["resampled_rows"] if is_resampled else 0
     return Comparison(truth, models, read_populations(results), resampled_rows)

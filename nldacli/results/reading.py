@@ -32,6 +32,7 @@ from nldacli.results.folder import (
     is_results_folder,
     read_manifest,
 )
+from nldacli.results.older import converted_table
 from nldacli.results.replacing import EARLIER, read_sealed
 from nldacli.targets.interface import Outcome
 from nldacli.targets.table import recorded_outcome
@@ -96,11 +97,16 @@ class Results:
     def table(self, name: str) -> list[Row]:
         """Each cell is as `typed_cell` gives it. Empty for a table that these results do not have."""
         if name not in self._tables:
-            self._tables[name] = self._read(name) if name in self.manifest["tables"] else []
+            rows = self._read(name) if name in self.manifest["tables"] else []
+            self._tables[name] = converted_table(self, name, rows)
         return self._tables[name]
 
     def table_by(self, name: str, column: str) -> dict[Any, list[Row]]:
         return grouped(self.table(name), column)
+
+    def wording(self, topic: str, usual: str) -> str:
+        """The words for how the figures were made: the usual ones, unless the manifest has its own."""
+        return self.manifest["wording"].get(topic, usual)
 
     def path_of(self, table: str) -> Path:
         return self.folder / self.manifest["paths"].get(table, f"{table}.csv")

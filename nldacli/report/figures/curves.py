@@ -16,15 +16,7 @@ from nldacli.evidence.comparison import alike_in_population
 from nldacli.evidence.intervals import interval, wilson
 from nldacli.report.figures.canvas import COLOURS, PAGE_WIDTH, Plot, label, legend_below, model_styles, panels
 from nldacli.report.figures.scores import some
-from nldacli.report.tables.intervals import (
-    Intervals,
-    class_share,
-    event_title,
-    has_groups,
-    percent,
-    pools_rankings,
-    rows_tested,
-)
+from nldacli.report.tables.intervals import Intervals, class_share, event_title, has_groups, percent, rows_tested
 from nldacli.report.tables.scores import window_name
 from nldacli.results.predictions import read_populations, read_predictions
 from nldacli.results.reading import Results, grouped, number, numbers, with_bounds
@@ -143,8 +135,8 @@ def _ranking(curves: _Curves) -> Plot:
         _name_areas(right, curves.draw(right, "precision-recall", event), intervals, "average_precision", event)
     figure.suptitle(rows_tested(results).capitalize(), fontsize=10)
     caption = f"ROC and precision-recall curves of {whose}, on the {rows_tested(results)}."
-    if results.split in ("cv", "time") and not pools_rankings(results):
-        caption += " Each is the mean of the folds' own curves."
+    if results.split in ("cv", "time"):
+        caption += results.wording("curves of folds", " Each is the mean of the folds' own curves.")
     if has_cutoffs:
         means = results.thresholds
         cutoffs = ", ".join(f"{means[model]:.3g} for {model}" for model in curves.styles if means[model] > 0)

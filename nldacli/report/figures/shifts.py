@@ -22,7 +22,7 @@ def _inputs(rows: list[Row]) -> Plot:
     figure, (panel,) = panels(1, 0.9 + 0.22 * len(rows))
     colours = [COLOURS[1] if row["has_moved"] else "0.7" for row in rows]
     bars = panel.barh(range(len(rows)), [100 * number(row, "moved_share") for row in rows], color=colours)
-    panel.bar_label(bars, [row.get("change", "") for row in rows], padding=3, fontsize=8)
+    panel.bar_label(bars, [row["change"] for row in rows], padding=3, fontsize=8)
     name_rows(panel, [row["input"] for row in rows])
     panel.set(xlabel="Shift, % of the rows", xmargin=0.25)
     caption = "The inputs that differ most from training. The grey ones have not been found to move."

@@ -8,7 +8,7 @@ from nldacli.models.options import CUTOFF_OPTIONS
 from nldacli.report.prose.summary import case_line, part_weights
 from nldacli.report.tables.data import missing_or_new
 from nldacli.report.tables.details import follow_up_words
-from nldacli.report.tables.intervals import Intervals, has_groups, pools_rankings
+from nldacli.report.tables.intervals import Intervals, has_groups
 from nldacli.report.tables.sheets import Sheet, joined
 from nldacli.results.predictions import read_populations
 from nldacli.results.reading import Results
@@ -28,7 +28,9 @@ _PRUNINGS = {"obd": "optimal brain damage", "obs": "optimal brain surgeon"}
 def method_sheet(results: Results) -> Sheet:
     parts = (_rows, _sample_size, _models, _selection, _validation, _decisions, _statistics, _subgroups)
     software = f"The software was nlda {results.manifest['versions']['nldacli']}."
-    return Sheet.prose("method", "", [" ".join([*(text for part in parts for text in part(results)), software])])
+    return Sheet.prose(
+        "method", "", [" ".join([*(text for part in parts for text in part(results) if text), software])]
+    )
 
 
 def _rows(results: Results) -> Iterator[str]:
@@ -154,7 +156,7 @@ def _selection(results: Results) -> Iterator[str]:
             yield f"The reported choice of inputs {source}."
         elif choice:
             yield f"The saved models use the {counted(len(choice['inputs']), 'input')} chosen on all training rows."
-    if choice.get("hidden") and choice.get("sets_width", True) and options["units"] in _CHOICES_OF_WIDTH:
+    if choice.get("hidden") and choice["sets_width"] and options["units"] in _CHOICES_OF_WIDTH:
         yield f"The network's width was chosen by {_CHOICES_OF_WIDTH[options['units']]}."
     if options["weights"] in _PRUNINGS:
         yield f"Single weights were then removed by {_PRUNINGS[options['weights']]} (pruned)."
@@ -185,7 +187,7 @@ def _validation(results: Results) -> Iterator[str]:
         yield f"This was repeated with {settings['repeats']} {what}, and figures are means over the repeats."
     keeps_groups = bool(keys.get("group")) if split == "time" else has_groups(results)
     if split != "test" and keeps_groups:
-        unnamed = "Copies of a row" if pools_rankings(results) else "The rows of a case"
+        unnamed = results.wording("rows of a case", "The rows of a case")
         group = f"Rows with the same {keys['group']}" if keys.get("group") else unnamed
         yield f"{group} were kept on one side of every split."
     yield "Preprocessing and every tuned setting were fitted within the training rows of each split."
@@ -224,22 +226,23 @@ def _subgroups(results: Results) -> Iterator[str]:
 
 
 def _statistics(results: Results) -> Iterator[str]:
-    split, is_pooled = results.split, pools_rankings(results)
+    split = results.split
     names = [metric.name for metric in results.outcome.metrics]
-    if split in ("cv", "time") and (is_pooled or not results.outcome.events):
+    if split in ("cv", "time") and not results.outcome.events:
         yield "Figures were computed from the pooled held-out predictions."
     elif split in ("cv", "time"):
-        yield (
+        yield results.wording(
+            "figures of folds",
             "The ROC, precision-recall and calibration curves, their areas, the calibration slope and any balanced "
             "accuracy compared rows of one fold only, and were combined over the folds. Other figures pooled the "
-            "held-out predictions."
+            "held-out predictions.",
         )
     if populations := read_populations(results):
         yield f"For {joined(list(populations))}, the tested rows were weighted to the classes' shares in priors."
     if results.outcome.metrics_sentence:
         yield results.outcome.metrics_sentence
-    if "calibration_intercept" in names and not is_pooled:
-        yield "The intercept was fitted with the slope held at 1."
+    if "calibration_intercept" in names:
+        yield results.wording("intercept in method", "The intercept was fitted with the slope held at 1.")
     if results.positive is not None:
         yield "Decision curves show the net benefit."
     methods = (
@@ -255,5 +258,5 @@ def _statistics(results: Results) -> Iterator[str]:
             "were raised, by a factor of up to 2 near chance."
         )
     if len(results.models) > 1:
-        rule = ", and under one decision rule" if results.outcome.has_classes and not is_pooled else ""
+        rule = results.wording("one rule in method", ", and under one decision rule") if results.classes else ""
         yield f"Models were compared by paired differences on the same rows{rule}, without adjustment for multiplicity."

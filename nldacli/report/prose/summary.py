@@ -63,7 +63,7 @@ def case_line(results: Results, in_past: bool = False) -> str:
 
 
 def warning_lines(results: Results) -> Iterator[str]:
-    for warning in results.data.get("warnings", ()):
+    for warning in results.data["warnings"]:
         yield WARNING + warning
     for model, rows in results.table_by("coefficients", "model").items():
         yield from fault_warnings(rows, model)
@@ -99,7 +99,7 @@ def _model_lines(intervals: Intervals, model: str | None) -> Iterator[str]:
     def listed(*metrics: str) -> str:
         return ", ".join(f"{METRICS[name].words} {said(name)}" for name in metrics if said(name))
 
-    saved = results.manifest.get("final_models", {}).get(model, {})
+    saved = results.manifest["final_models"].get(model, {})
     cutoff = saved.get("threshold")
     where = " on the training rows" if results.split == "train" else ""
     if goal := intervals.cutoff_goal(model):

@@ -67,7 +67,7 @@ def verdict_of(intervals: Intervals) -> Recommendation:
         if has_groups(results):
             text = f"Verdict: with {counted(cases, 'group')} tested, no model can be recommended for other groups."
         return Recommendation(text, _with_cutoff(intervals, learners), is_recommended=False)
-    gains = _gains(results, metric)
+    gains = {row["model"]: row for row in results.table("gains")}
     useful = [model for model in learners if model not in gains or _beats_constant(gains[model])]
     if not useful:
         text = _against_constant(intervals, learners[0], gains[learners[0]])
@@ -76,20 +76,6 @@ def verdict_of(intervals: Intervals) -> Recommendation:
     if apart := [model for model in intervals.models if model not in ranked and not results.is_constant(model)]:
         text = f"{text} Not compared, for having other priors or none: {', '.join(apart)}.".strip()
     return Recommendation(text and f"Verdict: {text}", _with_cutoff(intervals, [choice, *useful]))
-
-
-def _gains(results: Results, metric: Metric) -> dict[str, Row]:
-    """How each model differs from a constant. A folder without that table knows it only if a constant was run."""
-    if rows := results.table("gains"):
-        return {row["model"]: row for row in rows}
-    gains = {}
-    for row in (row for row in results.table("differences") if row["metric"] == metric.name):
-        if results.is_constant(row["baseline"]):
-            gains[row["model"]] = row
-        elif results.is_constant(row["model"]):
-            ends = {"estimate": "estimate", "low": "high", "high": "low"}
-            gains[row["baseline"]] = row | {name: -number(row, other) for name, other in ends.items()}
-    return gains
 
 
 def _beats_constant(gain: Row) -> bool:

@@ -27,14 +27,13 @@ def models_with_axes(results: Results) -> list[str]:
 
 
 def rows_of(results: Results, table: str, model: str) -> list[Row]:
-    """An older explanation does not name its one model in every table."""
-    return [row for row in results.table(table) if row.get("model", model) == model]
+    return [row for row in results.table(table) if row["model"] == model]
 
 
 def projected_rows(results: Results) -> str:
     """Which rows are in projection.csv."""
     if "explanation" in results.manifest:
-        return results.manifest["explanation"].get("projected_rows", "rows of the table")
+        return results.manifest["explanation"]["projected_rows"]
     is_of_saved_model = not results.table("axes") and results.split not in ("test", "external")
     return "training rows, not held out" if is_of_saved_model else rows_tested(results)
 
@@ -108,7 +107,7 @@ def _loadings(results: Results, model: str, rows: list[Row], most: int) -> Itera
     terms: dict[str, list[Row]] = {}
     for row in rows:
         name = f"{row['input']}: {row['level']}" if row.get("level") else row["input"]
-        terms.setdefault(name + (" *" if row.get("measure") == "correlation ratio" else ""), []).append(row)
+        terms.setdefault(name, []).append(row)
     terms = {name: own[:_AXES_ACROSS] for name, own in terms.items()}
     first, count = next(iter(terms.values())), len(terms)
     if count > most:
@@ -128,8 +127,7 @@ def _loadings(results: Results, model: str, rows: list[Row], most: int) -> Itera
 
     note = "Each input's correlation with the axis: within the classes, and over all rows."
     note = note if first[0].get("structure") is not None else "Each input's correlation with the axis."
-    if any(name.endswith(" *") for name in terms):  # in an older folder
-        note += " * A category of several levels has its correlation ratio, which has no sign."
+    note += "".join(dict.fromkeys(own[0].get("note", "") for own in terms.values()))
     if not results.manifest.get("explanation", {}).get("has_own_axes", True):
         note += "\nThis kind of model has no axes of its own: these are the principal axes of its log-odds."
     columns = [("Within", "structure", ".3f"), ("Total", "loading", ".3f")]

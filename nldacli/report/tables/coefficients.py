@@ -75,7 +75,7 @@ def _basis(results: Results, table: list[Row]) -> str:
 
 def _ratio(term: Row) -> str:
     """With its interval, or else why there is none. That of a small unit is near 1, and needs more digits."""
-    values = [number(term, name) for name in ("ratio" if "ratio" in term else "odds_ratio", "low", "high")]
+    values = [number(term, name) for name in ("ratio", "low", "high")]
     is_near_1 = not any(abs(value - 1) >= 0.01 for value in values)
     ratio, low, high = (f"{value:.6f}" if is_near_1 else f"{value:#.4g}".removesuffix(".") for value in values)
     if math.isnan(values[0]):

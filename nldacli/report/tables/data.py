@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from nldacli.data.dataset import Row
-from nldacli.report.tables.intervals import percent, pools_rankings
+from nldacli.report.tables.intervals import percent
 from nldacli.report.tables.sheets import Sheet, short
 from nldacli.report.tables.shifts import answer_sheet, input_sheet
 from nldacli.results.reading import Results, number
@@ -50,7 +50,7 @@ def _flow(results: Results) -> Sheet:
     if sizes:
         span = " to ".join(dict.fromkeys(map(str, (min(sizes), max(sizes)))))
         notes.append(f"{'The' if len(sizes) == 1 else 'Each tested'} model was trained on {span} rows.")
-    header = ["", "Rows", "Groups" if pools_rankings(results) else "Cases", *counted, "Rows of a class"]
+    header = ["", "Rows", results.wording("cases", "Cases"), *counted, "Rows of a class"]
     return Sheet.filled("flow", "The flow of the rows", header, rows, "\n".join(notes))
 
 

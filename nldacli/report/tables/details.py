@@ -6,14 +6,7 @@ from collections.abc import Iterator, Sequence
 from nldacli.data.dataset import Row
 from nldacli.errors import counted
 from nldacli.evidence.curves import CUTOFF_METRICS
-from nldacli.report.tables.intervals import (
-    Intervals,
-    class_share,
-    event_title,
-    pools_rankings,
-    population_notes,
-    rows_tested,
-)
+from nldacli.report.tables.intervals import Intervals, class_share, event_title, population_notes, rows_tested
 from nldacli.report.tables.sheets import Sheet, figure, in_percent, with_interval
 from nldacli.results.reading import Results, grouped
 from nldacli.targets.metrics.interface import Metric
@@ -44,7 +37,7 @@ def detail_sheets(intervals: Intervals) -> Iterator[Sheet]:
     others = [metric for metric in results.outcome.metrics_of("rows") if has_goal or not metric.is_headline]
     if any(any(cells(model, others)) for model in models):
         event = "that the likeliest class is right" if results.positive is None else f"of '{results.positive}'"
-        intercept = "that of the same fit" if pools_rankings(results) else "that of a fit with the slope held at 1"
+        intercept = results.wording("intercept", "that of a fit with the slope held at 1")
         note = (
             f"The slope is that of a logistic fit on the predicted log-odds {event}, and the intercept {intercept}. "
             "Perfect calibration has 1 and 0, and a slope below 1 means probabilities that are too extreme."

@@ -11,7 +11,7 @@ import numpy as np
 from nldacli.data.dataset import Row
 from nldacli.errors import InputError, counted, suggest
 from nldacli.evidence.comparison import Answers, BeforeAndAfter, Comparison, Place, Truth
-from nldacli.report.tables.intervals import coverage_note, needs_ranking, pools_rankings, rows_tested
+from nldacli.report.tables.intervals import coverage_note, needs_ranking, rows_tested
 from nldacli.report.tables.sheets import WARNING, Sheet, figure, p_value, with_interval
 from nldacli.results.predictions import read_populations, read_predictions
 from nldacli.results.reading import Results, grouped, number
@@ -111,13 +111,13 @@ def _paired_sheet(members: Mapping[str, TestedModel], base: str) -> Sheet:
         rows.append([name, *(with_interval(by_metric.get(m.name, {}), m, signed=True) for m in metrics)])
     title = f"Difference from {base} on the {rows_tested(results)}, with 95 % intervals"
     notes = [_PAIRED, coverage_note(results)]
-    if results.outcome.has_classes and not (is_stored and pools_rankings(results)):
-        notes.append(_ONE_RULE)
+    if results.outcome.has_classes:
+        notes.append(results.wording("one rule", _ONE_RULE) if is_stored else _ONE_RULE)
     if apart := [name for name in members if name != base and name not in by_model]:
         notes.append(f"Not compared, since their test rows or weights differ from those of {base}: {', '.join(apart)}.")
     if any(read_populations(member.results) for member in members.values()):
         notes.append("Models with different priors are compared in ROC AUC alone.")
-    return Sheet.filled("", title, ["Model", *(m.title for m in metrics)], rows, " ".join(notes))
+    return Sheet.filled("", title, ["Model", *(m.title for m in metrics)], rows, " ".join(filter(None, notes)))
 
 
 def _computed(members: Mapping[str, TestedModel], base: str) -> Iterator[Row]:
@@ -156,7 +156,7 @@ def _aligned(
 
 
 def _t_test_sheet(members: Mapping[str, TestedModel], base: str) -> Sheet:
-    """For folders of format 1, which have the figures of each run but not its predictions."""
+    """For folders that have the figures of each run but not its predictions."""
     results, partners = members[base].results, members[base].runs
     metrics = [
         METRICS[name] for name in ("accuracy", "balanced_accuracy", "mse") if name in results.outcome.brief_metrics

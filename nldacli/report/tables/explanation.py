@@ -100,11 +100,9 @@ def _overview(results: Results, names: list[str]) -> Sheet:
 
 def importance_basis(results: Results) -> str:
     """Empty where importance is that of the saved model on new rows."""
-    if facts(results).get("is_refitted"):
+    if facts(results)["is_refitted"]:
         return "This is the training table, so importance is on a third of its cases, for a refit to the others."
-    if share := facts(results).get("seen_share"):  # only in folders of release 0.1
-        return f"Warning: importance counts training rows, {100 * share:.0f} % of these. Run nlda explain again."
-    return ""
+    return results.wording("importance", "")
 
 
 def _shape(effects: list[Row], is_category: bool) -> str:

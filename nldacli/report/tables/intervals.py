@@ -21,7 +21,7 @@ _SOME_FOLDS = re.compile(r"within (\d+ of \d+) folds")  # in the method of an in
 
 
 class Intervals:
-    """The intervals.csv of a folder. It is empty for one of format 1."""
+    """The intervals.csv of a folder. It is empty for one without predictions."""
 
     def __init__(self, results: Results) -> None:
         self.results = results
@@ -71,9 +71,7 @@ def rows_tested(results: Results) -> str:
     """What every title says of the rows behind a figure."""
     if results.split == "train":
         return "training rows, not held out"
-    if results.manifest.get("seen_share"):
-        return "rows that include training rows"
-    return "new rows" if results.split == "external" else "held-out rows"
+    return results.wording("new rows", "new rows") if results.split == "external" else "held-out rows"
 
 
 def event_title(results: Results, event: str) -> str:
@@ -104,11 +102,6 @@ def tested_cases(results: Results) -> int:
     return row["groups"] or row["rows"]
 
 
-def pools_rankings(results: Results) -> bool:
-    """Folders that do not say what a case is also ranked the rows of all folds together, each model by its own rule."""
-    return "cases" not in results.data
-
-
 def coverage_note(results: Results) -> str:
     """What the intervals are formed over."""
     if results.split == "train":
@@ -135,7 +128,7 @@ def _gap_notes(intervals: Intervals) -> Iterator[str]:
     areas = [intervals.row(model, "roc_auc") for model in learners if intervals.row(model, "log_loss")]
     if results.positive is not None and (some := _SOME_FOLDS.search(" ".join(row.get("method", "") for row in areas))):
         yield f"Rows are ranked within the {some[1]} folds that hold both classes."
-    elif areas and not any(areas) and results.split in ("cv", "time") and not pools_rankings(results):
+    elif areas and not any(areas) and results.split in ("cv", "time"):
         yield "No fold holds both classes, so no ROC AUC can be had. Lower evaluation.folds."
 
 

@@ -36,7 +36,7 @@ def spread_sheet(results: Results, name: str = "spread") -> Sheet:
 
 
 def class_of_interest(results: Results) -> tuple[str, float]:
-    """The positive class and its share of the tested rows. Format 1 names none, so there it is the rarest."""
+    """The positive class and its share of the tested rows. Where none is named, it is the rarest."""
     by_class = results.table_by("confusion", "actual")
     sizes = {name: sum(number(cell, "count") for cell in cells) for name, cells in by_class.items()}
     label = results.positive or min(reversed(sizes), key=sizes.__getitem__)
@@ -61,7 +61,7 @@ def window_sheets(results: Results) -> Iterator[Sheet]:
 
 
 def window_name(runs: Sequence[Row]) -> str:
-    """From the runs of one window: its first and last time or, in an older folder, its number."""
+    """From the runs of one window: its first and last time or, where no run has those, its number."""
     spans = (f"{run['test_from']} to {run['test_to']}" for run in runs if run.get("test_from") is not None)
     return next(spans, str(runs[0]["fold"] + 1))
 
@@ -134,7 +134,7 @@ def overview_sheet(folders: Sequence[Results]) -> Sheet:
             rows.append([where, model, *cells])
     notes = [] if all(results.table("intervals") for results in folders) else [_NOT_UNCERTAINTY]
     notes += [f"{results.label}: {note}" for results in folders for note in population_notes(results)]
-    if warned := [results.label for results in folders if results.data.get("warnings")]:
+    if warned := [results.label for results in folders if results.data["warnings"]]:
         notes.append(f"These have warnings, which their own reports show: {', '.join(warned)}.")
     header = ["Folder", "Model", *(TITLES[metric] for metric in metrics)]
     title = "All folders, with 95 % intervals over the tested rows"

@@ -78,7 +78,7 @@ def input_sheet(results: Results) -> Sheet:
     rows = [
         [
             row["input"],
-            row.get("change", "moved" if row["has_moved"] else ""),
+            row["change"],
             *(_typical(row, side) for side in ("training", "new")),
             *(_percent(row, name) for name in ("training_missing", "new_missing", "new_level_share", "moved_share")),
             p_value(number(row, "p_value")),

@@ -101,7 +101,7 @@ def _difference(results: Results, metric: str) -> Row:
 
 def width_notes(results: Results) -> list[str]:
     choice = results.manifest["choice"]
-    if choice.get("sets_width", True) or not choice["hidden"]:
+    if choice["sets_width"] or not choice["hidden"]:
         return []
     return [f"The selected model is the blend. One network would need hidden: {choice['hidden']}."]
 
