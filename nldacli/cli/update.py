@@ -29,8 +29,9 @@ def update(model: Path, table: Path, output: Path, recalibrate: bool, settings: 
     from nldacli.cli.common.display import print_sheets
     from nldacli.cli.common.output import check_output, say, say_notes
     from nldacli.data.cases.finding import case_line
+    from nldacli.experiment.adjusting import KEYS
     from nldacli.experiment.spec.document import apply_setting, parse
-    from nldacli.experiment.updating import KEYS, Request, Updating
+    from nldacli.experiment.updating import Request, Updating
     from nldacli.report.tables.differences import update_sheets
     from nldacli.results.reading import open_model
 
