@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader
 from joblib import Parallel, delayed
 
 from nldacli.report.figures.canvas import NO_FONT, render
+from nldacli.report.latex import as_latex
 from nldacli.report.sections import Section, folder_section, named_section
 from nldacli.report.tables.sheets import INTERVAL, WARNING, Sheet, visible
 from nldacli.results.reading import Results
@@ -17,13 +18,6 @@ from nldacli.results.replacing import Content, write_output
 
 _FOLDERS_WORTH_WORKERS = 4
 _MOST_FOLDERS_FOR_A_PAPER = 5
-_LATEX = str.maketrans(
-    {sign: f"\\{sign}" for sign in "&%$#_{}"}
-    | {sign: f"{{{sign}}}" for sign in "[]*"}  # after \\ they would be read as its options
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$", "²": "$^2$", "∞": r"$\infty$", "·": r"$\cdot$"}
-    | {"–": "--", "−": "$-$"}
-)
 
 
 def parts_folder(page: Path) -> Path:
@@ -86,28 +80,3 @@ def as_markdown(sheet: Sheet) -> str:
         rule = "|" + "---|" * sheet.labels + "--:|" * (len(sheet.header) - sheet.labels)
         parts.append("\n".join([line(sheet.header), rule, *map(line, sheet.rows)]))
     return "\n\n".join([*parts, *map(_markdown_text, sheet.note.splitlines())]) + "\n"
-
-
-def _latex_text(text: str) -> str:
-    return visible(text).translate(_LATEX)
-
-
-def as_latex(sheet: Sheet) -> str:
-    def line(cells: Sequence[str]) -> str:
-        return " & ".join(map(_latex_text, cells)) + r" \\"
-
-    if not sheet.header:
-        return "\n\n".join(map(_latex_text, sheet.note.splitlines())) + "\n"
-    alignment = "l" * sheet.labels + "r" * (len(sheet.header) - sheet.labels)
-    caption = " ".join([*([f"{sheet.title}."] if sheet.title else []), *sheet.note.splitlines()])
-    lines = [
-        r"% Needs \usepackage{booktabs}",
-        r"\begin{table}\centering",
-        rf"\caption{{{_latex_text(caption)}}}",
-        rf"\begin{{tabular}}{{{alignment}}}\toprule",
-        line(sheet.header) + r" \midrule",
-        *map(line, sheet.rows),
-        r"\bottomrule\end{tabular}",
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"

@@ -1,6 +1,6 @@
 """Sheets in a terminal. No figure is cut: in a wide table an interval goes under its figure, or columns go below."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from rich import box
 from rich.cells import cell_len
@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from nldacli.report.tables.sheets import INTERVAL, WARNING, Sheet, visible
+from nldacli.report.tables.sheets import INTERVAL, WARNING, Sheet, column_parts, visible
 
 _GAP = 2
 
@@ -28,7 +28,7 @@ def _show_table(console: Console, sheet: Sheet) -> None:
     if sum(_widths(columns, console.width)) + _GAP * (len(columns) - 1) > console.width:
         columns[sheet.labels :] = [list(map(_stacked, column)) for column in columns[sheet.labels :]]
     widths = _widths(columns, console.width)
-    for part in _parts(widths, sheet.labels, console.width):
+    for part in column_parts([width + _GAP for width in widths], sheet.labels, console.width + _GAP):
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, _GAP - 1))
         for index in part:
             if index < sheet.labels:
@@ -51,13 +51,3 @@ def _widths(columns: Sequence[Sequence[Text]], room: int) -> list[int]:
     return [
         min(max(cell_len(line) for cell in cells for line in cell.plain.split("\n")), room // 2) for cells in columns
     ]
-
-
-def _parts(widths: list[int], labels: int, room: int) -> Iterator[list[int]]:
-    part = list(range(labels))
-    for index in range(labels, len(widths)):
-        if len(part) > labels and sum(widths[shown] + _GAP for shown in part) + widths[index] > room:
-            yield part
-            part = list(range(labels))
-        part.append(index)
-    yield part

@@ -8,8 +8,10 @@ import pytest
 from folders import read, write
 from scipy import stats
 
+from nldacli.report.latex import as_latex
 from nldacli.report.tables.differences import corrected_t_test
 from nldacli.report.tables.published import verdict
+from nldacli.report.tables.sheets import Sheet
 
 MODELS = "models: [{name: linear, kind: fisher}, {name: net, hidden: [3], penalty: 0, epochs: 20}]\n"
 LABELS = ["dose [mg]", "[/x]", ":smile:", "$a_b$", "<b>", "=1+1"]
@@ -112,3 +114,20 @@ def test_a_missing_or_newer_folder_is_refused(nlda):
     manifest = Path("results/s/manifest.json")
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
     assert "newer format" in nlda("report", status=2).stderr
+
+
+def test_latex_spells_the_signs_that_pdflatex_lacks():
+    labels = ["TNF-α ≥ 3", "CO₂", "a--b", "'ill'", "-0.5", "e\u0301"]
+    text = as_latex(Sheet("s", "", ["Name"], [[label] for label in labels]))
+    spelt = [r"TNF-$\alpha$ $\geq$ 3", "CO$_2$", "a-{}-b", "`ill'", "$-$0.5", "é"]
+    assert text.partition("\\midrule\n")[2].split(" \\\\\n")[:-1] == spelt
+    assert "fontenc" in text and "fontenc" not in as_latex(Sheet("s", "", ["Name"], [["α"]]))
+
+
+def test_a_latex_table_that_is_too_large_for_a_page_is_continued_and_loses_no_cell():
+    rows = [[f"r{row}", *(f"{row}.{column} (0.100–0.900)" for column in range(12))] for row in range(30)]
+    text = as_latex(Sheet("s", "Title", ["Name", *"abcdefghijkl"], rows))
+    tables = text.split(r"\begin{table}")[1:]
+    assert len(tables) == 4 and text.count("Title, continued.") == 3
+    assert all(table.count(r"\\") <= 41 and "\nName & " in table for table in tables)
+    assert sorted(re.findall(r" (\d+\.\d+) ", text)) == sorted(cell.split()[0] for row in rows for cell in row[1:])

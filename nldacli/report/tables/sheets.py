@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from nldacli.data.dataset import Row
@@ -44,6 +44,17 @@ class Sheet:
         """Without the columns of figures that are empty."""
         kept = [index for index in range(len(header)) if index < labels or any(row[index] for row in rows)]
         return cls(name, title, [header[i] for i in kept], [[row[i] for i in kept] for row in rows], note, labels)
+
+
+def column_parts(widths: Sequence[int], labels: int, room: int) -> Iterator[list[int]]:
+    """The columns, by position, in parts that each fit the room and repeat the labels."""
+    part = list(range(labels))
+    for index in range(labels, len(widths)):
+        if len(part) > labels and sum(widths[shown] for shown in part) + widths[index] > room:
+            yield part
+            part = list(range(labels))
+        part.append(index)
+    yield part
 
 
 def better_of(column: str) -> str:
