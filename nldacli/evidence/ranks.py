@@ -5,13 +5,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import NamedTuple
 
 import numpy as np
 
 LEVEL = 0.05
 _MOST_TABLES_EXACT = 200  # beyond that, the normal approximation of the signed ranks is as good
+_MOST_TABLES_PERMUTED, _MOST_STEPS = 30, 35_000  # for Friedman's exact p
 _DIGITS = 12  # figures that differ only beyond these differ by rounding
 
 
@@ -52,10 +53,29 @@ def friedman_test(losses: np.ndarray) -> Friedman | None:
         return None
     chi_squared = tables * (models - 1) * between / total
     statistic = (tables - 1) * between / (total - between) if total > between else np.inf
-    p_value = float(f.sf(statistic, models - 1, (models - 1) * (tables - 1)))
-    # Where few tables agree, F grows without bound, but no p is below the chance that all tables rank alike.
-    unanimous = math.exp(-(tables - 1) * math.lgamma(models + 1))
-    return Friedman(chi_squared, float(chi2.sf(chi_squared, models - 1)), statistic, max(p_value, unanimous))
+    if is_friedman_exact(tables, models):
+        p_value = _permutation_p_value(centred)
+    else:
+        # Where few tables agree, F grows without bound, but no p is below the chance that all tables rank alike.
+        unanimous = math.exp(-(tables - 1) * math.lgamma(models + 1))
+        p_value = max(float(f.sf(statistic, models - 1, (models - 1) * (tables - 1))), unanimous)
+    return Friedman(chi_squared, float(chi2.sf(chi_squared, models - 1)), statistic, p_value)
+
+
+def is_friedman_exact(tables: int, models: int) -> bool:
+    """In a small study F is too bold: with three models on three tables, it rejects 19 % of true nulls at 5 %."""
+    return tables <= _MOST_TABLES_PERMUTED and math.factorial(models) * tables ** (models - 1) <= _MOST_STEPS
+
+
+def _permutation_p_value(centred: np.ndarray) -> float:
+    """The chance of sums of ranks that lie as far apart, if each table deals out its ranks at random."""
+    sums, chances = np.zeros((1, centred.shape[1])), np.ones(1)
+    for ranks in centred:
+        orders = np.array(list(permutations(ranks)))
+        reached = np.sort(sums[:, None] + orders).reshape(-1, len(ranks))  # which model has which sum does not matter
+        sums, places = np.unique(reached, axis=0, return_inverse=True)
+        chances = np.bincount(places.ravel(), np.repeat(chances / len(orders), len(orders)))
+    return min(1.0, float(chances[(sums**2).sum(axis=1) >= (centred.sum(axis=0) ** 2).sum()].sum()))
 
 
 def signed_rank_p_value(differences: np.ndarray) -> float:

@@ -14,6 +14,15 @@ def test_friedmans_test_is_scipys_with_and_without_ties(decimals):
     assert (found.f_statistic, found.p_value) == pytest.approx((corrected, stats.f.sf(corrected, 3, 33)))
 
 
+@pytest.mark.parametrize("losses", [[[1, 2, 3], [1, 2, 3], [1, 3, 2]], [[1, 1, 3], [1, 2, 3], [2, 1, 3], [1, 3, 2]]])
+def test_friedmans_p_is_exact_in_a_small_study(losses):
+    def spread(*tables, axis):
+        return (sum(stats.rankdata(table, axis=axis) for table in tables) ** 2).sum(axis=axis)
+
+    exact = stats.permutation_test(losses, spread, permutation_type="pairings", alternative="greater")
+    assert ranks.friedman_test(np.array(losses, float)).p_value == pytest.approx(exact.pvalue)
+
+
 def test_two_tables_that_agree_are_no_certainty():
     assert ranks.friedman_test(np.array([[1.0, 2, 3], [4, 5, 6]])).p_value == pytest.approx(1 / 6)
     assert ranks.friedman_test(np.ones((5, 3))) is None

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from nldacli.data.dataset import Row
 from nldacli.errors import InputError, counted, suggest
-from nldacli.evidence.ranks import LEVEL, tables_needed
+from nldacli.evidence.ranks import LEVEL, is_friedman_exact, tables_needed
 from nldacli.report.tables.sheets import WARNING, Sheet, joined, p_value, with_interval
 from nldacli.results.folder import LEADING, STUDY
 from nldacli.results.reading import Results, grouped, number
@@ -51,8 +51,9 @@ def leading_metrics(study: Results) -> list[str]:
 
 
 def standings_of(study: Results, metrics: Sequence[str]) -> list[Standing]:
-    """By those of these metrics in which two models or more are ranked."""
-    return [standing for standing in (Standing(study, metric) for metric in metrics) if standing.rows]
+    """By those of these metrics in which two models or more are ranked. Among several data sets, one has no ranks."""
+    fewest = min(sum(bool(row["metric"]) for row in study.table("datasets")), 2)
+    return [each for each in (Standing(study, metric) for metric in metrics) if each.rows and each.tables >= fewest]
 
 
 def study_sheets(study: Results, baseline: str | None = None) -> list[Sheet]:
@@ -153,6 +154,8 @@ def _friedman_line(standing: Standing) -> str:
     if not standing.friedman:
         return ""
     test, first = standing.friedman, len(standing.rows) - 1
+    if is_friedman_exact(standing.tables, len(standing.rows)):
+        return f"Friedman's test: χ² = {number(test, 'chi_squared'):.2f}, exact {_p_equals(number(test, 'p_value'))}."
     statistic = f"{number(test, 'f_statistic'):.2f}".replace("inf", "∞")
     return (
         f"Friedman's test, with Iman and Davenport's correction: F({first}, {first * (standing.tables - 1)}) = "
