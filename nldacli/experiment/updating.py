@@ -96,6 +96,7 @@ class Updating:
                 )
             notices.append(f"There are no figures, since no row is a new case: {lack.reasons}.")
         new = data if lack is None else None
+        notices += [] if new is None else new.outcome.doubts(new.target)
         return cls(request, saved, whole, new, seen, changes, adjustment, population, (*data.notices, *notices))
 
     def carry_out(self, output: Path) -> tuple[Update, BeforeAndAfter | None, list[str]]:
@@ -156,7 +157,7 @@ class Updating:
             | interval._asdict()
             for model in models
             for (metric, label), interval in comparison.assessment(model).intervals.items()
-            if label in shown and metric not in _OF_ORDER
+            if label in shown and metric not in (*_OF_ORDER, "observed_risk")
         ]
         differences = comparison.differences("after", "before")
         metric = next(name for name in outcome.leading_metrics if (name, None) in differences)

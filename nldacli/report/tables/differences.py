@@ -205,6 +205,8 @@ def update_sheets(account: Sequence[str], figures: BeforeAndAfter | None) -> Ite
     after = "After, cross-validated" if figures.is_cross_validated else "After"
     weighted = ", weighted to the priors" if figures.is_weighted else ""
     note = f"On {counted(figures.rows, 'new row')}{weighted}, with 95 % intervals."
+    if ("calibration_intercept", "") in lines and ("observed_expected", "") not in lines:
+        note += "\nCalibration is that of the probability that the likeliest class is right."
     yield Sheet("update", "", ["", "Before", after], rows, note)
     change, metric = figures.change, METRICS[figures.change["metric"]]
     verdict = ""
