@@ -1,5 +1,6 @@
 """Sheets in a terminal. No figure is cut: in a wide table an interval goes under its figure, or columns go below."""
 
+import io
 from collections.abc import Sequence
 
 from rich import box
@@ -21,6 +22,13 @@ def show(console: Console, sheet: Sheet) -> None:
     for line in sheet.note.splitlines():
         style = "bold yellow" if line.startswith(WARNING) else "italic" if sheet.header else ""
         console.print(Text(visible(line), style))
+
+
+def height(sheet: Sheet, width: int) -> int:
+    """How many lines it takes."""
+    text = io.StringIO()
+    show(Console(file=text, width=width, legacy_windows=False), sheet)
+    return text.getvalue().count("\n")
 
 
 def _show_table(console: Console, sheet: Sheet) -> None:

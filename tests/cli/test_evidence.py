@@ -155,6 +155,17 @@ def test_a_bare_run_fits_one_screen_and_recommends_curves_where_they_are_enough(
     assert set(zip(sizes.parameters, sizes.model.isna(), strict=True)) == {(2, True)}  # no line beats a constant
 
 
+def test_centres_and_subgroups_still_fit_one_screen(nlda):
+    table = patients(rows=480)
+    table.assign(centre=table.index % 6, sex=table.index // 6 % 2, arm=table.index // 12 % 2).to_csv(
+        "t.csv", index=False
+    )
+    models = "models: [{kind: fisher}, {kind: logistic}, {kind: additive}, {name: b, kind: fisher}, {kind: majority}]"
+    result = train(nlda, f"{models}\nevaluation: {{folds: 3}}", ", group: centre, subgroups: [sex, arm]")
+    assert len(result.stdout.splitlines()) <= 23
+    assert all(text in result.stdout for text in ("By sex", "By arm", "In a new centre", "Verdict", "Next"))
+
+
 def test_the_sample_size_counts_cases_and_takes_the_r2_of_a_line(nlda):
     patients(rows=300).assign(ward=np.arange(300) // 3).to_csv("t.csv", index=False)
     assert "cases. There are 100, of 300 rows." in flat(train(nlda, data=", group: ward"))

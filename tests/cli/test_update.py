@@ -200,6 +200,7 @@ def test_a_quantity_gets_the_least_squares_line_and_new_intervals(nlda):
     patients("old.csv", 500, 0, y=lambda table: 100 + 10 * table.marker + noise(2))
     new = patients("new.csv", 500, 1, y=lambda table: 20 + 30 * table.marker + noise(9))
     nlda(*training("old.csv", "kind: elm, neuron_types: [linear]"), "--out", "out")
+    assert "miss too many rows" in (shown := flat(nlda("evaluate", MODEL, "new.csv"))) and "nlda update" in shown
     nlda("update", MODEL, "new.csv", "-o", "u.npz", "--recalibrate")
     before, after = answers(nlda, MODEL), answers(nlda, "u.npz")
     line = np.polyfit(before.prediction, new.y, 1)
@@ -233,9 +234,13 @@ def test_a_time_to_an_event_gets_the_new_hazard_though_its_follow_up_is_shorter(
 
     cohort("old.csv", 800, 0, 0.2, 10)
     rates = cohort("new.csv", rows, 1, 0.5, end)
-    nlda(*training("old.csv", "kind: cox", "data.event=died", "data.horizons=[0.3]"), "--out", "out")
-    nlda("update", MODEL, "new.csv", "-o", "u.npz", "--recalibrate")
+    nlda(*training("old.csv", "kind: cox", "data.event=died", "data.horizons=[0.3, 5]"), "--out", "out")
+    assert "The probabilities are too low" in nlda("evaluate", MODEL, "new.csv").stdout
+    assert "before the horizon 5" in flat(nlda("update", MODEL, "new.csv", "-o", "u.npz", "--recalibrate"))
     assert answers(nlda, "u.npz")["risk_0.3"].mean() == pytest.approx(np.mean(1 - np.exp(-0.3 * rates)), rel=tolerance)
+    cohort("early.csv", 200, 2, 0.5, 0.2)
+    refused = nlda("update", MODEL, "early.csv", "-o", "v.npz", "--recalibrate", status=2)
+    assert "before the first horizon" in flat(refused)
 
 
 def test_rows_without_the_outcome_are_compared_with_training(nlda, new):

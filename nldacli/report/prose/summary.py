@@ -1,7 +1,9 @@
 """The summary that fits one screen: the data, the warnings, the figures, the verdict, and what to run next."""
 
+import re
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 
 from nldacli.data.subgroups import ROWS_OF_A_CENTRE
 from nldacli.errors import counted
@@ -11,14 +13,27 @@ from nldacli.report.tables.details import follow_up_words, horizon_lines
 from nldacli.report.tables.intervals import Intervals, summary_sheet
 from nldacli.report.tables.sheets import WARNING, Sheet, with_interval
 from nldacli.report.tables.subgroups import subgroup_lines
+from nldacli.report.terminal import height
 from nldacli.results.folder import MODELS
 from nldacli.results.reading import Results, mean_and_sd, number, with_bounds
+from nldacli.targets.interface import USUAL_LEVEL
 from nldacli.targets.table import METRICS
 
 _MOST_CLASSES_NAMED = 6
 _MOST_FAILURES_NAMED = 3
 _CALIBRATION_FAULTS = {"observed_expected": ("high", "low"), "calibration_slope": ("extreme", "cautious")}
 _PART_WEIGHT = "weight_"  # before the name of a part, in a column of runs.csv
+_COLUMNS, _LINES = 80, 23  # a screen, less the line of the prompt
+_LEAST_COVERAGE = 0.85  # of a 90 % interval
+# How the lines start that give way on a full screen, the least needed first. None warns, and the page has the facts.
+_EXPENDABLE = (
+    "Weights in ",
+    "Intervals cover ",
+    r"Sample size: (\d+ rows are )?enough",
+    " +nlda evaluate ",
+    r"(Avg prec\. is|ROC AUC and .* are) ",
+    "Accuracy and Balanced ",
+)
 
 
 def summary_sheets(results: Results, for_page: bool = False) -> list[Sheet]:
@@ -37,7 +52,21 @@ def summary_sheets(results: Results, for_page: bool = False) -> list[Sheet]:
         summary_sheet(intervals, is_brief=not for_page),
         Sheet.prose("verdict", "", [*lines, *(() if for_page else _next_lines(intervals, verdict))]),
     ]
-    return [sheet for sheet in sheets if sheet.rows or sheet.note]
+    sheets = [sheet for sheet in sheets if sheet.rows or sheet.note]
+    return sheets if for_page else _fitted_to_screen(sheets)
+
+
+def _fitted_to_screen(sheets: list[Sheet]) -> list[Sheet]:
+    """A summary that is too long anyway, as one of many models is, keeps every line."""
+
+    def fits(shown: list[Sheet]) -> bool:
+        return sum(height(sheet, _COLUMNS) for sheet in shown) + 1 <= _LINES  # a blank line follows the table
+
+    shorter = sheets
+    for start in _EXPENDABLE:
+        if not fits(shorter):
+            shorter = [replace(sheet, note=re.sub(f"(?m)^{start}.*\n?", "", sheet.note)) for sheet in shorter]
+    return shorter if fits(shorter) else sheets
 
 
 def _data_line(results: Results) -> str:
@@ -92,8 +121,8 @@ def _model_lines(intervals: Intervals, model: str | None) -> Iterator[str]:
         yield f"90 % intervals of {model} cover {said('coverage')}, at a mean width of {width}."
     if results.outcome.horizons:
         yield from horizon_lines(intervals, model)
-        yield from filter(None, [_calibration_fault(intervals, model, results.outcome.event_names(())[-1]).strip()])
     if not results.outcome.has_classes:
+        yield _calibration_fault(intervals, model).strip()
         return
 
     def listed(*metrics: str) -> str:
@@ -124,13 +153,16 @@ def _model_lines(intervals: Intervals, model: str | None) -> Iterator[str]:
         yield f"{text[0].upper()}{text[1:]}.{_calibration_fault(intervals, model)}"
 
 
-def _calibration_fault(intervals: Intervals, model: str, event: str | None = None) -> str:
-    """Only a fault that is both certain and large enough to matter."""
+def _calibration_fault(intervals: Intervals, model: str) -> str:
+    """Only a fault that is both certain and large enough to matter. Of several horizons, at the last that is judged."""
+    horizons = intervals.results.outcome.event_names(()) if intervals.results.outcome.horizons else ()
+    event = next((name for name in reversed(horizons) if intervals.row(model, "observed_expected", name)), None)
     for metric, (if_below, if_above) in _CALIBRATION_FAULTS.items():
         estimate, low, high = with_bounds(intervals.row(model, metric, event))
         if (high < 1 and estimate < 0.9) or (low > 1 and estimate > 1.1):
             return f" The probabilities are too {if_below if estimate < 1 else if_above}."
-    return ""
+    estimate, _, high = with_bounds(intervals.row(model, "coverage"))
+    return " The intervals miss too many rows." if high < USUAL_LEVEL and estimate < _LEAST_COVERAGE else ""
 
 
 def _sample_size_lines(results: Results) -> Iterator[str]:
@@ -170,8 +202,7 @@ def _next_lines(intervals: Intervals, verdict: Recommendation) -> Iterator[str]:
     has_ratios = any(row.get("method") for row in results.table("coefficients"))
     purpose = f"  # has the {results.outcome.ratio_name}s" if has_ratios else ""
     yield f"Next: nlda report {shlex.quote(results.folder.as_posix())} --html{purpose}"
-    event = results.outcome.event_names(())[-1] if results.outcome.horizons else None
-    if "model_file" in manifest and verdict.model and _calibration_fault(intervals, verdict.model, event):
+    if "model_file" in manifest and verdict.model and _calibration_fault(intervals, verdict.model):
         yield f"      nlda update {shlex.quote(manifest['model_file'])} TABLE --recalibrate -o NEW.npz"
     saved = f"{MODELS}/{verdict.model}.npz"
     if verdict.is_recommended and saved in results.manifest["files"]:
