@@ -69,7 +69,8 @@ def is_friedman_exact(tables: int, models: int) -> bool:
 
 def _permutation_p_value(centred: np.ndarray) -> float:
     """The chance of sums of ranks that lie as far apart, if each table deals out its ranks at random."""
-    sums, chances = np.zeros((1, centred.shape[1])), np.ones(1)
+    sums: np.ndarray = np.zeros((1, centred.shape[1]))
+    chances: np.ndarray = np.ones(1)
     for ranks in centred:
         orders = np.array(list(permutations(ranks)))
         reached = np.sort(sums[:, None] + orders).reshape(-1, len(ranks))  # which model has which sum does not matter

@@ -119,6 +119,8 @@ class Planner:
 
     def _recalibration(self) -> Literal["intercept", "line"]:
         data, events = self.data, self._check_events()
+        if not data.outcome.events and not np.ptp(data.target, axis=0).all():
+            raise InputError(f"{data.name}: the target is the same in every new row, so no line can be fitted to it.")
         if absent := [name for label, name in enumerate(data.classes or ()) if label not in data.target]:
             self.notices.append(f"No row is of the class {quoted(absent)}, so the update makes it less likely.")
         if events >= _EVENTS_FOR_A_SLOPE:

@@ -154,6 +154,14 @@ def test_python_gets_the_studys_tables_and_hears_of_a_failure(study):
     assert tables.friedman.empty and Path("out/earlier-1/ranks.csv").exists() and Path("out/data-a/runs.csv").exists()
 
 
+def test_mixed_outcomes_are_ranked_together_and_a_lone_table_is_not(nlda):
+    data = "data: [iris, {path: q.csv, target: y}]\n"
+    pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["x", "y"]).to_csv("q.csv", index=False)
+    models = "models: [{kind: additive}, {kind: nlda, parts: [linear]}]\nevaluation: {folds: 2}"
+    shown = nlda("train", write("s.yaml", data + models), "--jobs", 1).stdout
+    assert "leading metric over 2 data sets" in shown and "over 1 data set" not in shown
+
+
 def test_select_architecture_takes_a_list(nlda, study):
     settings = (
         "data=[a/data.csv, 007.csv]",

@@ -206,6 +206,8 @@ def test_a_quantity_gets_the_least_squares_line_and_new_intervals(nlda):
     line = np.polyfit(before.prediction, new.y, 1)
     np.testing.assert_allclose(after.prediction, np.polyval(line, before.prediction), atol=0.05)
     assert new.y.between(after.low, after.high).mean() == pytest.approx(0.9, abs=0.015)
+    patients("flat.csv", 100, 2, y=7.5)
+    assert "same in every new row" in flat(nlda("update", MODEL, "flat.csv", "-o", "v.npz", "--recalibrate", status=2))
     assert "no class to decide on" in flat(
         nlda("update", MODEL, "new.csv", "-o", "v.npz", "--set", "rule=bayes", status=2)
     )

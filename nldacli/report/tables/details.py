@@ -69,9 +69,13 @@ def follow_up_words(results: Results) -> str:
     return f"{counted(facts['events'], 'event')}{median}"
 
 
+def _is_judged(intervals: Intervals, model: str, horizon: str) -> bool:
+    return any(intervals.row(model, metric, horizon) for metric in _IN_SUMMARY)
+
+
 def horizon_lines(intervals: Intervals, model: str) -> Iterator[str]:
     """For the summary: the last few horizons of one model."""
-    names = [name for name in intervals.results.outcome.event_names(()) if intervals.row(model, "brier", name)]
+    names = [name for name in intervals.results.outcome.event_names(()) if _is_judged(intervals, model, name)]
     if names and not intervals.results.is_constant(model):
         yield f"{model} by horizon (O/E: observed over expected risk; slope: of calibration)"
         for name in names[-_MOST_IN_SUMMARY:]:
