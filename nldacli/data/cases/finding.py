@@ -82,6 +82,7 @@ class CaseSearch:
             return
         if self._source.count is None:  # counted rows are equal, but each is a case
             self._leave_out_synthetic_rows()
+            self.leave_out_running_numbers()  # which would make the copies differ
             self._join_copies()
         if self._has_subjects:
             self._leave_out_identifiers()

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nldacli.data.cases.tags import as_typed
+from nldacli.data.cases.tags import as_typed, ticks_evenly
 from nldacli.data.columns.events import EVENT_WORDS, says_event, words_of
 from nldacli.data.dataset import Dataset
 from nldacli.data.notation import truth_of
@@ -49,9 +49,13 @@ def _holds_times(values: np.ndarray) -> bool:
         return False
     known = values[~np.isnan(values)]
     distinct = np.unique(known)
-    if len(distinct) < _FEWEST_TIMES or not -distinct[-1] / 10 <= distinct[0] < distinct[-1] / 2:
-        return False
-    return len(distinct) < len(known) or bool(np.ptp(np.diff(distinct)) > 1e-6 * distinct[-1])
+    starts_near_zero = len(distinct) >= _FEWEST_TIMES and -distinct[-1] / 10 <= distinct[0] < distinct[-1] / 2
+    return starts_near_zero and not ticks_evenly(known)
+
+
+def may_be_follow_up(name: str, values: np.ndarray) -> bool:
+    """Of a column that could also be a clock. A bare unit, such as `week`, is taken for the calendar's."""
+    return bool(set(words_of(name)) & {"t", "time", "duration", *_FOLLOWING, *_ENDPOINTS}) and _holds_times(values)
 
 
 def _holds_statuses(values: np.ndarray) -> bool:

@@ -12,6 +12,7 @@ _ROWS_SAMPLED = 5000
 _CELLS_AT_ONCE = 1 << 20
 _FEWEST_ROWS = 10
 _FEW_LEVELS = 10
+_MOSTLY = 0.9  # of the rows have a number of their own; a few numbers are missing, or were given twice
 _GIVES_THE_CLASS = 0.96  # a likeness of neighbours
 _GIVES_THE_QUANTITY = 0.98
 
@@ -73,7 +74,7 @@ def running_numbers(data: Dataset, rows: np.ndarray) -> list[str]:
     if len(rows) < _FEWEST_ROWS:
         return []
     sample = np.sort(data.inputs[rows[spread_over(len(rows), 200)]], axis=0)
-    is_possible = (np.diff(sample, axis=0) > 0).all(axis=0) & (sample == np.round(sample)).all(axis=0)
+    is_possible = (np.mean(np.diff(sample, axis=0) > 0, axis=0) > _MOSTLY) & ~(sample % 1 > 0).any(axis=0)
     compared = ComparedTarget.of(data.target[rows])
     return [
         column.name
@@ -84,19 +85,23 @@ def running_numbers(data: Dataset, rows: np.ndarray) -> list[str]:
 
 def _is_running(values: np.ndarray, compared: ComparedTarget, columns: int) -> bool:
     """Measurements that lie as close together would often be equal. Or else the number follows the file's order."""
-    order = np.argsort(values)
+    order = np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
     steps = np.diff(values[order])
-    if not (steps > 0).all():
+    ties = np.count_nonzero(steps == 0)
+    if len(steps) - ties <= _MOSTLY * (len(values) - 1):
         return False
     expected_ties = len(steps) / (3 * np.median(steps))
     follows_target = compared.likeness(order[1:], order[:-1]) > 0.8
-    if expected_ties > (1.5 if follows_target else 7) + np.log(columns):
+    if expected_ties > (1.5 if follows_target else 7) + np.log(columns) + 4 * ties:
         return True
-    moves = np.diff(order)
+    moves = np.diff(np.argsort(np.argsort(order)))
     is_in_order = max(np.mean(moves == 1), np.mean(moves == -1)) > 0.9
     # A file may be sorted by a measurement, but its steps then grow towards the ends.
     is_even = np.abs(np.cumsum(steps / steps.sum() - 1 / len(steps))).max() < 1 / np.sqrt(len(steps))
-    return bool(is_in_order and (follows_target or is_even))
+    has_prefix = values[order[0]] > 20 * steps.sum()  # such as a year, and as no measurement has
+    if is_in_order:
+        return bool(is_even or (follows_target and not ties))
+    return bool(is_even and follows_target and has_prefix)
 
 
 def target_copies(data: Dataset, by_value: SortedInputs) -> list[str]:

@@ -12,7 +12,7 @@ import numpy as np
 from nldacli.data.cases.likeness import Axes, ComparedTarget
 from nldacli.data.cases.near_copies import find_near_copies
 from nldacli.data.cases.structure import SubjectKey
-from nldacli.data.cases.subjects import NAME_PARTS, names_a_person
+from nldacli.data.cases.subjects import name_parts, names_a_person
 from nldacli.data.cases.tags import Tags, as_typed, codes_of, times_of
 from nldacli.data.dataset import Dataset
 from nldacli.data.notation import format_number
@@ -162,7 +162,11 @@ def _same_subjects(seen: SeenRows, new: Dataset, points: np.ndarray, tags: Tags)
     else:
         return None
     both = np.concatenate([_as_texts(seen.names), _as_texts(names)])
-    parts = [key.part] if key.certainty != "possible" else [None, *(NAME_PARTS if seen.names.dtype == object else ())]
+    parts = (
+        [key.part]
+        if key.certainty != "possible"
+        else [None, *name_parts(np.concatenate([seen.names[:25], names[:25]]))]
+    )
     for part in parts:
         old, own = np.split(codes_of(replace(key, part=part).read(both)), [len(seen.names)])
         is_shared = own <= old.max()  # the codes count up as names first occur

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nldacli.data.cases.follow_up import may_be_follow_up
 from nldacli.data.cases.likeness import ComparedTarget, nearest_to, spread_over
-from nldacli.data.cases.tags import TIME_NAME, Tags, as_typed, holds_dates, times_of
+from nldacli.data.cases.tags import TIME_NAME, Tags, as_typed, holds_dates, ticks_evenly, times_of
 from nldacli.data.dataset import Dataset
 
 _FEWEST_ROWS = 40
@@ -18,7 +19,9 @@ _ROWS_COMPARED = 5000
 _WINDOWS = 6  # of the usual split by time
 _MEMORIES_PER_BLOCK = 4  # blocks of two leave a quarter of the variance between neighbours, unseen
 _BIRTH = re.compile(r"(?i:birth|born|dob)")
-_DURATION_NAME = re.compile(r"(?i:(.*[\W_])?(t|time)|(fu|follow|surv|os|duration).*)")
+_LONGEST_CYCLE = 60  # of the hours, days or weeks that come round again
+_EARLIEST_YEAR = 1000
+_EARLIEST_STAMP = 10_000  # as a spreadsheet's days, Unix time and 20240131 are
 
 
 class _Drift(NamedTuple):
@@ -51,18 +54,13 @@ def find_series(
             shuffled = shuffled[np.sort(np.unique(groups[shuffled], return_index=True)[1])]
         order = shuffled[np.argsort(times[shuffled], kind="stable")]
         paths = [(order, 1)] if has_subjects else _paths(data, order, times)
-        drift = _SOME_INPUTS_DRIFT if data.cases.times is None and _may_be_duration(str(name), times) else None
-        for path, width in paths if len(order) >= _FEWEST_ROWS else ():
-            if memory := _memory(data, path, columns, drift):
-                return Series(times, name, memory * width * len(times) / len(order))
+        # In order of follow-up, too, the share of events and the risk factors change slowly, but only by a trend.
+        drift = _SOME_INPUTS_DRIFT if data.cases.times is None and may_be_follow_up(str(name), times) else None
+        if len(order) >= _FEWEST_ROWS:
+            # Series that run side by side hide much of each other's memory, so the longest is the true one.
+            if memory := max(width * _memory(data, path, columns, drift) for path, width in paths):
+                return Series(times, name, memory * len(times) / len(order))
     return None
-
-
-def _may_be_duration(name: str, times: np.ndarray) -> bool:
-    """In order of follow-up, too, the share of events and the risk factors change slowly, but only by a trend."""
-    moments, sizes = np.unique(times, return_counts=True)
-    is_regular = np.allclose(np.diff(moments), moments[1] - moments[0]) and np.ptp(sizes) <= 2
-    return bool(_DURATION_NAME.fullmatch(name) and 0 <= moments[0] < np.ptp(moments) / 2 and not is_regular)
 
 
 def _first_times(groups: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -142,14 +140,15 @@ def _clocks(data: Dataset, tags: Tags) -> Iterator[tuple[str | None, np.ndarray]
 
 
 def _may_count_time(values: np.ndarray) -> bool:
-    """The hour of the day comes round again, and durations crowd at one end. Dates are in order, or evenly spaced."""
+    """The hour of the day comes round again, and durations crowd at one end. Dates are in order, even, or large."""
     steps = np.diff(values)
-    moments, sizes = np.unique(values, return_counts=True)
     if (steps >= 0).all() or (steps <= 0).all():
         spread = np.histogram(values, 5)[0]
         return bool(spread.max() < 4 * spread.min())
-    spacing = np.diff(moments)
-    return bool(len(moments) > 60 and np.mean(np.isclose(spacing, np.median(spacing))) > 0.9 and np.ptp(sizes) <= 2)
+    moments = np.unique(values[~np.isnan(values)])
+    if moments[0] > max(_EARLIEST_STAMP, 4 * np.ptp(moments)):
+        return True
+    return (len(moments) > _LONGEST_CYCLE or moments[0] > _EARLIEST_YEAR) and ticks_evenly(values)
 
 
 def _gives_an_age(data: Dataset, times: np.ndarray) -> bool:
@@ -164,6 +163,9 @@ def _paths(data: Dataset, order: np.ndarray, times: np.ndarray) -> Iterator[tupl
     start = order[:5000]
     moments = np.unique(times[start], return_inverse=True)[1]
     if moments.max() > len(start) / 1.5:
+        return
+    if np.mean(np.diff(times[np.sort(order)]) > 0) > 0.8:  # one series below the other
+        yield np.sort(order), round(len(start) / (moments.max() + 1))
         return
     for values in data.inputs.T[:200]:  # a station, say, which has one row at each time
         levels, codes = np.unique(values[start], return_inverse=True)

@@ -22,11 +22,11 @@ _FEWEST_LARGE_SUBJECTS = 6
 _MOST_ROWS_EACH = 40  # on average; the same holds for a column with more
 _FIELD, _BREAK = r"[^\W_]+", r"[\W_]+"
 # Where a subject may stand in a name such as P7_v2, 12b, left-P7 or TCGA-02-0001-01C. The first group is the subject.
-NAME_PARTS = (
+_NAME_PARTS = (
     *(rf"((?:{_FIELD}{_BREAK}){{{before}}}{_FIELD}){_BREAK}.+" for before in range(4)),
     rf"(.*[^\W_]){_BREAK}{_FIELD}",
     rf"{_FIELD}{_BREAK}(.+)",
-    rf"{_FIELD}{_BREAK}({_FIELD}){_BREAK}.+",
+    *(rf"\W*(?:{_FIELD}{_BREAK}){{{before}}}({_FIELD}){_BREAK}.+" for before in range(1, 9)),
     r"(\D*\d+)\D.*",
     r"(\D*\d+\D+\d+)\D.*",
     r"(.*\D)\d+",
@@ -60,6 +60,12 @@ class Likeness(NamedTuple):
 
 def names_a_person(name: str) -> bool:
     return bool(PERSON_IDENTIFIER_NAME.fullmatch(name) or PERSON.fullmatch(name))
+
+
+def name_parts(names: np.ndarray) -> list[str]:
+    """The patterns that find a part in the first of these names."""
+    first = names[:50]
+    return [part for part in _NAME_PARTS if names.dtype == object and (SubjectKey("", part).read(first) != first).any()]
 
 
 def likeliest_name(tags: Tags, id_name: str | None) -> str | None:
@@ -150,10 +156,8 @@ def _best_tag(tags: Tags, comparison: _Comparison) -> Subjects | None:
             continue
         sample = values[comparison.rows]
         is_name = values.dtype == object and len(set(sample.tolist())) > len(sample) / 2
-        for part in (None, *(NAME_PARTS if is_name else ())):
+        for part in (None, *(name_parts(sample) if is_name else ())):
             key = SubjectKey(name, part)
-            if part is not None and (key.read(sample[:50]) == sample[:50]).all():
-                continue
             codes = codes_of(key.read(sample))
             is_id = is_name or IDENTIFIER_NAME.fullmatch(name)
             if codes.max() + 1 < max(_FEWEST_LARGE_SUBJECTS, 3 * comparison.classes):

@@ -34,7 +34,7 @@ def find_synthetic_rows(data: Dataset) -> np.ndarray:
         return _shares_on_lines(table, np.flatnonzero(data.target == label), len(labels))
 
     for choice, step in enumerate(table.steps):
-        for label in labels[sizes[labels] < 2 * np.sort(sizes)[-2]]:  # nobody oversamples far past the commonest class
+        for label in labels[sizes[labels] < 4 * np.sort(sizes)[-2]]:  # nobody oversamples far past the commonest class
             on_line, near_line = shares_of(label)[choice]
             # A grid of values, or inputs that follow from one another, put rows of every class on or near lines.
             if on_line >= max(0.1, 2 * near_line) and on_line > 5 * min(shares_of(each)[choice, 0] for each in labels):

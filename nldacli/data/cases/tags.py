@@ -14,7 +14,10 @@ from nldacli.data.readers.table import Table
 # By the column's name, a value for each row: numbers with NaN for a gap, or str objects with "" for one.
 Tags = Mapping[str, np.ndarray]
 
-TIME_NAME = re.compile(r"(?i:(.*[\W_])?(t|time(stamp)?|date(time)?|year|quarter|month|week|day|hour|period|step))")
+TIME_NAME = re.compile(
+    r"(?i:(.*[\W_])?(ts?|time(stamp)?|date(time)?|year|quarter|month|week|day|hour|period|step|cycle|frame"
+    r"|time[\W_]+(m?s|sec|seconds|min|h|utc)\W?))"
+)
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?([-/.]\d\d?)?|\d\d?([-/. ])(\d\d?|[A-Za-z]{3,9})\3(\d\d|\d{4})|\d{4}[- ]?Q[1-4]"
     r"|[A-Z][a-z]{2,8}[- ](\d\d?, )?(19|20)\d\d)([ T]\d\d?:.*)?"
@@ -53,6 +56,13 @@ def codes_of(values: np.ndarray) -> np.ndarray:
 def holds_dates(values: np.ndarray) -> bool:
     texts = [text for text in values[:50].tolist() if text] if values.dtype == object else []
     return bool(texts) and all(map(_DATE.fullmatch, texts))
+
+
+def ticks_evenly(values: np.ndarray) -> bool:
+    """As a clock's readings do, with nearly equal steps and nearly as many rows at each."""
+    moments, sizes = np.unique(values, return_counts=True)
+    steps = np.diff(moments)
+    return bool(len(steps) and np.mean(np.isclose(steps, np.median(steps), 1e-4, 0)) > 0.9 and np.ptp(sizes) <= 2)
 
 
 def times_of(values: np.ndarray) -> np.ndarray | None:
