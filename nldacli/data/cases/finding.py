@@ -182,6 +182,7 @@ class CaseSearch:
         data, rows = self.data, self._distinct
         points = Axes.of(data).points(data.inputs)
         groups = find_near_copies(points, ComparedTarget.of(data.target))
+        points[np.isnan(points)] = 0
         if data.cases.times is None and (series := self._numbered_series(points)):
             return series
         memory = memory_in_order(data, rows, points) if data.cases.times is None else 0.0

@@ -10,6 +10,8 @@ from nldacli.data.dataset import Dataset
 _ROWS_FOR_SCALES = 2000
 _MOST_AXES = 128
 _FEWEST_VALUES = 12  # a column with fewer is a grade or a count, in which rows coincide by chance
+_FEWEST_GRADES = 12  # but in so many such columns together they do not
+_GAP_COST = 0.02  # a squared difference; that of any two rows in one axis is about 0.25
 _DISTANCES_AT_ONCE = 1 << 21
 _EXACT_UP_TO = 12_000  # rows; the search among more is approximate, so that its time grows as N log N
 _LEAF_ROWS = 512
@@ -52,7 +54,7 @@ class ComparedTarget:
 
 @dataclass(frozen=True)
 class Axes:
-    """The inputs that are measurements, on scales that let each count alike in a distance."""
+    """The inputs that tell rows apart, on scales that let each count alike in a distance."""
 
     columns: np.ndarray
     centres: np.ndarray
@@ -60,22 +62,28 @@ class Axes:
 
     @classmethod
     def of(cls, data: Dataset, most: int = _MOST_AXES) -> Self:
-        numbers = np.array([index for index, column in enumerate(data.columns) if column.categories is None], int)
-        numbers = numbers[spread_over(len(numbers), 4 * most)]
-        sample = data.inputs[np.ix_(spread_over(len(data.inputs), _ROWS_FOR_SCALES), numbers)]
+        """Measurements or, in a table such as a questionnaire or genotypes, also its many grades and categories."""
+        columns = spread_over(len(data.columns), 4 * most)
+        sample = data.inputs[np.ix_(spread_over(len(data.inputs), _ROWS_FOR_SCALES), columns)]
         ordered, known = np.sort(sample, axis=0), np.count_nonzero(~np.isnan(sample), axis=0)
-        low, middle, high = (ordered[known * share // 4, np.arange(len(numbers))] for share in (1, 2, 3))
+        least, low, middle, high, greatest = (
+            ordered[(known * share).astype(int), np.arange(len(columns))] for share in (0.1, 0.25, 0.5, 0.75, 0.9)
+        )
         values = np.count_nonzero(np.diff(ordered, axis=0) > 0, axis=0) + 1
-        is_measured = (values >= _FEWEST_VALUES) & (low < middle) & (middle < high) & (known > 0.7 * len(sample))
-        kept = np.flatnonzero(is_measured)[spread_over(int(is_measured.sum()), most)]
-        return cls(numbers[kept], middle[kept], (high - low)[kept])
+        is_number = np.array([data.columns[index].categories is None for index in columns])
+        is_filled = known > 0.5 * len(sample)
+        is_measured = is_filled & is_number & (values >= _FEWEST_VALUES) & (low < middle) & (middle < high)
+        is_grade = is_filled & (values < _FEWEST_VALUES) & (least < greatest)
+        is_grade &= is_grade.sum() >= max(_FEWEST_GRADES, 2 * is_measured.sum())
+        kept = np.flatnonzero(is_measured | is_grade)
+        kept = kept[spread_over(len(kept), most)]
+        return cls(columns[kept], middle[kept], np.where(is_measured, high - low, 0.6 * (greatest - least))[kept])
 
     def points(self, inputs: np.ndarray) -> np.ndarray:
-        """Long tails are drawn in, so that no one value decides a distance. A gap lies at the centre."""
+        """Long tails are drawn in, so that no one value decides a distance. A gap stays one."""
         points = np.empty((len(inputs), len(self.columns)), np.float32)
         for start in range(0, len(inputs), 1024):
             block = (inputs[start : start + 1024].take(self.columns, axis=1) - self.centres) / self.scales
-            block[np.isnan(block)] = 0
             points[start : start + 1024] = np.arcsinh(block.clip(-1e30, 1e30).astype(np.float32) / 2)
         return points
 
@@ -95,15 +103,42 @@ class Neighbours(NamedTuple):
     distances: np.ndarray
 
 
+class _GappyPoints(NamedTuple):
+    """Two rows are compared where both are known. A replicate seldom has the same gaps."""
+
+    filled: np.ndarray
+    squares: np.ndarray
+    known: np.ndarray
+
+    @classmethod
+    def of(cls, points: np.ndarray) -> "_GappyPoints":
+        filled = np.nan_to_num(points)
+        return cls(filled, filled**2, (~np.isnan(points)).astype(np.float32))
+
+    def squared_distances(self, rows: np.ndarray) -> np.ndarray:
+        filled, squares, known = self
+        sums = squares[rows] @ known.T + known[rows] @ squares.T - 2 * filled[rows] @ filled.T
+        return _over_all_axes(sums, known[rows] @ known.T, known.shape[1])
+
+
+def _over_all_axes(sums: np.ndarray, shared: np.ndarray, axes: int) -> np.ndarray:
+    """From the squared differences in the `shared` axes. A few axes agree by chance, so each gap costs a little."""
+    return (sums + _GAP_COST * (axes - shared)) * axes / np.maximum(shared, 0.5)
+
+
 def nearest_to(points: np.ndarray, rows: np.ndarray, count: int) -> Neighbours:
     """By comparison with every point. There must be more than `count` points."""
     squares = np.einsum("ij,ij->i", points, points)
+    gappy = _GappyPoints.of(points) if np.isnan(squares).any() else None
     nearest = np.empty((len(rows), count), np.int64)
     step = max(16, _DISTANCES_AT_ONCE // len(points))
     for start in range(0, len(rows), step):
         own = rows[start : start + step]
-        keys = (-2 * points[own]) @ points.T
-        keys += squares
+        if gappy is None:
+            keys = (-2 * points[own]) @ points.T
+            keys += squares
+        else:
+            keys = gappy.squared_distances(own)
         keys[np.arange(len(own)), own] = np.inf
         nearest[start : start + step] = _smallest(keys, count)
     return _in_order(points, rows, nearest)
@@ -116,12 +151,12 @@ def nearest_of_all(points: np.ndarray, count: int) -> Neighbours:
         return nearest_to(points, rows, count)
     rng = np.random.default_rng(0)
     nearest, distances = np.zeros((len(rows), count), np.int64), np.full((len(rows), count), np.inf, np.float32)
-    parts = [rows] * _TREES
+    parts, filled = [rows] * _TREES, np.nan_to_num(points)
     while parts:
         part = parts.pop()
         if len(part) > _LEAF_ROWS:
-            one, other = points[rng.choice(part, 2)]
-            parts += np.array_split(part[np.argpartition(points[part] @ (one - other), len(part) // 2)], 2)
+            one, other = filled[rng.choice(part, 2)]
+            parts += np.array_split(part[np.argpartition(filled[part] @ (one - other), len(part) // 2)], 2)
             continue
         found = nearest_to(points[part], np.arange(len(part)), count)
         is_known = (part[found.nearest][:, :, None] == nearest[part][:, None, :]).any(axis=2)
@@ -144,9 +179,16 @@ def _smallest(keys: np.ndarray, count: int) -> np.ndarray:
     )
 
 
+def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Between each row and its partner."""
+    squares = (first - second) ** 2
+    shared = np.sum(~np.isnan(squares), axis=1, dtype=np.float32)
+    return _over_all_axes(np.nansum(squares, axis=1), shared, squares.shape[1])
+
+
 def _in_order(points: np.ndarray, rows: np.ndarray, nearest: np.ndarray) -> Neighbours:
     """The distances are computed again from differences, since the small ones are lost in a sum of products."""
     own = points[rows]
-    distances = np.column_stack([np.linalg.norm(points[column] - own, axis=1) for column in nearest.T])
+    distances = np.column_stack([np.sqrt(squared_distances(points[column], own)) for column in nearest.T])
     order = np.argsort(distances, axis=1, kind="stable")
     return Neighbours(rows, np.take_along_axis(nearest, order, axis=1), np.take_along_axis(distances, order, axis=1))

@@ -27,7 +27,9 @@ def find_near_copies(points: np.ndarray, compared: ComparedTarget, start: int = 
     probes = start + spread_over(len(points) - start, _probe_count(len(points)))
     rows = point_of_row = np.arange(len(points))
     # Rows that are equal in their measurements are one point. Whether they are copies is another question.
-    sums = np.einsum("ij,j->i", points, np.random.default_rng(0).uniform(1, 2, points.shape[1]), dtype=float)
+    sums = np.einsum(
+        "ij,j->i", np.nan_to_num(points), np.random.default_rng(0).uniform(1, 2, points.shape[1]), dtype=float
+    )
     if not np.diff(np.sort(sums)).all():
         _, rows, point_of_row = np.unique(sums, return_index=True, return_inverse=True)
         points, compared, probes = points[rows], compared.of_rows(rows), np.unique(point_of_row[probes])

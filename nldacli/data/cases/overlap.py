@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from nldacli.data.cases.likeness import Axes, ComparedTarget
+from nldacli.data.cases.likeness import Axes, ComparedTarget, squared_distances
 from nldacli.data.cases.near_copies import find_near_copies
 from nldacli.data.cases.structure import SubjectKey
 from nldacli.data.cases.subjects import name_parts, names_a_person
@@ -202,7 +202,7 @@ def _are_alike(seen: SeenRows, partners: np.ndarray, points: np.ndarray) -> bool
     order = shuffled[np.argsort(compared[shuffled], kind="stable")]
     others = np.empty(len(order), np.int64)
     others[order] = np.roll(order, 1)
-    to_own, to_other = (np.sum((points - seen.points[rows]) ** 2, axis=1) for rows in (partners, others[partners]))
+    to_own, to_other = (squared_distances(points, seen.points[rows]) for rows in (partners, others[partners]))
     return bool(np.mean(to_own < to_other) > 0.55 + 1.1 / np.sqrt(len(partners)))
 
 

@@ -56,10 +56,11 @@ def find_series(
         paths = [(order, 1)] if has_subjects else _paths(data, order, times)
         # In order of follow-up, too, the share of events and the risk factors change slowly, but only by a trend.
         drift = _SOME_INPUTS_DRIFT if data.cases.times is None and may_be_follow_up(str(name), times) else None
-        if len(order) >= _FEWEST_ROWS:
-            # Series that run side by side hide much of each other's memory, so the longest is the true one.
-            if memory := max(width * _memory(data, path, columns, drift) for path, width in paths):
-                return Series(times, name, memory * len(times) / len(order))
+        if len(order) < _FEWEST_ROWS:
+            continue
+        # Series that run side by side hide much of each other's memory, so the longest is the true one.
+        if memory := max(width * _memory(data, path, columns, drift) for path, width in paths):
+            return Series(times, name, memory * len(times) / len(order))
     return None
 
 
