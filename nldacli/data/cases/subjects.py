@@ -20,6 +20,7 @@ _FEWEST_PAIRS = 8
 _FEWEST_SUBJECTS = 15  # a column with fewer values is a site or a batch, unless its name says otherwise
 _FEWEST_LARGE_SUBJECTS = 6
 _MOST_ROWS_EACH = 40  # on average; the same holds for a column with more
+_ONE_TARGET = 0.85  # the likeness of rows whose subject all but fixes their target
 _FIELD, _BREAK = r"[^\W_]+", r"[\W_]+"
 # Where a subject may stand in a name such as P7_v2, 12b, left-P7 or TCGA-02-0001-01C. The first group is the subject.
 _NAME_PARTS = (
@@ -138,6 +139,15 @@ class _Comparison:
         target -= max(self.compared.likeness(*untied), 0) if is_ordered else 0
         return Likeness(tied.shape[1], target, float(np.median(inputs)), float(np.mean(inputs)), len(inputs))
 
+    def follows_the_order(self, codes: np.ndarray, own: int) -> bool:
+        """Whether the rows of adjacent numbers are alike, as those of grades are and those of subjects are not."""
+        order = np.argsort(codes, kind="stable")
+        places = spread_over(len(order), 2000)
+        following = (places + np.bincount(codes)[codes[order[places]]]) % len(order)
+        adjacent, usual = (self._mean_differences(order[places], others) for others in (order[following], places))
+        is_compared = (usual > 0) & (self.columns != own)
+        return not is_compared.any() or bool(np.mean(adjacent[is_compared] / usual[is_compared]) < 0.85)
+
     def _mean_differences(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         differences = np.abs(self.inputs[first] - self.inputs[second])
         differences[:, self.is_category] = np.sign(differences[:, self.is_category])
@@ -190,34 +200,34 @@ def _best_input(
     """An airport says something about a flight, and is met again. A patient's id says nearly all, and is not."""
     is_category = np.array([column.categories is not None for column in data.columns])
     is_named = np.array([bool(IDENTIFIER_NAME.fullmatch(column.name)) for column in data.columns])
-    is_possible = by_value.levels >= np.where(is_category, _FEWEST_LARGE_SUBJECTS, _FEWEST_SUBJECTS)
-    is_possible &= by_value.tied_pairs >= _FEWEST_PAIRS
+    is_possible = (by_value.levels >= _FEWEST_LARGE_SUBJECTS) & (by_value.tied_pairs >= _FEWEST_PAIRS)
     is_possible &= np.array([column.name not in kept for column in data.columns])
     errors = 1 / np.sqrt(np.maximum(by_value.tied_pairs, 1) * by_value.usual_difference)
     is_possible &= is_category | is_named | (by_value.tied_likeness > 2 * errors)
     ranked = np.argsort(-by_value.tied_likeness - is_named, kind="stable")
+    steady = _steady_inputs(data, by_value, ranked[(is_possible & ~is_category)[ranked]], errors, comparison)
     for index in ranked[is_possible[ranked]][:_MOST_CANDIDATES].tolist():
         column, values = data.columns[index], data.inputs[comparison.rows, index]
         codes = codes_of(values)
-        is_numbering = not (values % 1 > 0).any() and (is_named[index] or _is_numbering(data.inputs[:, index]))
-        if not (is_category[index] or is_numbering):
+        is_shared = steady is not None and by_value.tied_likeness[index] < _ONE_TARGET  # as an age is, by several
+        is_numbering = is_named[index] or (_is_numbering(data.inputs[:, index]) and not is_shared)
+        if not (is_category[index] or (is_numbering and not (values % 1 > 0).any())):
             continue
-        found = comparison.likeness(codes, [index], is_ordered=not is_category[index])
+        is_label = is_category[index] or by_value.levels[index] < _FEWEST_SUBJECTS
+        if is_label and not is_category[index] and comparison.follows_the_order(codes, index):
+            continue
+        found = comparison.likeness(codes, [index], is_ordered=not is_label)
         is_code = is_named[index] or all(any(map(str.isdigit, level)) for level in (column.categories or ("",))[:50])
         shares_target = by_value.tied_likeness[index] > max(0.25, 2 * errors[index])
         is_alike = found.shows_in_inputs and found.typical_input > (0.25 if is_code and shares_target else 0.5)
-        fixes_target = found.target > 0.9 and errors[index] < 0.3 and (is_category[index] or is_named[index])
+        fixes_target = found.target > 0.9 and errors[index] < 0.3 and (is_label or is_named[index])
         is_subject = fixes_target or (is_alike and (is_code or shares_target))
         if not comparison.has_small_groups(codes):  # a few donors, say, with many cells each
             is_subject = fixes_target and found.shows_in_inputs and codes.max() >= 3 * comparison.classes
         if is_subject:
             noun = f"the rows of one '{column.name}'"
             return Subjects(codes_of(data.inputs[:, index]), noun, SubjectKey(column.name))
-    excess = by_value.tied_likeness - np.maximum(by_value.untied_likeness, 0)
-    is_steady = (
-        is_possible & ~is_category & (excess > 2.5 * errors * np.sqrt(1 + by_value.tied_pairs / by_value.levels / 8))
-    )
-    return _steady_inputs(data, ranked[is_steady[ranked]][:_MOST_CANDIDATES], comparison)
+    return steady
 
 
 def _is_numbering(values: np.ndarray) -> bool:
@@ -226,14 +236,25 @@ def _is_numbering(values: np.ndarray) -> bool:
     return bool(sizes.max() < 3 * sizes.min())
 
 
-def _steady_inputs(data: Dataset, columns: np.ndarray, comparison: _Comparison) -> Subjects | None:
-    """Height and age at entry, repeated on every visit, name a patient as well as an id does."""
-    if not len(columns):
+def _steady_inputs(
+    data: Dataset, by_value: SortedInputs, numbers: np.ndarray, errors: np.ndarray, comparison: _Comparison
+) -> Subjects | None:
+    """Height and age at entry, repeated on every visit, name a patient as well as an id does.
+
+    `numbers` are the inputs that may do so, the likeliest first.
+    """
+    excess = by_value.tied_likeness - np.maximum(by_value.untied_likeness, 0)
+    is_steady = excess > 2.5 * errors * np.sqrt(1 + by_value.tied_pairs / by_value.levels / 8)
+    numbers = numbers[by_value.levels[numbers] >= _FEWEST_SUBJECTS]
+    sure, others = (numbers[is_steady[numbers] == wanted][:_MOST_CANDIDATES].tolist() for wanted in (True, False))
+    if not sure:
         return None
-    groups = np.unique(row_hashes(data.inputs[:, columns]), return_inverse=True)[1]
-    codes = codes_of(groups[comparison.rows].astype(float))
-    is_widespread = np.mean(np.bincount(groups)[groups] > 1) > 0.6
-    if not (is_widespread and comparison.has_small_groups(codes) and comparison.likeness(codes).target > 0.85):
-        return None
-    names = " and ".join(f"'{data.columns[index].name}'" for index in sorted(columns[:3]))
-    return Subjects(groups, f"the rows with the same {names}{' and more' * (len(columns) > 3)}")
+    # A few subjects share the values of the sure inputs by chance, and one more input may tell them apart.
+    for columns in (sure, *([*sure, other] for other in others[:3])):
+        groups = np.unique(row_hashes(data.inputs[:, columns]), return_inverse=True)[1]
+        codes = codes_of(groups[comparison.rows].astype(float))
+        is_widespread = np.mean(np.bincount(groups)[groups] > 1) > 0.6
+        if is_widespread and comparison.has_small_groups(codes) and comparison.likeness(codes).target > _ONE_TARGET:
+            names = " and ".join(f"'{data.columns[index].name}'" for index in sorted(columns[:3]))
+            return Subjects(groups, f"the rows with the same {names}{' and more' * (len(columns) > 3)}")
+    return None
