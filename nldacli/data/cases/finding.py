@@ -14,11 +14,12 @@ from nldacli.data.cases.series import Series, blocks_and_gap, find_series, memor
 from nldacli.data.cases.structure import Cases, SubjectKey
 from nldacli.data.cases.subjects import Subjects, find_subjects, likeliest_name, named_as_people, names_a_person
 from nldacli.data.cases.synthetic import find_synthetic_rows
-from nldacli.data.cases.tags import Tags, as_typed, codes_of
+from nldacli.data.cases.tags import Tags, as_typed, codes_of, subject_names
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, counted, quoted
 
+CASE_COLUMNS = "case_columns"  # among the read options: former inputs that tell whose a row is, or when
 _OR_INDEPENDENT = "If the rows are independent, set data.independent=true."
 
 
@@ -35,7 +36,9 @@ def find_cases(data: Dataset, tags: Tags, source: DataSource) -> Dataset:
             f"read the answer off. Leave it out with data.drop={copies[0]}. If it is really known before the outcome, "
             f"set data.keep={copies[0]}."
         )
-    data = search.data
+    data, cases = search.data, search.data.cases
+    if telling := [name for name in (cases.key and cases.key.column, cases.clock) if name in search.left_out]:
+        data = replace(data, read_options={**data.read_options, CASE_COLUMNS: telling})
     if data.test_start is not None and not source.independent:
         seen = SeenRows.of(data.of_rows(np.arange(data.test_start)))
         data = without_seen_rows(data, search.tags, {TRAINING_ROWS: seen}, data.test_start)
@@ -68,6 +71,7 @@ class CaseSearch:
 
     def __init__(self, data: Dataset, tags: Tags, source: DataSource) -> None:
         self.data, self.tags, self._source = data, dict(tags), source
+        self.left_out: list[str] = []
         self._insisted = {*source.features, *source.categorical, *source.numeric, *source.keep}
         self._distinct = np.arange(len(data.inputs))  # the rows that are no copies of earlier ones
         self._sorted: tuple[tuple[str, ...], SortedInputs] | None = None
@@ -162,7 +166,7 @@ class CaseSearch:
             self._join(subjects)
             if subjects.key is not None:
                 self._name_rows(subjects.key)
-                self._leave_out([subjects.key.column], "an identifier")
+                self._leave_out([subjects.key.column] if subjects.is_an_id else [], "an identifier")
         groups = self.data.cases.groups
         if len(found) > 1 and groups is not None and np.bincount(groups).max() > len(groups) / 2:
             names = [each.key.column for each in found if each.key]
@@ -230,15 +234,14 @@ class CaseSearch:
         self._set(groups=groups, noun=subjects.noun)
 
     def _name_rows(self, key: SubjectKey) -> None:
-        if key.column in self.tags:
-            self._set(key=key, names=self.tags[key.column])
-        elif key.column in self._names():
-            self._set(key=key, names=as_typed(self.data, key.column))
+        if (names := subject_names(key, self.data, self.tags)) is not None:
+            self._set(key=key, names=names)
 
     def _leave_out(self, names: list[str], reason: str) -> None:
         """These inputs become tags, unless the user asked for them or no other is left."""
         names = [name for name in names if name in self._names() and name not in self._insisted]
         if names and len(names) < len(self.data.columns):
+            self.left_out += names
             self.tags |= {name: as_typed(self.data, name) for name in names}
             self.data = self.data.keeping(set(self._names()).difference(names))
             self._note(f"Left out {quoted(names)}: {reason} (data.keep keeps a column).")

@@ -126,8 +126,8 @@ def _over_all_axes(sums: np.ndarray, shared: np.ndarray, axes: int) -> np.ndarra
     return (sums + _GAP_COST * (axes - shared)) * axes / np.maximum(shared, 0.5)
 
 
-def nearest_to(points: np.ndarray, rows: np.ndarray, count: int) -> Neighbours:
-    """By comparison with every point. There must be more than `count` points."""
+def nearest_to(points: np.ndarray, rows: np.ndarray, count: int, barred: np.ndarray | None = None) -> Neighbours:
+    """By comparison with every point that is not `barred`. There must be more than `count` of them."""
     squares = np.einsum("ij,ij->i", points, points)
     gappy = _GappyPoints.of(points) if np.isnan(squares).any() else None
     nearest = np.empty((len(rows), count), np.int64)
@@ -140,6 +140,8 @@ def nearest_to(points: np.ndarray, rows: np.ndarray, count: int) -> Neighbours:
         else:
             keys = gappy.squared_distances(own)
         keys[np.arange(len(own)), own] = np.inf
+        if barred is not None:
+            keys[:, barred] = np.inf
         nearest[start : start + step] = _smallest(keys, count)
     return _in_order(points, rows, nearest)
 

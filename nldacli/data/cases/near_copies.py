@@ -38,11 +38,18 @@ def find_near_copies(points: np.ndarray, compared: ComparedTarget, start: int = 
     found = nearest_to(points, probes, min(_MOST_NEIGHBOURS, len(points) // 3))
     if not _shows_subjects(found, compared, points.shape[1]) or _is_a_design(points, found, compared):
         return None
+    # Later rows may have replicates only among themselves. Doubtful links would then tie them to the first for nothing.
+    later = np.flatnonzero(rows >= start)
+    is_widespread = not start or len(points) - len(later) <= found.nearest.shape[1]
+    is_widespread = is_widespread or _shows_subjects(
+        nearest_to(points, probes, found.nearest.shape[1], later), compared, points.shape[1]
+    )
     if len(probes) < len(points):
         found = nearest_of_all(points, _neighbours_needed(found))
     nearness = found.distances / found.distances[:, _neighbours_needed(found) - 1, None]
     is_linked = np.arange(nearness.shape[1]) < _replicates(found)[:, None]
-    is_linked |= nearness <= _reach_of_the_target(found, nearness, compared)
+    if is_widespread:
+        is_linked |= nearness <= _reach_of_the_target(found, nearness, compared)
     first, places = np.nonzero(is_linked)
     return _join(len(points), first, found.nearest[is_linked], nearness[first, places])[point_of_row]
 

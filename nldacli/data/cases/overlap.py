@@ -13,7 +13,7 @@ from nldacli.data.cases.likeness import Axes, ComparedTarget, squared_distances
 from nldacli.data.cases.near_copies import find_near_copies
 from nldacli.data.cases.structure import SubjectKey
 from nldacli.data.cases.subjects import name_parts, names_a_person
-from nldacli.data.cases.tags import Tags, as_typed, codes_of, times_of
+from nldacli.data.cases.tags import Tags, codes_of, subject_names, times_of
 from nldacli.data.dataset import Dataset
 from nldacli.data.notation import format_number
 from nldacli.errors import InputError, counted
@@ -44,6 +44,7 @@ class SeenRows:
     names: np.ndarray | None = None  # each row's value in the key's column
     clock: str | None = None  # of a series, the column of its times
     span: tuple[float, float] | None = None  # and the times that are not independent of it
+    coinciding: float | None = None  # the share of rows that equal another by chance, where others are copies
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
@@ -51,6 +52,9 @@ class SeenRows:
         axes = Axes.of(data, int(np.clip(_CELLS_KEPT // len(data.inputs), 6, 32)))
         points = axes.points(data.inputs).astype(np.float16)
         seen = cls(lasting_hashes(data.inputs), data.target, axes, points, cases.key, cases.names)
+        if cases.groups is not None and (cases.key is None or cases.key.certainty != "declared"):
+            once_a_case = np.unique(seen.hashes + cases.groups, return_index=True)[1]
+            seen = replace(seen, coinciding=_repeated_share(seen.hashes[once_a_case]))
         if cases.clock is None or cases.times is None:
             return seen
         return replace(seen, clock=cases.clock, span=(cases.times.min() - cases.gap, cases.times.max() + cases.gap))
@@ -62,6 +66,7 @@ class SeenRows:
 
     def to_bytes(self) -> bytes:
         facts = {"key": self.key and asdict(self.key), "clock": self.clock, "span": self.span}
+        facts["coinciding"] = self.coinciding
         arrays = {"hashes": self.hashes, "target": self.target, "points": self.points, **asdict(self.axes)}
         if self.names is not None and self.names.dtype == object:
             facts["names"] = self.names.tolist()
@@ -77,8 +82,9 @@ class SeenRows:
             facts = json.loads(file["facts"].tobytes())
             names = np.array(facts["names"], object) if "names" in facts else file.get("names")
             axes = Axes(file["columns"], file["centres"], file["scales"])
-            key = facts["key"] and SubjectKey(**facts["key"])
-            return cls(file["hashes"], file["target"], axes, file["points"], key, names, facts["clock"], facts["span"])
+            key = facts["key"] and SubjectKey(**facts["key"] | {"others": tuple(facts["key"].get("others", ()))})
+            rest = facts["clock"], facts["span"], facts.get("coinciding")
+            return cls(file["hashes"], file["target"], axes, file["points"], key, names, *rest)
 
 
 def without_seen_rows(data: Dataset, tags: Tags, records: Mapping[str, SeenRows], start: int = 0) -> Dataset:
@@ -113,10 +119,14 @@ def without_seen_rows(data: Dataset, tags: Tags, records: Mapping[str, SeenRows]
 
 def _reasons(seen: SeenRows, noun: str, new: Dataset, tags: Tags) -> dict[str, np.ndarray]:
     """For each way of not being new, the rows that it applies to."""
-    points, reasons = seen.axes.points(new.inputs), {noun: equal_rows(seen.hashes, lasting_hashes(new.inputs))}
+    points, reasons = (
+        seen.axes.points(new.inputs),
+        {noun: equal_rows(seen.hashes, lasting_hashes(new.inputs), seen.coinciding)},
+    )
     if (subjects := _same_subjects(seen, new, points, tags)) is not None and seen.key is not None:
         source = "that was trained on" if noun == TRAINING_ROWS else f"among the {noun}"
-        reasons[f"rows of a '{seen.key.column}' {source}"] = subjects
+        subject = "subject" if seen.key.others else f"'{seen.key.column}'"
+        reasons[f"rows of a {subject} {source}"] = subjects
     elif seen.span is None:
         reasons[f"nearly equal to {noun}"] = _near_copies(seen, new, points, reasons[noun])
     if seen.span is not None and (times := _times(new, tags, seen.clock)) is not None:
@@ -133,14 +143,18 @@ def _times(new: Dataset, tags: Tags, clock: str | None) -> np.ndarray | None:
     return times_of(tags[clock]) if clock is not None and clock in tags else None
 
 
-def equal_rows(seen: np.ndarray, new: np.ndarray) -> np.ndarray:
+def _repeated_share(hashes: np.ndarray) -> float:
+    copies = np.unique(hashes, return_counts=True)[1]
+    return float(copies[copies > 1].sum() / len(hashes))
+
+
+def equal_rows(seen: np.ndarray, new: np.ndarray, coinciding: float | None = None) -> np.ndarray:
     """Where inputs take few values, new rows equal training rows too, as often as training rows equal each other."""
-    known, copies = np.unique(seen, return_counts=True)
     distinct, pattern = np.unique(new, return_inverse=True)
-    is_known = np.isin(distinct, known, assume_unique=True)
+    is_known = np.isin(distinct, seen)
     if not is_known.any() or (len(new) == len(seen) and new.sum() == seen.sum()):
         return is_known[pattern]
-    repeated = copies[copies > 1].sum() / len(seen)
+    repeated = _repeated_share(seen) if coinciding is None else coinciding
     if not repeated:
         return is_known[pattern]
     from scipy.special import bdtrc
@@ -153,13 +167,7 @@ def equal_rows(seen: np.ndarray, new: np.ndarray) -> np.ndarray:
 def _same_subjects(seen: SeenRows, new: Dataset, points: np.ndarray, tags: Tags) -> np.ndarray | None:
     """None if the names do not tell. Two tables may each number their own patients from 1."""
     key = seen.key
-    if key is None or seen.names is None:
-        return None
-    if key.column in tags:
-        names = tags[key.column]
-    elif key.column in (column.name for column in new.columns):
-        names = as_typed(new, key.column)
-    else:
+    if key is None or seen.names is None or (names := subject_names(key, new, tags)) is None:
         return None
     both = np.concatenate([_as_texts(seen.names), _as_texts(names)])
     parts = (
@@ -168,18 +176,18 @@ def _same_subjects(seen: SeenRows, new: Dataset, points: np.ndarray, tags: Tags)
         else [None, *name_parts(np.concatenate([seen.names[:25], names[:25]]))]
     )
     for part in parts:
-        old, own = np.split(codes_of(replace(key, part=part).read(both)), [len(seen.names)])
+        subjects = replace(key, part=part).read(both)
+        old, own = np.split(codes_of(subjects), [len(seen.names)])
         is_shared = own <= old.max()  # the codes count up as names first occur
         if key.certainty == "declared":
             return is_shared
         if not is_shared.any() or (part is not None and old.max() < len(old) / 40):
             continue
         shared = np.flatnonzero(is_shared)
-        partners = np.unique(old, return_index=True)[1][own[shared]]
-        if _are_alike(seen, partners, points[shared]):
+        if _are_alike(seen, np.unique(old, return_index=True)[1], own[shared], points[shared]):
             return is_shared
         is_a_subject = key.certainty == "found" or (part is None and names_a_person(key.column))
-        starts_anew = _first_name(both[: len(old)]) == _first_name(both[len(old) :])
+        starts_anew = _first_name(subjects[: len(old)]) == _first_name(subjects[len(old) :])
         if is_a_subject and not (starts_anew and len(shared) >= _PAIRS_TO_DISPROVE):
             return is_shared
     return np.zeros(len(names), bool) if key.certainty == "found" else None
@@ -193,16 +201,19 @@ def _first_name(names: np.ndarray) -> str:
     return min(filter(None, names.tolist()), key=lambda name: (len(name), name), default="")
 
 
-def _are_alike(seen: SeenRows, partners: np.ndarray, points: np.ndarray) -> bool:
-    """Whether new rows are more like these training rows than like other training rows with the same target."""
+def _are_alike(seen: SeenRows, firsts: np.ndarray, partners: np.ndarray, points: np.ndarray) -> bool:
+    """Whether new rows are more like their `partners` than like other subjects with the same target.
+
+    `firsts` has a training row for each subject.
+    """
     if len(partners) < _FEWEST_PAIRS or not points.size:
         return False
-    compared = ComparedTarget.of(seen.target).values
+    compared = ComparedTarget.of(seen.target).values[firsts]
     shuffled = np.random.default_rng(0).permutation(len(compared))
     order = shuffled[np.argsort(compared[shuffled], kind="stable")]
     others = np.empty(len(order), np.int64)
     others[order] = np.roll(order, 1)
-    to_own, to_other = (squared_distances(points, seen.points[rows]) for rows in (partners, others[partners]))
+    to_own, to_other = (squared_distances(points, seen.points[firsts[each]]) for each in (partners, others[partners]))
     return bool(np.mean(to_own < to_other) > 0.55 + 1.1 / np.sqrt(len(partners)))
 
 

@@ -130,7 +130,7 @@ def _clocks(data: Dataset, tags: Tags) -> Iterator[tuple[str | None, np.ndarray]
     """The columns that may hold the time of each row."""
     candidates = {name: values for name, values in tags.items() if TIME_NAME.fullmatch(name) or holds_dates(values)}
     for column, values in zip(data.columns, data.inputs.T, strict=True):
-        if column.categories is None and TIME_NAME.fullmatch(column.name) and _may_count_time(values):
+        if column.categories is None and TIME_NAME.fullmatch(column.name) and _may_count_time(column.name, values):
             candidates[column.name] = values
         elif column.categories and holds_dates(np.array(column.categories[:50], object)):
             candidates[column.name] = as_typed(data, column.name)
@@ -140,13 +140,13 @@ def _clocks(data: Dataset, tags: Tags) -> Iterator[tuple[str | None, np.ndarray]
             yield name, times
 
 
-def _may_count_time(values: np.ndarray) -> bool:
+def _may_count_time(name: str, values: np.ndarray) -> bool:
     """The hour of the day comes round again, and durations crowd at one end. Dates are in order, even, or large."""
-    steps = np.diff(values)
-    if (steps >= 0).all() or (steps <= 0).all():
-        spread = np.histogram(values, 5)[0]
+    steps, moments = np.diff(values), np.unique(values[~np.isnan(values)])
+    is_sorted = (steps >= 0).all() or (steps <= 0).all()
+    if is_sorted or (may_be_follow_up(name, values) and len(moments) > max(_LONGEST_CYCLE, len(values) / 2)):
+        spread = np.histogram(values[~np.isnan(values)], 5)[0]
         return bool(spread.max() < 4 * spread.min())
-    moments = np.unique(values[~np.isnan(values)])
     if moments[0] > max(_EARLIEST_STAMP, 4 * np.ptp(moments)):
         return True
     return (len(moments) > _LONGEST_CYCLE or moments[0] > _EARLIEST_YEAR) and ticks_evenly(values)

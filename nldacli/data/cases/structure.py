@@ -15,6 +15,7 @@ class SubjectKey:
     part: str | None = None  # a pattern whose first group is the subject, where that is not the whole cell
     # Named by the user; seen to repeat; or a name that each row had to itself, which a later table may repeat.
     certainty: Literal["declared", "found", "possible"] = "found"
+    others: tuple[str, ...] = ()  # inputs that stay the same too, and name the subject only together with `column`
 
     def read(self, values: np.ndarray) -> np.ndarray:
         """The subjects of the rows that have these values in the column."""

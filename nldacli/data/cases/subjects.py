@@ -39,6 +39,7 @@ class Subjects(NamedTuple):
     groups: np.ndarray
     noun: str
     key: SubjectKey | None = None
+    is_an_id: bool = True  # or else the key's columns are fair inputs
 
 
 class Likeness(NamedTuple):
@@ -255,6 +256,8 @@ def _steady_inputs(
         codes = codes_of(groups[comparison.rows].astype(float))
         is_widespread = np.mean(np.bincount(groups)[groups] > 1) > 0.6
         if is_widespread and comparison.has_small_groups(codes) and comparison.likeness(codes).target > _ONE_TARGET:
-            names = " and ".join(f"'{data.columns[index].name}'" for index in sorted(columns[:3]))
-            return Subjects(groups, f"the rows with the same {names}{' and more' * (len(columns) > 3)}")
+            names = [data.columns[index].name for index in sorted(columns)]
+            listed = " and ".join(f"'{name}'" for name in names[:3]) + " and more" * (len(names) > 3)
+            key = SubjectKey(names[0], others=tuple(names[1:]))
+            return Subjects(groups, f"the rows with the same {listed}", key, is_an_id=False)
     return None

@@ -5,10 +5,12 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
+from nldacli.data.cases.structure import SubjectKey
 from nldacli.data.columns.dates import DateError, read_times
 from nldacli.data.columns.identifiers import IDENTIFIER_NAME, PERSON
 from nldacli.data.columns.inference import plain_numbers
 from nldacli.data.dataset import Dataset
+from nldacli.data.notation import format_number
 from nldacli.data.readers.table import Table
 
 # By the column's name, a value for each row: numbers with NaN for a gap, or str objects with "" for one.
@@ -43,6 +45,19 @@ def as_typed(data: Dataset, name: str) -> np.ndarray:
     index = [column.name for column in data.columns].index(name)
     values, levels = data.inputs[:, index].copy(), data.columns[index].categories
     return values if levels is None else np.array([*levels, ""], object)[np.nan_to_num(values, nan=-1).astype(int)]
+
+
+def subject_names(key: SubjectKey, data: Dataset, tags: Tags) -> np.ndarray | None:
+    """What each row has for its subject, or None if the table lacks the columns."""
+    names = [column.name for column in data.columns]
+    if key.column in tags and not key.others:
+        return tags[key.column]
+    if not {key.column, *key.others} <= set(names):
+        return None
+    if not key.others:
+        return as_typed(data, key.column)
+    cells = data.inputs[:, [names.index(name) for name in (key.column, *key.others)]]
+    return np.array([" ".join(map(format_number, row)) for row in cells.tolist()], object)
 
 
 def codes_of(values: np.ndarray) -> np.ndarray:
