@@ -13,7 +13,7 @@ from nldacli.data.cases.likeness import Axes, ComparedTarget, squared_distances
 from nldacli.data.cases.near_copies import find_near_copies
 from nldacli.data.cases.structure import SubjectKey
 from nldacli.data.cases.subjects import name_parts, names_a_person
-from nldacli.data.cases.tags import Tags, codes_of, subject_names, times_of
+from nldacli.data.cases.tags import Tags, calendar_times, codes_of, subject_names, times_of
 from nldacli.data.dataset import Dataset
 from nldacli.data.notation import format_number
 from nldacli.errors import InputError, counted
@@ -140,7 +140,10 @@ def _reasons(seen: SeenRows, noun: str, new: Dataset, tags: Tags) -> dict[str, n
 def _times(new: Dataset, tags: Tags, clock: str | None) -> np.ndarray | None:
     if new.cases.times is not None:
         return new.cases.times
-    return times_of(tags[clock]) if clock is not None and clock in tags else None
+    if clock is None or clock not in tags:
+        return None
+    dates = calendar_times(clock, new, tags)
+    return times_of(tags[clock]) if dates is None else dates
 
 
 def _repeated_share(hashes: np.ndarray) -> float:

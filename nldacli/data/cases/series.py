@@ -8,7 +8,7 @@ import numpy as np
 
 from nldacli.data.cases.follow_up import may_be_follow_up
 from nldacli.data.cases.likeness import ComparedTarget, nearest_to, spread_over
-from nldacli.data.cases.tags import TIME_NAME, Tags, as_typed, holds_dates, ticks_evenly, times_of
+from nldacli.data.cases.tags import TIME_NAME, Tags, as_typed, calendar_times, holds_dates, ticks_evenly, times_of
 from nldacli.data.dataset import Dataset
 
 _FEWEST_ROWS = 40
@@ -134,6 +134,9 @@ def _clocks(data: Dataset, tags: Tags) -> Iterator[tuple[str | None, np.ndarray]
             candidates[column.name] = values
         elif column.categories and holds_dates(np.array(column.categories[:50], object)):
             candidates[column.name] = as_typed(data, column.name)
+    for name in (*tags, *(column.name for column in data.columns)):
+        if (dates := calendar_times(name, data, tags)) is not None:
+            candidates[name] = dates
     for name, values in list(candidates.items())[:4]:
         times = None if _BIRTH.search(name) else times_of(values)
         if times is not None and len(np.unique(times)) >= _FEWEST_TIMES and not _gives_an_age(data, times):

@@ -24,6 +24,7 @@ _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?([-/.]\d\d?)?|\d\d?([-/. ])(\d\d?|[A-Za-z]{3,9})\3(\d\d|\d{4})|\d{4}[- ]?Q[1-4]"
     r"|[A-Z][a-z]{2,8}[- ](\d\d?, )?(19|20)\d\d)([ T]\d\d?:.*)?"
 )
+_PARTS_OF_A_YEAR = {"year": 1, "month": 12, "day": 12 * 31, "hour": 12 * 31 * 24}
 _MOST_UNUSED = 20
 
 
@@ -71,6 +72,19 @@ def codes_of(values: np.ndarray) -> np.ndarray:
 def holds_dates(values: np.ndarray) -> bool:
     texts = [text for text in values[:50].tolist() if text] if values.dtype == object else []
     return bool(texts) and all(map(_DATE.fullmatch, texts))
+
+
+def calendar_times(year: str, data: Dataset, tags: Tags) -> np.ndarray | None:
+    """In years, if `year` is one of the columns year, month and perhaps day and hour, which together hold a date."""
+    if year.casefold() != "year":
+        return None
+    parts = {}
+    for name in (*tags, *(column.name for column in data.columns)):
+        if name.casefold() in _PARTS_OF_A_YEAR:
+            parts[name.casefold()] = times_of(tags[name] if name in tags else as_typed(data, name))
+    if parts.get("year") is None or parts.get("month") is None:
+        return None
+    return np.sum([values / _PARTS_OF_A_YEAR[name] for name, values in parts.items() if values is not None], axis=0)
 
 
 def ticks_evenly(values: np.ndarray) -> bool:
