@@ -9,7 +9,7 @@ from nldacli.data.dataset import Dataset
 
 _ROWS_FOR_SCALES = 2000
 _MOST_AXES = 128
-_FEWEST_VALUES = 12  # a column with fewer is a grade or a count, in which rows coincide by chance
+FEWEST_VALUES = 12  # a column with fewer is a grade or a count, in which rows coincide by chance
 _FEWEST_GRADES = 12  # but in so many such columns together they do not
 _GAP_COST = 0.02  # a squared difference; that of any two rows in one axis is about 0.25
 _DISTANCES_AT_ONCE = 1 << 21
@@ -72,8 +72,8 @@ class Axes:
         values = np.count_nonzero(np.diff(ordered, axis=0) > 0, axis=0) + 1
         is_number = np.array([data.columns[index].categories is None for index in columns])
         is_filled = known > 0.5 * len(sample)
-        is_measured = is_filled & is_number & (values >= _FEWEST_VALUES) & (low < middle) & (middle < high)
-        is_grade = is_filled & (values < _FEWEST_VALUES) & (least < greatest)
+        is_measured = is_filled & is_number & (values >= FEWEST_VALUES) & (low < middle) & (middle < high)
+        is_grade = is_filled & (values < FEWEST_VALUES) & (least < greatest)
         is_grade &= is_grade.sum() >= max(_FEWEST_GRADES, 2 * is_measured.sum())
         kept = np.flatnonzero(is_measured | is_grade)
         kept = kept[spread_over(len(kept), most)]

@@ -6,12 +6,20 @@ steps, times j, are then exponential with one mean. The last replicate of a subj
 
 import numpy as np
 
-from nldacli.data.cases.likeness import ComparedTarget, Neighbours, nearest_of_all, nearest_to, spread_over
+from nldacli.data.cases.likeness import (
+    FEWEST_VALUES,
+    ComparedTarget,
+    Neighbours,
+    nearest_of_all,
+    nearest_to,
+    spread_over,
+)
 
 _FEWEST_ROWS = 24
 _MOST_NEIGHBOURS = 100
 _LOCAL_NEIGHBOURS = 48
 _LONG_STEP = 9.0  # times the usual one, which chance gives to one step in 8000
+_BLUR = 0.15  # of the step from one grade to the next
 _LARGEST_SHARE = 0.05  # of the rows, in one subject
 
 
@@ -35,8 +43,9 @@ def find_near_copies(points: np.ndarray, compared: ComparedTarget, start: int = 
         points, compared, probes = points[rows], compared.of_rows(rows), np.unique(point_of_row[probes])
     if len(points) < _FEWEST_ROWS:
         return None
+    exact, points = points, _off_the_grid(points)
     found = nearest_to(points, probes, min(_MOST_NEIGHBOURS, len(points) // 3))
-    if not _shows_subjects(found, compared, points.shape[1]) or _is_a_design(points, found, compared):
+    if not _shows_subjects(found, compared, points.shape[1]) or _is_a_design(exact, found, compared):
         return None
     # Later rows may have replicates only among themselves. Doubtful links would then tie them to the first for nothing.
     later = np.flatnonzero(rows >= start)
@@ -52,6 +61,16 @@ def find_near_copies(points: np.ndarray, compared: ComparedTarget, start: int = 
         is_linked |= nearness <= _reach_of_the_target(found, nearness, compared)
     first, places = np.nonzero(is_linked)
     return _join(len(points), first, found.nearest[is_linked], nearness[first, places])[point_of_row]
+
+
+def _off_the_grid(points: np.ndarray) -> np.ndarray:
+    """Among grades many neighbours tie, and then a long step follows. A little noise spreads them out."""
+    steps = np.diff(np.sort(points[spread_over(len(points), 2000)], axis=0), axis=0)
+    is_grade = np.count_nonzero(steps > 0, axis=0) + 1 < FEWEST_VALUES
+    if not is_grade.any():
+        return points
+    sizes = _BLUR * is_grade * np.min(steps, axis=0, where=steps > 0, initial=1)
+    return points + sizes.astype(np.float32) * np.random.default_rng(0).standard_normal(points.shape, np.float32)
 
 
 def _steps(found: Neighbours) -> np.ndarray:
@@ -102,7 +121,10 @@ def _shows_subjects(probes: Neighbours, compared: ComparedTarget, dimensions: in
     if excess > max(0.9, 5 / np.sqrt(len(replicates))) and gain > 0.5:
         return True
     # In several dimensions the tenth neighbour is hardly farther than the first, so no true effect fades in between.
-    return dimensions >= 4 and excess > 0 and gain > max(0.3, 4.5 / np.sqrt(len(replicates)), 2.5 * farther)
+    # The clearer the clumps, the less of the target they need share: an outcome may change from visit to visit.
+    error = 1 / np.sqrt(len(replicates))
+    least_gain = 3 * error if excess > 2 else max(0.3, 4.5 * error)
+    return dimensions >= 4 and excess > 0 and gain > max(least_gain, 2.5 * farther)
 
 
 def _is_a_design(points: np.ndarray, probes: Neighbours, compared: ComparedTarget) -> bool:
