@@ -48,6 +48,23 @@ def test_later_visits_of_training_patients_are_left_out(train, evaluate, file, v
     assert len(tested) >= (48 if file == "no names" else 60)
 
 
+@pytest.mark.parametrize("named_by", ["a plain number", "steady inputs", "a name, with a quantity"])
+def test_later_visits_are_known_again_however_the_subject_is_named(nlda, evaluate, named_by):
+    rng, who = np.random.default_rng(0), np.arange(240) // 4
+    own = rng.normal(size=(60, 10)).round(3)[who]
+    table = pd.DataFrame(own[:, :8] + rng.normal(0, 0.8, (240, 8))).round(2).add_prefix("x")
+    table = {
+        "a plain number": table.assign(RID=who + 1, y=own[:, 9] > 0),
+        "steady inputs": table.assign(height=own[:, 8], weight=own[:, 7], y=own[:, 9] > 0),
+        "a name, with a quantity": table.assign(code=[f"K{each}" for each in who], y=own[:, 9]),
+    }[named_by]
+    is_trained = (who < 45) & (table.index % 4 > 0)
+    table[is_trained].to_csv("old.csv", index=False)
+    Path("spec.yaml").write_text("data: old.csv\nevaluation: {split: train}\nmodels: [{name: m, kind: additive}]")
+    nlda("train", "spec.yaml", "--out", "fit", "--jobs", 1)
+    assert evaluate(table[~is_trained], model="fit/models/m.npz").tolist() == list(range(180, 240))
+
+
 def test_training_rows_are_no_test(train, evaluate):
     table = pd.read_csv(SHARED / "common-event.csv")
     train(table[:200])

@@ -119,6 +119,27 @@ def test_a_few_donors_with_many_rows_each_are_subjects(frame, rng):
     assert frame({"donor": [f"D{each}" for each in who], **columns}).cases.count(np.arange(600)) == 12
 
 
+def test_a_few_numbered_subjects_are_told_from_grades(frame, rng):
+    who, columns = visits(rng, subjects=12, each=30, noise=0.6)
+    assert is_whole(frame({"speaker": who + 1, **columns}).cases.groups, who)
+    graded = {f"x{i}": (who + rng.normal(0, 0.6, len(who))).round(2) for i in range(6)}
+    assert "grade" in names(frame({"grade": who + 1, **graded, "y": who > 5}))
+
+
+def test_a_subject_is_found_in_the_middle_of_a_long_name(frame, rng):
+    who, columns = visits(rng, noise=0.8)
+    files = [f"2021-{row % 12}-{row % 29}_M{each}_run{row}.raw" for row, each in enumerate(who)]
+    assert is_whole(frame({"file": files, **columns}).cases.groups, who)
+
+
+def test_an_age_that_stays_the_same_is_no_id(frame, rng):
+    who, columns = visits(rng, subjects=70, noise=5)
+    own = {"age": rng.integers(30, 80, 70)[who]} | {name: rng.normal(size=70).round(3)[who] for name in "abc"}
+    data = frame(own | {"x": columns["x0"], "y": columns["y"]})
+    assert "age" in names(data)
+    assert data.cases.count(np.arange(280)) == 70
+
+
 def test_a_few_second_visits_are_noticed(frame, rng):
     data = frame({"id": np.r_[100:190, 100:110], **noise(rng, 100), "y": rng.integers(2, size=100)})
     assert data.cases.count(np.arange(100)) == 90
@@ -151,6 +172,25 @@ def test_replicates_without_an_id_are_joined(frame, rng):
     cases = frame(columns).cases
     assert is_whole(cases.groups, who)
     assert cases.count(np.arange(200)) >= 40
+
+
+@pytest.mark.parametrize("form", ["grades", "categories", "gaps"])
+def test_replicates_are_found_without_complete_measurements(frame, rng, form):
+    who = rng.permutation(np.repeat(np.arange(50), 4))
+    x = pd.DataFrame(rng.normal(size=(50, 24))[who] + rng.normal(0, 0.15, (200, 24))).add_prefix("x")
+    table = {
+        "grades": x.round(),
+        "categories": x.map(lambda value: "ab"[value > 0]),
+        "gaps": x.round(2).mask(rng.random(x.shape) < 0.35),
+    }[form]
+    groups = frame(table.assign(y=who % 2)).cases.groups
+    assert (pd.Series(groups).groupby(who).nunique() == 1).mean() > 0.9
+
+
+def test_a_few_profiles_of_flags_are_no_replicates():
+    for rng in map(np.random.default_rng, range(6)):
+        y, profiles = rng.integers(4, size=400), np.where(rng.random((4, 40)) < 0.5, 0.08, 0.9)
+        assert "nearly" not in cases_of(1.0 * (rng.random((400, 40)) < profiles[y]), y // 2).noun
 
 
 @pytest.mark.parametrize("classes", [2, 8, 20])
@@ -188,12 +228,29 @@ def test_a_running_number_is_no_input(frame, is_shuffled):
     assert "lab" in names(frame(table, keep="lab"))
 
 
+@pytest.mark.parametrize("flaw", ["repeats", "gaps", "prefix"])
+def test_a_running_number_need_not_be_perfect(frame, rng, flaw):
+    numbers = {
+        "repeats": 100 + np.cumsum(np.arange(160) % 40 > 0),
+        "gaps": np.where(np.arange(160) % 40, 100 + np.arange(160), np.nan),
+        "prefix": 20_190_000 + np.cumsum(rng.integers(1, 300, 160)),
+    }[flaw]
+    table = pd.read_csv(SHARED / "sorted-serial.csv").assign(lab=numbers)
+    assert "lab" not in names(frame(table.sample(frac=1, random_state=0)))
+
+
+def test_copies_are_found_though_they_were_numbered_anew(frame, rng):
+    rows = rng.integers(100, size=200)
+    table = pd.DataFrame({**noise(rng, 100), "y": np.arange(100) % 2}).iloc[rows]
+    assert is_whole(frame({"lab": 500 + np.arange(200), **table.to_dict("list")}).cases.groups, rows)
+
+
 def test_a_measurement_by_which_the_file_is_sorted_stays(frame, rng):
     income = np.sort(rng.lognormal(12, 1, 150).round())
     assert "income" in names(frame({"income": income, **noise(rng, 150), "y": rng.random(150) < income / 5e5}))
 
 
-@pytest.mark.parametrize("form", ["dated", "shuffled", "undated", "numbered", "counted"])
+@pytest.mark.parametrize("form", ["dated", "shuffled", "undated", "numbered", "counted", "stamped", "seconds"])
 def test_a_series_is_tested_forward_after_a_gap(frame, form):
     table = pd.read_csv(SHARED / "series.csv")
     table = {
@@ -202,6 +259,10 @@ def test_a_series_is_tested_forward_after_a_gap(frame, form):
         "undated": table.drop(columns="date"),
         "counted": table.assign(date=np.arange(600)).rename(columns={"date": "obs"}).sample(frac=1, random_state=0),
         "numbered": table.assign(date=np.arange(600) / 2 + 9).rename(columns={"date": "day"}),
+        "stamped": table.assign(date=1.6e9 + np.arange(600) ** 1.1).sample(frac=1, random_state=0),
+        "seconds": table.assign(date=np.arange(600) ** 1.1)
+        .rename(columns={"date": "Time (s)"})
+        .sample(frac=1, random_state=0),
     }[form]
     data = frame(table)
     assert names(data) == [f"gauge{index}" for index in range(6)]
@@ -215,6 +276,22 @@ def test_stations_side_by_side_are_a_series(frame):
     parts = [table[start::1][:150].assign(date=table["date"][:150].array, place=start) for start in range(0, 600, 150)]
     data = frame(pd.concat(parts).sort_values("date"), target="state")
     assert data.cases.clock == "date"
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_series_below_one_another_keep_their_whole_memory(frame, is_named):
+    table = pd.read_csv(SHARED / "series.csv")
+    table["date"] = np.tile(table["date"][:150], 4)
+    if is_named:
+        table = table.assign(place=np.arange(600) // 150).sample(frac=1, random_state=0)
+    assert frame(table, target="state").cases.count(np.arange(600)) <= 18
+
+
+def test_year_month_and_day_are_a_date(frame):
+    table = pd.read_csv(SHARED / "series.csv").sample(frac=1, random_state=0)
+    dates = pd.to_datetime(table.pop("date")).dt
+    data = frame(table.assign(Year=dates.year, Month=dates.month, Day=dates.day), target="state")
+    np.testing.assert_array_equal(np.argsort(data.cases.times), np.argsort(table.index))
 
 
 def test_a_date_without_dependence_changes_nothing(frame, rng):
@@ -291,6 +368,18 @@ def test_new_rows_that_equal_training_rows_by_chance_stay(rng, step):
     assert without_seen_rows(new, {}, {TRAINING_ROWS: SeenRows.of(old)}) is new
     with pytest.raises(InputError, match="2000 are training rows"):
         without_seen_rows(old, {}, {TRAINING_ROWS: SeenRows.of(old)})
+
+
+def test_copies_of_training_rows_are_no_coincidence(frame, rng):
+    table = pd.DataFrame({**noise(rng, 300), "y": np.arange(300) < 40})
+    seen = SeenRows.of(frame(table.iloc[np.r_[:250, np.arange(200) % 40]]))
+    new = frame(table.iloc[np.r_[:20, 250:300]])
+    assert len(without_seen_rows(new, {}, {TRAINING_ROWS: seen}).inputs) == 50
+
+
+def test_a_cohort_with_replicates_of_its_own_is_new(frame, rng):
+    old, new = (frame(visits(rng, noise=0.3)[1]) for _ in range(2))
+    assert len(without_seen_rows(new, {}, {TRAINING_ROWS: SeenRows.of(old)}).inputs) > 180
 
 
 def test_the_record_of_training_rows_is_read_as_written(tmp_path):

@@ -85,17 +85,17 @@ def running_numbers(data: Dataset, rows: np.ndarray) -> list[str]:
 
 def _is_running(values: np.ndarray, compared: ComparedTarget, columns: int) -> bool:
     """Measurements that lie as close together would often be equal. Or else the number follows the file's order."""
-    order = np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
-    steps = np.diff(values[order])
+    steps = np.diff(np.sort(values[~np.isnan(values)]))
     ties = np.count_nonzero(steps == 0)
     if len(steps) - ties <= _MOSTLY * (len(values) - 1):
         return False
+    order = np.argsort(values)[: len(steps) + 1]
     expected_ties = len(steps) / (3 * np.median(steps))
     follows_target = compared.likeness(order[1:], order[:-1]) > 0.8
     if expected_ties > (1.5 if follows_target else 7) + np.log(columns) + 4 * ties:
         return True
-    moves = np.diff(np.argsort(np.argsort(order)))
-    is_in_order = max(np.mean(moves == 1), np.mean(moves == -1)) > 0.9
+    moves = np.diff(order)
+    is_in_order = max(np.mean(moves > 0), np.mean(moves < 0)) > 0.9 and np.mean(np.abs(moves) == 1) > 0.8
     # A file may be sorted by a measurement, but its steps then grow towards the ends.
     is_even = np.abs(np.cumsum(steps / steps.sum() - 1 / len(steps))).max() < 1 / np.sqrt(len(steps))
     has_prefix = values[order[0]] > 20 * steps.sum()  # such as a year, and as no measurement has

@@ -184,7 +184,7 @@ def _smallest(keys: np.ndarray, count: int) -> np.ndarray:
 def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Between each row and its partner."""
     squares = (first - second) ** 2
-    shared = np.sum(~np.isnan(squares), axis=1, dtype=np.float32)
+    shared = np.count_nonzero(~np.isnan(squares), axis=1).astype(np.float32)
     return _over_all_axes(np.nansum(squares, axis=1), shared, squares.shape[1])
 
 

@@ -35,9 +35,8 @@ def find_near_copies(points: np.ndarray, compared: ComparedTarget, start: int = 
     probes = start + spread_over(len(points) - start, _probe_count(len(points)))
     rows = point_of_row = np.arange(len(points))
     # Rows that are equal in their measurements are one point. Whether they are copies is another question.
-    sums = np.einsum(
-        "ij,j->i", np.nan_to_num(points), np.random.default_rng(0).uniform(1, 2, points.shape[1]), dtype=float
-    )
+    factors = np.random.default_rng(0).uniform(1, 2, points.shape[1])
+    sums = np.einsum("ij,j->i", np.nan_to_num(points), factors, dtype=float)
     if not np.diff(np.sort(sums)).all():
         _, rows, point_of_row = np.unique(sums, return_index=True, return_inverse=True)
         points, compared, probes = points[rows], compared.of_rows(rows), np.unique(point_of_row[probes])
@@ -48,11 +47,9 @@ def find_near_copies(points: np.ndarray, compared: ComparedTarget, start: int = 
     if not _shows_subjects(found, compared, points.shape[1]) or _is_a_design(exact, found, compared):
         return None
     # Later rows may have replicates only among themselves. Doubtful links would then tie them to the first for nothing.
-    later = np.flatnonzero(rows >= start)
-    is_widespread = not start or len(points) - len(later) <= found.nearest.shape[1]
-    is_widespread = is_widespread or _shows_subjects(
-        nearest_to(points, probes, found.nearest.shape[1], later), compared, points.shape[1]
-    )
+    later, count, is_widespread = np.flatnonzero(rows >= start), found.nearest.shape[1], True
+    if len(points) - len(later) > count:
+        is_widespread = _shows_subjects(nearest_to(points, probes, count, later), compared, points.shape[1])
     if len(probes) < len(points):
         found = nearest_of_all(points, _neighbours_needed(found))
     nearness = found.distances / found.distances[:, _neighbours_needed(found) - 1, None]

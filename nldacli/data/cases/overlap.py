@@ -65,8 +65,8 @@ class SeenRows:
         return cls(hashes, nothing, Axes(nothing, nothing, nothing), np.empty((0, 0)))
 
     def to_bytes(self) -> bytes:
-        facts = {"key": self.key and asdict(self.key), "clock": self.clock, "span": self.span}
-        facts["coinciding"] = self.coinciding
+        facts: dict[str, object] = {"key": self.key and asdict(self.key), "coinciding": self.coinciding}
+        facts |= {"clock": self.clock, "span": self.span}
         arrays = {"hashes": self.hashes, "target": self.target, "points": self.points, **asdict(self.axes)}
         if self.names is not None and self.names.dtype == object:
             facts["names"] = self.names.tolist()
