@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from nldacli.data.cases.tags import Tags, unused_tags
+from nldacli.data.cases.tags import CASE_COLUMNS, Tags, unused_tags
 from nldacli.data.columns.aggregates import expanded, refuse_counts_as_weights
 from nldacli.data.columns.fields import FieldKind, Fields
 from nldacli.data.columns.inputs import input_matrix
@@ -208,6 +208,7 @@ def _read(
         if wanted != "inputs":
             kinds |= source.role_kinds
             texts += [name for name in (source.time,) if name is not None]
+            texts += [name for name in options.get(CASE_COLUMNS, ()) if name in table.names and name not in texts]
             texts += unused_tags(table, {*needed, *kinds, *texts})
             if "subgroups" not in asked:
                 source = with_remembered(source, options.get("subgroups", {}), table)

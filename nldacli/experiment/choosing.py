@@ -12,11 +12,12 @@ from nldacli.data.dataset import Dataset
 from nldacli.errors import suggest
 from nldacli.experiment.definition import Experiment
 from nldacli.experiment.runs import Draw, Run
-from nldacli.experiment.selection_run import SELECTED, PruningRun, SelectionRun, SignatureRun, selected_model
+from nldacli.experiment.selection_run import PruningRun, SelectionRun, SignatureRun, selected_model
 from nldacli.experiment.spec.parsing import Model
 from nldacli.models.kinds import kind_of
 from nldacli.models.network.options import NldaOptions
 from nldacli.models.options import DecisionOptions, ModelOptions
+from nldacli.results.folder import SELECTED
 from nldacli.results.store import RunResult
 from nldacli.selection.checks import SelectionError, settle_options
 from nldacli.selection.methods.table import METHODS

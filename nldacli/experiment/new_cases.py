@@ -10,7 +10,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
 
-from nldacli.data.cases.finding import CASE_COLUMNS, CaseSearch
+from nldacli.data.cases.finding import CaseSearch
 from nldacli.data.cases.overlap import TRAINING_ROWS, SeenRows, lasting_hashes, without_seen_rows
 from nldacli.data.cases.structure import Cases
 from nldacli.data.cases.subjects import names_a_person
@@ -23,14 +23,13 @@ from nldacli.data.subgroups import with_centres
 from nldacli.errors import InputError
 from nldacli.evidence.sampling import FEWEST_GROUPS
 from nldacli.experiment.runs import timed_fit
-from nldacli.experiment.selection_run import PRUNED, SELECTED
 from nldacli.explain.cases import FEWEST_ROWS
 from nldacli.models.archive import SavedModel, load_model
 from nldacli.models.kinds import KINDS
 from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor
 from nldacli.models.provenance import Fingerprint
-from nldacli.results.folder import MODELS, is_results_folder, read_manifest
+from nldacli.results.folder import MODELS, PRUNED, SELECTED, is_results_folder, read_manifest
 from nldacli.results.replacing import write_output
 
 SEEN_ROWS = "training-rows.npz"  # in a results folder, and not in its models/, which people send on
@@ -77,22 +76,11 @@ def are_too_few_sites(group: str, cases: Cases) -> bool:
 
 def find_cases_of(table: Path, saved: SavedModel, given: DataSource | None) -> Labelled:
     """All labelled rows of a table, with their cases and the model's class of interest."""
-    data, tags, source = _read_with_case_columns(table, saved, given)
+    data, tags, source = read_labelled(table, saved, given)
     decision = saved.predictor.decision
     if decision is not None and decision.positive is not None and (given is None or given.positive is None):
         data = replace(data, positive=decision.positive)
-    return Labelled(data, tags, source) if source.independent else _with_cases(data, tags, source)
-
-
-def _read_with_case_columns(table: Path, saved: SavedModel, given: DataSource | None) -> Labelled:
-    """A column of plain numbers that is no input is skipped, unless it is asked for as the id."""
-    data, tags, source = read_labelled(table, saved, given)
-    for name in saved.read_options.get(CASE_COLUMNS, ()):
-        if name not in tags:
-            with suppress(InputError):  # the table has no such column
-                as_id = (given or DataSource(path=table)).model_copy(update={"id": name})
-                tags = {**tags, name: read_labelled(table, saved, as_id).tags[name]}
-    return Labelled(data, tags, source)
+    return _with_cases(data, tags, source)
 
 
 def _with_cases(data: Dataset, tags: Tags, source: DataSource) -> Labelled:
@@ -188,7 +176,7 @@ class ImportanceTest:
     @classmethod
     def plan(cls, table: Path, model_path: Path, saved: SavedModel, given: DataSource) -> "ImportanceTest":
         """An InputError says why importance cannot be measured on this table."""
-        data, tags, source = _read_with_case_columns(table, saved, given)
+        data, tags, source = read_labelled(table, saved, given)
         given_options = saved.options or {}
         if not (saved.training and saved.training.is_of(lasting_hashes(data.inputs)) and "kind" in given_options):
             test = cls(load_new_cases(table, model_path, saved, given))

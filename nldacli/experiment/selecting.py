@@ -16,10 +16,10 @@ from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.running import Tables, resolved_spec, write_folder
 from nldacli.experiment.runs import Job, Run
 from nldacli.experiment.scoring import Result, results_of, score_tables
-from nldacli.experiment.selection_run import PRUNED, SELECTED, PruningRun, SelectionRun
+from nldacli.experiment.selection_run import PruningRun, SelectionRun
 from nldacli.experiment.shifts import with_held_out_answers
 from nldacli.experiment.signature import SignatureSelecting
-from nldacli.results.folder import SELECTED_SPEC
+from nldacli.results.folder import PRUNED, SELECTED, SELECTED_SPEC
 from nldacli.selection.architecture import knee
 from nldacli.selection.methods.table import METHODS
 from nldacli.selection.options import Choice, SelectionOptions

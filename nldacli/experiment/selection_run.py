@@ -21,6 +21,7 @@ from nldacli.models.network.shape import Shape
 from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import Predictor
 from nldacli.models.warming import warm_up
+from nldacli.results.folder import FULL, PRUNED, SELECTED
 from nldacli.results.store import RunResult
 from nldacli.selection.architecture import Architecture, choose_architecture
 from nldacli.selection.elimination import Elimination, Snapshot
@@ -28,8 +29,6 @@ from nldacli.selection.options import Choice, SelectionOptions
 from nldacli.selection.problem import Problem, TooFewCasesError
 from nldacli.selection.procedure import Selection, problem_of, select
 from nldacli.selection.signature.choice import Signatures
-
-FULL, SELECTED, PRUNED = "full", "selected", "pruned"  # the names of the models
 
 
 def selected_model(model: ModelOptions, data: Dataset, inputs: int, hidden: Sequence[int]) -> ModelOptions:

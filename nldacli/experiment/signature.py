@@ -16,8 +16,8 @@ from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.running import resolved_spec, write_folder
 from nldacli.experiment.runs import Job, Run
 from nldacli.experiment.scoring import Result, comparison_of, results_of, score_tables
-from nldacli.experiment.selection_run import FULL, SELECTED, SignatureRun
-from nldacli.results.folder import SELECTED_SPEC
+from nldacli.experiment.selection_run import SignatureRun
+from nldacli.results.folder import FULL, SELECTED, SELECTED_SPEC
 from nldacli.results.store import RunResult
 from nldacli.selection.options import ROWS_AN_INPUT, Choice
 

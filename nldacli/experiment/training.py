@@ -16,13 +16,14 @@ from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.running import resolved_spec, scatter_table, write_folder
 from nldacli.experiment.runs import Job, Run
 from nldacli.experiment.scoring import results_of, score_tables
-from nldacli.experiment.selection_run import PRUNED, PruningRun, SignatureRun
+from nldacli.experiment.selection_run import PruningRun, SignatureRun
 from nldacli.experiment.shifts import with_held_out_answers
 from nldacli.explain.tables import coefficient_rows
 from nldacli.models.archive import load_model
 from nldacli.models.kinds import kind_of
 from nldacli.models.linear.likelihood import MOST_COEFFICIENTS
 from nldacli.models.network.history import HistoryOptions
+from nldacli.results.folder import PRUNED
 from nldacli.results.store import RunResult
 from nldacli.selection.options import SelectionOptions
 

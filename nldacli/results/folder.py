@@ -12,6 +12,7 @@ FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 SELECTED_SPEC = "selected.yaml"
 MODELS = "models"
+FULL, SELECTED, PRUNED = "full", "selected", "pruned"  # the names of a selection's models
 STORE = ".runs"  # the lock, and the finished runs that let a command resume
 MOVES = f"{STORE}/moves"  # exists only while new results are taking the place of the old
 PAGE = "report.html"

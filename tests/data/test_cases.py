@@ -140,6 +140,25 @@ def test_an_age_that_stays_the_same_is_no_id(frame, rng):
     assert data.cases.count(np.arange(280)) == 70
 
 
+@pytest.mark.parametrize("events", [0.04, 0.4])
+def test_a_rounded_measurement_that_decides_the_target_names_no_subject(frame, rng, events):
+    height = rng.normal(size=500).round(1)
+    assert frame({"height": height, **noise(rng, 500), "y": height < np.quantile(height, events)}).cases.groups is None
+
+
+def test_counted_rows_have_the_cases_of_the_expanded_table(frame, rng):
+    table = pd.DataFrame({**noise(rng, 100), "y": np.arange(100) % 2, "n": rng.integers(1, 4, 100)})
+    counted, expanded = frame(table, count="n"), frame(table.loc[table.index.repeat(table.n)].drop(columns="n"))
+    np.testing.assert_array_equal(counted.cases.groups, expanded.cases.groups)
+    assert len(set(counted.cases.groups)) == 100
+
+
+def test_a_few_rows_that_follow_a_formula_are_not_made_up(frame, rng):
+    x, y = rng.normal(size=(1000, 4)), np.arange(1000) < 200
+    x[:40] = np.outer(rng.normal(size=40), [1, 2, -1, 3])
+    assert len(frame(pd.DataFrame(x.round(4)).add_prefix("x").assign(y=y)).inputs) == 1000
+
+
 def test_a_few_second_visits_are_noticed(frame, rng):
     data = frame({"id": np.r_[100:190, 100:110], **noise(rng, 100), "y": rng.integers(2, size=100)})
     assert data.cases.count(np.arange(100)) == 90

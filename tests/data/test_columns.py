@@ -87,7 +87,7 @@ def test_columns_that_are_no_inputs_are_left_out(load, column):
 
 
 def test_keys_choose_the_columns(load):
-    text = table(n=range(20), code=[10, 9] * 10, acid=[*range(51, 70), 55], flat=[3] * 20, y=Y)
+    text = table(n=range(20), code=[10, 9] * 10, acid=[*range(51, 61)] * 2, flat=[3] * 20, y=Y)
     assert load(text, features=["code", "n"], categorical="code").columns == (Column("n"), Column("code", ("9", "10")))
     data = load(text, drop=["n", "code"])
     assert data.columns == (Column("acid"), Column("flat"))

@@ -14,12 +14,11 @@ from nldacli.data.cases.series import Series, blocks_and_gap, find_series, memor
 from nldacli.data.cases.structure import Cases, SubjectKey
 from nldacli.data.cases.subjects import Subjects, find_subjects, likeliest_name, named_as_people, names_a_person
 from nldacli.data.cases.synthetic import find_synthetic_rows
-from nldacli.data.cases.tags import Tags, as_typed, codes_of, subject_names
+from nldacli.data.cases.tags import CASE_COLUMNS, Tags, as_typed, codes_of, subject_names
 from nldacli.data.dataset import Column, Dataset
 from nldacli.data.source import DataSource
 from nldacli.errors import InputError, counted, quoted
 
-CASE_COLUMNS = "case_columns"  # among the read options: former inputs that tell whose a row is, or when
 _OR_INDEPENDENT = "If the rows are independent, set data.independent=true."
 
 
@@ -84,17 +83,16 @@ class CaseSearch:
         if self._source.independent:
             self._leave_out_identifiers()
             return
-        if self._source.count is None:  # counted rows are equal, but each is a case
-            self._leave_out_synthetic_rows()
-            self.leave_out_running_numbers()  # which would make the copies differ
-            self._join_copies()
+        self._leave_out_synthetic_rows()
+        self.leave_out_running_numbers()  # which would make the copies differ
+        self._join_copies()
         if self._has_subjects:
             self._leave_out_identifiers()
         else:
             self._join_named_subjects()
         self.leave_out_running_numbers()
         series = find_series(self.data, self.tags, self._source.time, self._has_subjects, self._distinct)
-        if series is None and not self._has_subjects and self._source.count is None:
+        if series is None and not self._has_subjects:
             series = self._join_hidden_subjects()
         if series is not None:
             self._follow(series)

@@ -21,6 +21,7 @@ _FEWEST_SUBJECTS = 15  # a column with fewer values is a site or a batch, unless
 _FEWEST_LARGE_SUBJECTS = 6
 _MOST_ROWS_EACH = 40  # on average; the same holds for a column with more
 _ONE_TARGET = 0.85  # the likeness of rows whose subject all but fixes their target
+_FEWEST_CHANGES = 6  # of the target along an input; a threshold gives one or two
 _FIELD, _BREAK = r"[^\W_]+", r"[\W_]+"
 # Where a subject may stand in a name such as P7_v2, 12b, left-P7 or TCGA-02-0001-01C. The first group is the subject.
 _NAME_PARTS = (
@@ -142,12 +143,18 @@ class _Comparison:
 
     def follows_the_order(self, codes: np.ndarray, own: int) -> bool:
         """Whether the rows of adjacent numbers are alike, as those of grades are and those of subjects are not."""
-        order = np.argsort(codes, kind="stable")
-        places = spread_over(len(order), 2000)
-        following = (places + np.bincount(codes)[codes[order[places]]]) % len(order)
-        adjacent, usual = (self._mean_differences(order[places], others) for others in (order[following], places))
+        (rows, following), unrelated = _with_next_code(codes), spread_over(len(codes), 2000)
+        adjacent, usual = (self._mean_differences(rows, others) for others in (following, unrelated))
         is_compared = (usual > 0) & (self.columns != own)
         return not is_compared.any() or bool(np.mean(adjacent[is_compared] / usual[is_compared]) < 0.85)
+
+    def needs_equality(self, codes: np.ndarray) -> bool:
+        """Whether rows share their target only where their codes are equal, and not where they are merely close."""
+        rows, following = _with_next_code(codes)
+        order = np.argsort(codes, kind="stable")
+        tied = np.array([order[:-1], order[1:]])[:, np.diff(codes[order]) == 0]
+        within, between = (self.compared.differences(*pairs) for pairs in (tied, (rows, following)))
+        return within.mean() < between.mean() / 3 and len(np.unique(codes[rows[between > 0]])) >= _FEWEST_CHANGES
 
     def _mean_differences(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         differences = np.abs(self.inputs[first] - self.inputs[second])
@@ -157,6 +164,12 @@ class _Comparison:
     def has_small_groups(self, codes: np.ndarray, most_rows: float = _MOST_ROWS_EACH) -> bool:
         sizes = np.bincount(codes)
         return len(sizes) >= _FEWEST_SUBJECTS and len(codes) / len(sizes) <= most_rows and sizes.max() < len(codes) / 4
+
+
+def _with_next_code(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Some rows, and for each a row with a slightly higher code."""
+    order, places = np.argsort(codes, kind="stable"), spread_over(len(codes), 2000)
+    return order[places], order[(places + np.bincount(codes)[codes[order[places]]]) % len(order)]
 
 
 def _best_tag(tags: Tags, comparison: _Comparison) -> Subjects | None:
@@ -253,9 +266,12 @@ def _steady_inputs(
     # A few subjects share the values of the sure inputs by chance, and one more input may tell them apart.
     for columns in (sure, *([*sure, other] for other in others[:3])):
         groups = np.unique(row_hashes(data.inputs[:, columns]), return_inverse=True)[1]
-        codes = codes_of(groups[comparison.rows].astype(float))
+        values = np.nan_to_num(data.inputs[np.ix_(comparison.rows, columns)], nan=np.inf)
+        codes = np.unique(values, axis=0, return_inverse=True)[1].ravel()
         is_widespread = np.mean(np.bincount(groups)[groups] > 1) > 0.6
-        if is_widespread and comparison.has_small_groups(codes) and comparison.likeness(codes).target > _ONE_TARGET:
+        if not (is_widespread and comparison.has_small_groups(codes)):
+            continue
+        if comparison.likeness(codes).target > _ONE_TARGET and comparison.needs_equality(codes):
             names = [data.columns[index].name for index in sorted(columns)]
             listed = " and ".join(f"'{name}'" for name in names[:3]) + " and more" * (len(names) > 3)
             key = SubjectKey(names[0], others=tuple(names[1:]))

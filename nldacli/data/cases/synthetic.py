@@ -17,6 +17,7 @@ _ON_THE_LINE = 0.4  # the mean squared miss, in rounding steps; rounding three r
 _NEAR_THE_LINE = 9 * _ON_THE_LINE
 _LEAST_SURPRISE = 6.0  # a line counts as evidence if at most one point in e to this power, of its box, lies on it
 _MOST_PASSES = 12
+_LEAST_GROWTH = 0.3  # as a share of the oversampled class
 
 
 def find_synthetic_rows(data: Dataset) -> np.ndarray:
@@ -28,18 +29,23 @@ def find_synthetic_rows(data: Dataset) -> np.ndarray:
     if len(labels) < 2 or len(columns) < 2:
         return is_made_up
     table = _Numbers.of(data.inputs, columns)
+    # Nobody oversamples far past the commonest class, or stops while a class is still very rare.
+    may_have_grown = (sizes < 2 * np.sort(sizes)[-2]) & (sizes > sizes.max() / 30)
 
     @cache
     def shares_of(label: int) -> np.ndarray:
         return _shares_on_lines(table, np.flatnonzero(data.target == label), len(labels))
 
     for choice, step in enumerate(table.steps):
-        for label in labels[sizes[labels] < 4 * np.sort(sizes)[-2]]:  # nobody oversamples far past the commonest class
+        for label in labels[may_have_grown[labels]]:
             on_line, near_line = shares_of(label)[choice]
             # A grid of values, or inputs that follow from one another, put rows of every class on or near lines.
             if on_line >= max(0.1, 2 * near_line) and on_line > 5 * min(shares_of(each)[choice, 0] for each in labels):
                 rows = np.flatnonzero(data.target == label)
-                is_made_up[rows] = _peel(table.values(rows), table.spreads, step)
+                is_between = _peel(table.values(rows), table.spreads, step)
+                # Oversampling evens the classes out, or adds much to one. A few real rows may follow a formula.
+                is_balanced = np.isclose(np.delete(sizes, label), len(rows), rtol=0.1).any()
+                is_made_up[rows] = is_between & (is_balanced or is_between.mean() >= _LEAST_GROWTH)
         if is_made_up.any():
             break
     return is_made_up

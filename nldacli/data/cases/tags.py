@@ -16,6 +16,7 @@ from nldacli.data.readers.table import Table
 # By the column's name, a value for each row: numbers with NaN for a gap, or str objects with "" for one.
 Tags = Mapping[str, np.ndarray]
 
+CASE_COLUMNS = "case_columns"  # among the read options: former inputs that tell whose a row is, or when
 TIME_NAME = re.compile(
     r"(?i:(.*[\W_])?(ts?|time(stamp)?|date(time)?|year|quarter|month|week|day|hour|period|step|cycle|frame"
     r"|time[\W_]+(m?s|sec|seconds|min|h|utc)\W?))"

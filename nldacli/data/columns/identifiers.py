@@ -12,7 +12,8 @@ from nldacli.errors import quoted
 
 IDENTIFIER_NAME = re.compile(r"(?i:(.*[\W_])?id|id[\W_].*|index|row[\W_]?(names?|number|id)?|#)|.*[a-z]I[Dd]")
 PERSON = re.compile(
-    r"(?i:(pat(ient)?|subj(ect)?|participant|person|individual|respondent|student|customer|client|user|animal|mouse)"
+    r"(?i:(pat(ient)?|subj(ect)?|participant|person|individual|respondent|student|customer|client|user|animal|mouse"
+    r"|rat|donor|speaker|volunteer)"
     r"[\W_]?(id|no|nr|num|number|code)?)"
 )
 PERSON_IDENTIFIER_NAME = re.compile(rf"(?i:id|pid|mrn|usubjid|(?=.*(id|no|nr|num|number|code)$){PERSON.pattern})")
