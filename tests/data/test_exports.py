@@ -100,6 +100,16 @@ class TestNewTables:
         assert new_inputs(new, model, recode={"box": {gap: no}})[:2, 1].tolist() == [0, 1]
         assert_array_equal(new_inputs(new, model, new_levels="box")[:2, 1], [np.nan, 1])
 
+    @pytest.mark.parametrize(("trained", "new"), [((0, 1), (1, 2)), ((1, 2), (0, 1)), ((0, 1), (-1, 1))])
+    def test_two_codes_may_not_change(self, load, write, trained, new):
+        model = load("dose,sex,y\n1.5,{0},a\n2.5,{1},b\n3.5,{0},b\n".format(*trained))
+        path = write("dose,sex\n" + "2,{}\n2,{}\n".format(*new) * 10, "new.csv")
+        with pytest.raises(InputError, match=r"'sex' has the codes.*data\.recode.*data\.new_levels"):
+            new_inputs(path, model)
+        recode = {"sex": dict(zip(map(str, new), map(str, trained), strict=True))}
+        assert new_inputs(path, model, recode=recode)[:2, 1].tolist() == list(trained)
+        assert new_inputs(write("dose,sex\n" + "2,0\n2,1\n2,2\n" * 10, "more.csv"), model)[2, 1] == 2
+
     def test_checked_is_1(self, load, write):
         model = load("box,y\nChecked,a\nUnchecked,b\nChecked,b\n")
         assert new_inputs(write("box\n0\n1\n", "new.csv"), model).tolist() == [[1], [0]]
@@ -194,6 +204,7 @@ class TestAnswers:
             (["Married", "Married, apart", "Single", "Single, never married"], None),
             (["good", "very good", "bad", "very bad"], None),
             ([f"{sex}, {age}" for sex in "FM" for age in ("young", "middle", "old")], None),
+            ([*(f"Firm {n}" for n in range(40)), "Firm 1, Inc.", "Inc., Firm 2", "Firm 3, Inc.", "FIRM 4"], None),
             ([f"{start},{end}" for start in "ABCD" for end in "ABCD" if start != end], None),
         ],
     )

@@ -83,13 +83,13 @@ def find_separator(cells: Sequence[str], candidates: Sequence[str] = (*SEPARATOR
     text = "".join(cells)
     for separator in candidates:
         if separator in text:
-            lists = [list(map(_meaning, answers)) for answers in _answer_lists(cells, separator) if answers]
+            lists = {tuple(map(_meaning, answers)) for answers in _answer_lists(cells, separator) if answers}
             if lists and _combine_freely(lists, separator in _COMMON_IN_LABELS):
                 return separator
     return None
 
 
-def _combine_freely(lists: Sequence[list[object]], needs_more: bool) -> bool:
+def _combine_freely(lists: Collection[tuple[object, ...]], needs_more: bool) -> bool:
     """An answer stands alone or in different places. The parts of "Yes, often" and "Portland, OR" keep theirs."""
     mentions = Counter(answer for answers in lists for answer in answers)
     alone = {answers[0] for answers in lists if len(answers) == 1}
@@ -107,7 +107,7 @@ def _combine_freely(lists: Sequence[list[object]], needs_more: bool) -> bool:
     if needs_more:
         is_mostly_alone = len(alone) >= 0.7 * len(mentions)
         return is_mostly_alone and max(map(len, lists)) > 2 and len(lists) >= len(mentions) + 3
-    return len(mentions) < len(lists) or len(free) >= max(3, len(mentions) / 2)
+    return len(mentions) < 0.9 * len(lists) or len(free) >= max(3, len(mentions) / 2)
 
 
 def answer_flags(name: str, counts: Mapping[str, int], separator: str) -> list[Column]:

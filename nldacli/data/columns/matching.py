@@ -10,7 +10,7 @@ from nldacli.data.columns.answers import read_answers
 from nldacli.data.columns.fields import FieldKind, Fields, Labels, read_fields
 from nldacli.data.columns.recoding import merged
 from nldacli.data.dataset import Column
-from nldacli.data.notation import clean, is_blank, is_number, parse_number, truth_of
+from nldacli.data.notation import clean, format_number, is_blank, is_number, parse_number, truth_of
 from nldacli.data.readers.layout import positions
 from nldacli.data.readers.table import Table
 from nldacli.data.source import DataSource
@@ -18,6 +18,7 @@ from nldacli.errors import InputError, counted, quoted, suggest
 
 _FEW_LEVELS = 20
 _ENOUGH_ROWS = 10
+_PAIRS_OF_CODES = {(0, 1), (1, 2), (-1, 0), (-1, 1)}
 
 
 def read_like_training(
@@ -43,6 +44,7 @@ def read_like_training(
             _check_some_are_known(fields, column, is_file=source.path is not None)
         if source.path is not None and column.flag_of is None:
             _check_not_ticks(fields, column)
+            _check_same_codes(fields, column)
     return fields
 
 
@@ -118,6 +120,21 @@ def _check_not_ticks(fields: Fields, column: Column) -> None:
             f"{fields.table.label}: '{column.source}' has one value and gaps, as a column of ticks has, and training "
             f"had {quoted(levels)}. If an empty cell means '{noes[0]}', set data.recode={{{column.source}: "
             f"{{'': '{noes[0]}'}}}}. If it is a gap, name the column in data.new_levels."
+        )
+
+
+def _check_same_codes(fields: Fields, column: Column) -> None:
+    """With sex as 1 and 2, where training had 0 and 1, every row would be misread."""
+    if column.range is None or column.range not in _PAIRS_OF_CODES:
+        return
+    values = fields.numbers(column.source)
+    codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if tuple(codes) in _PAIRS_OF_CODES - {column.range} and counts.sum() >= _ENOUGH_ROWS:
+        (low, high), (old_low, old_high) = (map(format_number, pair) for pair in (codes.tolist(), column.range))
+        raise InputError(
+            f"{fields.table.label}: '{column.source}' has the codes {low} and {high}, and training had {old_low} and "
+            f"{old_high}. Match them with data.recode, as in {{{column.source}: {{{low}: CODE, {high}: CODE}}}}. If "
+            "they mean what they say, name the column in data.new_levels."
         )
 
 
