@@ -215,7 +215,7 @@ class Survival(Outcome):
         if longest < self.horizons[0]:
             raise InputError(
                 f"The follow-up of the tested rows ends at {time_text(longest)}, before the first horizon, "
-                f"{time_text(self.horizons[0])}. Set earlier ones with data.horizons."
+                f"{time_text(self.horizons[0])}. Use rows that were followed for longer, or earlier data.horizons."
             )
         doubts: list[str] = []
         for label, horizon in enumerate(self.horizons):

@@ -317,6 +317,22 @@ def test_evaluate_scores_the_saved_model_and_writes_a_folder_that_report_opens(n
     }
 
 
+def test_evaluate_names_one_of_several_classes_whose_probabilities_are_wrong(nlda):
+    def written(name, seed, shares):
+        rng = np.random.default_rng(seed)
+        kinds = rng.choice(3, 600, p=shares)
+        pd.DataFrame({"x": kinds + rng.normal(size=600), "kind": np.array([*"abc"])[kinds]}).to_csv(name, index=False)
+        return name
+
+    nlda("train", written("t.csv", 0, [0.35, 0.35, 0.3]), "--set", "models=[{kind: fisher}]", "--out", "out")
+    same, other = (
+        flat(nlda("evaluate", "out/models/fisher.npz", written(f"{seed}.csv", seed, shares)))
+        for seed, shares in ((1, [0.35, 0.35, 0.3]), (2, [0.1, 0.45, 0.45]))
+    )
+    assert "The probabilities of 'a' are too high" in other and "nlda update" in other
+    assert "The probabilities of" not in same
+
+
 def test_evaluate_warns_of_moved_inputs_and_wrong_probabilities(nlda):
     patients()
     train(nlda)

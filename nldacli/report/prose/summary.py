@@ -148,13 +148,16 @@ def _model_lines(intervals: Intervals, model: str | None) -> Iterator[str]:
         figures = ", ".join(f"{name} {said('sensitivity', name)}" for name in shown)
         yield f"Sensitivity of {model} {words}{where}: {figures}."
     text = listed("calibration_slope", "observed_expected")
-    # On its own training rows a fit is always calibrated.
-    if text and results.positive is not None and not results.is_constant(model) and not where:
-        yield f"{text[0].upper()}{text[1:]}.{_calibration_fault(intervals, model)}"
+    if where or results.is_constant(model):  # on its own training rows a fit is always calibrated
+        return
+    figures = f"{text[0].upper()}{text[1:]}." if text and results.positive is not None else ""
+    yield (figures + _calibration_fault(intervals, model)).strip()
 
 
 def _calibration_fault(intervals: Intervals, model: str) -> str:
     """Only a fault that is both certain and large enough to matter. Of several horizons, at the last that is judged."""
+    if intervals.results.classes and intervals.results.positive is None:
+        return _fault_of_a_class(intervals, model)
     horizons = intervals.results.outcome.event_names(()) if intervals.results.outcome.horizons else ()
     event = next((name for name in reversed(horizons) if intervals.row(model, "observed_expected", name)), None)
     for metric, (if_below, if_above) in _CALIBRATION_FAULTS.items():
@@ -163,6 +166,15 @@ def _calibration_fault(intervals: Intervals, model: str) -> str:
             return f" The probabilities are too {if_below if estimate < 1 else if_above}."
     estimate, _, high = with_bounds(intervals.row(model, "coverage"))
     return " The intervals miss too many rows." if high < USUAL_LEVEL and estimate < _LEAST_COVERAGE else ""
+
+
+def _fault_of_a_class(intervals: Intervals, model: str) -> str:
+    """Of many classes one may stray by chance, so its whole interval must lie a tenth from 1."""
+    for name in intervals.results.classes:
+        _, low, high = with_bounds(intervals.row(model, "observed_expected", name))
+        if high < 0.9 or low > 1.1:
+            return f" The probabilities of '{name}' are too {'high' if high < 1 else 'low'}."
+    return ""
 
 
 def _sample_size_lines(results: Results) -> Iterator[str]:
