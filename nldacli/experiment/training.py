@@ -4,19 +4,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from nldacli.data.dataset import Row
 from nldacli.evidence.comparison import RESAMPLED_SPLITS
 from nldacli.experiment.axes import AxisTables, FoldAxes, SavedAxes, axis_tables
-from nldacli.experiment.choosing import Chooser, RunAfterChoice
 from nldacli.experiment.definition import USUAL_REPEATS, Experiment
 from nldacli.experiment.description import sample_size_rows
 from nldacli.experiment.execution.scheduling import Execution
 from nldacli.experiment.running import resolved_spec, scatter_table, write_folder
 from nldacli.experiment.runs import Job, Run
 from nldacli.experiment.scoring import results_of, score_tables
-from nldacli.experiment.selection_run import PruningRun, SignatureRun
 from nldacli.experiment.shifts import with_held_out_answers
 from nldacli.explain.tables import coefficient_rows
 from nldacli.models.archive import load_model
@@ -26,6 +24,12 @@ from nldacli.models.network.history import HistoryOptions
 from nldacli.results.folder import PRUNED
 from nldacli.results.store import RunResult
 from nldacli.selection.options import SelectionOptions
+
+if TYPE_CHECKING:  # the tests of inputs are slow to import, and most specs have none
+    from nldacli.experiment.choosing import Chooser, RunAfterChoice
+    from nldacli.experiment.selection_run import SignatureRun
+
+    ModelRun = Run | RunAfterChoice | SignatureRun
 
 _CHOSEN_ANEW = (
     "The table, the model or the selection has changed since selection.chosen was written, so the saved model's "
@@ -39,9 +43,9 @@ class Training:
 
     experiment: Experiment
     repeats: int
-    tests: list[tuple[str, Run | RunAfterChoice | SignatureRun]]
-    finals: dict[str, Run | RunAfterChoice | SignatureRun]
-    chooser: Chooser | None = None  # for a spec that records a choice of inputs, or asks for a signature
+    tests: list[tuple[str, "ModelRun"]]
+    finals: dict[str, "ModelRun"]
+    chooser: "Chooser | None" = None  # for a spec that records a choice of inputs, or asks for a signature
     notices: tuple[str, ...] = ()
 
     @classmethod
@@ -70,10 +74,13 @@ class Training:
         cls, experiment: Experiment, repeats: int, tests: list[tuple[str, Run]], finals: dict[str, Run]
     ) -> Self:
         """A choice that has seen a row may not be tested on it, so each split makes its own."""
+        from nldacli.experiment.choosing import Chooser
+        from nldacli.experiment.selection_run import PruningRun
+
         chooser = Chooser.of(experiment)
         choice = chooser.recorded_choice
 
-        def after_choice(name: str, run: Run | PruningRun) -> Run | RunAfterChoice | SignatureRun:
+        def after_choice(name: str, run: Run | PruningRun) -> "ModelRun":
             if isinstance(run, Run) and kind_of(run.options).is_constant:
                 return run
             return chooser.after_choice(name, run, choice)
