@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 from threading import Event, Timer
 
@@ -28,6 +29,13 @@ def model_of(job: Job) -> str:
 def is_large(experiment: Experiment) -> bool:
     """Whether its runs take turns, each on all cores. The results are the same either way."""
     return experiment.data.inputs.nbytes > _BYTES_WORTH_SHARING
+
+
+def _get_ready(models: Sequence[ModelOptions]) -> None:
+    """What the results will need is imported now, while the workers are busy, and not later, while they are idle."""
+    warm_up(models)
+    for library in ("scipy.special", "pyarrow.compute"):
+        import_module(library)
 
 
 @dataclass(frozen=True)
@@ -122,7 +130,7 @@ class Runner:
                 processes, threads = self.share_cores(len(tasks), take_turns=False)
                 workers = self._workers(processes - 1, threads, models, stack)
                 stack.enter_context(self.display.showing(progress))  # it starts a thread, so it follows any fork
-                load = partial(self.load, warm_up, models)
+                load = partial(self.load, _get_ready, models)
                 if tasks:
                     run_here(tasks, workers, listener, threads, load)
                 if in_turns:
