@@ -41,7 +41,7 @@ def compile_side_by_side() -> None:
             passes.moments(np.zeros(2))
             passes.gradient(one, np.ones((2, 1), np.float32), one)
             activated(one, 1.0)
-            importlib.import_module("scipy.optimize")  # needed next, and the other process has a little more to do
+            importlib.import_module("scipy.special")  # needed next, and the other process has a little more to do
         except BaseException:
             other.kill()
             raise
