@@ -7,13 +7,13 @@ import numpy as np
 
 from nldacli.models.interface import Fit, FitContext, HeldOut, Kind, Sample
 from nldacli.models.linear import ridge
-from nldacli.models.linear.folds import Folds, best_stages
+from nldacli.models.linear.folds import Folds
 from nldacli.models.linear.likelihood import ARCHIVE, Regression, RegressionOptions, maximise
 from nldacli.models.terms import Blend, Line
 from nldacli.targets.hazards import PartialLikelihood
 from nldacli.targets.survival import Survival
 
-_FINAL_ITERATIONS, _FINAL_TOLERANCE = 300, 1e-13
+_FINAL_TOLERANCE = 1e-13
 
 
 @dataclass(frozen=True)
@@ -54,20 +54,15 @@ def _fit(options: RegressionOptions, sample: Sample, context: FitContext) -> Fit
         line = model(np.append(0, best_fit.slopes)[None], sample.row_weights)
         return Fit(Regression(line.intercepts, line.terms, inference=best_fit.inference), {"penalty": 0.0})
     folds = replace(Folds.of(sample, np.random.default_rng(context.seed)), loss=loss)
-    features = ridge.with_intercept(sample.x, np.float64)
-    penalty, start, held_out = options.penalty, np.zeros((1, 1, len(features))), None
-    if penalty is None:
-        (best,) = best_stages(ridge.penalty_path(features, folds), count=1, patience=2)
-        penalty, start = best.penalty, best.coefficients.mean(axis=0, keepdims=True)
+    final, penalty, best = ridge.fit_on_all_rows(sample.x, folds, options.penalty, _FINAL_TOLERANCE)
+    held_out = None
+    if best is not None:
         models = tuple(map(model, best.coefficients, folds.training_weights[:, 0]))
         held_folds = folds.fold_of_row[folds.held]
         scores = loss.to_scores(best.held_outputs - best.coefficients[held_folds, 0, 0])
-        held_out = HeldOut(
-            folds.held, held_folds, scores + np.array([each.intercepts for each in models])[held_folds], models
-        )
-    curvatures = ridge.usual_curvatures(features, folds)
-    final = ridge.fit_ridge(features, folds.whole(), start, penalty, curvatures, _FINAL_ITERATIONS, _FINAL_TOLERANCE)
-    return Fit(model(final[0], folds.weights), {"penalty": float(penalty)}, held_out=held_out)
+        baselines = np.array([each.intercepts for each in models])
+        held_out = HeldOut(folds.held, held_folds, scores + baselines[held_folds], models)
+    return Fit(model(final, folds.weights), {"penalty": penalty}, held_out=held_out)
 
 
 COX = Kind(

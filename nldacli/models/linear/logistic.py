@@ -7,7 +7,7 @@ import numpy as np
 
 from nldacli.models.interface import Fit, FitContext, HeldOut, Kind, Sample
 from nldacli.models.linear import ridge
-from nldacli.models.linear.folds import Folds, best_stages
+from nldacli.models.linear.folds import Folds
 from nldacli.models.linear.likelihood import ARCHIVE, Regression, RegressionOptions, maximise
 from nldacli.models.linear.ordinal import fit_proportional_odds
 from nldacli.models.options import DecisionOptions
@@ -15,7 +15,7 @@ from nldacli.models.terms import Blend
 from nldacli.targets.classes import log_sum_exp, softmax
 from nldacli.targets.interface import Loss
 
-_FINAL_ITERATIONS, _FINAL_TOLERANCE = 300, 1e-11
+_FINAL_TOLERANCE = 1e-11
 
 
 class LogisticOptions(RegressionOptions, DecisionOptions):
@@ -80,16 +80,12 @@ def _fit(options: LogisticOptions, sample: Sample, context: FitContext) -> Fit:
         return fit_proportional_odds(sample, options.penalty, context.seed)
     if options.penalty == 0:
         return _fit_without_penalty(sample)
-    folds, features = Folds.of(sample, np.random.default_rng(context.seed)), ridge.with_intercept(sample.x, np.float64)
-    penalty, start, held_out = options.penalty, ridge.first_coefficients(folds.whole(), len(features)), None
-    if penalty is None:
-        (best,) = best_stages(ridge.penalty_path(ridge.with_intercept(sample.x), folds), count=1, patience=2)
-        penalty, start = best.penalty, best.coefficients.mean(axis=0, keepdims=True)
+    folds, held_out = Folds.of(sample, np.random.default_rng(context.seed)), None
+    final, penalty, best = ridge.fit_on_all_rows(sample.x, folds, options.penalty, _FINAL_TOLERANCE, np.float32)
+    if best is not None:
         models = tuple(_model(coefficients, folds.loss) for coefficients in best.coefficients)
         held_out = HeldOut(folds.held, folds.fold_of_row[folds.held], folds.loss.to_scores(best.held_outputs), models)
-    curvatures = ridge.usual_curvatures(features, folds)
-    final = ridge.fit_ridge(features, folds.whole(), start, penalty, curvatures, _FINAL_ITERATIONS, _FINAL_TOLERANCE)
-    return Fit(_model(final[0], folds.loss), {"penalty": float(penalty)}, held_out=held_out)
+    return Fit(_model(final, folds.loss), {"penalty": penalty}, held_out=held_out)
 
 
 LOGISTIC = Kind(

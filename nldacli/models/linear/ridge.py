@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nldacli.models.linear.folds import Folds
+from nldacli.models.linear.folds import Folds, best_stages
 
 PENALTIES = (3000, 1000, 300, 100, 30, 10, 3, 1, 0.3, 0.1, 0.03, 0.01)
 
@@ -17,7 +17,7 @@ _EXACT_PENALTIES = (*PENALTIES, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5, 1e-6)  # for littl
 _MOST_EXACT_WORK = 2e8  # multiplications, about, for one trial at one penalty
 _ROUNDING = 1e-13  # of a diagonal; so much more keeps a matrix of repeated features regular
 _PAIRS = 6
-_PATH_ITERATIONS = 25
+_PATH_ITERATIONS, _FINAL_ITERATIONS = 25, 300
 _USUAL_CURVATURE = 0.4  # of a fitted model, as a share of that at the best constant
 
 Solver = Callable[[Any], np.ndarray]  # from penalties to coefficients
@@ -176,6 +176,26 @@ def penalty_path(features: np.ndarray, folds: Folds, inputs: np.ndarray | None =
         if inputs is not None:
             for trial, squares in enumerate((coefficients[:, :, 1:] ** 2).sum(axis=1)):
                 shares[trial, 0, 1:] = relevance_shares(np.sqrt(np.bincount(inputs, squares)))[inputs]
+
+
+class FinalRidge(NamedTuple):
+    coefficients: np.ndarray  # (outputs, features)
+    penalty: float
+    stage: RidgeStage | None  # the inner folds' fits at a penalty that they chose
+
+
+def fit_on_all_rows(
+    x: np.ndarray, folds: Folds, penalty: float | None, tolerance: float, path_dtype: type = np.float64
+) -> FinalRidge:
+    """For (rows, inputs). A penalty of None is chosen on the folds, and the fit then starts from their mean."""
+    features, best = with_intercept(x, np.float64), None
+    start = first_coefficients(folds.whole(), len(features))
+    if penalty is None:
+        (best,) = best_stages(penalty_path(features.astype(path_dtype, copy=False), folds), count=1, patience=2)
+        penalty, start = best.penalty, best.coefficients.mean(axis=0, keepdims=True)
+    curvatures = usual_curvatures(features, folds)
+    (final,) = fit_ridge(features, folds.whole(), start, penalty, curvatures, _FINAL_ITERATIONS, tolerance)
+    return FinalRidge(final, float(penalty), best)
 
 
 def relevance_shares(sizes: np.ndarray, power: int = 1, floor: float = 0.1) -> np.ndarray:
