@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import nldacli
-from nldacli.data.dataset import Dataset, Task
+from nldacli.data.dataset import Dataset
 from nldacli.data.loading import load_dataset
 from nldacli.data.splits import KINDS_WITH_FOLDS, SplitKind, check_sklearn_split, check_split, usual_split
 from nldacli.errors import InputError, UnsuitedModelError, suggest
@@ -85,9 +85,9 @@ class Experiment:
         return _digest(self.data.test_start, [self.data.target, cases.groups, *in_time])
 
 
-def open_experiment(spec: Spec, default_task: Task | None = None) -> Experiment:
+def open_experiment(spec: Spec) -> Experiment:
     document = spec.document
-    data = _load_for_models(spec, default_task)
+    data = _load_for_models(spec)
     models, evaluation, notices = spec.models(data.outcome), spec.section("evaluation", Evaluation), list(data.notices)
     split = usual_split(data) if evaluation.split == "auto" else evaluation.split
     try:
@@ -118,13 +118,13 @@ def open_experiment(spec: Spec, default_task: Task | None = None) -> Experiment:
     return Experiment(spec, data, models, evaluation, split, _data_hash(data), list(dict.fromkeys(notices)), unsuited)
 
 
-def _load_for_models(spec: Spec, default_task: Task | None) -> Dataset:
+def _load_for_models(spec: Spec) -> Dataset:
     """Many whole numbers can be a quantity or the codes of classes. The spec's models may tell which."""
     kinds = [kind_of(model.options) for model in spec.models(None)]
     needs_classes = ["regression" not in kind.tasks for kind in kinds]
     if any(needs_classes) and (all(needs_classes) or not spec.is_in_study):  # a study may mix outcomes
         return load_dataset(spec.data, "classification")
-    data = load_dataset(spec.data, default_task)
+    data = load_dataset(spec.data)
     may_discriminate = any(kind.projects for kind in kinds) and all("classification" in kind.tasks for kind in kinds)
     if may_discriminate and spec.data.task is None and not data.outcome.has_classes:
         counts = np.unique(data.target, return_counts=True)[1]

@@ -122,8 +122,8 @@ def spread(rows: Sequence[Row], metric: str) -> str:
     return figure(mean, metric, sd)
 
 
-def short(value: float, digits: int = 4) -> str:
-    return "" if math.isnan(value) else f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.{digits}g}"
+def short(value: float) -> str:
+    return "" if math.isnan(value) else f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def p_value(value: float) -> str:
