@@ -65,14 +65,14 @@ def assess(
     """`groups` has the case, from 0, of each row of the table. `mutual` is from `mutual_training`."""
     wholes, sampler, found = [repeat.answered for repeat in repeats], Sampler(repeats, table_rows, groups), Assessment()
     outcome = wholes[0].outcome
-    metrics, main_events = {metric.name: metric for metric in outcome.metrics}, outcome.main_events(wholes[0].positive)
+    main_events = outcome.main_events(wholes[0].positive)
     factor = skill_factor(sampler, wholes, mutual)
 
     def draw(label: int, parts: Sequence[EventRows], is_mirror: bool) -> None:
         found.curves |= _mean_curves([ranking_curves(part, is_mirror) for part in parts[:_REPEATS_WITH_CURVES]], label)
 
     for key, figure in _figures(sampler, wholes, outcome.metrics, draw):
-        metric = metrics[key[0]]
+        metric = outcome.metric(key[0])
         found.intervals[key] = interval(metric, figure, factor if metric.shows_skill else 1.0)
         if metric.is_headline and key[1] in (None, *main_events):
             found.headlines[key] = _compact(figure)

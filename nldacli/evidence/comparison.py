@@ -159,12 +159,11 @@ class Comparison:
         splits, own = self.models[model], self.compared_figures(model)
         name = next(name for name in self.truth.outcome.leading_metrics if (name, None) in own)
         answers = {place: self.truth.constant_answers(rows, constants[place]) for place, (rows, _, _) in splits.items()}
-        metrics = [metric for metric in self.truth.outcome.metrics if metric.name == name]
-        constant = self._sample(answers, self.populations.get(model), metrics)[name, None]
+        constant = self._sample(answers, self.populations.get(model), [self.truth.outcome.metric(name)])[name, None]
         return name, difference(own[name, None], constant, self.mutual(model))
 
     def _figures(self, model: str, places: frozenset[Place], depend_on_rule: bool) -> dict[Key, Sampled]:
-        headlines = (metric for metric in self.truth.outcome.metrics if metric.is_headline)
+        headlines = self.truth.outcome.headlines.values()
         metrics = [metric for metric in headlines if metric.depends_on_rule == depend_on_rule]
         splits = {place: answers for place, answers in self.models[model].items() if place in places}
         if depend_on_rule:

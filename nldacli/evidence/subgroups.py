@@ -34,12 +34,13 @@ def level_figures(
     if not own:
         return {}
     groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
-    metrics = {metric.name: metric for metric in own[0].answered.outcome.metrics}
+    outcome = own[0].answered.outcome
     factor = skill_factor(Sampler(own, len(rows), groups), [answered for _, answered in own], mutual)
     found = {}
-    for key, figure in figures_to_compare(own, len(rows), groups, list(metrics.values())).items():
-        own_factor = factor if metrics[key[0]].shows_skill else 1.0
-        found[key] = LevelFigure(interval(metrics[key[0]], figure, own_factor), own_factor * figure.variance)
+    for key, figure in figures_to_compare(own, len(rows), groups, outcome.metrics).items():
+        metric = outcome.metric(key[0])
+        own_factor = factor if metric.shows_skill else 1.0
+        found[key] = LevelFigure(interval(metric, figure, own_factor), own_factor * figure.variance)
     return found
 
 

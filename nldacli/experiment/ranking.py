@@ -67,7 +67,7 @@ class TableScores:
 def _headline_intervals(results: Results) -> dict[tuple[str, str], dict[str, float]]:
     """By model and metric: the positive class's figure or, where there is none, the overall one."""
     event, found = results.outcome.event_column, {}
-    headlines = [metric.name for metric in results.outcome.metrics if metric.is_headline]
+    headlines = results.outcome.headlines
     for row in sorted(results.table("intervals"), key=lambda row: bool(row[event])):
         if row[event] in ("", results.positive) and row["metric"] in headlines and row["estimate"] is not None:
             found[row["model"], row["metric"]] = {part: number(row, part) for part in ("estimate", "low", "high")}

@@ -116,9 +116,8 @@ def _verdicts(answer: Sequence[Row], tested: Sequence[RunResult]) -> list[Row]:
 
 def _size_rows(tests: Sequence[SignatureRun], tested: Sequence[RunResult], data: Dataset) -> Iterator[Row]:
     finished = [(test.draw, outcome.record) for test, outcome in zip(tests, tested, strict=True) if not outcome.error]
-    shown = {metric.name for metric in data.outcome.metrics if metric.is_headline} | {"roc_auc"}
     for place, size in enumerate(tests[0].sizes if finished else ()):
         runs = [Result(SELECTED, draw, record["by_size"][place]) for draw, record in finished]
         for (metric, event), found in comparison_of({SELECTED: runs}, data).assessment(SELECTED).intervals.items():
-            if metric in shown and event is None:
+            if metric in (*data.outcome.headlines, "roc_auc") and event is None:
                 yield {"size": size, "metric": metric, **found._asdict()}

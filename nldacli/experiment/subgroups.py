@@ -20,7 +20,6 @@ def subgroup_tables(
     """Only the tables that have rows. A level has a row for every figure of the whole table, if only an empty one."""
     tables: dict[str, list[Row]] = {"subgroups": [], "heterogeneity": []}
     subgroups, outcome = subgroups_of(data), data.outcome
-    metrics = {metric.name: metric for metric in outcome.metrics}
     centres = None if data.cases.key is None or data.cases.key.certainty == "possible" else data.cases.key.column
     for model, assessment in assessments.items() if subgroups else ():
         repeats, mutual = comparison.repeats(model), comparison.mutual(model)
@@ -44,7 +43,7 @@ def subgroup_tables(
                         by_key[key].append(found[key])
                     tables["subgroups"].append(row)
             for key, figures in by_key.items() if column == centres else ():
-                if summary := heterogeneity(metrics[key[0]], figures):
+                if summary := heterogeneity(outcome.metric(key[0]), figures):
                     tables["heterogeneity"].append({"model": model, "column": column} | names[key] | summary._asdict())
     return {name: rows for name, rows in tables.items() if rows}
 

@@ -236,6 +236,14 @@ class Outcome(ABC):
     def metrics_of(self, scope: str) -> list[Metric]:
         return [metric for metric in self.metrics if metric.scope == scope]
 
+    def metric(self, name: str) -> Metric:
+        return next(metric for metric in self.metrics if metric.name == name)
+
+    @property
+    def headlines(self) -> dict[str, Metric]:
+        """By name, the metrics of the summary and of comparisons."""
+        return {metric.name: metric for metric in self.metrics if metric.is_headline}
+
     @property
     def subgroup_metrics(self) -> Sequence[str]:
         """The names of those that describe a subgroup, the most telling first."""

@@ -245,7 +245,7 @@ def _decision(curves: _Curves, event: str) -> Plot:
 
 def _windows(results: Results, styles: dict[str, dict[str, Any]]) -> Plot:
     comparison, runs = read_predictions(results), results.table_by("runs", "fold")
-    metrics = [metric for metric in results.outcome.metrics if metric.is_headline and not metric.depends_on_rule][:3]
+    metrics = [metric for metric in results.outcome.headlines.values() if not metric.depends_on_rule][:3]
     figure, axes = panels(len(metrics), height=2.1, across=1)
     models, handles = [model for model in styles if model in comparison.models], {}
     for index, model in enumerate(models):

@@ -99,7 +99,7 @@ def _paired_sheet(members: Mapping[str, TestedModel], base: str) -> Sheet:
     is_one_folder = all(member.results is results for member in members.values())
     is_stored = bool(stored) and is_one_folder
     by_model = grouped(stored if is_stored else _computed(members, base), "model")
-    metrics = [metric for metric in results.outcome.metrics if metric.is_headline]
+    metrics = results.outcome.headlines.values()
     rows = []
     for name, found in by_model.items():
         # The positive class's figure comes last, and so stands where there is one.

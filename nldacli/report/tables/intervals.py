@@ -63,10 +63,6 @@ def needs_ranking(metric: str) -> bool:
     return METRICS[metric].is_averaged or metric.startswith(("calibration_", "concordance"))
 
 
-def headlines(results: Results) -> list[str]:
-    return [metric.name for metric in results.outcome.metrics if metric.is_headline]
-
-
 def rows_tested(results: Results) -> str:
     """What every title says of the rows behind a figure."""
     if results.split == "train":
@@ -122,7 +118,7 @@ def _gap_notes(intervals: Intervals) -> Iterator[str]:
     """Why a figure or an interval of the summary is missing, or rests on part of the folds."""
     results = intervals.results
     learners = results.learners(intervals.models)
-    shown = [intervals.row(model, name) for model in learners for name in headlines(results)]
+    shown = [intervals.row(model, name) for model in learners for name in results.outcome.headlines]
     if any(row.get("method", "").startswith(TOO_FEW_CASES) for row in shown):
         yield "A figure without an interval rests on too few cases to have one."
     areas = [intervals.row(model, "roc_auc") for model in learners if intervals.row(model, "log_loss")]
@@ -141,7 +137,7 @@ def _have_different_cutoffs(results: Results) -> bool:
 def summary_sheet(intervals: Intervals, is_brief: bool = False) -> Sheet:
     """A brief one, for a screen, has no intervals for a constant, and says what they cover only if that is not rows."""
     results = intervals.results
-    names = headlines(results)
+    names = list(results.outcome.headlines)
     if goals := set(filter(None, map(intervals.cutoff_goal, intervals.models))):
         # Accuracy says little of a cut-off that was chosen for something else.
         at_cutoff = ["sensitivity", "ppv", "alert_share" if "alert_share" in goals else "specificity"]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from nldacli.data.dataset import Row
 from nldacli.evidence.assessment import POSITIVE
-from nldacli.report.tables.intervals import Intervals, class_share, headlines, population_notes, rows_tested
+from nldacli.report.tables.intervals import Intervals, class_share, population_notes, rows_tested
 from nldacli.report.tables.sheets import TITLES, Sheet, figure, spread
 from nldacli.results.predictions import read_populations
 from nldacli.results.reading import Results, grouped, mean_and_sd, number
@@ -19,7 +19,7 @@ def _cell(row: Row, metric: str) -> str:
 
 
 def spread_sheet(results: Results, name: str = "spread") -> Sheet:
-    summary, metrics = results.table("summary"), headlines(results)
+    summary, metrics = results.table("summary"), list(results.outcome.headlines)
     rows = [[row["model"], *(_cell(row, metric) for metric in metrics)] for row in summary]
     header, note = ["Model", *(TITLES[metric] for metric in metrics)], _NOT_UNCERTAINTY
     if len(results.classes) == 2 and results.table("confusion"):

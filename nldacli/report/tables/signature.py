@@ -24,8 +24,7 @@ def curve_metrics(results: Results) -> list[Metric]:
     outcome, present = results.outcome, {row["metric"] for row in results.table("sizes")}
     others = [name for name in outcome.window_metrics if name not in ("roc_auc", outcome.loss_name)]
     names = [name for name in dict.fromkeys(["roc_auc", *others[:1], outcome.loss_name, *others]) if name in present]
-    by_name = {metric.name: metric for metric in outcome.metrics}
-    return [by_name[name] for name in names[:_MOST_METRICS]]
+    return [outcome.metric(name) for name in names[:_MOST_METRICS]]
 
 
 def curve_points(results: Results, metric: Metric) -> dict[int | None, Row]:
