@@ -162,12 +162,13 @@ class Results:
         return self.data["positive"]
 
     @property
-    def selection(self) -> dict[str, Any] | None:
-        return self.manifest["spec"].get("selection")
+    def selection(self) -> dict[str, Any]:
+        """The options of select-architecture. Empty for another command."""
+        return self.manifest["spec"].get("selection") or {}
 
     @property
     def is_signature(self) -> bool:
-        return bool((self.selection or {}).get("size"))
+        return bool(self.selection.get("size"))
 
     @property
     def tests_one_fold(self) -> bool:

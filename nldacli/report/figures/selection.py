@@ -76,17 +76,13 @@ def _evidence(p_values: list[float]) -> np.ndarray:
     return -np.log10(np.clip(p_values, _LEAST_P, 1))
 
 
-def _alpha(results: Results) -> float:
-    return (results.selection or {})["alpha"]
-
-
 def _inputs(results: Results) -> Plot:
     rows = results.table("verdicts")[::-1] or sorted(
         results.table("survival"), key=lambda row: (number(row, "survived"), number(row, "last_step_mean"))
     )
     which = f"The first {_MOST_INPUTS_DRAWN} of {len(rows)} inputs. " if len(rows) > _MOST_INPUTS_DRAWN else ""
-    level, rule = _alpha(results), ""
-    if fdr := (results.selection or {}).get("fdr"):
+    level, rule = results.selection["alpha"], ""
+    if fdr := results.selection.get("fdr"):
         parts = {row.get("cluster") or (row["input"],): row for row in rows}.values()
         passed = sum(number(row, "q_value") <= fdr or number(row, "first_q_value") <= fdr for row in parts)
         level, rule = fdr * max(1, passed) / len(parts), f", the cut for a false discovery rate of {fdr:g}"
@@ -107,18 +103,18 @@ def _inputs(results: Results) -> Plot:
 
 
 def _units(results: Results) -> Plot:
-    layers = results.table_by("units", "layer")
+    layers, level = results.table_by("units", "layer"), results.selection["alpha"]
     figure, axes = panels(len(layers))
     for panel, (layer, rows) in zip(axes, layers.items(), strict=True):
         for repeat in grouped(rows, "repeat").values():
             steps = grouped(repeat, "step").values()
             weakest = _evidence([max(number(row, "p_value") for row in step) for step in steps])
             panel.plot([len(step) for step in steps], weakest, "o-", color=COLOURS[0], alpha=0.5, markersize=3)
-        panel.axhline(-np.log10(_alpha(results)), color=COLOURS[1], linestyle="--")
+        panel.axhline(-np.log10(level), color=COLOURS[1], linestyle="--")
         panel.set(xlabel=f"Units left in layer {layer}", ylabel="−log10 p of the least relevant (cut at 10)")
         panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         panel.invert_xaxis()
-    caption = f"The elimination of units. A line is a repeat; the dashed one is p = {_alpha(results)}."
+    caption = f"The elimination of units. A line is a repeat; the dashed one is p = {level}."
     return Plot("units", caption, figure)
 
 

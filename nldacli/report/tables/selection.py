@@ -16,7 +16,7 @@ _MOST_VERDICTS = 200
 
 
 def step_sheets(results: Results) -> Iterator[Sheet]:
-    options = results.selection or {}
+    options = results.selection
     for step, rows in grouped(_first_repeat(results.table("inputs")), "step").items():
         ranked = sorted(rows, key=lambda row: (number(row, "p_value"), -number(row, "statistic")))
         # A stepwise test decides about its weakest inputs, and any other about its strongest.
@@ -47,7 +47,7 @@ def step_sheets(results: Results) -> Iterator[Sheet]:
 
 
 def finding_sheets(results: Results, most_verdicts: int = _MOST_VERDICTS) -> Iterator[Sheet]:
-    options, choice = results.selection or {}, results.manifest.get("choice")
+    options, choice = results.selection, results.manifest.get("choice")
     if choice is None:
         return
     if not options:
@@ -72,7 +72,7 @@ def finding_sheets(results: Results, most_verdicts: int = _MOST_VERDICTS) -> Ite
 
 
 def _survival_sheet(results: Results) -> Sheet:
-    options, choice = results.selection or {}, results.manifest["choice"]
+    options, choice = results.selection, results.manifest["choice"]
     survival = sorted(
         results.table("survival"), key=lambda row: (-number(row, "survived"), -number(row, "last_step_mean"))
     )

@@ -19,7 +19,7 @@ _MOST_UNSELECTED_SHOWN = 3  # of a table that is too long for the screen
 
 def verdict_sheet(results: Results, most_rows: int) -> Sheet:
     """The selected inputs first. A cluster has one row, and its members are named below the table."""
-    options, rows = results.selection or {}, results.table("verdicts")
+    options, rows = results.selection, results.table("verdicts")
     method = METHODS[options["inputs"]]
     parts = list({row["cluster"] or (row["input"],): row for row in rows}.values())
     parts.sort(key=lambda row: not row["selected"])
@@ -145,7 +145,7 @@ def _named(names: list[str]) -> str:
 
 
 def _marginal_notes(results: Results, shown: list[Row]) -> Iterator[str]:
-    if covariates := (results.selection or {})["keep"]:
+    if covariates := results.selection["keep"]:
         yield f"The tests, but not the effects, of the other inputs allow for {_named(covariates)}."
     else:
         yield "To allow for a batch, age or the like, name it in selection.keep."
