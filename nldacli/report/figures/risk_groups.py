@@ -19,7 +19,7 @@ _GROUP_NAMES |= {4: ("lowest quarter", "second quarter", "third quarter", "highe
 def risk_group_plots(results: Results) -> Iterator[Plot]:
     """A figure for each of the best models."""
     by_model = grouped([row for row in results.table("curves") if row["curve"].startswith("group-")], "model")
-    ranked = Intervals(results).ranking()[1] if by_model else []
+    ranked = Intervals(results).ranked if by_model else []
     for model in [name for name in ranked if name in by_model][:_MOST_MODELS]:
         yield _risk_groups(results, model, grouped(by_model[model], "curve"))
 

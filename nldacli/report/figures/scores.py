@@ -32,7 +32,7 @@ def fit_plots(results: Results) -> Iterator[Plot]:
         yield _fit(results)
     intervals = Intervals(results)
     if covered := [model for model in intervals.models if intervals.row(model, "coverage")]:
-        yield _prediction_intervals(results, min(covered, key=intervals.ranking()[1].index))
+        yield _prediction_intervals(results, min(covered, key=intervals.ranked.index))
 
 
 def confusion_plots(results: Results) -> Iterator[Plot]:
@@ -131,8 +131,7 @@ def _prediction_intervals(results: Results, model: str) -> Plot:
 def _confusion(results: Results) -> Plot:
     """Of the best model."""
     classes, models = results.classes, results.table_by("confusion", "model")
-    intervals = Intervals(results)
-    model = intervals.ranking()[1][0] if intervals.models else next(iter(models))
+    model = next(iter(Intervals(results).ranked or models))
     counts = numbers(models[model], "count").reshape(len(classes), -1)
     figure, (panel,) = panels(1, height=5.2)
     shares = 100 * counts / counts.sum(axis=1, keepdims=True).clip(1e-300)

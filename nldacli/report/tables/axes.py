@@ -19,7 +19,7 @@ def models_with_axes(results: Results) -> list[str]:
     """The best model that has axes, and beside it Fisher's if that is another."""
     models = list(grouped(results.table("projection") or results.table("axes"), "model")) if results.classes else []
     if len(models) > _MOST_MODELS:
-        ranked = Intervals(results).ranking()[1] if results.table("intervals") else []
+        ranked = Intervals(results).ranked
         best, *others = dict.fromkeys([*(model for model in ranked if model in models), *models])
         others.sort(key=lambda model: results.options(model).get("kind") != "fisher")
         models = [model for model in models if model in (best, others[0])]

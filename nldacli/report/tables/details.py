@@ -53,7 +53,7 @@ def class_sheets(intervals: Intervals) -> Iterator[Sheet]:
     results, metrics = intervals.results, intervals.results.outcome.metrics_of("event")
     if len(results.classes) <= 2 or not intervals.models:
         return
-    for model in results.learners(intervals.ranking()[1])[:_MOST_MODELS_BY_CLASS]:
+    for model in results.learners(intervals.ranked)[:_MOST_MODELS_BY_CLASS]:
         rows = [
             [label, in_percent(class_share(results, label), 2)]
             + [intervals.cell(model, metric.name, label) for metric in metrics]
@@ -119,7 +119,7 @@ def cutoff_sheets(intervals: Intervals) -> Iterator[Sheet]:
     results, by_model = intervals.results, intervals.results.table_by("cutoffs", "model")
     if not by_model:
         return
-    ranked = dict.fromkeys([*intervals.ranking()[1], *by_model])
+    ranked = dict.fromkeys([*intervals.ranked, *by_model])
     most = max(_MOST_CUTOFF_SHEETS // len(results.table_by("cutoffs", results.outcome.event_column)), 1)
     for model in [name for name in ranked if name in by_model and not results.is_constant(name)][:most]:
         events = grouped(by_model[model], results.outcome.event_column)

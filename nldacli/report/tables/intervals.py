@@ -54,6 +54,11 @@ class Intervals:
             ranked.sort(key=lambda model: (sign * gaps.get(model, 0.0), model in gaps))
         return metric, ranked
 
+    @property
+    def ranked(self) -> list[str]:
+        """From the best down."""
+        return self.ranking()[1] if self.models else []
+
     def cutoff_goal(self, model: str) -> str | None:
         return next((goal for goal in CUTOFF_OPTIONS if self.results.options(model).get(goal)), None)
 
