@@ -11,6 +11,7 @@ from matplotlib.colors import PowerNorm
 
 from nldacli.data.dataset import Row
 from nldacli.report.figures.canvas import COLOURS, Plot, label, legend_below, panels, point_style
+from nldacli.report.tables.axes import projected_rows
 from nldacli.report.tables.intervals import Intervals, rows_tested
 from nldacli.results.predictions import read_predictions
 from nldacli.results.reading import Results, number, numbers
@@ -69,11 +70,6 @@ def _scatter(results: Results) -> Plot:
     return Plot("data", "The rows themselves, by class.", figure)
 
 
-def _rows_shown(results: Results) -> str:
-    """The rows of projection.csv, which come from the saved model."""
-    return rows_tested(results) if results.split in ("test", "external") else "training rows, not held out"
-
-
 def _fit(results: Results) -> Plot:
     models, data = results.table_by("projection", "model"), results.data
     shown = some(results.learners(models) or list(models), 3)
@@ -82,7 +78,7 @@ def _fit(results: Results) -> Plot:
     held_out = read_predictions(results) if results.table("intervals") and not inputs else None
     if held_out is not None:
         shown = [model for model in shown if model in held_out.models]
-    where = _rows_shown(results) if held_out is None else rows_tested(results)
+    where = projected_rows(results) if held_out is None else rows_tested(results)
     figure, axes = panels(len(shown) or 1)
     figure.suptitle(where.capitalize(), fontsize=10)
     for panel, model in zip(axes, shown, strict=False):
