@@ -1,6 +1,6 @@
 """The work of `nlda select-architecture`: the choice, and repeats of it on splits that show how well it holds up."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +20,7 @@ from nldacli.experiment.selection_run import PruningRun, SelectionRun
 from nldacli.experiment.shifts import with_held_out_answers
 from nldacli.experiment.signature import SignatureSelecting
 from nldacli.results.folder import PRUNED, SELECTED, SELECTED_SPEC
+from nldacli.results.reading import grouped
 from nldacli.selection.architecture import knee
 from nldacli.selection.methods.table import METHODS
 from nldacli.selection.options import Choice, SelectionOptions
@@ -141,8 +142,8 @@ def _median_widths(choices: Sequence[dict[str, Any]], curve: Sequence[Row]) -> l
 
 
 def _means_by_width(curve: Sequence[Row], column: str) -> dict[int, float]:
-    widths = sorted({row["width"] for row in curve})
-    return {width: float(np.mean([row[column] for row in curve if row["width"] == width])) for width in widths}
+    widths = sorted(grouped(curve, "width").items())
+    return {width: float(np.mean([row[column] for row in rows])) for width, rows in widths}
 
 
 def _findings(choice: dict[str, Any], curve: Sequence[Row]) -> Row:
@@ -158,17 +159,17 @@ def _findings(choice: dict[str, Any], curve: Sequence[Row]) -> Row:
 def _survival(
     experiment: Experiment, choices: Sequence[dict[str, Any]], selected: set[str], tests: Sequence[Row]
 ) -> list[Row]:
-    votes, by_input = Counter(name for choice in choices for name in choice["inputs"]), defaultdict(list)
-    for row in tests:
-        by_input[row["input"]].append(row)
+    votes, by_input = Counter(name for choice in choices for name in choice["inputs"]), grouped(tests, "input")
     rows: list[Row] = []
     for name in (column.name for column in experiment.data.columns):
-        row = {"input": name, "survived": votes[name] / len(choices), "selected": name in selected}
-        first = [test for test in by_input[name] if test["step"] == 1]
-        last_steps = list({test["repeat"]: test["step"] for test in by_input[name]}.values())
+        own = by_input.get(name, [])
+        first = [test for test in own if test["step"] == 1]
+        last_steps = list({test["repeat"]: test["step"] for test in own}.values())
         rows.append(
-            row
-            | {
+            {
+                "input": name,
+                "survived": votes[name] / len(choices),
+                "selected": name in selected,
                 "first_p_value": median(test["p_value"] for test in first) if first else None,
                 "last_step_mean": fmean(last_steps) if first else None,
                 "last_step_median": float(median(last_steps)) if first else None,

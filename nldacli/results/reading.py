@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -36,8 +37,6 @@ from nldacli.results.older import converted_table
 from nldacli.results.replacing import EARLIER, read_sealed
 from nldacli.targets.interface import Outcome
 from nldacli.targets.table import recorded_outcome
-
-Cell = TypeVar("Cell")
 
 _NOT_NUMBERS = {"": None, "true": True, "false": False}
 
@@ -70,10 +69,11 @@ def with_bounds(row: Row, factor: float = 1) -> list[float]:
     return [factor * number(row, name) for name in ("estimate", "low", "high")]
 
 
-def grouped(rows: Iterable[dict[str, Cell]], column: str) -> dict[Cell, list[dict[str, Cell]]]:
-    groups = defaultdict(list)
+def grouped(rows: Iterable[Row], *columns: str) -> dict[Any, list[Row]]:
+    """By the cell of one column, or by a tuple of the cells of several."""
+    groups, key_of = defaultdict(list), itemgetter(*columns)
     for row in rows:
-        groups[row[column]].append(row)
+        groups[key_of(row)].append(row)
     return dict(groups)
 
 

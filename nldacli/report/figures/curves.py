@@ -40,11 +40,8 @@ class _Curves:
 
     @cached_property
     def _rows(self) -> dict[tuple[str, str, str], list[Row]]:
-        rows: dict[tuple[str, str, str], list[Row]] = {}
-        for row in self.results.table("curves"):
-            if row["model"] in self.styles:
-                rows.setdefault((row["curve"], row["class"], row["model"]), []).append(row)
-        return rows
+        drawn = (row for row in self.results.table("curves") if row["model"] in self.styles)
+        return grouped(drawn, "curve", "class", "model")
 
     def events(self, curve: str) -> list[str]:
         return list(dict.fromkeys(event for name, event, _ in self._rows if name == curve))

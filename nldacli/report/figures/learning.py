@@ -11,7 +11,7 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator
 from nldacli.data.dataset import Row
 from nldacli.report.figures.canvas import COLOURS, Plot, label, model_styles, panels
 from nldacli.report.tables.intervals import rows_tested
-from nldacli.results.reading import Results, grouped, number
+from nldacli.results.reading import Results, grouped, numbers
 
 _MOST_PANELS = 9
 _CURVES = (
@@ -68,10 +68,7 @@ def _comparable(results: Results, models: dict[str, list[Row]]) -> list[tuple[st
 
 
 def _draw(panel: Axes, rows: list[Row], across: str, up: str, style: dict[str, Any]) -> Line2D:
-    runs: dict[tuple[int, int], list[tuple[float, float]]] = {}
-    for row in rows:
-        runs.setdefault((row["repeat"], row["fold"]), []).append((number(row, across), number(row, up)))
-    curves = [np.array(points).T for points in runs.values()]
+    curves = [(numbers(run, across), numbers(run, up)) for run in grouped(rows, "repeat", "fold").values()]
     places = np.concatenate([curve[0] for curve in curves])
     places = places[places > 0] if places.max() > 0 else np.ones(1)
     grid = np.geomspace(places.min(), places.max(), 120)

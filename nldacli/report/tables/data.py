@@ -7,7 +7,7 @@ from nldacli.data.dataset import Row
 from nldacli.report.tables.intervals import percent
 from nldacli.report.tables.sheets import Sheet, short
 from nldacli.report.tables.shifts import answer_sheet, input_sheet
-from nldacli.results.reading import Results, number
+from nldacli.results.reading import Results, grouped, number
 
 _MOST_CLASSES_COUNTED = 8
 _PARTS = {"all": "Analysed", "training": "Set apart for training", "tested": "Tested"}
@@ -59,11 +59,8 @@ def _characteristics(results: Results) -> Sheet:
     parts = {
         (row["part"], row["class"]): f"{row['class'] or row['part'].capitalize()} ({row['rows']})" for row in table
     }
-    lines: dict[tuple[str, str], list[Row]] = {}
-    for row in table:
-        lines.setdefault((row["input"], row["level"]), []).append(row)
     rows, named = [], set()
-    for (name, level), cells in lines.items():
+    for (name, level), cells in grouped(table, "input", "level").items():
         missing = "" if name in named else _count(cells[0], "missing", number(cells[0], "described"))
         rows.append([f"{name}: {level}" if level else name, *map(_characteristic, cells), missing])
         named.add(name)
