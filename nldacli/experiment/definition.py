@@ -47,6 +47,14 @@ class Experiment:
         return Draw(self.split, folds, share, settings.seed, repeat, fold, settings.splitter == "sklearn")
 
     @property
+    def folds(self) -> int:
+        """How many splits one repeat has."""
+        return self.evaluation.folds if self.split in KINDS_WITH_FOLDS else 1
+
+    def draws(self, repeats: int) -> list[Draw]:
+        return [self.draw(repeat, fold) for repeat in range(repeats) for fold in range(self.folds)]
+
+    @property
     def final_draw(self) -> Draw:
         """All training rows, with the first run's seed."""
         kind: SplitKind = "test" if self.split == "test" else "train"

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nldacli.data.dataset import Dataset, Row
-from nldacli.data.splits import KINDS_WITH_FOLDS
 from nldacli.experiment.choosing import Chooser
 from nldacli.experiment.definition import USUAL_REPEATS, Experiment
 from nldacli.experiment.execution.scheduling import Execution
@@ -41,8 +40,7 @@ class SignatureSelecting:
         experiment = _with_enough_folds(experiment)
         chooser, settings = Chooser.of(experiment), experiment.evaluation
         repeats = settings.repeats or (USUAL_REPEATS if experiment.split == "holdout" else 1)
-        folds = settings.folds if experiment.split in KINDS_WITH_FOLDS else 1
-        experiment.check_size(2 * repeats * folds)
+        experiment.check_size(2 * repeats * experiment.folds)
         size = chooser.options.size or 0
         reach = min(max(_REACH * size, _LEAST_REACH), len(experiment.data.columns))
         sizes = {size, *(other for other in _SIZES if len(chooser.options.keep) <= other <= reach)}
@@ -50,7 +48,7 @@ class SignatureSelecting:
         def signature_run(run: Run) -> SignatureRun:
             return SignatureRun(run, chooser.options, tuple(sorted(sizes)))
 
-        draws = [experiment.draw(repeat, fold) for repeat in range(repeats) for fold in range(folds)]
+        draws = experiment.draws(repeats)
         tests = [signature_run(Run(chooser.model, draw, None, draw == experiment.final_draw)) for draw in draws]
         final = signature_run(Run(chooser.model, experiment.final_draw, None, True, experiment.final_draw in draws))
         return cls(experiment, chooser, repeats, tests, final)

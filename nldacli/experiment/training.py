@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from nldacli.data.dataset import Row
+from nldacli.data.splits import KINDS_WITH_FOLDS
 from nldacli.evidence.comparison import RESAMPLED_SPLITS
 from nldacli.experiment.axes import AxisTables, FoldAxes, SavedAxes, axis_tables
 from nldacli.experiment.definition import USUAL_REPEATS, Experiment
@@ -50,11 +51,9 @@ class Training:
 
     @classmethod
     def plan(cls, experiment: Experiment) -> Self:
-        has_folds = experiment.split in ("cv", "time")
-        repeats = experiment.evaluation.repeats or (1 if has_folds else USUAL_REPEATS)
-        folds = experiment.evaluation.folds if has_folds else 1
-        experiment.check_size(len(experiment.models) * repeats * folds)
-        draws = [experiment.draw(repeat, fold) for repeat in range(repeats) for fold in range(folds)]
+        repeats = experiment.evaluation.repeats or (1 if experiment.split in KINDS_WITH_FOLDS else USUAL_REPEATS)
+        experiment.check_size(len(experiment.models) * repeats * experiment.folds)
+        draws = experiment.draws(repeats)
         history = experiment.spec.section("history", HistoryOptions)
         tests: list[tuple[str, Run]] = []
         finals: dict[str, Run] = {}
