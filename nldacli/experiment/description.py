@@ -71,7 +71,7 @@ def flow(data: Dataset, is_tested: np.ndarray, populations: Mapping[str, Sequenc
 
 def sample_size_rows(data: Dataset, model: str | None, figures: Mapping[str, float]) -> Iterator[Row]:
     """The cases that each of Riley's criteria asks for. `figures` are those of a linear model, if there is one."""
-    rows = np.arange(len(data.inputs))[: data.test_start]
+    rows = np.arange(data.training_count)
     weights, parameters = None if data.weights is None else data.weights[rows], max(data.parameter_count, 1)
     if (size := data.outcome.sample_size(data.target[rows], weights, parameters, figures)) is not None:
         about = {"cases": data.cases.count(rows), "rows": len(rows), "parameters": parameters, "r2": size.r2}

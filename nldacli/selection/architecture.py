@@ -97,7 +97,7 @@ def last_layer_test(inputs: EncodedInputs, model: NldaOptions, shape: Shape, hol
         if model.widths is None:  # the test needs more rows than units
             classes = len(inputs.sample.priors)
             width = max(classes - 1, min(shape.widths[-1], len(test_rows.x) // 3))
-            shape = replace(shape, widths=(*shape.widths[:-1], width))
+            shape = _with_last_width(shape, width)
     trained = RetrainableNetwork.from_scratch(model, shape, inputs.sample, seed)
     return UnitTest(inputs, trained, len(shape.widths) - 1, test_rows)
 

@@ -69,7 +69,7 @@ def _design_effects(
     """Of each part's covariance with the classes, both net of the other parts. `inverse` is of x's covariances."""
     if cases.count < 2:
         return np.full(len(parts), np.inf)
-    weights = np.ones(len(x)) if sample.weights is None else sample.weights
+    weights = sample.row_weights
     roots = np.sqrt(weights / weights.sum())[:, None]
     x = (x - np.average(x, axis=0, weights=weights)) * roots
     classes = (np.eye(len(sample.priors))[sample.target] - sample.priors) / np.sqrt(sample.priors) * roots
