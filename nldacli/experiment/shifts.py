@@ -73,10 +73,8 @@ def with_held_out_answers(
 
 
 def _slack(saved: SavedModel, held_out: Prediction, data: Dataset, rows: np.ndarray) -> dict[str, float]:
-    some, places = (
-        spread_over(len(rows), ROWS_SUMMARISED),
-        {column.name: place for place, column in enumerate(data.columns)},
-    )
+    some = spread_over(len(rows), ROWS_SUMMARISED)
+    places = {column.name: place for place, column in enumerate(data.columns)}
     own = saved.predictor.predict(data.inputs[np.ix_(rows[some], [places[column.name] for column in saved.columns])])
     pairs = zip(_answer_columns(saved, held_out), _answer_columns(saved, own), strict=True)
     return {name: abs(float(held[some].mean() - values.mean())) for (name, _, held), (_, _, values) in pairs}

@@ -68,10 +68,8 @@ def read_predictions(results: Results) -> Comparison:
     from pyarrow import csv
 
     path, outcome, classes = results.path_of("predictions"), results.outcome, results.classes
-    actual_columns, predicted_columns = (
-        outcome.target_columns(results.targets),
-        [*outcome.prediction_columns(results.targets), *outcome.interval_columns(results.targets)],
-    )
+    actual_columns = outcome.target_columns(results.targets)
+    predicted_columns = [*outcome.prediction_columns(results.targets), *outcome.interval_columns(results.targets)]
     shares = outcome.probability_columns(classes)
     types = dict.fromkeys([*actual_columns, *predicted_columns], pa.string() if outcome.has_classes else pa.float64())
     types |= dict.fromkeys([*shares, "weight", "group"], pa.float64())

@@ -90,10 +90,8 @@ def last_layer_test(inputs: EncodedInputs, model: NldaOptions, shape: Shape, hol
     test_rows = inputs.sample
     if holds_out:
         held = test_rows.hold_out(_TEST_SHARE, np.random.default_rng([seed, _TEST_STREAM]))
-        inputs, test_rows = (
-            replace(inputs, sample=test_rows.subset(np.flatnonzero(~held))),
-            test_rows.subset(np.flatnonzero(held)),
-        )
+        inputs = replace(inputs, sample=test_rows.subset(np.flatnonzero(~held)))
+        test_rows = test_rows.subset(np.flatnonzero(held))
         if model.widths is None:  # the test needs more rows than units
             classes = len(inputs.sample.priors)
             width = max(classes - 1, min(shape.widths[-1], len(test_rows.x) // 3))

@@ -26,11 +26,9 @@ class _Multinomial:
     """The log-odds of each class against the first. Their intercepts follow all the slopes."""
 
     def __init__(self, sample: Sample, x: np.ndarray) -> None:
-        self._features, self._labels, self._weights = (
-            np.column_stack([x, np.ones(len(x))]),
-            sample.target,
-            sample.row_weights,
-        )
+        self._features = np.column_stack([x, np.ones(len(x))])
+        self._labels = sample.target
+        self._weights = sample.row_weights
         self._flags = sample.target[:, None] == np.arange(1, sample.outcome.size)
         places = np.arange(self._flags.shape[1] * self._features.shape[1]).reshape(self._flags.shape[1], -1)
         self._order = np.append(places[:, :-1], places[:, -1])  # of the parameters, in a table of (classes, features)

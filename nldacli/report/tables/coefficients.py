@@ -36,10 +36,8 @@ def coefficient_sheet(results: Results, table: list[Row], names: Sequence[str], 
         change = f"{term['value']} against {term['against']}" if term["value"] else "one unit more"
         labels = [term["input"], change, *([term["class"]] if has_classes else [])]
         rows.append([*labels, _ratio(term), p_value(number(term, "p_value"))])
-    ratio, notes = (
-        results.outcome.ratio_name.capitalize(),
-        [f"The other inputs are held fixed.{_basis(results, table)}"],
-    )
+    ratio = results.outcome.ratio_name.capitalize()
+    notes = [f"The other inputs are held fixed.{_basis(results, table)}"]
     if len(shown) < (count := sum(map(len, terms.values()))):
         notes.append(f"These are {len(shown)} of {count} terms; coefficients.csv has all.")
     title = f"{ratio}s of {model}"

@@ -65,11 +65,9 @@ class Scores:
         The model's errors lie mostly along these two, and would otherwise be taken for an effect of the input. Rows
         count by their information: with a rare class, that lies in a tail, which `expected` can fit badly.
         """
-        outcome, weights, predictions = (
-            self.outcome,
-            self.outcome.weights,
-            self.predictions[:, self.outcome.tested_columns],
-        )
+        outcome = self.outcome
+        weights = self.outcome.weights
+        predictions = self.predictions[:, self.outcome.tested_columns]
         if outcome.is_class:
             weights = weights * np.sum(predictions * (1 - predictions), axis=1)
             predictions = np.log(predictions + SMALLEST_PROBABILITY) - np.log1p(SMALLEST_PROBABILITY - predictions)
