@@ -8,7 +8,7 @@ from selections import LOGISTIC, first_p_values, selection_of, table_of
 from tables import options_of
 
 from nldacli.data.cases.structure import Cases
-from nldacli.selection.scores.outcome import CaseSums
+from nldacli.selection.scores.response import CaseSums
 
 TESTS = [("conditional", LOGISTIC), ("marginal", LOGISTIC), ("wilks", options_of("fisher"))]
 

@@ -7,7 +7,7 @@ from selections import classes_from, first_p_values, selection_of, table_of
 
 from nldacli.selection.scores.expectation import Predictors, donor_rows, similar_rows
 from nldacli.selection.scores.features import features_of
-from nldacli.selection.scores.outcome import Response
+from nldacli.selection.scores.response import Response
 from nldacli.selection.scores.statistic import Scores
 from nldacli.selection.scores.summary import saddlepoint_z, sum_of_squares_p
 

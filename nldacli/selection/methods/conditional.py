@@ -20,7 +20,7 @@ from nldacli.selection.problem import Problem, TooFewCasesError
 from nldacli.selection.scores.crossfit import CrossFit
 from nldacli.selection.scores.expectation import Expectation, Predictors, donor_rows, similar_rows
 from nldacli.selection.scores.features import features_of, principal_components
-from nldacli.selection.scores.outcome import Response
+from nldacli.selection.scores.response import Response
 from nldacli.selection.scores.statistic import Scores
 from nldacli.selection.scores.summary import (
     Trend,
@@ -63,7 +63,7 @@ class ConditionalTest:
             if part not in held.screened:
                 verdicts.append(Verdict(0.0, 1.0, {"screened_out": True}))
             elif part not in predictors.mains:  # a constant
-                verdicts.append(verdict_of(1.0, effect_details(held.outcome, np.zeros(len(held.rows)), 1.0, 0.0)))
+                verdicts.append(verdict_of(1.0, effect_details(held.response, np.zeros(len(held.rows)), 1.0, 0.0)))
             else:
                 own = predictors.expectation(part, held.screened)
                 self._own_shares[part] = own.own_share
@@ -81,13 +81,13 @@ class ConditionalTest:
         if not related:
             return parts
         held = _HeldOutRows(self._problem, staying)
-        predictors, scores = held.predictors([*staying, *related]), Scores(held.outcome, held.predictions)
+        predictors, scores = held.predictors([*staying, *related]), Scores(held.response, held.predictions)
         while related:
             p_values = {}
             for part in sorted(set(related) & set(predictors.mains)):
                 own = predictors.expectation(part, staying)
                 if own.own_share > max(_DETERMINED, _RELATED * self._own_shares[part]):
-                    similar = similar_rows(own, held.outcome.groups, _DRAWS, self._rng)
+                    similar = similar_rows(own, held.response.groups, _DRAWS, self._rng)
                     trend, second_order = _test_without_model(scores, own, similar, predictors, staying)
                     p_values[part] = min(trend.p_value / SHARES["trend"], second_order / (1 - SHARES["trend"]))
             best = min(p_values, key=p_values.__getitem__, default=None)
@@ -104,8 +104,8 @@ class ConditionalTest:
         return Snapshot(self._problem.columns_of(self.kept), (), None, None)
 
     def _verdict(self, part: int, own: Expectation, held: "_HeldOutRows", predictors: Predictors) -> Verdict:
-        outcome, cross_fit = held.outcome, held.cross_fit
-        similar = similar_rows(own, outcome.groups, _DRAWS, self._rng)
+        response, cross_fit = held.response, held.cross_fit
+        similar = similar_rows(own, response.groups, _DRAWS, self._rng)
         draws = max(_FEWEST_MODEL_DRAWS, _PREDICTIONS_AN_INPUT // len(held.rows))
         donors = held.rows[donor_rows(own, similar[:draws])]
         redrawn = cross_fit.redrawn(held.predictions, self._problem.parts[part], donors)
@@ -113,15 +113,15 @@ class ConditionalTest:
         p_values, trend = dict.fromkeys(SHARES, 1.0), Trend(1.0, 0.0, 0)
         if own.own_share > _DETERMINED:
             others = [other for other in held.screened if other != part]
-            scores = Scores(outcome, redrawn.mean(axis=0))
+            scores = Scores(response, redrawn.mean(axis=0))
             trend, p_values["second_order"] = _test_without_model(scores, own, similar, predictors, others)
             # This direction is made of the draws, so the true value must count as one of them on both sides.
-            scores = Scores(outcome, predictions.mean(axis=0))
-            learned = scores.z_of_drawn(np.log(predictions) if outcome.is_class else predictions)
+            scores = Scores(response, predictions.mean(axis=0))
+            learned = scores.z_of_drawn(np.log(predictions) if response.is_class else predictions)
             p_values |= {"trend": trend.p_value, "learned": float(ndtr(-learned / np.sqrt(cross_fit.inflation)))}
-        losses = outcome.losses(predictions)
+        losses = response.losses(predictions)
         rises = losses[1:].mean(axis=0) - losses[0]
-        details = effect_details(outcome, rises, cross_fit.inflation, trend.most_rise(outcome, losses[0].mean()))
+        details = effect_details(response, rises, cross_fit.inflation, trend.most_rise(response, losses[0].mean()))
         details |= {f"p_{name}": p_value for name, p_value in p_values.items()}
         details["overlap"] = max(0.0, 1 - own.own_share)
         details["closest"] = None if own.closest is None else self._problem.names[own.closest]
@@ -140,17 +140,17 @@ class _HeldOutRows:
             self.rows = self.cross_fit.rows
         if len(self.rows) < _FEWEST_HELD_OUT:
             raise TooFewCasesError(f"only {len(self.rows)} rows can be held out, which is too few to test inputs on")
-        self.outcome = Response.of(problem.data, self.rows)
+        self.response = Response.of(problem.data, self.rows)
 
     @cached_property
     def predictions(self) -> np.ndarray:
-        return self.cross_fit.predictions() if self.cross_fit.folds else self.outcome.constant
+        return self.cross_fit.predictions() if self.cross_fit.folds else self.response.constant
 
     def predictors(self, parts: Collection[int]) -> Predictors:
         problem, ordered = self._problem, sorted(parts)
         features = features_of(problem.data, self.rows, [problem.parts[part] for part in ordered])
         return Predictors(
-            dict(zip(ordered, features, strict=True)), self.outcome, rank_by_marginal_test(problem, self.rows, ordered)
+            dict(zip(ordered, features, strict=True)), self.response, rank_by_marginal_test(problem, self.rows, ordered)
         )
 
     def _cross_fit(self, parts: list[int]) -> CrossFit:
@@ -172,7 +172,7 @@ def _test_without_model(
 ) -> tuple[Trend, float]:
     """The test of the trend, and the p-value of the best second-order term, corrected for their number."""
     draws = np.vstack([np.arange(len(own.main)), similar])
-    spectrum = correlation_spectrum(scores.residuals[:, scores.outcome.tested_columns])
+    spectrum = correlation_spectrum(scores.residuals[:, scores.response.tested_columns])
     residuals = scores.adjusted(own.residuals, principal_components(own.features - own.residuals, 1))
     trend = trend_of(scores.z(residuals, residuals[draws]), residuals, spectrum)
 

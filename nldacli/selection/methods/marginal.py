@@ -8,7 +8,7 @@ from nldacli.data.dataset import Dataset
 from nldacli.selection.elimination import Snapshot, Verdict
 from nldacli.selection.problem import Problem
 from nldacli.selection.scores.features import features_of, standardised
-from nldacli.selection.scores.outcome import Response
+from nldacli.selection.scores.response import Response
 from nldacli.selection.scores.statistic import AdjustedScores
 from nldacli.selection.scores.summary import Trend, correlation_spectrum, effect_details, trend_of, verdict_of
 
@@ -27,17 +27,17 @@ class MarginalTest:
     def __init__(self, problem: Problem) -> None:
         self._problem, self.kept = problem, list(range(len(problem.parts)))
         data, rows, folds = problem.data, problem.rows, problem.folds()
-        outcome, self._verdicts = Response.of(data, rows), []
-        without_input = outcome.losses(_bin_means(outcome, np.zeros(len(rows), int), folds))
+        response, self._verdicts = Response.of(data, rows), []
+        without_input = response.losses(_bin_means(response, np.zeros(len(rows), int), folds))
         covariates = [problem.parts[part] for part in sorted(problem.forced)]
         tests = _tests(data, rows, problem.parts, covariates)
         for place, test in zip(sorted(problem.forced), _tests(data, rows, covariates), strict=True):
             tests[place] = test
         for part, (trend, curve, direction) in zip(problem.parts, tests, strict=True):
             bins = _bins(data.inputs[rows, part[0]], data.columns[part[0]].categories is not None)
-            falls = without_input - outcome.losses(_bin_means(outcome, bins, folds))
+            falls = without_input - response.losses(_bin_means(response, bins, folds))
             # Knowing an input lowers the loss by half as much as redrawing it would raise it.
-            details = effect_details(outcome, falls, 2.0, trend.most_rise(outcome, outcome.null_loss) / 2)
+            details = effect_details(response, falls, 2.0, trend.most_rise(response, response.null_loss) / 2)
             self._verdicts.append(verdict_of(_combined(trend, curve), details | {"direction": direction}))
 
     def verdicts(self) -> list[Verdict]:
@@ -69,9 +69,9 @@ def _tests(
     data: Dataset, rows: np.ndarray, parts: Sequence[Sequence[int]], covariates: Sequence[Sequence[int]] = ()
 ) -> list[tuple[Trend, Trend, str | None]]:
     """For each part, the test of its features, that of their squares, and its direction."""
-    outcome = Response.of(data, rows)
-    adjusted = AdjustedScores(outcome, np.hstack([np.empty((len(rows), 0)), *features_of(data, rows, covariates)]))
-    spectrum = correlation_spectrum(adjusted.scores.residuals[:, outcome.tested_columns])
+    response = Response.of(data, rows)
+    adjusted = AdjustedScores(response, np.hstack([np.empty((len(rows), 0)), *features_of(data, rows, covariates)]))
+    spectrum = correlation_spectrum(adjusted.scores.residuals[:, response.tested_columns])
     found: list[tuple[Trend, Trend, str | None]] = []
     count = max(1, _CELLS_AT_ONCE // len(rows))
     for start in range(0, len(parts), count):
@@ -82,23 +82,23 @@ def _tests(
         ends = np.cumsum([block.shape[1] for block in blocks])[:-1]
         z = np.split(adjusted.z(np.hstack(blocks)), ends)
         trends = [trend_of(own, block, spectrum) for own, block in zip(z, blocks, strict=True)]
-        directions = [_direction(data, rows, part, own, outcome) for part, own in zip(chunk, z[::2], strict=True)]
+        directions = [_direction(data, rows, part, own, response) for part, own in zip(chunk, z[::2], strict=True)]
         found += zip(trends[::2], trends[1::2], directions, strict=True)
     return found
 
 
-def _direction(data: Dataset, rows: np.ndarray, part: Sequence[int], z: np.ndarray, outcome: Response) -> str | None:
+def _direction(data: Dataset, rows: np.ndarray, part: Sequence[int], z: np.ndarray, response: Response) -> str | None:
     """Whether a number goes up or down with the positive class, or with a single quantity."""
     if len(part) > 1 or data.columns[part[0]].categories is not None or not z.size:
         return None
     values = data.inputs[rows, part[0]]
     if not np.fmin.reduce(values) < np.fmax.reduce(values):  # its only feature is the flag for gaps
         return None
-    tested = outcome.tested_columns.tolist()
+    tested = response.tested_columns.tolist()
     if data.positive in tested:
         score = z[0, tested.index(data.positive)]
-    elif len(tested) == 1 and (not outcome.is_class or data.outcome.size == 2):
-        score = -z[0, 0] if outcome.is_class else z[0, 0]
+    elif len(tested) == 1 and (not response.is_class or data.outcome.size == 2):
+        score = -z[0, 0] if response.is_class else z[0, 0]
     else:
         return None
     return "up" if score > 0 else "down" if score < 0 else None
@@ -115,11 +115,11 @@ def _bins(values: np.ndarray, is_category: bool) -> np.ndarray:
     return np.where(missing, -1, values).astype(int) + 1
 
 
-def _bin_means(outcome: Response, bins: np.ndarray, folds: np.ndarray) -> np.ndarray:
+def _bin_means(response: Response, bins: np.ndarray, folds: np.ndarray) -> np.ndarray:
     """For each row, the target's mean over the rows of its bin that are in other folds."""
     size, count = bins.max() + 1, folds.max() + 2
     cells = (folds + 1) * size + bins
-    columns = np.vstack([outcome.weights, outcome.values.T * outcome.weights])
+    columns = np.vstack([response.weights, response.values.T * response.weights])
     sums = np.array([np.bincount(cells, column, count * size) for column in columns]).reshape(-1, count, size)
     others = sums.sum(axis=1, keepdims=True) - sums
     others[:, 0] = sums.sum(axis=1)  # rows that cannot be held out

@@ -14,7 +14,7 @@ from nldacli.models.linear.fisher import FisherOptions, fit_fisher
 from nldacli.selection.elimination import Snapshot, Verdict
 from nldacli.selection.problem import Problem
 from nldacli.selection.retraining import EncodedInputs, EncodedTest
-from nldacli.selection.scores.outcome import CaseSums
+from nldacli.selection.scores.response import CaseSums
 from nldacli.targets.classes import Classes
 
 # On the scale of correlations. It gives Λ = 1 to a constant or repeated feature, and Λ ≈ 0 to one that is the class.

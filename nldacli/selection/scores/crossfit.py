@@ -10,7 +10,7 @@ from nldacli.data.columns.encoding import Encoder, ScoreEncoding
 from nldacli.models.interface import Fit
 from nldacli.models.predictor import fit_predictor
 from nldacli.selection.problem import Problem
-from nldacli.selection.scores.outcome import SMALLEST_PROBABILITY
+from nldacli.selection.scores.response import SMALLEST_PROBABILITY
 
 _ENOUGH_ROWS = 20_000  # once this many are held out, no more folds are fitted
 _CELLS_AT_ONCE = 4_000_000

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from scipy.special import chdtri
 
 from nldacli.selection.scores.features import principal_components, standardised
-from nldacli.selection.scores.outcome import Response
+from nldacli.selection.scores.response import Response
 
 _KNOTS = (-1.3, -0.6, 0.0, 0.6, 1.3)  # in standard deviations
 _LINK_QUANTILES = np.array([0.05, 0.15, 0.3, 0.42, 0.5, 0.58, 0.7, 0.85, 0.95])
@@ -39,9 +39,9 @@ class Expectation:
 class Predictors:
     """Terms to predict any input with: the others' features, their squares and hinges, and products of pairs."""
 
-    def __init__(self, features: Mapping[int, np.ndarray], outcome: Response, ranked: Sequence[int]) -> None:
+    def __init__(self, features: Mapping[int, np.ndarray], response: Response, ranked: Sequence[int]) -> None:
         """Only the first of the `ranked` parts enter products."""
-        self.features, self._outcome = features, outcome
+        self.features, self._response = features, response
         self.mains = {part: principal_components(own, 1)[:, 0] for part, own in features.items() if own.size}
         blocks = [(part, part, True, own) for part, own in features.items()]
         for part, own in features.items():
@@ -78,13 +78,13 @@ class Predictors:
         terms = np.hstack([terms, link])
         curved = terms @ np.linalg.lstsq(terms.T @ terms, terms.T @ wanted, rcond=1e-10)[0]
         gain, left = np.sum((curved - expected) ** 2), np.sum((wanted - curved) ** 2)
-        if gain * self._outcome.independent_rows(wanted) > chdtri(len(_LINK_QUANTILES), 0.05) * left:
+        if gain * self._response.independent_rows(wanted) > chdtri(len(_LINK_QUANTILES), 0.05) * left:
             expected = curved
         return wanted - expected, chosen
 
     def _forward_selection(self, wanted: np.ndarray, allowed: np.ndarray) -> list[int]:
         """Add the best term while it is significant. A straight line enters more easily than the many curves."""
-        rows, outputs = self._outcome.independent_rows(wanted), wanted.shape[1]
+        rows, outputs = self._response.independent_rows(wanted), wanted.shape[1]
         entry = np.where(self._is_linear, min(0.1, 1 / max(1, self._is_linear.sum())), 0.1 / max(1, len(allowed)))
         needed = chdtri(outputs, entry) / outputs
         covariances, norms, left = self._terms.T @ wanted, np.diag(self._gram).copy(), float(np.sum(wanted**2))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtr, ndtri
 
 from nldacli.selection.elimination import Verdict
-from nldacli.selection.scores.outcome import Response
+from nldacli.selection.scores.response import Response
 
 _NEWTON_STEPS = 8
 _SMALLEST_P = 1e-300
@@ -68,7 +68,7 @@ class Trend(NamedTuple):
     squares: float  # Σz²
     size: int
 
-    def most_rise(self, outcome: Response, loss: float) -> float:
+    def most_rise(self, response: Response, loss: float) -> float:
         """The upper 97.5 % limit of the rise in the model's `loss` that this trend could be worth.
 
         A trend whose z has mean μ over n rows is worth μ²/n in log loss, or 2μ²/n of the squared error.
@@ -76,7 +76,7 @@ class Trend(NamedTuple):
         if not self.size:
             return 0.0
         excess = max(0.0, self.squares - self.size + 1) + np.sqrt(2 * (self.size - 1))
-        return (np.sqrt(excess) + 1.96) ** 2 / outcome.units * (1.0 if outcome.is_class else 2 * loss)
+        return (np.sqrt(excess) + 1.96) ** 2 / response.units * (1.0 if response.is_class else 2 * loss)
 
 
 def trend_of(z: np.ndarray, features: np.ndarray, target_spectrum: np.ndarray) -> Trend:
@@ -87,14 +87,14 @@ def trend_of(z: np.ndarray, features: np.ndarray, target_spectrum: np.ndarray) -
     return Trend(sum_of_squares_p(z, spectrum), float(np.sum(z**2)), z.size)
 
 
-def effect_details(outcome: Response, rises: np.ndarray, inflation: float, at_least: float) -> dict[str, Any]:
+def effect_details(response: Response, rises: np.ndarray, inflation: float, at_least: float) -> dict[str, Any]:
     """A model that ignores an input would give it [0, 0], so the upper end is `at_least` what a trend allows."""
-    mean, low, high = outcome.interval(rises, inflation)
+    mean, low, high = response.interval(rises, inflation)
     return {
         "loss_rise": mean,
         "loss_rise_low": low,
         "loss_rise_high": max(high, float(at_least)),
-        "null_loss": outcome.null_loss,
+        "null_loss": response.null_loss,
     }
 
 
