@@ -54,11 +54,11 @@ class RunAfterChoice:
         choice = self.choice if isinstance(self.choice, Choice) else self.choice.choose(data, threads)
         options = selected_model(self.options, data, len(choice.inputs), choice.hidden if self.takes_width else ())
         table = data.keeping(set(choice.inputs)) if choice.inputs else data  # a constant model ignores its inputs
-        outcome = replace(self.run, options=options).perform(table, threads)
-        for result in outcome.record["results"].values():
+        run_result = replace(self.run, options=options).perform(table, threads)
+        for result in run_result.record["results"].values():
             result["figures"]["inputs"] = len(choice.inputs)
-        outcome.record["choice"] = choice.model_dump(mode="json", exclude={"digest"})
-        return outcome
+        run_result.record["choice"] = choice.model_dump(mode="json", exclude={"digest"})
+        return run_result
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ _POINTS_SHOWN = 1500
 
 class Job(Protocol):
     def settings(self) -> Any:
-        """All that the outcome depends on, besides the data and the code."""
+        """All that the result depends on, besides the data and the code."""
 
     def perform(self, data: Dataset, threads: int) -> RunResult: ...
 
@@ -41,7 +41,7 @@ job_progress: ContextVar[Callable[[float], None] | None] = ContextVar("job_progr
 
 
 def attempt(job: Job, data: Dataset, threads: int = 1, progress: Callable[[float], None] | None = None) -> RunResult:
-    """A failure is an outcome too, so that the other runs go on."""
+    """A failure is a result too, so that the other runs go on."""
     context = copy_context()
     context.run(job_progress.set, progress)
     try:

@@ -1,4 +1,4 @@
-"""From the outcomes of runs to the tables that say how well each model did."""
+"""From the results of runs to the tables that say how well each model did."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -39,9 +39,9 @@ class Result(NamedTuple):
     scores: Mapping[str, Any]  # from `runs.score_fit`, or only an error
 
 
-def results_of(name: str, draw: Draw, outcome: RunResult) -> Iterator[Result]:
+def results_of(name: str, draw: Draw, run_result: RunResult) -> Iterator[Result]:
     """A run can report on more than one model, each named by what it adds to `name`."""
-    for suffix, scores in outcome.record.get("results", {"": outcome.record}).items():
+    for suffix, scores in run_result.record.get("results", {"": run_result.record}).items():
         yield Result(name + suffix, draw, scores)
 
 

@@ -71,17 +71,17 @@ class Selecting:
 
     def carry_out(self, execution: Execution, folder: Path) -> list[str]:
         """Run what is missing and write the folder. Returns a message for each failure."""
-        experiment, outcomes = self.experiment, list(execution.outcomes(self.jobs))
-        failures = [f"{self.chooser.name}: {outcome.error}" for outcome in outcomes if outcome.error]
+        experiment, run_results = self.experiment, list(execution.run_results(self.jobs))
+        failures = [f"{self.chooser.name}: {run_result.error}" for run_result in run_results if run_result.error]
         results: list[Result] = []
         found: Tables = {name: [] for name in _TABLES}
         choices = []
-        for job, outcome in zip(self.repeats, outcomes, strict=False):
-            results += results_of(SELECTED if outcome.error else "", job.draw, outcome)
-            choices += [] if outcome.error else [outcome.record["choice"]]
-            for name, rows in outcome.record.get("tables", {}).items():
+        for job, run_result in zip(self.repeats, run_results, strict=False):
+            results += results_of(SELECTED if run_result.error else "", job.draw, run_result)
+            choices += [] if run_result.error else [run_result.record["choice"]]
+            for name, rows in run_result.record.get("tables", {}).items():
                 found[name] += [{"repeat": job.draw.repeat} | row for row in rows]
-        decided = outcomes[self.jobs.index(self.deciding)].record if self.deciding else {}
+        decided = run_results[self.jobs.index(self.deciding)].record if self.deciding else {}
         models, files, choice = {}, {}, None
         if choices and "error" not in decided:
             inputs = decided["choice"]["inputs"] if decided else _most_typical(choices)
@@ -92,9 +92,9 @@ class Selecting:
             found["findings"] = [_findings(choice, found["widths"])]
             chosen = Choice(inputs=tuple(inputs), hidden=tuple(hidden) if sets_width and inputs else ())
             finals = self._final_jobs(chosen)
-            for name, outcome in zip(finals, execution.outcomes(list(finals.values())), strict=True):
-                models[name] = outcome.model
-                failures += [f"{name}, on all rows: {outcome.error}"] if outcome.error else []
+            for name, run_result in zip(finals, execution.run_results(list(finals.values())), strict=True):
+                models[name] = run_result.model
+                failures += [f"{name}, on all rows: {run_result.error}"] if run_result.error else []
             files[SELECTED_SPEC] = self.chooser.spec_text(folder, chosen)
         spec = resolved_spec(experiment, folder, len(self.repeats)) | {"selection": self.chooser.resolved}
         models = with_held_out_answers(models, results, experiment.data)

@@ -67,13 +67,13 @@ class SignatureSelecting:
 
     def carry_out(self, execution: Execution, folder: Path) -> list[str]:
         """Run what is missing and write the folder. Returns a message for each failure."""
-        experiment, (final, *outcomes) = self.experiment, execution.outcomes(self.jobs)
-        tested, of_full = outcomes[: len(self.tests)], outcomes[len(self.tests) :]
+        experiment, (final, *run_results) = self.experiment, execution.run_results(self.jobs)
+        tested, of_full = run_results[: len(self.tests)], run_results[len(self.tests) :]
         results = [
             result
             for name, own in ((FULL, of_full), (SELECTED, tested))
-            for test, outcome in zip(self.tests, own, strict=True)
-            for result in results_of(name, test.draw, outcome)
+            for test, run_result in zip(self.tests, own, strict=True)
+            for result in results_of(name, test.draw, run_result)
         ]
         failures = [f"{model}: {scores['error']}" for model, _, scores in results if "error" in scores]
         tables = score_tables(results, experiment.data)
@@ -106,14 +106,16 @@ def _with_enough_folds(experiment: Experiment) -> Experiment:
 
 def _verdicts(answer: Sequence[Row], tested: Sequence[RunResult]) -> list[Row]:
     """The signature first, and then the inputs that came nearest to it."""
-    choices = [outcome.record["choice"]["inputs"] for outcome in tested if not outcome.error]
+    choices = [run_result.record["choice"]["inputs"] for run_result in tested if not run_result.error]
     votes = Counter(name for inputs in choices for name in inputs)
     rows = [{**row, "survived": votes[row["input"]] / len(choices) if choices else None} for row in answer]
     return sorted(rows, key=lambda row: (row["rank"] or np.inf, -row["stability"]))
 
 
 def _size_rows(tests: Sequence[SignatureRun], tested: Sequence[RunResult], data: Dataset) -> Iterator[Row]:
-    finished = [(test.draw, outcome.record) for test, outcome in zip(tests, tested, strict=True) if not outcome.error]
+    finished = [
+        (test.draw, run_result.record) for test, run_result in zip(tests, tested, strict=True) if not run_result.error
+    ]
     for place, size in enumerate(tests[0].sizes if finished else ()):
         runs = [Result(SELECTED, draw, record["by_size"][place]) for draw, record in finished]
         for (metric, event), found in comparison_of({SELECTED: runs}, data).assessment(SELECTED).intervals.items():

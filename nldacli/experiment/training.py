@@ -112,16 +112,16 @@ class Training:
 
     def carry_out(self, execution: Execution, folder: Path) -> list[str]:
         """Run what is missing and write the folder. Returns a message for each failure."""
-        experiment, outcomes = self.experiment, execution.outcomes(self.jobs)
-        finals = {name: next(outcomes) for name in self.finals}
-        tested = [(name, run.draw, next(outcomes)) for name, run in self.tests]
+        experiment, run_results = self.experiment, execution.run_results(self.jobs)
+        finals = {name: next(run_results) for name in self.finals}
+        tested = [(name, run.draw, next(run_results)) for name, run in self.tests]
         results = [result for test in tested for result in results_of(*test)]
         tables = score_tables(results, experiment.data, experiment.evaluation.baseline)
         tables["projection"] = [
             {"model": name} | point for name, final in finals.items() for point in final.record.get("points", ())
         ]
         for name, final in finals.items():
-            folds = [outcome for model, _, outcome in tested if model == name]
+            folds = [run_result for model, _, run_result in tested if model == name]
             for table, rows in self._axis_tables(name, final, folds).items():
                 tables.setdefault(table, []).extend(rows)
 

@@ -151,7 +151,7 @@ class Execution:
     experiment: Experiment
     runner: Runner
 
-    def outcomes(self, jobs: Sequence[Job]) -> Iterator[RunResult]:
+    def run_results(self, jobs: Sequence[Job]) -> Iterator[RunResult]:
         """In the order of the jobs."""
         known: dict[str, RunResult] = {}
         self.runner.run(((self.experiment, job) for job in jobs), known.__setitem__)
