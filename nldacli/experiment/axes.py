@@ -128,14 +128,14 @@ def _suits_wilks_test(predictor: Predictor, data: Dataset, train: np.ndarray) ->
     return units is None or (np.bincount(units[train]) ** 2).sum() <= (1 + _MOST_COPIES) * len(train)
 
 
-class _HeldOut(NamedTuple):
+class _HeldOutAxes(NamedTuple):
     rows: np.ndarray
     points: ClassPoints  # of all folds in one frame, with unit variance within the classes
     correlations: list[Difference]
     margins: np.ndarray  # of the centroids
 
 
-def _held_out(data: Dataset, folds: Sequence[FoldAxes], frame: np.ndarray, resampled_rows: int) -> _HeldOut:
+def _held_out(data: Dataset, folds: Sequence[FoldAxes], frame: np.ndarray, resampled_rows: int) -> _HeldOutAxes:
     """`frame` has the centroids that each fold's own are laid on."""
 
     def widened(table: np.ndarray) -> np.ndarray:
@@ -152,7 +152,7 @@ def _held_out(data: Dataset, folds: Sequence[FoldAxes], frame: np.ndarray, resam
     turned = [fold.values @ matching_turn(fold.centroids, frame, points.priors, real_axes) for fold in folds]
     points = points.on(np.concatenate(turned))
     points = points.on((points.values - points.mean) / np.nan_to_num(points.within_sd, nan=1.0))
-    return _HeldOut(rows, points, correlations, centroid_margins(points, groups))
+    return _HeldOutAxes(rows, points, correlations, centroid_margins(points, groups))
 
 
 def axis_tables(
@@ -191,7 +191,7 @@ def description_tables(model: str, data: Dataset, rows: np.ndarray, points: Clas
     }
 
 
-def _axis_rows(saved: SavedAxes | None, held_out: _HeldOut | None) -> Iterator[Row]:
+def _axis_rows(saved: SavedAxes | None, held_out: _HeldOutAxes | None) -> Iterator[Row]:
     def rows_of(which: str, correlations: np.ndarray, tests: Sequence[Row]) -> Iterator[Row]:
         figures = axis_figures(correlations)
         for axis in range(min(len(correlations), MOST_AXES)):
@@ -205,7 +205,7 @@ def _axis_rows(saved: SavedAxes | None, held_out: _HeldOut | None) -> Iterator[R
         yield from rows_of("held-out", np.array([each.estimate for each in held_out.correlations]), tests)
 
 
-def _centroid_rows(data: Dataset, axes: int, saved: SavedAxes | None, held_out: _HeldOut | None) -> Iterator[Row]:
+def _centroid_rows(data: Dataset, axes: int, saved: SavedAxes | None, held_out: _HeldOutAxes | None) -> Iterator[Row]:
     columns = {} if saved is None else {"training": saved.centroids / saved.within_sd}
     if held_out is not None:
         centroids = np.where(held_out.points.priors[:, None] > 0, held_out.points.centroids, np.nan)

@@ -140,7 +140,7 @@ class _Trials:
     def _time(self, model: str, job: Job, rows: int) -> Cost | None:
         timed, started, shares = self.costs.setdefault(model, []), time.monotonic(), [0.0]
         try:
-            result = self._worker.perform(Task(_Trial(job, rows), self._sample), shares.append)
+            result = self._worker.perform(Task(_TimedJob(job, rows), self._sample), shares.append)
         except InterruptedError:
             seconds = time.monotonic() - started
             if not timed and shares[-1] > 0:
@@ -156,7 +156,7 @@ class _Trials:
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _TimedJob:
     job: Job
     rows: int
 

@@ -35,7 +35,7 @@ class PrunedFit:
     left_out: np.ndarray  # (outputs, rows): each row's output from the fit without that row, or without its group
 
 
-class _Design:
+class _DesignMatrix:
     """The matrix [1; Zᵀ] and Tᵀ in blocks of rows, both times √weight. Without an intercept the 1 is a 0."""
 
     def __init__(
@@ -77,7 +77,7 @@ class _Factored:
     factor serves every prefix.
     """
 
-    design: _Design
+    design: _DesignMatrix
     columns: np.ndarray
     inverse: np.ndarray  # L⁻¹
     coordinates: np.ndarray  # (columns, outputs) QᵀT
@@ -144,7 +144,7 @@ def fit_pruned(
     centred if there is an intercept b. `target` is (outputs, rows) and `weights` (rows,) have mean 1.
     With `groups` (rows,), numbered from 0, each group is left out whole.
     """
-    design = _Design(columns, target, weights, make_batches(target.shape[1], groups, BLOCK_ROWS), intercept)
+    design = _DesignMatrix(columns, target, weights, make_batches(target.shape[1], groups, BLOCK_ROWS), intercept)
     gram, moments = _moments(design)
     order = _penalise_and_rank(gram, moments, target.shape[1], most, shrinkage)
 
@@ -170,7 +170,7 @@ def fit_pruned(
     )
 
 
-def _moments(design: _Design) -> tuple[np.ndarray, np.ndarray]:
+def _moments(design: _DesignMatrix) -> tuple[np.ndarray, np.ndarray]:
     """[1 Z]ᵀ[1 Z] and [1 Z]ᵀT."""
     blocks = (block for batch in design.batches for block in design.blocks(batch))
     products = ((block @ block.T, block @ target.T) for _, block, target in blocks)

@@ -65,7 +65,7 @@ class _Likelihood:
         return np.array([np.hstack([-self._x, flags[:, :-1]]), np.hstack([self._x, -flags[:, 1:]])])
 
 
-class _Stage(NamedTuple):
+class _OrdinalStage(NamedTuple):
     loss: float  # on held-out rows
     penalty: float
     parameters: list[np.ndarray]  # of each trial
@@ -93,7 +93,7 @@ def _as_fit(parameters: np.ndarray, inputs: int, inference: Inference | None = N
     return Fit(line, steps=(Thresholds(parameters[inputs:]),))
 
 
-def _penalty_path(sample: Sample, folds: Folds, start: np.ndarray) -> Iterator[_Stage]:
+def _penalty_path(sample: Sample, folds: Folds, start: np.ndarray) -> Iterator[_OrdinalStage]:
     found, held, held_folds = [start] * folds.trials, folds.held, folds.fold_of_row[folds.held]
     trials = [replace(sample, weights=weights) for weights in folds.training_weights[:, 0]]
     for penalty in PENALTIES:
@@ -103,7 +103,9 @@ def _penalty_path(sample: Sample, folds: Folds, start: np.ndarray) -> Iterator[_
         for trial, fit in enumerate(fits):
             scores[held_folds == trial] = fit.scores(sample.x[held[held_folds == trial]])
         losses = sample.outcome.row_losses(scores[:, None], sample.target[held])[:, 0]
-        yield _Stage(float(folds.weights[held] @ losses), penalty, found, HeldOut(held, held_folds, scores, fits))
+        yield _OrdinalStage(
+            float(folds.weights[held] @ losses), penalty, found, HeldOut(held, held_folds, scores, fits)
+        )
 
 
 def _fit_ridge(sample: Sample, penalty: float, start: np.ndarray, tolerance: float) -> np.ndarray:
