@@ -29,8 +29,7 @@ from nldacli.selection.architecture import last_layer_test
 from nldacli.selection.checks import settle_options
 from nldacli.selection.methods.table import METHODS
 from nldacli.selection.options import SelectionOptions
-from nldacli.selection.problem import Problem
-from nldacli.selection.procedure import problem_of
+from nldacli.selection.problem import Problem, problem_of
 from nldacli.selection.retraining import EncodedInputs
 from nldacli.selection.scores.crossfit import CrossFit
 from nldacli.targets.ordered import OrderedClasses

@@ -19,7 +19,8 @@ from nldacli.evidence.sampling import Repeat, Sampler
 from nldacli.models.kinds import KINDS
 from nldacli.selection.checks import settle_options
 from nldacli.selection.options import SelectionOptions
-from nldacli.selection.procedure import problem_of, select
+from nldacli.selection.problem import problem_of
+from nldacli.selection.procedure import select
 from nldacli.targets.metrics.interface import AnsweredRows
 from nldacli.targets.survival import Survival
 

@@ -28,7 +28,7 @@ from nldacli.data.splits import assign_folds
 from nldacli.models.interface import Sample
 from nldacli.models.network.options import NldaOptions
 from nldacli.selection.options import SelectionOptions
-from nldacli.selection.procedure import problem_of
+from nldacli.selection.problem import problem_of
 from nldacli.selection.signature.candidates import Candidates, Layout
 from nldacli.selection.signature.choice import Signatures
 from nldacli.selection.signature.search import find_signature

@@ -8,7 +8,8 @@ from nldacli.data.dataset import Column, Dataset
 from nldacli.models.kinds import KINDS
 from nldacli.selection.checks import settle_options
 from nldacli.selection.options import SelectionOptions
-from nldacli.selection.procedure import problem_of, select
+from nldacli.selection.problem import problem_of
+from nldacli.selection.procedure import select
 
 LOGISTIC = KINDS["logistic"].options(kind="logistic")
 LINEAR = KINDS["elm"].options(kind="elm", neuron_types=["linear"])

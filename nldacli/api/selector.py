@@ -115,7 +115,8 @@ class InputSelector(SelectorMixin, BaseEstimator):
             A label for each row, such as its patient. A group stays in one fold, and counts once as evidence.
             By default the cases are found as the commands find them; "independent" says that each row is one.
         """
-        from nldacli.selection.procedure import problem_of, select
+        from nldacli.selection.problem import problem_of
+        from nldacli.selection.procedure import select
         from nldacli.selection.signature.choice import Signatures
 
         if hasattr(self, "support_"):

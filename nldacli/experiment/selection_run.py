@@ -26,8 +26,8 @@ from nldacli.results.store import RunResult
 from nldacli.selection.architecture import Architecture, choose_architecture
 from nldacli.selection.elimination import Elimination, Snapshot
 from nldacli.selection.options import Choice, SelectionOptions
-from nldacli.selection.problem import Problem, TooFewCasesError
-from nldacli.selection.procedure import Selection, problem_of, select
+from nldacli.selection.problem import Problem, TooFewCasesError, problem_of
+from nldacli.selection.procedure import Selection, select
 from nldacli.selection.signature.choice import Signatures
 
 

@@ -1,10 +1,10 @@
 """What a selection is about: some rows of a table, a model, and the parts that are kept or dropped whole."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,12 @@ from nldacli.models.interface import Fit, Sample
 from nldacli.models.network.options import NldaOptions
 from nldacli.models.options import ModelOptions
 from nldacli.models.predictor import encoded_sample, fit_predictor
+from nldacli.selection.options import SelectionOptions
 
+NEAR_COPY = 0.85  # the share of their variance that two inputs have in common; for numbers, a correlation of 0.92
+
+_MOST_ROWS = 5000  # in which near-copies are looked for
+_INPUTS_AT_ONCE = 200
 _FOLDS = 5
 _FOLDS_STREAM = 3000
 
@@ -80,3 +85,64 @@ class Problem:
         if not data.outcome.has_classes:
             return assign_folds(None, len(self.rows), _FOLDS, rng, groups)
         return Sample(self.rows, data.target[self.rows], data.outcome, None, groups).folds(_FOLDS, rng)
+
+
+def problem_of(
+    data: Dataset, rows: np.ndarray, model: ModelOptions, options: SelectionOptions, seed: int, threads: int = 1
+) -> Problem:
+    clusters: Any = options.clusters
+    if not isinstance(clusters, dict):
+        clusters = near_copies(data, rows) if clusters == "auto" else {}
+    parts, names = _parts_of(data, clusters)
+    keep = {index for index, column in enumerate(data.columns) if column.name in options.keep}
+    forced = frozenset(part for part, columns in enumerate(parts) if keep.intersection(columns))
+    return Problem(data, rows, model, parts, names, options.alpha, seed, threads, forced)
+
+
+def near_copies(data: Dataset, rows: np.ndarray) -> dict[str, tuple[str, ...]]:
+    """Each input, in the table's order, gathers its near-copies among the inputs that have no cluster yet.
+
+    The target is not looked at. A cluster is named after its first input.
+    """
+    from nldacli.selection.scores.features import features_of
+
+    rows, names = rows[:: 1 + len(rows) // _MOST_ROWS], [column.name for column in data.columns]
+    features = features_of(data, rows, [(index,) for index in range(len(names))])
+    # A number's flag for gaps is left out: two numbers that are missing together are not copies for that.
+    bases = [
+        _basis(own if column.categories else own[:, :1]) for own, column in zip(features, data.columns, strict=True)
+    ]
+    sizes = np.array([basis.shape[1] for basis in bases])
+    stacked, starts = np.hstack(bases), np.cumsum(sizes) - sizes
+    free, clusters = np.ones(len(names), bool), {}
+    for first in range(0, len(names), _INPUTS_AT_ONCE):
+        block = slice(first, first + _INPUTS_AT_ONCE)
+        squares = (np.hstack(bases[block]).T @ stacked) ** 2
+        # The sum of two inputs' squared canonical correlations.
+        shared = np.add.reduceat(np.add.reduceat(squares, starts, axis=1), starts[block] - starts[first], axis=0)
+        for index, is_copy in enumerate(shared >= NEAR_COPY * np.maximum.outer(sizes[block], sizes), first):
+            members = np.flatnonzero(is_copy & free)
+            if free[index] and len(members) > 1:
+                clusters[f"{names[index]} +{len(members) - 1}"] = tuple(names[member] for member in members)
+                free[members] = False
+    return clusters
+
+
+def _parts_of(
+    data: Dataset, clusters: Mapping[str, Sequence[str]]
+) -> tuple[tuple[tuple[int, ...], ...], tuple[str, ...]]:
+    """The columns of each part, and its name, in the order of the table."""
+    places = {column.name: index for index, column in enumerate(data.columns)}
+    parts = [(tuple(sorted(places[member] for member in members)), name) for name, members in clusters.items()]
+    clustered = {member for members in clusters.values() for member in members}
+    parts += [((index,), name) for name, index in places.items() if name not in clustered]
+    columns, names = zip(*sorted(parts), strict=True)
+    return columns, names
+
+
+def _basis(features: np.ndarray) -> np.ndarray:
+    """Orthonormal columns with the same span; for a constant, one column of zeros."""
+    if features.shape[1] == 0:
+        return np.zeros((len(features), 1), np.float32)
+    vectors, values, _ = np.linalg.svd(features, full_matrices=False)
+    return vectors[:, values > 1e-6 * values[0]].astype(np.float32)

@@ -3,12 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from nldacli.data.dataset import Dataset
-from nldacli.models.options import ModelOptions
 from nldacli.selection.answer import answer_rows
-from nldacli.selection.clusters import near_copies, parts_of
 from nldacli.selection.elimination import Elimination, add_q_values, choose_at_once, eliminate
 from nldacli.selection.methods.table import METHODS
 from nldacli.selection.options import SelectionOptions
@@ -22,18 +17,6 @@ class Selection:
     columns: tuple[int, ...]  # those of the table that were selected
     input_steps: Elimination = field(default_factory=Elimination)
     answer: list[dict[str, Any]] = field(default_factory=list)  # a row for each input, if the first step decides
-
-
-def problem_of(
-    data: Dataset, rows: np.ndarray, model: ModelOptions, options: SelectionOptions, seed: int, threads: int = 1
-) -> Problem:
-    clusters: Any = options.clusters
-    if not isinstance(clusters, dict):
-        clusters = near_copies(data, rows) if clusters == "auto" else {}
-    parts, names = parts_of(data, clusters)
-    keep = {index for index, column in enumerate(data.columns) if column.name in options.keep}
-    forced = frozenset(part for part, columns in enumerate(parts) if keep.intersection(columns))
-    return Problem(data, rows, model, parts, names, options.alpha, seed, threads, forced)
 
 
 def select(problem: Problem, options: SelectionOptions, fewest: int = 1) -> Selection:

@@ -6,8 +6,8 @@ from scipy import stats
 from selections import LINEAR, LOGISTIC, classes_from, first_p_values, selection_of, table_of
 
 from nldacli.selection import answer
-from nldacli.selection.clusters import near_copies
 from nldacli.selection.methods import conditional
+from nldacli.selection.problem import near_copies
 
 
 def verdicts(selection):

@@ -10,7 +10,7 @@ from nldacli.errors import InputError
 from nldacli.models.interface import Sample
 from nldacli.models.network.options import NldaOptions
 from nldacli.selection.options import SelectionOptions
-from nldacli.selection.procedure import problem_of
+from nldacli.selection.problem import problem_of
 from nldacli.selection.signature.candidates import Candidates, Layout
 from nldacli.selection.signature.choice import Signatures
 from nldacli.selection.signature.search import find_signature
