@@ -267,9 +267,8 @@ class Explaining:
         )
         for index, column in enumerate(self.model.columns):
             if index in leading or column.name in paired:
-                for row, reason in zip(
-                    explained.rows[shown], explained.reasons.values[shown, index].tolist(), strict=True
-                ):
+                reasons = explained.reasons.values[shown, index].tolist()
+                for row, reason in zip(explained.rows[shown], reasons, strict=True):
                     value = cell(column, self.new.inputs[row, index])
                     yield {"input": column.name, "row": row + 1, "value": value, "reason": reason}
 

@@ -106,16 +106,12 @@ def comparison_tables(tables: Sequence[TableScores], baseline: str | None) -> di
         within = ranks_within_tables(losses)
         for model, own in sorted(zip(models, within.T, strict=True), key=lambda pair: pair[1].mean()):
             ranks |= {(table, model, metric): float(rank) for table, rank in zip(by_table, own, strict=True)}
-            best_on = int((own == within.min(axis=1)).sum())
-            found["ranks"].append(
-                {
-                    "model": model,
-                    "metric": metric,
-                    "mean_rank": float(own.mean()),
-                    "tables": len(own),
-                    "best_on": best_on,
-                }
-            )
+            figures = {
+                "mean_rank": float(own.mean()),
+                "tables": len(own),
+                "best_on": int((own == within.min(axis=1)).sum()),
+            }
+            found["ranks"].append({"model": model, "metric": metric, **figures})
         test = friedman_test(losses)
         if test is not None:
             found["friedman"].append({"metric": metric, "tables": len(losses), "models": len(models), **test._asdict()})

@@ -132,7 +132,8 @@ def _cutoff_rows(assessments: Mapping[str, Assessment], data: Dataset) -> Iterat
 
 
 def _mean(values: Iterable[float | None]) -> float | None:
-    return float(np.mean(defined)) if (defined := [value for value in values if value is not None]) else None
+    defined = [value for value in values if value is not None]
+    return float(np.mean(defined)) if defined else None
 
 
 def _summary(figures: Sequence[Row]) -> dict[str, float]:

@@ -236,10 +236,8 @@ def _as_saved(saved: SavedModel) -> Adjusted:
 
 
 def _line_in_words(step: Recalibration, data: Dataset, has_slope: bool) -> str:
-    outcome, parts = data.outcome, []
+    outcome, intercept = data.outcome, "new intercepts"
     if outcome.size == 1 or (outcome.size == 2 and data.positive is not None):
-        parts.append(f"intercept {float(outcome.explained(step.intercepts, data.positive or 0)):.3g}")
-    else:
-        parts.append("new intercepts")
+        intercept = f"intercept {float(outcome.explained(step.intercepts, data.positive or 0)):.3g}"
     slopes = " and ".join(dict.fromkeys(f"{slope:.3g}" for slope in step.slopes))
-    return f"{parts[0]}, slope {slopes}" if has_slope else f"{parts[0]}, with the slope held at 1"
+    return f"{intercept}, slope {slopes}" if has_slope else f"{intercept}, with the slope held at 1"

@@ -40,15 +40,9 @@ def importance_rows(scorer: Scorer, data: Dataset) -> list[Row]:
 def effect_rows(model: SavedModel, scorer: Scorer, rows: np.ndarray, outputs: Sequence[int]) -> Iterator[Row]:
     for column, found in zip(model.columns, effects_of(scorer, rows, model.columns), strict=True):
         for output in outputs:
-            name = output_names(model)[output]
+            about = {"input": column.name, "class": output_names(model)[output]}
             for value, count, effect in zip(found.values, found.rows, found.effects[:, output].tolist(), strict=True):
-                yield {
-                    "input": column.name,
-                    "value": cell(column, value),
-                    "class": name,
-                    "effect": effect,
-                    "rows": count,
-                }
+                yield about | {"value": cell(column, value), "effect": effect, "rows": count}
 
 
 def interaction_rows(model: SavedModel, scorer: Scorer, rows: np.ndarray) -> Iterator[Row]:

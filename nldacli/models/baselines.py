@@ -193,11 +193,9 @@ def _keep_groups_whole(
     from sklearn.utils.validation import has_fit_parameter
 
     parameters = estimator.get_params()
-    strata = (
-        sample
-        if sample.outcome.has_classes
-        else replace(sample, target=np.zeros(len(sample.x), int), outcome=Classes(1))
-    )
+    strata = sample
+    if not sample.outcome.has_classes:
+        strata = replace(sample, target=np.zeros(len(sample.x), int), outcome=Classes(1))
     if "cv" in parameters and isinstance(parameters["cv"], int | None):
         folds = strata.folds(parameters["cv"] or _USUAL_FOLDS, rng)
         if folds.max() >= 0:

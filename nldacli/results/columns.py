@@ -93,15 +93,15 @@ def _formatted(cells: CsvColumn, start: int, count: int) -> Any:
     if isinstance(cells, Coded):
         return cells.texts.array.take(_arrow_numbers(_part(cells.positions, start, count)))
     values = _part(cells, start, count)
-    return (
-        _arrow_numbers(values).cast(pa.large_string()) if values.dtype.kind in "iuf" else Texts(values.tolist()).array
-    )
+    if values.dtype.kind in "iuf":
+        return _arrow_numbers(values).cast(pa.large_string())
+    return Texts(values.tolist()).array
 
 
 def _part(cells: np.ndarray | int, start: int, count: int) -> np.ndarray:
-    return (
-        np.ascontiguousarray(cells[start : start + count]) if isinstance(cells, np.ndarray) else np.full(count, cells)
-    )
+    if isinstance(cells, np.ndarray):
+        return np.ascontiguousarray(cells[start : start + count])
+    return np.full(count, cells)
 
 
 def _arrow_numbers(values: np.ndarray) -> Any:

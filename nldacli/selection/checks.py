@@ -91,11 +91,8 @@ def _with_flags(names: Sequence[str], data: Dataset) -> tuple[str, ...]:
 
 def _check_inputs(options: SelectionOptions, data: Dataset, model: ModelOptions) -> None:
     names = {column.name: None for column in data.columns}
-    clustered = (
-        [name for members in options.clusters.values() for name in members]
-        if isinstance(options.clusters, dict)
-        else []
-    )
+    clusters = options.clusters if isinstance(options.clusters, dict) else {}
+    clustered = [name for members in clusters.values() for name in members]
     for key, listed in (("keep", options.keep), ("clusters", clustered)):
         for name in listed:
             if name not in names:

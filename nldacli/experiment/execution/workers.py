@@ -146,8 +146,10 @@ class Worker:
         try:
             self._pipe.send((task.job, self._threads, None if task.data is self._data else task.data))
             self._data = task.data
-            while not isinstance(message := self._pipe.recv(), RunResult):
+            message = self._pipe.recv()
+            while not isinstance(message, RunResult):
                 progress(message)
+                message = self._pipe.recv()
             return message
         except (EOFError, OSError):
             with suppress(EOFError, ConnectionError):  # if its replacement dies too, the next job tries again

@@ -44,10 +44,8 @@ class Scorer:
         most = self._mixtures_at_once // (max(1, steps.shape[1]) * len(donors))
         for part in row_blocks(len(steps), max(1, most)):
             values = np.vstack([starts[part], donors])
-            yield (
-                part,
-                self._mixed(Mixtures(values, self.owners, len(donors), steps[part], np.arange(len(steps[part])))),
-            )
+            mixtures = Mixtures(values, self.owners, len(donors), steps[part], np.arange(len(steps[part])))
+            yield part, self._mixed(mixtures)
 
     def swapped(self, rows: np.ndarray, donors: np.ndarray, inputs: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         """Blocks of rows, and their scores (rows, inputs, outputs) as each input in turn is taken from the donor."""

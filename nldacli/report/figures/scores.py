@@ -51,9 +51,8 @@ def _points_by_class(results: Results, panel: Axes, rows: dict[str, list[Row]], 
     handles: dict[str, Any] = {}
     for index, name in enumerate(results.classes[:_MOST_CLASSES_NAMED]):
         if own := rows.get(name):
-            handles[name] = panel.plot(numbers(own, x), numbers(own, y), **point_style(index), zorder=2 + 1 / len(own))[
-                0
-            ]
+            style = point_style(index)
+            (handles[name],) = panel.plot(numbers(own, x), numbers(own, y), **style, zorder=2 + 1 / len(own))
     if len(rows) > _MOST_CLASSES_NAMED:  # more would share their colours and markers
         panel.set_title(f"{_MOST_CLASSES_NAMED} of {len(rows)} classes", loc="right", fontsize=8)
     return handles

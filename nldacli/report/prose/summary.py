@@ -122,7 +122,7 @@ def _model_lines(intervals: Intervals, model: str | None) -> Iterator[str]:
     if results.outcome.horizons:
         yield from horizon_lines(intervals, model)
     if not results.outcome.has_classes:
-        yield _calibration_fault(intervals, model).strip()
+        yield _calibration_fault(intervals, model)
         return
 
     def listed(*metrics: str) -> str:
@@ -151,7 +151,7 @@ def _model_lines(intervals: Intervals, model: str | None) -> Iterator[str]:
     if where or results.is_constant(model):  # on its own training rows a fit is always calibrated
         return
     figures = f"{text[0].upper()}{text[1:]}." if text and results.positive is not None else ""
-    yield (figures + _calibration_fault(intervals, model)).strip()
+    yield f"{figures} {_calibration_fault(intervals, model)}".strip()
 
 
 def _calibration_fault(intervals: Intervals, model: str) -> str:
@@ -163,9 +163,9 @@ def _calibration_fault(intervals: Intervals, model: str) -> str:
     for metric, (if_below, if_above) in _CALIBRATION_FAULTS.items():
         estimate, low, high = with_bounds(intervals.row(model, metric, event))
         if (high < 1 and estimate < 0.9) or (low > 1 and estimate > 1.1):
-            return f" The probabilities are too {if_below if estimate < 1 else if_above}."
+            return f"The probabilities are too {if_below if estimate < 1 else if_above}."
     estimate, _, high = with_bounds(intervals.row(model, "coverage"))
-    return " The intervals miss too many rows." if high < USUAL_LEVEL and estimate < _LEAST_COVERAGE else ""
+    return "The intervals miss too many rows." if high < USUAL_LEVEL and estimate < _LEAST_COVERAGE else ""
 
 
 def _fault_of_a_class(intervals: Intervals, model: str) -> str:
@@ -173,7 +173,7 @@ def _fault_of_a_class(intervals: Intervals, model: str) -> str:
     for name in intervals.results.classes:
         _, low, high = with_bounds(intervals.row(model, "observed_expected", name))
         if high < 0.9 or low > 1.1:
-            return f" The probabilities of '{name}' are too {'high' if high < 1 else 'low'}."
+            return f"The probabilities of '{name}' are too {'high' if high < 1 else 'low'}."
     return ""
 
 

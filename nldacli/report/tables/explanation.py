@@ -117,10 +117,10 @@ def _shape(effects: list[Row], is_category: bool) -> str:
         return "none"
     if is_category:
         return f"{prefix}highest at {points[values.index(max(values))]['value']}"
-    rises = [max(value - min(values[: place + 1]) for place, value in enumerate(values))]
-    falls = [max(max(values[: place + 1]) - value for place, value in enumerate(values))]
-    if min(*rises, *falls) < _FLAT * extent:
-        return prefix + ("rises" if rises > falls else "falls")
+    rise = max(value - min(values[: place + 1]) for place, value in enumerate(values))
+    fall = max(max(values[: place + 1]) - value for place, value in enumerate(values))
+    if min(rise, fall) < _FLAT * extent:
+        return prefix + ("rises" if rise > fall else "falls")
     ends = values[0], values[-1]
     is_peak = max(values) - max(ends) > min(ends) - min(values)
     turn = points[values.index(max(values) if is_peak else min(values))]
