@@ -7,7 +7,7 @@ an array's memory; the other two return a new value for it.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import imul
@@ -60,20 +60,17 @@ def sum_of_terms(intercepts: np.ndarray, terms: Sequence[Term], x: Values) -> Va
     return total
 
 
-def _grouped(keys: Iterable[object]) -> list[list[int]]:
-    """The positions of each distinct key."""
-    places: dict[object, list[int]] = {}
-    for place, key in enumerate(keys):
-        places.setdefault(key, []).append(place)
-    return list(places.values())
+def _grouped(terms: Iterable[AnyTerm], key: Callable[[AnyTerm], object]) -> list[list[AnyTerm]]:
+    alike: dict[object, list[AnyTerm]] = {}
+    for term in terms:
+        alike.setdefault(key(term), []).append(term)
+    return list(alike.values())
 
 
-def _added_up(terms: Sequence[AnyTerm], features: Iterable[np.ndarray]) -> list[AnyTerm]:
+def _added_up(terms: Sequence[AnyTerm], features: Callable[[AnyTerm], np.ndarray]) -> list[AnyTerm]:
     """One term for all that have the very same array to define their `features`."""
-    return [
-        replace(terms[same[0]], slopes=np.sum([terms[place].slopes for place in same], axis=0))
-        for same in _grouped(map(id, features))
-    ]
+    groups = _grouped(terms, lambda term: id(features(term)))
+    return [replace(same[0], slopes=np.sum([term.slopes for term in same], axis=0)) for same in groups]
 
 
 @dataclass(frozen=True)
@@ -117,10 +114,9 @@ class Ramps(Term):
     @classmethod
     def merged(cls, terms: Sequence[Self]) -> list[Self]:
         """The slopes of shared features are added, unused ones are dropped, and products of one length are joined."""
-        added = _added_up(terms, (term.factors for term in terms))
+        added = _added_up(terms, lambda term: term.factors)
         distinct = [term._without_unused() for term in added if term.slopes.any()]
-        alike = _grouped(term.factors.shape[1] for term in distinct)
-        return [cls._joined([distinct[place] for place in same]) for same in alike]
+        return [cls._joined(same) for same in _grouped(distinct, lambda term: term.factors.shape[1])]
 
     def _without_unused(self) -> Self:
         kept = self.slopes.any(axis=1)
@@ -163,7 +159,7 @@ class Bumps(Term):
 
     @classmethod
     def merged(cls, terms: Sequence[Self]) -> list[Self]:
-        return _added_up(terms, (term.centres for term in terms))
+        return _added_up(terms, lambda term: term.centres)
 
 
 @dataclass(frozen=True)
@@ -190,14 +186,14 @@ class Networks(Term):
 
     @classmethod
     def merged(cls, terms: Sequence[Self]) -> list[Self]:
-        terms = _added_up(terms, (term.weights for term in terms))
+        terms = _added_up(terms, lambda term: term.weights)
         return [
             cls(
-                np.concatenate([terms[place].slopes for place in same]),
-                terms[same[0]].shape,
-                np.concatenate([terms[place].weights for place in same]),
+                np.concatenate([term.slopes for term in same]),
+                same[0].shape,
+                np.concatenate([term.weights for term in same]),
             )
-            for same in _grouped(term.shape for term in terms)
+            for same in _grouped(terms, lambda term: term.shape)
         ]
 
 
@@ -247,12 +243,12 @@ class Trees(Term):
         """The trials of one member have the same slopes. Their leaves stay as they are, since those compress well."""
         return [
             cls(
-                terms[same[0]].slopes,
-                np.concatenate([terms[place].columns for place in same]),
-                np.concatenate([terms[place].cuts for place in same]),
-                np.concatenate([terms[place].leaves for place in same]),
+                same[0].slopes,
+                np.concatenate([term.columns for term in same]),
+                np.concatenate([term.cuts for term in same]),
+                np.concatenate([term.leaves for term in same]),
             )
-            for same in _grouped((term.slopes.tobytes(), term.leaves.shape[1:]) for term in terms)
+            for same in _grouped(terms, lambda term: (term.slopes.tobytes(), term.leaves.shape[1:]))
         ]
 
 
