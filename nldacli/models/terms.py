@@ -252,9 +252,6 @@ class Trees(Term):
         ]
 
 
-# By their names in a model file. A part of the blend can bring others of its own.
-
-
 @dataclass(frozen=True)
 class Blend:
     """The simplest are also the baselines: one of no terms is a constant, and one of a line is a linear model."""
@@ -285,6 +282,7 @@ class Blend:
         return self.scores(x) @ self.vectors
 
 
+# By their names in a model file. A part of the blend can bring others of its own.
 ARCHIVE: dict[str, type] = {
     "blend": Blend,
     "line": Line,
