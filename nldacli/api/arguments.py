@@ -103,7 +103,7 @@ class FitArguments:
 
 def training_rows(estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups: Any, **about_y: bool) -> FitArguments:
     """Also sets the estimator's `n_features_in_` and `feature_names_in_`."""
-    frame = as_pandas(X)
+    frame, y = as_pandas(X), _known_target(y)
     tags: Tags = {}
     if frame is None or frame.empty:
         inputs, y = check_X_y(X, y, **_AS_MATRIX, **about_y, estimator=estimator)
@@ -120,7 +120,7 @@ def training_rows(estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups
         _warn(notice for notice in notices if notice.startswith(("Left out", "Far from")))
     kept: Any = slice(None)
     if weights is not None:
-        weights = _checked_weights(weights, len(y))
+        weights = checked_weights(weights, len(y))
         kept = weights > 0
         weights = weights[kept]
     are_independent = isinstance(groups, str) and groups == "independent"
@@ -216,7 +216,18 @@ def as_pandas(X: Any) -> pd.DataFrame | None:
     return X if isinstance(X, pd.DataFrame) else None
 
 
-def _checked_weights(given: Any, rows: int) -> np.ndarray:
+def _known_target(y: Any) -> Any:
+    """scikit-learn's check misses None and pandas' NA, and makes floats of nullable integers and booleans."""
+    if not isinstance(y, list | tuple | np.ndarray) and not hasattr(y, "to_numpy"):
+        return y
+    gaps = np.atleast_1d(pd.isna(np.asarray(y, object if isinstance(y, list | tuple) else None)))
+    if gaps.any():
+        position = np.nonzero(gaps)[0][0]
+        raise InputError(f"y contains NaN or another gap at position {position}. Correct it, or drop the row.")
+    return np.asarray(y)
+
+
+def checked_weights(given: Any, rows: int) -> np.ndarray:
     weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weights.shape != (rows,):
         raise InputError(f"sample_weight has the shape {weights.shape}, and there are {rows} rows.")

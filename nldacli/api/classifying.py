@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from nldacli.api.arguments import classes_of, training_rows
 from nldacli.api.base import Estimator, Seed, parameters
 from nldacli.api.sparse import is_large_and_sparse, sparse_to_dense, summarised_rows
-from nldacli.api.wrappers import are_codes, find_wrapper_labels
+from nldacli.api.wrappers import find_wrapper_labels
 from nldacli.data.cases.overlap import lasting_hashes
 from nldacli.data.columns.order import check_order
 from nldacli.errors import InputError
@@ -105,6 +105,8 @@ class Classifier(ClassifierMixin, Estimator):
             if isinstance(self.order, str | Set) or not np.iterable(self.order):
                 raise InputError(f"order must be a list of the classes, lowest first, and is {self.order!r}.")
             order = list(self.order)
+            if all(label in order for label in labels):  # a training fold may lack a rare class
+                order = [label for label in order if label in labels]
             names = [str(labels[labels.index(label)]) if label in labels else str(label) for label in order]
             check_order(names, list(map(str, labels)), "order")
             if not all(label in labels for label in order):
@@ -117,15 +119,18 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _user_labels(self) -> np.ndarray:
         """`classes_` as the user knows them, which a wrapper may have recoded."""
-        if self._wrapper is None or not are_codes(self.classes_):
+        if self._wrapper is None:
             return self.classes_
-        labels, splits_classes = self._wrapper
+        (labels, splits_classes), given = self._wrapper, set(self.classes_.tolist())
+        if not given <= set(range(len(labels))):
+            return self.classes_
         if splits_classes and self.positive is not None:
             raise InputError(
                 f"positive is {self.positive!r}, but the wrapper makes many problems of two classes, 0 and 1, out of "
                 f"{labels.tolist()}. Leave it out: 1 is then positive in each."
             )
-        return labels if len(labels) == len(self.classes_) else self.classes_
+        # A fold may lack a class. What it has are then codes, unless they could be the labels themselves.
+        return self.classes_ if splits_classes or given <= set(labels.tolist()) else labels[self.classes_.astype(int)]
 
     def _positive_position(self) -> int | None:
         labels = self._user_labels().tolist()

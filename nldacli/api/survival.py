@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
-from nldacli.api.arguments import follow_up_target
+from nldacli.api.arguments import checked_weights, follow_up_target
 from nldacli.api.base import BlendParameters, Estimator, Seed, parameters
 from nldacli.api.docstrings import public
 from nldacli.errors import InputError
@@ -50,6 +51,7 @@ class SurvivalEstimator(Estimator):
 
     @property
     def horizons_(self) -> np.ndarray:
+        check_is_fitted(self)
         return np.array(self._model.outcome.horizons)
 
     def predict_risk(self, X: Any, times: Any = None) -> np.ndarray:
@@ -79,9 +81,9 @@ class SurvivalEstimator(Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Harrell's concordance of `predict` with y. NaN if no two rows can be compared."""
         risks, target = self.predict_risk(X), _checked_target(y)
-        weights = np.ones(len(risks)) if sample_weight is None else np.asarray(sample_weight, float)
-        if not len(risks) == len(target) == len(weights):
-            raise InputError(f"X has {len(risks)} rows, and y and sample_weight must have as many.")
+        if len(risks) != len(target):
+            raise InputError(f"X has {len(risks)} rows, and y must have as many.")
+        weights = np.ones(len(risks)) if sample_weight is None else checked_weights(sample_weight, len(risks))
         found = concordance(AnsweredRows(self._model.outcome, target, risks, None, weights))
         return np.nan if found is None else found.value
 

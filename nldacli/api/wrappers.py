@@ -34,12 +34,12 @@ def find_wrapper_labels() -> WrapperLabels | None:
             labels = vars(value).get("classes_") if is_wrapper or isinstance(value, LabelEncoder) else None
             if isinstance(labels, np.ndarray):
                 splits = isinstance(value, OneVsOneClassifier | OneVsRestClassifier | OutputCodeClassifier)
-                if not are_codes(labels) or (splits and len(labels) > 2):
+                if not _are_codes(labels) or (splits and len(labels) > 2):
                     return labels, splits and len(labels) > 2
     return None
 
 
-def are_codes(labels: np.ndarray) -> bool:
+def _are_codes(labels: np.ndarray) -> bool:
     return labels.tolist() == list(range(len(labels)))
 
 

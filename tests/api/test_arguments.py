@@ -123,3 +123,16 @@ def test_the_column_that_is_given_as_groups_is_no_input():
     with pytest.warns(DataWarning, match="Left out 'patient_id'"):
         model = FisherDiscriminant().fit(X, X.dose + rng.normal(size=90) > 0, groups=X.patient_id)
     assert list(model.terms_) == ["dose"]
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "Int64", "category"])
+@pytest.mark.parametrize("estimator", [FisherDiscriminant, OPELMRegressor])
+def test_a_gap_in_y_is_an_error_that_says_where(estimator, dtype):
+    y = pd.Series([0, 1, None, *Y[3:]], dtype=object).astype(dtype)
+    with pytest.raises(ValueError, match="gap at position 2"):
+        estimator().fit(X, y)
+
+
+@pytest.mark.parametrize(("dtype", "kind"), [("Int64", "i"), ("boolean", "b")])
+def test_nullable_labels_do_not_become_floats(dtype, kind):
+    assert FisherDiscriminant().fit(X, pd.Series(X[:, 0] > 0).astype(dtype)).predict(X).dtype.kind == kind

@@ -8,11 +8,11 @@ from joblib import parallel_config
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, StackingClassifier, VotingClassifier
 from sklearn.feature_selection import RFE, SelectFromModel
-from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cross_val_predict
+from sklearn.model_selection import GridSearchCV, KFold, TunedThresholdClassifierCV, cross_val_predict
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 
-from nldacli import FisherDiscriminant, NLDAClassifier, OPELMRegressor, load
+from nldacli import FisherDiscriminant, LogisticClassifier, NLDAClassifier, OPELMRegressor, load
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(200, 4))
@@ -96,3 +96,17 @@ def test_selectors_find_the_inputs_that_a_model_uses():
     assert RFE(quick, n_features_to_select=2).fit(X, CODES).support_.tolist() == [False, True, False, True]
     bent = SelectFromModel(OPELMRegressor(random_state=0)).fit(X, X[:, 2] ** 2)
     assert bent.get_support(indices=True).tolist() == [2]
+
+
+@pytest.mark.filterwarnings("ignore:Number of classes in training fold")
+@pytest.mark.parametrize("rare", ["mild", "grave", "worst"])
+def test_an_order_holds_in_a_fold_that_lacks_a_class(rare):
+    order = ["none", "mild", "grave", "worst"]
+    common = [label for label in order if label != rare]
+    y = np.array(common, object)[np.digitize(X[:, 0] + X[:, 1], [-1, 1])]
+    y[0] = rare
+    alone = LogisticClassifier(order=common, random_state=0).fit(X[100:], y[100:])
+    model = LogisticClassifier(order=order, random_state=0)
+    found = cross_val_predict(model, X, y, cv=KFold(2), method="predict_proba")[:100]
+    np.testing.assert_allclose(found[:, np.unique(y) != rare], alone.predict_proba(X[:100]))
+    assert model.fit(X[100:], y[100:]).order_.tolist() == common
