@@ -1,7 +1,8 @@
 """From scikit-learn's X, y, weights and groups to a Dataset, through the readers and checks that files go through."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -38,6 +39,7 @@ _IN_PYTHON = {
     "data.keep": "pass an array to keep it",
     "data.independent": "pass groups='independent' to fit",
     "data.recode": "replace the labels in X",
+    "data.detection_limit": "replace such values with numbers",
 }
 # The default `na_values` of pandas.read_csv and read_excel, but for the empty cell.
 _READ_AS_GAPS = frozenset(
@@ -65,6 +67,8 @@ class FitArguments:
         self, target: np.ndarray, classes: tuple[str, ...] | None, positive: int | None = None
     ) -> tuple[Dataset, np.ndarray]:
         """The checked table, and its rows to fit on. A row with a whole-number weight is among them that often."""
+        if not np.isfinite(target).all():  # scikit-learn checks a y of objects before it makes numbers of them
+            raise InputError("y contains infinity or NaN. Correct it, or drop the row.")
         columns = with_ranges(self.columns, self.inputs)
         cases = Cases(self.groups)
         data = Dataset("X", self.inputs, columns, target, ("y",), classes, weights=self.weights, cases=cases)
@@ -114,7 +118,8 @@ def training_rows(estimator: BaseEstimator, X: Any, y: Any, weights: Any, groups
     else:
         validate_data(estimator, frame, skip_check_array=True)
         table = read_frame("X", frame)
-        inputs, (columns, _, notices), tags = choose_inputs(table)
+        with _errors_with_remedies():
+            inputs, (columns, _, notices), tags = choose_inputs(table)
         inputs, y = check_X_y(inputs, y, **_AS_MATRIX, **about_y, estimator=estimator)
         names = table.names
         _warn(notice for notice in notices if notice.startswith(("Left out", "Far from")))
@@ -167,7 +172,8 @@ def new_inputs(
     notices: list[str] = []
     if frame is not None:
         table = read_frame("X", frame.set_axis([column.name for column in columns], axis=1))
-        inputs, notices = known_inputs(table, columns, missing)
+        with _errors_with_remedies():
+            inputs, notices = known_inputs(table, columns, missing)
     else:
         inputs = without_gap_codes(inputs, columns)
     inputs, far = bounded(inputs, columns, "X")
@@ -220,6 +226,8 @@ def _known_target(y: Any) -> Any:
     """scikit-learn's check misses None and pandas' NA, and makes floats of nullable integers and booleans."""
     if not isinstance(y, list | tuple | np.ndarray) and not hasattr(y, "to_numpy"):
         return y
+    if isinstance(y, np.ndarray) and y.dtype.names:
+        raise InputError("y is a structured array. For a time to an event, use NLDASurvival.")
     gaps = np.atleast_1d(pd.isna(np.asarray(y, object if isinstance(y, list | tuple) else None)))
     if gaps.any():
         position = np.nonzero(gaps)[0][0]
@@ -256,8 +264,20 @@ def _canonical_order(inputs: np.ndarray, target: np.ndarray) -> np.ndarray:
 def _warn(messages: Iterable[str]) -> None:
     for message in messages:
         message = message.partition(" To use it as a number")[0]  # Python has no such key, and the flag loses nothing
-        remedies = [f" In Python, {remedy}." for key, remedy in _IN_PYTHON.items() if key in message]
-        warnings.warn(message + "".join(remedies), DataWarning, stacklevel=5)
+        warnings.warn(_with_remedies(message), DataWarning, stacklevel=5)
+
+
+def _with_remedies(message: str) -> str:
+    return message + "".join(f" In Python, {remedy}." for key, remedy in _IN_PYTHON.items() if key in message)
+
+
+@contextmanager
+def _errors_with_remedies() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        error.args = (_with_remedies(str(error)),)
+        raise
 
 
 def restore_levels(X: Any, model: SavedModel) -> Any:

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from tables import fit, rings
 
-from nldacli import DataWarning, FisherDiscriminant, OPELMRegressor
+from nldacli import DataWarning, FisherDiscriminant, InputSelector, OPELMRegressor
 from nldacli.api import base
 from nldacli.data.loading import load_dataset
 from nldacli.data.source import DataSource
@@ -136,3 +136,18 @@ def test_a_gap_in_y_is_an_error_that_says_where(estimator, dtype):
 @pytest.mark.parametrize(("dtype", "kind"), [("Int64", "i"), ("boolean", "b")])
 def test_nullable_labels_do_not_become_floats(dtype, kind):
     assert FisherDiscriminant().fit(X, pd.Series(X[:, 0] > 0).astype(dtype)).predict(X).dtype.kind == kind
+
+
+def test_a_y_that_scikit_learn_lets_through_is_refused():
+    with pytest.raises(ValueError, match="infinity"):
+        InputSelector(task="regression").fit(X, np.array([np.inf, *X[1:, 0]], object))
+    with pytest.raises(ValueError, match="use NLDASurvival"):
+        FisherDiscriminant().fit(X, np.rec.fromarrays([Y > 0, Y + 1.0]))
+
+
+def test_an_error_that_names_a_key_of_a_spec_says_what_to_do_in_python():
+    frame = pd.DataFrame({"dose": X[:, 0], "sex": np.where(X[:, 1] > 0, "m", "f")})
+    with pytest.raises(ValueError, match="In Python, replace the labels"):
+        FisherDiscriminant().fit(frame, Y).predict(frame.replace({"m": "male", "f": "female"}))
+    with pytest.raises(ValueError, match="In Python, replace such values"):
+        FisherDiscriminant().fit(frame.assign(dose=["<5", *map(str, X[1:, 0])]), Y)
