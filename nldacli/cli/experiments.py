@@ -77,9 +77,9 @@ def train(**options: Any) -> None:
 def select_architecture(size: int | None, **options: Any) -> None:
     """Test which inputs matter and how many units are needed.
 
-    SOURCE is a spec (.yaml), a table, or the name of a built-in data set. Each input gets a verdict, with p and q, on
-    whether it adds to the others. In a table with more inputs than rows, or than 500, each is tested alone. To
-    control the false discovery rate, add --set selection.fdr=0.1.
+    SOURCE is a spec (.yaml), a table, or the name of a built-in data set. Each input is tested for what it adds to the
+    others, and gets a p-value, a q-value and a verdict. With more than 500 inputs, or more inputs than rows, each is
+    tested alone. To control the false discovery rate, add --set selection.fdr=0.1.
 
     The answer is written as verdicts.csv, and the choice as selected.yaml and models/selected.npz.
     """

@@ -45,10 +45,9 @@ def explain(
 ) -> None:
     """Say what a saved model has learnt, and why it answers each row as it does.
 
-    MODEL is a file in the models/ of a results folder. From the rows of TABLE come each input's effect, the strongest
-    interactions, the analysis of the discriminant axes, and each row's reasons. If TABLE has the target, each input
-    also gets its importance, on rows that are new to the model. For the training table, the model is fitted again
-    without a third of its cases. The figures are in DIR/report.html.
+    MODEL is a file in the models/ of a results folder. The rows of TABLE give each input's effect, the strongest
+    interactions, the discriminant axes, and each row's reasons (Shapley values). If TABLE has the target, each input
+    also gets its permutation importance, on rows that are new to the model. The figures are in DIR/report.html.
     """
     from nldacli.cli.common.display import print_results, share_done
     from nldacli.cli.common.output import say, say_notes

@@ -46,10 +46,9 @@ def predict(
 ) -> None:
     """Apply a saved model to a table.
 
-    MODEL is a file in the models/ of a results folder. Columns are matched by name, and each row of TABLE gets
-    one row: its id if the model was trained with data.id, its prediction, and the probability of
-    each class or, for a quantity, an interval from low to high. The prediction follows the model's own cut-off or
-    decision rule. A row in which no input is known keeps its line, and gets no answer.
+    MODEL is a file in the models/ of a results folder. Columns are matched by name. Each row of TABLE gets its id, if
+    the model was trained with data.id, and its prediction: a class, by the model's own cut-off or decision rule, with
+    each class's probability; a quantity, with an interval from low to high; or a risk at each horizon.
     """
     from nldacli.cli.common.output import check_output, say, say_notes, send_text
     from nldacli.data.new_rows import load_new_rows

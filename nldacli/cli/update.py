@@ -21,10 +21,10 @@ from nldacli.errors import InputError, suggest
 @click.option("--recalibrate", is_flag=True, help="Fit an intercept and a slope; with few events, the intercept alone.")
 @set_option("A new threshold, sensitivity, alert_share, rule, costs or priors. Or how to read TABLE: data.sheet=March.")
 def update(model: Path, table: Path, output: Path, recalibrate: bool, settings: tuple[str, ...]) -> None:
-    """Adjust a saved model on new labelled rows, into a new file.
+    """Recalibrate a saved model, or change its priors, costs or cut-off.
 
-    It recalibrates the model, or changes its priors, costs or cut-off, and prints the figures before and after. Those
-    after are cross-validated, and both leave out cases that the model has seen. MODEL is never changed.
+    TABLE has new rows with the target. The result is a new file, and MODEL is never changed. The figures before and
+    after are printed. Both leave out cases that the model has seen, and those after are cross-validated.
     """
     from nldacli.cli.common.display import print_sheets
     from nldacli.cli.common.output import check_output, say, say_notes
