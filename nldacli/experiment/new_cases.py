@@ -11,7 +11,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 import numpy as np
 
 from nldacli.data.cases.finding import CaseSearch
-from nldacli.data.cases.overlap import TRAINING_ROWS, SeenRows, lasting_hashes, without_seen_rows
+from nldacli.data.cases.overlap import TRAINING_ROWS, SeenRows, equal_rows, lasting_hashes, without_seen_rows
 from nldacli.data.cases.structure import Cases
 from nldacli.data.cases.subjects import names_a_person
 from nldacli.data.cases.tags import Tags
@@ -47,9 +47,16 @@ def seen_rows_file(data: Dataset, first_model: bytes) -> bytes:
 
 def load_new_cases(table: Path, model_path: Path, saved: SavedModel, given: DataSource | None) -> Dataset:
     data, tags, source = find_cases_of(table, saved, given)
+    hashes = lasting_hashes(data.inputs)
+    known = known_rows(model_path, saved, hashes)
     if source.independent:
-        return data
-    known = known_rows(model_path, saved, lasting_hashes(data.inputs))
+        counts = {noun: equal_rows(seen.hashes, hashes, seen.coinciding).sum() for noun, seen in known.records.items()}
+        doubts = [
+            f"data.independent keeps {count} {noun} among those tested, so the figures flatter the model."
+            for noun, count in counts.items()
+            if count
+        ]
+        return replace(data, warnings=(*data.warnings, *doubts))
     new = new_cases_of(Labelled(data, tags, source), known.records)
     return replace(new, notices=(*new.notices, *known.notices))
 

@@ -37,6 +37,13 @@ def evaluate(nlda):
     return evaluate
 
 
+def test_an_id_of_plain_numbers_names_rows_in_both_tables(train, evaluate):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"id": rng.permutation(900)[:120], "x": rng.normal(size=120), "y": np.arange(120) % 2})
+    train(table[:80])
+    assert list(evaluate(table[80:])) == list(range(80, 120))
+
+
 @pytest.mark.parametrize("visits_trained", [1, 2])
 @pytest.mark.parametrize("file", ["visits.csv", "visit-names.csv", "no names"])
 def test_later_visits_of_training_patients_are_left_out(train, evaluate, file, visits_trained):
@@ -73,6 +80,7 @@ def test_training_rows_are_no_test(train, evaluate):
     assert len(tested) > 395  # of two inputs with two decimals, a row or two are equal by chance
     assert "none of the 50 rows" in evaluate(table[:50], status=2)
     assert len(evaluate(table[:50], "--set", "data.independent=true")) == 50
+    assert "keeps 50 training rows" in Path("judged/manifest.json").read_text()
     shutil.copy(MODEL, "sent.npz")
     assert "none of the 200 rows" in evaluate(table[:200], model="sent.npz", status=2)
 

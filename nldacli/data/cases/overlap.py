@@ -119,10 +119,8 @@ def without_seen_rows(data: Dataset, tags: Tags, records: Mapping[str, SeenRows]
 
 def _reasons(seen: SeenRows, noun: str, new: Dataset, tags: Tags) -> dict[str, np.ndarray]:
     """For each way of not being new, the rows that it applies to."""
-    points, reasons = (
-        seen.axes.points(new.inputs),
-        {noun: equal_rows(seen.hashes, lasting_hashes(new.inputs), seen.coinciding)},
-    )
+    points = seen.axes.points(new.inputs)
+    reasons = {noun: equal_rows(seen.hashes, lasting_hashes(new.inputs), seen.coinciding)}
     if (subjects := _same_subjects(seen, new, points, tags)) is not None and seen.key is not None:
         source = "that was trained on" if noun == TRAINING_ROWS else f"among the {noun}"
         subject = "subject" if seen.key.others else f"'{seen.key.column}'"
@@ -173,11 +171,9 @@ def _same_subjects(seen: SeenRows, new: Dataset, points: np.ndarray, tags: Tags)
     if key is None or seen.names is None or (names := subject_names(key, new, tags)) is None:
         return None
     both = np.concatenate([_as_texts(seen.names), _as_texts(names)])
-    parts = (
-        [key.part]
-        if key.certainty != "possible"
-        else [None, *name_parts(np.concatenate([seen.names[:25], names[:25]]))]
-    )
+    parts = [key.part]
+    if key.certainty == "possible" and seen.names.dtype == object:
+        parts = [None, *name_parts(np.concatenate([seen.names[:25], _as_texts(names[:25])]))]
     for part in parts:
         subjects = replace(key, part=part).read(both)
         old, own = np.split(codes_of(subjects), [len(seen.names)])

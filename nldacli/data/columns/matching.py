@@ -129,7 +129,8 @@ def _check_same_codes(fields: Fields, column: Column) -> None:
         return
     values = fields.numbers(column.source)
     codes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if tuple(codes) in _PAIRS_OF_CODES - {column.range} and counts.sum() >= _ENOUGH_ROWS:
+    is_outside = (codes < column.range[0]) | (codes > column.range[1])
+    if tuple(codes) in _PAIRS_OF_CODES and is_outside.any() and counts.sum() >= _ENOUGH_ROWS:
         (low, high), (old_low, old_high) = (map(format_number, pair) for pair in (codes.tolist(), column.range))
         raise InputError(
             f"{fields.table.label}: '{column.source}' has the codes {low} and {high}, and training had {old_low} and "
