@@ -141,6 +141,8 @@ def encoded_sample(
 def _sample(data: Dataset, rows: np.ndarray, encoder: Encoder, threads: int = 1, dtype: str = "float64") -> Sample:
     weights = None if data.weights is None else data.weights[rows] / data.weights[rows].mean()
     groups = None if data.cases.units is None else data.cases.units[rows]
+    if groups is not None and not np.ptp(groups):  # as in a series' first window: its halves must test each other
+        groups = 2 * np.arange(len(rows)) // len(rows)
     return Sample(encoder.encode(data.inputs, rows, threads, dtype), data.target[rows], data.outcome, weights, groups)
 
 

@@ -83,6 +83,12 @@ def test_a_pruned_elm_of_few_rows_is_not_flattered_by_its_left_out_residuals():
     assert np.diff(norm.cdf(bounds)).mean() == pytest.approx(0.9, abs=0.025)
 
 
+def test_a_single_case_still_gets_intervals():
+    y = X[:100, 0] + 0.1 * NEW[:100, 0]
+    low, high = line().fit(X[:100], y, groups=np.zeros(100)).predict_interval(X[:100]).T
+    assert 0.8 < np.mean((low < y) & (y < high)) < 1
+
+
 def test_a_constant_has_no_width():
     np.testing.assert_allclose(line().fit(X[:50], np.full(50, 7.0)).predict_interval(NEW[:3]), 7.0)
 
