@@ -42,6 +42,7 @@ _CASES = {
     "elm-2": ({"kind": "elm", "neurons": 12, "neuron_types": ["gaussian"]}, -2),
     "majority": ({"kind": "majority"}, 3),
     "mean": ({"kind": "mean"}, -1),
+    "ridge": ({"kind": "linear"}, -1),
 }
 KINDS_COVERED = {options["kind"] for options, _ in _CASES.values()}
 every_case = pytest.mark.parametrize("case", _CASES)

@@ -16,6 +16,7 @@ KINDS: dict[str, Kind] = {
     "fisher": fisher.FISHER,
     "logistic": logistic.LOGISTIC,
     "cox": cox.COX,
+    "linear": additive.LINEAR,
     "additive": additive.ADDITIVE,
     "mlp": network.MLP,
     "elm": elm.ELM,

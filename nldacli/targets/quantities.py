@@ -132,7 +132,7 @@ class Quantities(Outcome):
     )
     has_intervals = True
     usual_models = (
-        {"name": "linear", "kind": "elm", "neuron_types": ["linear"]},
+        {"kind": "linear"},
         {"kind": "additive"},
         {"kind": "nlda"},
         {"kind": "mean"},

@@ -6,6 +6,7 @@ import twins
 from sklearn.linear_model import Ridge
 from tables import options_of
 
+from nldacli import SpecRegressor
 from nldacli.models.blend.fitting import PARTS, fit_blend
 from nldacli.models.blend.members import Rows
 from nldacli.models.blend.networks import _memberships
@@ -83,3 +84,10 @@ def test_outputs_of_any_units_each_get_their_steps_and_curves_and_no_network_is_
         assert (abs(differences) <= 1e-3 * truth.std(axis=0) + 1e-12).all()
     weights = np.vstack([term.weights for term in found.model.terms if isinstance(term, Networks)])
     assert len(np.unique(weights, axis=0)) == len(weights)
+
+
+def test_the_linear_baseline_is_a_line_beyond_the_training_range():
+    rng = np.random.default_rng(0)
+    x, slopes = rng.lognormal(size=(200, 3)), np.array([1.0, -2.0, 0.5])
+    model = SpecRegressor("linear", random_state=0).fit(x, x @ slopes + rng.normal(0, 0.1, 200))
+    np.testing.assert_allclose(model.predict(3 * x), 3 * x @ slopes, atol=0.15, rtol=0.02)

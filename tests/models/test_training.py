@@ -113,7 +113,7 @@ def test_what_cannot_work_is_refused_with_the_remedy(options, message):
 
 
 def test_a_classifier_is_refused_a_quantity():
-    with pytest.raises(InputError, match="Use one of nlda, additive, elm, op-elm, committee"):
+    with pytest.raises(InputError, match="Use one of nlda, linear, additive, elm, op-elm, committee"):
         fit(built_in("sines"), kind="mlp")
 
 

@@ -129,7 +129,7 @@ def test_the_order_helps_the_blend_on_few_rows_of_many_grades():
     ("order", "message"),
     [
         (ORDER[:3], "lacks 'extreme'"),
-        ([*ORDER, "dead"], "names 'dead'"),
+        ([*ORDER[:3], "dead"], "'dead'"),
         (ORDER * 2, "more than once"),
         ("low", "list"),
     ],

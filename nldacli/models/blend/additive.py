@@ -1,4 +1,4 @@
-"""The additive baseline: the blend's line and curves alone, which is regression with a spline for each number."""
+"""Baselines made of the blend's simplest parts: ridge regression, and regression with a spline for each number."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from nldacli.data.columns.encoding import Scaling
 from nldacli.models.blend.fitting import fit_blend
 from nldacli.models.interface import Fit, FitContext, Kind, Sample
 from nldacli.models.network.options import NldaOptions
-from nldacli.models.options import DecisionOptions
+from nldacli.models.options import DecisionOptions, ModelOptions
 from nldacli.models.recipe import is_wide
 from nldacli.models.terms import ARCHIVE, Blend
 
@@ -33,14 +33,30 @@ class AdditiveOptions(DecisionOptions):
         return {}
 
 
-def _fit(options: AdditiveOptions, sample: Sample, context: FitContext) -> Fit:
-    fit = fit_blend(_as_blend(["linear"]) if is_wide(*sample.x.shape) else _as_blend(), sample, context)
+def _fit_parts(blend: NldaOptions, sample: Sample, context: FitContext) -> Fit:
+    fit = fit_blend(blend, sample, context)
     return replace(fit, model=Blend(fit.model.intercepts, fit.model.terms), details={})
 
 
+def _fit_line(options: ModelOptions, sample: Sample, context: FitContext) -> Fit:
+    return _fit_parts(_as_blend(["linear"]), sample, context)
+
+
+def _fit_curves(options: AdditiveOptions, sample: Sample, context: FitContext) -> Fit:
+    return _fit_parts(_as_blend(["linear"]) if is_wide(*sample.x.shape) else _as_blend(), sample, context)
+
+
+LINEAR = Kind(
+    ModelOptions,
+    _fit_line,
+    ARCHIVE,
+    tasks=("regression",),
+    description="ridge regression",
+    is_linear=lambda options: True,
+)
 ADDITIVE = Kind(
     AdditiveOptions,
-    _fit,
+    _fit_curves,
     ARCHIVE,
     tasks=("classification", "regression"),
     description="an additive model, with a penalised linear spline for each number",
