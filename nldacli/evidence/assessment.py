@@ -107,7 +107,8 @@ def figures_to_compare(
 
 def _compact(figure: Sampled) -> Sampled:
     """These stay in memory for every model, and single precision is plenty for an interval."""
-    return replace(figure, influences=figure.influences.astype(np.float32))
+    is_in_range = 1e-30 < np.abs(figure.influences).max(initial=0) < 1e30
+    return replace(figure, influences=figure.influences.astype(np.float32)) if is_in_range else figure
 
 
 def skill_factor(sampler: Sampler, wholes: Sequence[AnsweredRows], mutual: float) -> float:

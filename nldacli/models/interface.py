@@ -54,6 +54,8 @@ class Sample:
     def folds(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """A fold for each row. A class that lies in one fold alone can never be held out: its groups get −1."""
         folds = assign_folds(self.strata, len(self.strata), count, rng, self.groups)
+        if not self.outcome.events:  # a quantity's strata only balance the folds
+            return folds
         table = np.zeros((self.strata.max() + 1, count), bool)
         table[self.strata, folds] = True
         is_needed = table.sum(axis=1)[self.strata] == 1

@@ -89,6 +89,14 @@ def test_a_single_case_still_gets_intervals():
     assert 0.8 < np.mean((low < y) & (y < high)) < 1
 
 
+def test_cases_that_each_have_their_own_range_of_the_quantity_are_held_out():
+    x = np.linspace(0, 1, 90)[:, None]
+    y = 10 * x[:, 0] + 0.1 * NEW[:90, 0]
+    model = NLDARegressor(random_state=0).fit(x, y, groups=np.arange(90) // 30)
+    low, high = model.predict_interval(x).T
+    assert np.mean((low < y) & (y < high)) > 0.8 and np.abs(model.predict(x) - y).mean() < 0.3
+
+
 def test_a_constant_has_no_width():
     np.testing.assert_allclose(line().fit(X[:50], np.full(50, 7.0)).predict_interval(NEW[:3]), 7.0)
 
