@@ -1,4 +1,4 @@
-"""The default beside its peers on outcomes other than classes: python benchmarks/outcomes.py DATA OUTCOME [TABLE ...]
+"""The default beside its peers by a plain `fit`, for each outcome: python benchmarks/outcomes.py DATA OUTCOME [TABLE ...]
 
 DATA has a folder for each outcome, with the tables of docs/defaults.md as gzipped CSV and the peers' scores in
 peers.csv. Every model has its defaults, one thread and the same three folds. A score is computed once, on the pooled
@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from markdown_table import print_table
+from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold, StratifiedKFold
 from threadpoolctl import threadpool_limits
 
@@ -34,6 +35,7 @@ class Protocol(NamedTuple):
     target_columns: int = 1
     is_stratified: bool = False  # by the last column
     target_type: Any = None
+    more_peers: tuple[Path, ...] = ()  # files like peers.csv
 
 
 def catboost_regressor(categories: list[str]) -> Any:
@@ -84,6 +86,15 @@ def brier_score(target: pd.DataFrame, predicted: np.ndarray) -> float:
 
 
 PROTOCOLS = {
+    "suite": Protocol(
+        "log loss",
+        ("catboost", "lightgbm", "logistic", "autogluon"),
+        {"nlda": lambda categories: nldacli.NLDAClassifier(random_state=0)},
+        answer=lambda model, x, target: model.predict_proba(x),
+        score=log_loss,
+        is_stratified=True,
+        more_peers=(Path(__file__).with_name("autogluon.csv"),),
+    ),
     "survival": Protocol(
         "Brier score",
         ("cox", "forest", "xgboost", "kaplan-meier"),
@@ -158,7 +169,8 @@ def main() -> None:
     protocol, folder = PROTOCOLS[arguments.outcome], arguments.data / arguments.outcome
     names = arguments.tables or sorted(path.name.split(".")[0] for path in folder.glob("*.csv.gz"))
     fitted = list(protocol.builders) if arguments.time_peers else ["nlda"]
-    stored = pd.read_csv(folder / "peers.csv", index_col=["model", "data"]).to_dict("index")
+    peers = pd.concat(map(pd.read_csv, (folder / "peers.csv", *protocol.more_peers)))
+    stored = peers.rename(columns={"log_loss": "score"}).set_index(["model", "data"]).to_dict("index")
     with ProcessPoolExecutor(arguments.jobs) as pool:
         runs = {
             (model, name): pool.submit(measure, arguments.outcome, model, folder / f"{name}.csv.gz")
