@@ -54,11 +54,10 @@ class Sample:
     def folds(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """A fold for each row. A class that lies in one fold alone can never be held out: its groups get −1."""
         folds = assign_folds(self.strata, len(self.strata), count, rng, self.groups)
-        if not self.outcome.events:  # a quantity's strata only balance the folds
-            return folds
-        table = np.zeros((self.strata.max() + 1, count), bool)
-        table[self.strata, folds] = True
-        is_needed = table.sum(axis=1)[self.strata] == 1
+        classes = self.strata if self.outcome.events else np.zeros_like(folds)  # a quantity's strata only balance
+        table = np.zeros((classes.max() + 1, count), bool)
+        table[classes, folds] = True
+        is_needed = table.sum(axis=1)[classes] == 1
         if self.groups is not None:
             is_needed = np.isin(self.groups, self.groups[is_needed])
         return np.where(is_needed, -1, folds)
