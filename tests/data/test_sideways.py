@@ -51,6 +51,8 @@ SAVINGS = {
     "GCT of na": "#1.2\n30\t12\n" + GENES.assign(Description="na")[["Description", *SAMPLES]].to_csv(sep="\t"),
     "cBioPortal": GENES.assign(Entrez_Gene_Id=range(30))[["Entrez_Gene_Id", *SAMPLES]].to_csv(sep="\t"),
     "GEO": series_matrix(),
+    "HTSeq": pd.concat([GENES, GENES[:2].set_axis(["__no_feature", "__ambiguous"])]).to_csv(sep="\t"),
+    "STAR": pd.concat([GENES[:2].set_axis(["N_unmapped", "N_noFeature"]), GENES]).to_csv(sep="\t"),
 }
 
 

@@ -23,6 +23,9 @@ _HEADING_OF_INPUTS = re.compile(
     re.IGNORECASE,
 )
 _ABOUT_INPUTS = {"description", "chr", "start", "end", "strand", "length"}  # as in GCT and featureCounts files
+# HTSeq and STAR list these among the genes. They tell of the sequencing run, and so often of the batch.
+_UNASSIGNED_READS = {"__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"}
+_UNASSIGNED_READS |= {"N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"}
 _NAME_OF_SAMPLE = re.compile(r"(gsm|[sed]rr|tcga|gtex|sample|patient|subject)[ ._-]?\d.*|tcga.*", re.IGNORECASE)
 _REMEDY = "Set data.transpose to true if each column is a sample, or to false if each row is."
 
@@ -62,7 +65,7 @@ def transpose(table: Table, source: DataSource, labels: Table | None) -> Table:
         Block(range(1, len(positions) + 1), columns),
         row_word="sample",
         delimiter=table.delimiter,
-        ignored=table.ignored.intersection(names) | unused_id,
+        ignored=(table.ignored | _UNASSIGNED_READS).intersection(names) | unused_id,
         id=id_name,
         notices=tuple(notices),
     )
@@ -132,7 +135,8 @@ def check_target_row(table: Table) -> None:
     cells = as_text(table.first.columns[last])
     if _shares(cells)[1] > 0.5 or (_holds_classes(cells) and not _holds_classes(table.first.columns[last - 1])):
         return
-    about = f" The samples' characteristics are {quoted(sorted(table.ignored))}." if table.ignored else ""
+    characteristics = sorted(table.ignored - _UNASSIGNED_READS)
+    about = f" The samples' characteristics are {quoted(characteristics)}." if characteristics else ""
     raise InputError(
         f"{table.label}: the last row, '{table.names[last]}', seems to be an input like the others. Name the target's "
         f"row in data.target, or give a table of the samples and their target in data.labels.{about}"
