@@ -17,17 +17,19 @@ from markdown_table import print_table
 from sklearn import datasets
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from nldacli.data.loading import load_dataset
 from nldacli.data.source import DataSource
-from nldacli.models.elm.model import ElmModel, fit_elm
-from nldacli.models.interface import Sample
+from nldacli.models.elm.model import fit_elm
+from nldacli.models.interface import Fit, Sample
 from nldacli.models.kinds import KINDS
 from nldacli.targets.classes import Classes
 from nldacli.targets.quantities import Quantities
@@ -44,7 +46,7 @@ Cells = Iterator[tuple[str, str, str]]  # row, column, text
 
 
 def standardised(x: np.ndarray, test_x: np.ndarray, target: np.ndarray, test_target: np.ndarray) -> Split:
-    scaler = StandardScaler().fit(x)
+    scaler = make_pipeline(SimpleImputer(strategy="median"), StandardScaler()).fit(x)
     return scaler.transform(x), scaler.transform(test_x), target, test_target
 
 
@@ -96,8 +98,8 @@ def speed(seeds: range) -> Cells:
         yield "hpelm, test MSE", name, f"{peer_error:.3g}"
 
 
-def fit_ours(kind: str, sample: Sample, seed: int, **options: object) -> ElmModel:
-    return fit_elm(KINDS[kind].options(kind=kind, **options), sample, np.random.default_rng(seed)).model
+def fit_ours(kind: str, sample: Sample, seed: int, **options: object) -> Fit:
+    return fit_elm(KINDS[kind].options(kind=kind, **options), sample, np.random.default_rng(seed))
 
 
 def regressors(x: np.ndarray, target: np.ndarray, seed: int) -> dict[str, Callable[[], Callable]]:
@@ -106,8 +108,8 @@ def regressors(x: np.ndarray, target: np.ndarray, seed: int) -> dict[str, Callab
     # The second perceptron has time to converge, and more weight decay, as a user would give it on a small table.
     patient = {"alpha": 0.01, "max_iter": 2000, "early_stopping": True, "n_iter_no_change": 30}
     return {
-        "Committee": lambda: fit_ours("committee", sample, seed).outputs,
-        "`tune: false`": lambda: fit_ours("committee", sample, seed, tune=False).outputs,
+        "Committee": lambda: fit_ours("committee", sample, seed).scores,
+        "`tune: false`": lambda: fit_ours("committee", sample, seed, tune=False).scores,
         "MLP": lambda: MLPRegressor(random_state=seed).fit(x, flat).predict,
         "MLP, early stopping": lambda: MLPRegressor(random_state=seed, **patient).fit(x, flat).predict,
         "Boosting": lambda: HistGradientBoostingRegressor(random_state=seed).fit(x, flat).predict,
@@ -170,13 +172,13 @@ def classification(seeds: range) -> Cells:
         for seed in seeds:
             x, test_x, labels, truth = standardised(*train_test_split(*table, random_state=seed, stratify=table[1]))
             sample = Sample(x, labels, Classes(int(labels.max()) + 1))
-            models = {
-                f"`{kind}`": fit_ours(kind, sample, seed).probabilities for kind in ("elm", "op-elm", "committee")
+            answers = {
+                f"`{kind}`": sample.outcome.expected(fit_ours(kind, sample, seed).scores(test_x))
+                for kind in ("elm", "op-elm", "committee")
             }
-            models["Logistic"] = LogisticRegression(max_iter=1000).fit(x, labels).predict_proba
-            models["MLP"] = MLPClassifier(random_state=seed).fit(x, labels).predict_proba
-            for label, predict in models.items():
-                probabilities = predict(test_x)
+            answers["Logistic"] = LogisticRegression(max_iter=1000).fit(x, labels).predict_proba(test_x)
+            answers["MLP"] = MLPClassifier(random_state=seed).fit(x, labels).predict_proba(test_x)
+            for label, probabilities in answers.items():
                 scores[label].append([np.mean(probabilities.argmax(axis=1) == truth), log_loss(truth, probabilities)])
         for label, values in scores.items():
             accuracy, loss = np.mean(values, axis=0)
