@@ -145,7 +145,7 @@ def measure(outcome: str, model: str, path: Path) -> dict[str, float]:
 
 
 def comparison(own: pd.DataFrame, peer: pd.DataFrame, is_timed: bool) -> dict[str, str]:
-    ratios, times = (own.score / peer.score).dropna(), own.seconds / peer.seconds
+    ratios, times = own.score / peer.score, own.seconds / peer.seconds
     cells = {
         "Geometric mean": f"{np.exp(np.log(ratios).mean()):.3f}",
         "Median": f"{ratios.median():.3f}",
@@ -178,7 +178,7 @@ def main() -> None:
             for model in fitted
         }
     found = pd.DataFrame(stored | {key: run.result() for key, run in runs.items()}).T.sort_index()
-    results = {model: found.loc[model].reindex(names) for model in ("nlda", *protocol.peers)}
+    results = {model: found.loc[model].loc[names] for model in ("nlda", *protocol.peers)}
     own = results["nlda"]
     summary = {peer: comparison(own, results[peer], peer in fitted) for peer in protocol.peers}
     print_table(f"nlda's {protocol.score_name} over", summary)
