@@ -33,3 +33,7 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def flat(result):
+    return " ".join(result.stdout.split())

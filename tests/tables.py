@@ -59,3 +59,14 @@ def accuracy(model, data):
 
 def sample_of(x, target, classes=None, weights=None, groups=None):
     return Sample(x, target, Classes(classes) if classes else Quantities(target.shape[1]), weights, groups)
+
+
+def visits(rng, subjects=50, each=4, noise=0.2):
+    who = rng.permutation(np.repeat(np.arange(subjects), each))
+    own = rng.normal(size=(subjects, 6))
+    inputs = {f"x{i}": (own[who, i] + rng.normal(0, noise, len(who))).round(2) for i in range(6)}
+    return who, inputs | {"y": rng.integers(2, size=subjects)[who]}
+
+
+def noise(rng, rows, columns=3):
+    return {f"x{index}": rng.normal(size=rows).round(3) for index in range(columns)}

@@ -3,89 +3,19 @@
 import io
 import json
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from folders import read, write
-from scipy.optimize import brentq
-from scipy.special import expit, logit
+from cohort import LINEAR, by_scikit_learn, estimates, patients, train
+from folders import flat, read
 from sklearn import metrics
-from sklearn.linear_model import LogisticRegression
 
 from nldacli.report.figures.canvas import Picture
 
-STORED = Path(__file__).parents[1] / "stored/format-1"
 CASES = Path(__file__).parents[1] / "cases"
-LINEAR = "models: [{kind: fisher}, {kind: majority}]\n"
 BAYES = "{name: bayes, kind: sklearn, estimator: QuadraticDiscriminantAnalysis}"
-
-
-def patients(name="t.csv", rows=400, seed=0, risk=lambda t: 1.2 * t.marker + (t.age - 60) / 15 - 2.2, age=60):
-    rng = np.random.default_rng(seed)
-    table = pd.DataFrame({"case": [f"{seed}{number:05d}" for number in range(rows)]})
-    table = table.assign(age=rng.normal(age, 10, rows), marker=rng.normal(size=rows))
-    table["state"] = np.where(rng.random(rows) < expit(risk(table)), "ill", "well")
-    table.to_csv(name, index=False)
-    return table
-
-
-def train(nlda, rest=LINEAR, data="", status=0):
-    return nlda(
-        "train",
-        write("s.yaml", f"data: {{path: t.csv, target: state, id: case{data}}}\n{rest}"),
-        "--jobs",
-        1,
-        status=status,
-    )
-
-
-def flat(result):
-    return " ".join(result.stdout.split())
-
-
-def estimates(folder, model):
-    intervals = read(folder, "intervals")
-    return intervals[intervals.model == model].set_index("metric").estimate.to_dict()
-
-
-def by_scikit_learn(rows):
-    actual, called, risk, by = (
-        rows.actual == "ill",
-        rows.prediction == "ill",
-        rows.p_ill,
-        {"sample_weight": rows.get("weight")},
-    )
-    terms = pd.get_dummies(rows.fold, drop_first=True, prefix="fold").assign(log_odds=logit(risk))
-    line = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-12).fit(terms, actual, **by)
-    folds = [fold for _, fold in rows.assign(ill=actual, called=called).groupby("fold") if fold.ill.any()]
-
-    def within_folds(score, weight=lambda fold: fold.ill.var(ddof=0) * len(fold), answer="p_ill"):
-        scores = [score(fold.ill, fold[answer], sample_weight=fold.get("weight")) for fold in folds]
-        return np.average(scores, weights=[weight(fold) for fold in folds])
-
-    def excess(intercept):
-        return np.average(actual - expit(intercept + logit(risk)), weights=rows.get("weight"))
-
-    return {
-        "accuracy": metrics.accuracy_score(actual, called, **by),
-        "balanced_accuracy": within_folds(metrics.balanced_accuracy_score, answer="called"),
-        "roc_auc": within_folds(metrics.roc_auc_score),
-        "average_precision": within_folds(metrics.average_precision_score, len),
-        "log_loss": metrics.log_loss(actual, risk, **by),
-        "brier": metrics.brier_score_loss(actual, risk, **by),
-        "sensitivity": metrics.recall_score(actual, called, **by),
-        "specificity": metrics.recall_score(~actual, ~called, **by),
-        "ppv": metrics.precision_score(actual, called, **by),
-        "npv": metrics.precision_score(~actual, ~called, **by),
-        "alert_share": np.average(called, weights=rows.get("weight")),
-        "observed_expected": np.average(actual, weights=rows.get("weight"))
-        / np.average(risk, weights=rows.get("weight")),
-        "calibration_slope": line.coef_[0, -1],
-        "calibration_intercept": brentq(excess, -9, 9),
-    }
 
 
 @pytest.mark.parametrize(("evaluation", "data"), [("{repeats: 2}", ""), ("{split: holdout}", ", weight: w")])
@@ -287,67 +217,6 @@ def test_the_cut_off_is_saved_reported_and_used_by_predict(nlda):
     assert ((rows.p_ill > cutoff) == (rows.prediction == "ill")).all()
 
 
-def test_evaluate_scores_the_saved_model_and_writes_a_folder_that_report_opens(nlda):
-    patients()
-    train(nlda, "models: [{kind: fisher, threshold: 0.2}]")
-    patients("new.csv", seed=1)
-    result = nlda("evaluate", "results/s/models/fisher.npz", "new.csv", "--out", "new")
-    assert "Warning" not in result.output
-    rows = read("new", "predictions")
-    nlda("predict", "results/s/models/fisher.npz", "new.csv", "-o", "p.csv")
-    pd.testing.assert_frame_equal(rows[read(".", "p").columns], read(".", "p"))
-    assert estimates("new", "fisher") == pytest.approx(by_scikit_learn(rows))
-    assert nlda("report", "new", "--html").stdout == result.stdout
-    page = Path("new/report.html").read_text("utf-8")
-    for text in ("Net benefit", "The flow of the rows", "Characteristics", "with no refitting", "TRIPOD+AI"):
-        assert text in page
-    assert "The outcome beside that of the training rows" in page
-    rows, table = read("new", "predictions"), read("new", "cutoffs").set_index(["cutoff", "metric"]).estimate
-    assert table[0.2, "alert_share"] == pytest.approx((rows[f"p_{read('new', 'cutoffs')['class'][0]}"] > 0.2).mean())
-    latex = next(Path("new").glob("*/*/cutoffs-*.tex")).read_text()
-    assert f"0.2 {{*}} & {100 * table[0.2, 'sensitivity']:.1f}" in latex and "\n0.2 & " not in latex
-    assert "Dots are the models&#39; own decisions, at a cut-off of 0." in page
-    assert "own cut-off" in nlda("report", "new", "--details").stdout
-    overview = nlda("report", "results/s", "new").stdout
-    assert ("Sensitivity" in overview, "Observed/expected" in overview, "Accuracy" in overview) == (True, True, False)
-    assert {path.stem for path in Path("new/report-files/figures").glob("*.png")} >= {
-        "curves",
-        "calibration",
-        "decision",
-    }
-
-
-def test_evaluate_names_one_of_several_classes_whose_probabilities_are_wrong(nlda):
-    def written(name, seed, shares):
-        rng = np.random.default_rng(seed)
-        kinds = rng.choice(3, 600, p=shares)
-        pd.DataFrame({"x": kinds + rng.normal(size=600), "kind": np.array([*"abc"])[kinds]}).to_csv(name, index=False)
-        return name
-
-    nlda("train", written("t.csv", 0, [0.35, 0.35, 0.3]), "--set", "models=[{kind: fisher}]", "--out", "out")
-    same, other = (
-        flat(nlda("evaluate", "out/models/fisher.npz", written(f"{seed}.csv", seed, shares)))
-        for seed, shares in ((1, [0.35, 0.35, 0.3]), (2, [0.1, 0.45, 0.45]))
-    )
-    assert "The probabilities of 'a' are too high" in other and "nlda update" in other
-    assert "The probabilities of" not in same
-
-
-def test_evaluate_warns_of_moved_inputs_and_wrong_probabilities(nlda):
-    patients()
-    train(nlda)
-
-    def evaluated(name):
-        return flat(nlda("evaluate", "results/s/models/fisher.npz", name))
-
-    patients("older.csv", seed=2, age=72, risk=lambda t: 1.2 * t.marker - 3)
-    shown = evaluated("older.csv")
-    assert "The distribution of 'age' has moved" in shown
-    assert "The probabilities are too high" in shown
-    patients("well.csv", seed=3).query("state == 'well'").to_csv("well.csv", index=False)
-    assert "No row is of the class 'ill'" in evaluated("well.csv")
-
-
 def test_the_characteristics_are_those_that_pandas_finds(nlda):
     table = patients().assign(ward=lambda t: np.where(t.age > 65, "old", "young"))
     table.loc[:19, "marker"] = np.nan
@@ -362,22 +231,6 @@ def test_the_characteristics_are_those_that_pandas_finds(nlda):
     )
     assert found.missing["marker"] == ill.marker.isna().sum()
     assert found.loc["ward"].set_index("level")["count"].to_dict() == ill.ward.value_counts().to_dict()
-
-
-@pytest.mark.parametrize("model", ["classes/models/fisher", "quantity/models/op-elm"])
-def test_a_model_of_format_1_is_evaluated_with_a_note(nlda, model):
-    assert (
-        "taken for new cases" in nlda("evaluate", STORED / f"{model}.npz", STORED / "rows.csv", "--out", "new").stderr
-    )
-    expected = read(STORED / "predictions", Path(model).name)
-    assert list(read("new", "predictions").prediction) == pytest.approx(list(expected.prediction))
-
-
-def test_a_folder_of_format_1_calls_its_spread_a_spread(nlda):
-    shutil.copytree(STORED / "classes", "old")
-    shown = flat(nlda("report", "old"))
-    assert "It is not the uncertainty of a figure" in shown
-    assert "Difference from" in shown
 
 
 def test_a_split_by_time_with_an_alert_budget_reports_each_window(nlda):

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from folders import read
+from folders import flat, read
 
 from nldacli.models import archive
 from nldacli.results import folder
 
 STORED = Path(__file__).parents[1] / "stored"
+FORMAT_1 = STORED / "format-1"
 
 
 def labelled(paths):
@@ -81,3 +82,20 @@ def test_a_pickled_selector_keeps_its_inputs():
     selector = pickle.loads((STORED / "format-2-release/selector/InputSelector.pickle").read_bytes())
     rows = pd.read_csv(STORED / "format-2-release/pickles/rows.csv")[["dose", "age", "lab"]]
     np.testing.assert_array_equal(selector.transform(rows), rows[["dose"]])
+
+
+@pytest.mark.parametrize("model", ["classes/models/fisher", "quantity/models/op-elm"])
+def test_a_model_of_format_1_is_evaluated_with_a_note(nlda, model):
+    assert (
+        "taken for new cases"
+        in nlda("evaluate", FORMAT_1 / f"{model}.npz", FORMAT_1 / "rows.csv", "--out", "new").stderr
+    )
+    expected = read(FORMAT_1 / "predictions", Path(model).name)
+    assert list(read("new", "predictions").prediction) == pytest.approx(list(expected.prediction))
+
+
+def test_a_folder_of_format_1_calls_its_spread_a_spread(nlda):
+    shutil.copytree(FORMAT_1 / "classes", "old")
+    shown = flat(nlda("report", "old"))
+    assert "It is not the uncertainty of a figure" in shown
+    assert "Difference from" in shown

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from nldacli.data.loading import load_dataset
@@ -40,3 +42,13 @@ def cases():
 @pytest.fixture
 def case(cases):
     return lambda name, **keys: load_dataset(DataSource(path=cases / name, **keys))
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def frame(load):
+    return lambda columns, **keys: load(pd.DataFrame(columns).to_csv(index=False), **keys)
